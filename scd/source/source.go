@@ -1,0 +1,105 @@
+package source
+
+import (
+	"context"
+	"time"
+
+	"github.com/dimload/dimload/scd/row"
+)
+
+// Source is somewhere that rows come from. It may be opened more than once.
+type Source interface {
+	// Open learns the source's columns. A source that is costly to read starts
+	// on its rows only at the first Next. The context covers the whole read.
+	Open(ctx context.Context, req Request) (Reader, error)
+}
+
+// Request tells a source what its reader knows and needs.
+type Request struct {
+	// Target is the warehouse's URL, for a database source that names no other.
+	Target string
+	// Key has, for each column that must be there, the names that it may go by.
+	// A file's header is the first row that has them all.
+	Key [][]string
+	// Skip reports that a column's values are not wanted. The source still
+	// lists the column, and may give NULL for it. Nil skips nothing.
+	Skip func(column string) bool
+	// Since, if set, asks a database for only the rows from a watermark on.
+	Since *Since
+}
+
+// Since selects the rows whose Column is at least Value, or is NULL.
+type Since struct {
+	Column string
+	Value  string
+}
+
+// Reader yields the rows of an open source.
+type Reader interface {
+	// Info describes the rows. It does not change.
+	Info() Info
+	// Next returns the next row, which is valid until the next call, or io.EOF.
+	// After a *BadRow error reading may go on; any other error is final.
+	Next() (row.Row, error)
+	// Line returns the line or row number of what Next last returned, from 1.
+	Line() int64
+	// Close releases the source, whether or not it was read to its end.
+	Close() error
+}
+
+// Info describes an open source.
+type Info struct {
+	// Name identifies the source in messages. It holds no password.
+	Name    string
+	Columns []row.Column
+	// Format says how the values of untyped columns are spelt. The caller fills
+	// in Zone.
+	Format row.Format
+	// Live marks a table or query, which shows today's state, not a dated one.
+	Live bool
+	// Ordered means that the order of the rows is meant, as in a file.
+	Ordered bool
+	// Partial means that Request.Since left rows out.
+	Partial bool
+	// Printed vouches that the values of typed columns are valid and spelt as
+	// PostgreSQL prints them, so that they need no second check.
+	Printed bool
+	// Unique lists the sets of columns in which no two rows can agree, with NULL
+	// agreeing with NULL.
+	Unique [][]string
+	// Rows estimates how many rows there are. 0 means unknown.
+	Rows int64
+}
+
+// BadRow is the error for one row that cannot be read.
+type BadRow struct {
+	// Row has one value per column, NULL where a cell is absent or unreadable.
+	// If Shifted, the values may stand under the wrong columns.
+	Row     row.Row
+	Shifted bool
+	// Column names the column at fault, if it is one column.
+	Column string
+	// Reason says what was found and what to try. It quotes no cell of another
+	// column than Column, and does not repeat the source's name or the line.
+	Reason string
+}
+
+func (e *BadRow) Error() string { return e.Reason }
+
+// Snapshot is a source's state at one time.
+type Snapshot struct {
+	At     time.Time
+	Source Source
+	// Name and Digest identify a file of a Folder and its content, so that it is
+	// loaded again only when it has changed.
+	Name, Digest string
+}
+
+// Folder is a Source whose rows arrive as dated files. A load takes the
+// snapshots that it has not yet seen, instead of calling Open.
+type Folder interface {
+	Source
+	// Snapshots lists the files that are complete, oldest first. Times without a
+	// zone are in the given one.
+	Snapshots(ctx context.Context, zone *time.Location) ([]Snapshot, error)
+}
