@@ -3,13 +3,16 @@
 package pg
 
 import (
+	"bufio"
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"strings"
 	"time"
 
 	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgproto3"
 )
 
 // ErrURL means that a connection URL cannot be parsed. pgx's own error may
@@ -30,6 +33,10 @@ func Config(url string) (*pgx.ConnConfig, error) {
 	config.RuntimeParams["client_encoding"] = "UTF8"
 	if config.RuntimeParams["application_name"] == "" {
 		config.RuntimeParams["application_name"] = "dimload"
+	}
+	// pgx reads 8 KB at a time, and a bulk read then spends its time in system calls.
+	config.BuildFrontend = func(r io.Reader, w io.Writer) *pgproto3.Frontend {
+		return pgproto3.NewFrontend(bufio.NewReaderSize(r, 128<<10), w)
 	}
 	if config.ConnectTimeout == 0 {
 		config.ConnectTimeout = 10 * time.Second
@@ -54,8 +61,7 @@ func Connect(ctx context.Context, url string) (*pgx.Conn, error) {
 type Tx struct{ pgx.Tx }
 
 // fixedSettings make a value print the same on every server. They are local to
-// the transaction, so a pooler's other clients never see them. row_security
-// stays as it is: what a role may see is its owner's decision.
+// the transaction, so a pooler's other clients never see them.
 const fixedSettings = `set local timezone = 'UTC'; set local datestyle = 'ISO, YMD'; set local intervalstyle = 'postgres';
 	set local extra_float_digits = 1; set local bytea_output = 'hex'; set local lc_monetary = 'C';
 	set local standard_conforming_strings = on; set local array_nulls = on; set local xmloption = 'content';

@@ -26,6 +26,8 @@ type Request struct {
 	Skip func(column string) bool
 	// Since, if set, asks a database for only the rows from a watermark on.
 	Since *Since
+	// LockTimeout bounds a database's wait for a lock. Zero leaves it to the source.
+	LockTimeout time.Duration
 }
 
 // Since selects the rows whose Column is at least Value, or is NULL.
