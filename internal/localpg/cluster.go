@@ -89,8 +89,7 @@ func (c cluster) create(ctx context.Context) error {
 
 func (c cluster) start(ctx context.Context) error {
 	logFile := filepath.Join("log", "server.log")
-	err := errors.Join(c.RunAs.makePrivateDir(c.socketDir()), c.RunAs.makePrivateDir(filepath.Join(c.Home, "log")), c.writeConfig())
-	if err != nil {
+	if err := errors.Join(c.RunAs.makePrivateDir(filepath.Join(c.Home, "log")), c.writeConfig()); err != nil {
 		return err
 	}
 	// Keeping one start's log bounds its size. pg_ctl hands its arguments to a

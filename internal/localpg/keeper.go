@@ -118,7 +118,8 @@ func (k keeper) join(ctx context.Context) error {
 		return err
 	}
 	defer k.gate.Close()
-	if err := k.users.RLock(); err != nil || k.running() {
+	// The folder is checked first: a socket in one that is not ours may be anybody's.
+	if err := errors.Join(k.users.RLock(), k.RunAs.makePrivateDir(k.socketDir())); err != nil || k.running() {
 		return err
 	}
 	if err := k.create(ctx); err != nil {
@@ -136,6 +137,8 @@ func (k keeper) leave(ctx context.Context) error {
 		return err
 	}
 	defer k.users.Close()
+	// pg_ctl signals whatever postmaster.pid names, which after a crash or in a
+	// copied folder is somebody else.
 	if k.running() {
 		mode := "fast"
 		if k.Throwaway {

@@ -135,3 +135,19 @@ func execute(url, sql string) ([]*pgconn.Result, error) {
 	defer conn.Close(ctx)
 	return conn.Exec(ctx, sql).ReadAll()
 }
+
+func parse(t testing.TB, url string) *pgconn.Config {
+	t.Helper()
+	config, err := pgconn.ParseConfig(url)
+	if err != nil {
+		t.Fatal("not a PostgreSQL URL")
+	}
+	return config
+}
+
+func userOf(config *pgconn.Config) *url.Userinfo {
+	if config.Password == "" {
+		return url.User(config.User)
+	}
+	return url.UserPassword(config.User, config.Password)
+}
