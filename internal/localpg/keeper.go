@@ -50,15 +50,18 @@ func startKeeper(ctx context.Context, c cluster) (release func() error, err erro
 	answers := json.NewDecoder(output)
 	leave := func() error { return errors.Join(orders.Close(), readAnswer(answers), cmd.Wait()) }
 
-	started := make(chan error, 1)
-	go func() { started <- errors.Join(json.NewEncoder(orders).Encode(c), readAnswer(answers)) }()
+	started := make(chan error)
+	go func() {
+		err := errors.Join(json.NewEncoder(orders).Encode(c), readAnswer(answers))
+		select {
+		case started <- err:
+		case <-ctx.Done():
+			_ = leave()
+		}
+	}()
 	select {
 	case err = <-started:
 	case <-ctx.Done():
-		go func() {
-			<-started
-			_ = leave()
-		}()
 		return nil, context.Cause(ctx)
 	}
 	if err != nil {

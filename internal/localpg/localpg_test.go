@@ -95,6 +95,11 @@ func exists(path string) bool {
 	return err == nil
 }
 
+func matches(dir, pattern string) bool {
+	found, _ := filepath.Glob(filepath.Join(dir, pattern))
+	return len(found) > 0
+}
+
 // stopped goes by the file that a server removes as it exits.
 func stopped(dir string) bool { return !exists(filepath.Join(dir, "data", "postmaster.pid")) }
 
@@ -234,14 +239,32 @@ func TestKilledUserLeavesNoServer(t *testing.T) {
 func TestKillDuringTheStartLeavesNothing(t *testing.T) {
 	t.Parallel()
 	dir := reachableDir(t)
-	count := func(pattern string) int {
-		matches, _ := filepath.Glob(filepath.Join(dir, pattern))
-		return len(matches)
-	}
 	_, kill := startHolder(t, "", "TMPDIR="+dir)
-	eventually(t, "initdb runs", func() bool { return count("*/data*") > 0 })
+	eventually(t, "initdb runs", func() bool { return matches(dir, "*/data*") })
 	kill()
-	eventually(t, "the folder is gone", func() bool { return count("*") == 0 })
+	eventually(t, "the folder is gone", func() bool { return !matches(dir, "*") })
+}
+
+func TestCancelledStartLeavesNothing(t *testing.T) {
+	dir := reachableDir(t)
+	t.Setenv("TMPDIR", dir)
+	ctx, cancel := context.WithCancel(t.Context())
+	defer cancel()
+	var starting sync.WaitGroup
+	starting.Go(func() {
+		server, err := Temp(ctx)
+		if err == nil { // the start may win the race
+			<-ctx.Done()
+			err = server.Close()
+		}
+		if err != nil && !errors.Is(err, context.Canceled) {
+			t.Error(err)
+		}
+	})
+	eventually(t, "initdb runs", func() bool { return matches(dir, "*/data*") })
+	cancel()
+	starting.Wait()
+	eventually(t, "the folder is gone", func() bool { return !matches(dir, "*") })
 }
 
 func TestDataInAClosedFolderFollowsItsConfig(t *testing.T) {

@@ -122,7 +122,8 @@ func (p *Proxy) serve(client net.Conn) {
 		return
 	}
 	_ = client.SetReadDeadline(time.Time{})
-	server, err := net.Dial(pgconn.NetworkAddress(p.server.Host, p.server.Port))
+	network, address := pgconn.NetworkAddress(p.server.Host, p.server.Port)
+	server, err := net.Dial(network, address)
 	if err != nil {
 		return
 	}
