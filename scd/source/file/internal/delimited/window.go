@@ -1,0 +1,113 @@
+package delimited
+
+import (
+	"bytes"
+	"fmt"
+	"io"
+	"slices"
+
+	"github.com/dimload/dimload/scd/source/file/internal/record"
+)
+
+const chunk = 64 << 10
+
+// window feeds encoding/csv, and keeps the text of the row being read so that
+// it can be inspected, mended and read again.
+type window struct {
+	source io.Reader
+	err    error
+	text   []byte
+	start  int // of the row being read
+	next   int // the first byte not yet handed out
+	ready  int // the end of the bytes whose line ends are settled
+	// keep holds on to the text before start, too.
+	keep bool
+	// unmended is the start of text as it was, since what is right with one
+	// separator is wrong with another.
+	unmended  []byte
+	separator byte
+	// sawLineEnd and bareCR tell of the first line end, which shows whether a
+	// lone CR is one, as in old Mac files.
+	sawLineEnd, bareCR bool
+}
+
+func (w *window) Read(p []byte) (int, error) {
+	for w.next == w.ready {
+		if w.err != nil {
+			return 0, w.err
+		}
+		if err := w.checkRow(); err != nil {
+			return 0, err
+		}
+		w.fill()
+	}
+	n := copy(p, w.text[w.next:w.ready])
+	w.next += n
+	return n, nil
+}
+
+// beforeMending saves what restart needs.
+func (w *window) beforeMending() {
+	if w.keep {
+		w.unmended = append(w.unmended, w.text[len(w.unmended):w.ready]...)
+	}
+}
+
+func (w *window) restart(separator byte) {
+	copy(w.text, w.unmended)
+	w.start, w.separator = 0, separator
+}
+
+func (w *window) fill() {
+	if !w.keep {
+		w.text = w.text[:copy(w.text, w.text[w.start:])]
+		w.start, w.next, w.ready = 0, w.next-w.start, w.ready-w.start
+	}
+	// Growing with the row keeps checkRow's work linear.
+	size, more := len(w.text), max(chunk, (len(w.text)-w.start)/4)
+	w.text = slices.Grow(w.text, more)[:size+more]
+	for size < len(w.text) && w.err == nil {
+		var n int
+		n, w.err = w.source.Read(w.text[size:])
+		size += n
+	}
+	w.text = w.text[:size]
+	if w.err == nil {
+		size-- // a CR here may be the first half of CRLF
+	}
+	w.settleLineEnds(size)
+}
+
+func (w *window) settleLineEnds(end int) {
+	for i := w.ready; i < end && (w.bareCR || !w.sawLineEnd); i++ {
+		if c := w.text[i]; c == '\r' && (i+1 == len(w.text) || w.text[i+1] != '\n') {
+			w.text[i], w.sawLineEnd, w.bareCR = '\n', true, true
+		} else if c == '\n' {
+			w.sawLineEnd = true
+		}
+	}
+	w.ready = end
+}
+
+// checkRow stops an unfinished row before encoding/csv spends memory on it.
+func (w *window) checkRow() error {
+	text := w.text[w.start:w.ready]
+	if len(text) < chunk {
+		return nil
+	}
+	cells, outside := 0, false
+	for part := range bytes.SplitSeq(text, []byte{'"'}) {
+		if outside = !outside; outside {
+			cells += bytes.Count(part, []byte{w.separator})
+		}
+	}
+	switch {
+	case cells > record.MaxColumns:
+		return record.ErrColumns
+	case len(text) <= record.MaxRow:
+		return nil
+	case !outside:
+		return fmt.Errorf("%w, or close the quote that opens here", record.ErrRow)
+	}
+	return record.ErrRow
+}

@@ -1,0 +1,15 @@
+package file
+
+import "io/fs"
+
+// stamp is what tells, without reading a file, that it was written to.
+type stamp struct {
+	size, modified int64
+	// changed is when its inode last changed, which no copy can set back. It is
+	// 0 where that is not known.
+	changed int64
+}
+
+func stampOf(info fs.FileInfo) stamp {
+	return stamp{size: info.Size(), modified: info.ModTime().UnixNano(), changed: changeTime(info)}
+}
