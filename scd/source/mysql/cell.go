@@ -1,0 +1,83 @@
+package mysql
+
+import (
+	"database/sql"
+	"encoding/hex"
+	"fmt"
+	"math/big"
+	"strconv"
+
+	"github.com/dimload/dimload/scd/row"
+)
+
+// types has, for each of the driver's type names, the type that holds all its
+// values. The rest are text. TIME runs from -838 to 838 hours.
+var types = map[string]string{
+	"TINYINT": "smallint", "UNSIGNED TINYINT": "smallint", "SMALLINT": "smallint", "YEAR": "smallint",
+	"UNSIGNED SMALLINT": "integer", "MEDIUMINT": "integer", "UNSIGNED MEDIUMINT": "integer", "INT": "integer",
+	"UNSIGNED INT": "bigint", "BIGINT": "bigint", "UNSIGNED BIGINT": "numeric(20,0)", "BIT": "numeric(20,0)",
+	"DECIMAL": "numeric", "FLOAT": "real", "DOUBLE": "double precision",
+	"DATE": "date", "DATETIME": "timestamp", "TIMESTAMP": "timestamptz", "TIME": "interval", "JSON": "jsonb",
+	"BINARY": "bytea", "VARBINARY": "bytea", "TINYBLOB": "bytea", "BLOB": "bytea", "MEDIUMBLOB": "bytea", "LONGBLOB": "bytea",
+	"GEOMETRY": "bytea", "VECTOR": "bytea",
+}
+
+// cell receives one column's values, and spells them as PostgreSQL would.
+type cell struct {
+	typ   row.Type
+	bits  bool
+	value row.Value
+	fault error
+
+	given, printed []byte
+}
+
+func newCell(t *sql.ColumnType) (*cell, error) {
+	name, ok := types[t.DatabaseTypeName()]
+	if !ok {
+		name = "text"
+	}
+	if precision, scale, ok := t.DecimalSize(); ok && name == "numeric" && precision >= max(scale, 1) {
+		name = fmt.Sprintf("numeric(%d,%d)", precision, scale)
+	}
+	typ, err := row.ParseType(name)
+	return &cell{typ: typ, bits: t.DatabaseTypeName() == "BIT", printed: []byte{}}, err
+}
+
+// exact reads numbers as a database writes them, and times as UTC.
+var exact = row.Format{Decimal: "."}
+
+// Scan implements sql.Scanner.
+func (c *cell) Scan(value any) error {
+	c.value, c.fault, c.given = nil, nil, c.given[:0]
+	switch v := value.(type) {
+	case nil:
+		return nil
+	case int64:
+		c.given = strconv.AppendInt(c.given, v, 10)
+	case uint64:
+		c.given = strconv.AppendUint(c.given, v, 10)
+	case float32:
+		c.given = strconv.AppendFloat(c.given, float64(v), 'g', -1, 32)
+	case float64:
+		c.given = strconv.AppendFloat(c.given, v, 'g', -1, 64)
+	case []byte:
+		switch {
+		case c.bits:
+			c.given = new(big.Int).SetBytes(v).Append(c.given, 10)
+		case c.typ.Name == "bytea":
+			c.given = hex.AppendEncode(append(c.given, `\x`...), v)
+		default:
+			c.given = append(c.given, v...)
+		}
+	default:
+		return fmt.Errorf("the driver returned a %T", value)
+	}
+	switch c.printed, c.fault = c.typ.Parse(c.printed[:0], c.given, &exact); {
+	case c.fault == nil:
+		c.value = c.printed
+	case c.typ.Kind == row.KindDate || c.typ.Kind == row.KindTimestamp || c.typ.Kind == row.KindTimestamptz:
+		c.fault = fmt.Errorf("%s is a zero or impossible date; correct it, or read it as NULL with a query that has nullif(column, '%[1]s')", c.given)
+	}
+	return nil
+}
