@@ -81,6 +81,7 @@ func (s Source) prepare(ctx context.Context, r *reader, req source.Request) (err
 		r.info.Rows = table.Rows
 	}
 	r.values = make(row.Row, len(r.info.Columns))
+	r.from = from
 	r.query, err = s.statement(from, r.info.Columns, req)
 	return err
 }
@@ -146,6 +147,7 @@ type reader struct {
 	cancel context.CancelFunc
 	tx     pg.Tx
 	info   source.Info
+	from   string
 	query  string
 	result *pgconn.ResultReader
 	values row.Row

@@ -1,0 +1,130 @@
+package lookup
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/dimload/dimload/dynlookup"
+	"github.com/dimload/dimload/internal/expression"
+	"github.com/dimload/dimload/scd/row"
+	"github.com/dimload/dimload/scd/source"
+)
+
+// NewLookupRow is the name of the column that says what a row did to a dynamic cache.
+const NewLookupRow = "new_lookup_row"
+
+// cachedPrefix starts the name of a cached value in UpdateWhen.
+const cachedPrefix = "old."
+
+// BoundDynamic is a dynamic lookup that is ready for rows.
+type BoundDynamic struct {
+	*dynlookup.DynamicLookup
+	// Table is its cache, and Source is as in Bound.
+	Table  *dynlookup.DynamicTable
+	Source dynlookup.Layout
+}
+
+// OpenDynamic is Open for a dynamic lookup, whose cache it fills at once. Under
+// one Share, all lookups of its name change the same cache.
+func (l Lookup) OpenDynamic(ctx context.Context, req source.Request, input dynlookup.Layout) (*BoundDynamic, error) {
+	l.Cache = CacheDynamic
+	o, err := l.opener(req, input)
+	if err != nil {
+		return nil, err
+	}
+	b, err := shared(ctx, "dynamic "+l.Name, o.dynamic)
+	if err != nil {
+		return nil, err
+	}
+	if b.DynamicLookup, err = b.Table.Bind(input); err != nil {
+		return nil, l.wrong(err)
+	}
+	if when, _ := l.updateWhen(); when != nil {
+		if b.UpdateIf, err = b.compile(when, input); err != nil {
+			return nil, l.wrong(fmt.Errorf("update_when: %w", err))
+		}
+	}
+	return &b, nil
+}
+
+func (o *opener) dynamic(ctx context.Context) (b BoundDynamic, err error) {
+	c, err := o.describe(ctx)
+	if err != nil {
+		return b, err
+	}
+	def := o.Definition
+	def.Types, b.Source = c.types, c.layout
+	// A file's Sequence-IDs can only be integers.
+	if i := row.Index(c.layout.Columns, o.Changes.Sequence); i >= 0 && o.untyped(c.layout, i) {
+		def.Types[c.layout.Columns[i].Name] = row.MustType("bigint")
+	}
+	err = o.read(ctx, func(layout dynlookup.Layout, rows dynlookup.Rows) error {
+		b.Table, err = dynlookup.NewDynamicTable(def, o.Changes, layout, rows)
+		return err
+	})
+	return b, err
+}
+
+// Inputs returns the input columns that the lookup reads, each once: first those of its conditions.
+func (l Lookup) Inputs() []string {
+	names := l.Definition.Inputs()
+	if l.Cache != CacheDynamic {
+		return names
+	}
+	var more []string
+	for _, returned := range l.Return {
+		more = append(more, l.Changes.Input(l.Definition, returned))
+	}
+	if when, _ := l.updateWhen(); when != nil {
+		more = append(more, when.Columns...)
+	}
+	for _, name := range more {
+		if name != "" && !strings.HasPrefix(name, cachedPrefix) && !slices.Contains(names, name) {
+			names = append(names, name)
+		}
+	}
+	return names
+}
+
+// updateWhen returns nil if there is no condition, or it is wrong.
+func (l Lookup) updateWhen() (when *expression.Expression, err error) {
+	if l.UpdateWhen == "" {
+		return nil, nil
+	}
+	if when, err = expression.Parse(l.UpdateWhen); err != nil {
+		return nil, fmt.Errorf("update_when: %w", err)
+	}
+	if len(when.Lookups) > 0 {
+		return nil, fmt.Errorf("update_when cannot call lookup %s; call it in a column's expr", when.Lookups[0])
+	}
+	return when, nil
+}
+
+func (b *BoundDynamic) compile(when *expression.Expression, input dynlookup.Layout) (func(input, cached row.Row) (bool, error), error) {
+	cached := dynlookup.Layout{Columns: b.Table.Columns(), Format: b.Source.Format, Printed: true}
+	operand, err := when.Compile(expression.Env{Zone: input.Format.Zone, Column: func(name string) (expression.Operand, error) {
+		side, offset := input, 0
+		if old, ok := strings.CutPrefix(name, cachedPrefix); ok {
+			side, offset, name = cached, len(input.Columns), old
+		}
+		at := row.Index(side.Columns, name)
+		if at < 0 {
+			return expression.Operand{}, fmt.Errorf("there is no column %s; use the input's columns, and old.NAME for a returned one", name)
+		}
+		return expression.Column(side, side.Columns[at], offset+at), nil
+	}})
+	if err != nil {
+		return nil, err
+	}
+	holds, err := operand.Condition()
+	var both row.Row
+	return func(input, cached row.Row) (bool, error) {
+		if cached == nil {
+			return true, nil
+		}
+		both = append(append(both[:0], input...), cached...)
+		return holds(both)
+	}, err
+}

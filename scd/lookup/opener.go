@@ -1,0 +1,119 @@
+package lookup
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/dimload/dimload/dynlookup"
+	"github.com/dimload/dimload/scd/row"
+	"github.com/dimload/dimload/scd/source"
+	"github.com/dimload/dimload/scd/source/postgres"
+)
+
+// opener reads a lookup's source for one input.
+type opener struct {
+	Lookup
+	req  source.Request
+	zone *time.Location
+	// inputs has the type of each condition's input. It is empty for PostgreSQL,
+	// whose columns need not borrow one.
+	inputs []row.Type
+}
+
+// cache is what dynlookup.New needs to know of a source.
+type cache struct {
+	layout  dynlookup.Layout
+	types   map[string]row.Type
+	rows    dynlookup.Cache
+	session io.Closer
+}
+
+func (l Lookup) opener(req source.Request, input dynlookup.Layout) (*opener, error) {
+	if err := l.Validate(); err != nil {
+		return nil, err
+	}
+	o := &opener{Lookup: l, zone: input.Format.Zone}
+	if database, ok := l.Source.(postgres.Source); !ok {
+		o.inputs = inputTypes(l.Match, input)
+	} else if l.OrderedBy == nil {
+		o.OrderedBy = orderColumns(database.OrderBy)
+	}
+	used := o.Columns()
+	o.req = source.Request{Target: req.Target, LockTimeout: req.LockTimeout, Skip: func(column string) bool {
+		return !slices.ContainsFunc(used, func(name string) bool { return row.Name(name) == row.Name(column) })
+	}}
+	for _, c := range l.Match {
+		o.req.Key = append(o.req.Key, []string{c.Column})
+	}
+	return o, nil
+}
+
+// key is the same for the lookups that can share a cache.
+func (o *opener) key() string {
+	key := o.identity() + o.Fingerprint()
+	if o.Cache == CachePersistent {
+		key += fmt.Sprintf("%q%q%t", o.CacheDir, cmp.Or(o.CacheName, o.Name), o.Trust)
+	}
+	return key
+}
+
+func (o *opener) layout(info source.Info) dynlookup.Layout {
+	info.Format.Zone = o.zone
+	return dynlookup.Layout{Columns: info.Columns, Format: info.Format, Printed: info.Printed}
+}
+
+// read opens the source and hands its rows to use. It adds the line to an error about one of them.
+func (o *opener) read(ctx context.Context, use func(dynlookup.Layout, dynlookup.Rows) error) error {
+	reader, err := o.Source.Open(ctx, o.req)
+	if err != nil {
+		return fmt.Errorf("lookup %s: %w", o.Name, err)
+	}
+	defer func() { _ = reader.Close() }()
+	started, atRow := false, false
+	err = use(o.layout(reader.Info()), func(yield func(row.Row, error) bool) {
+		for started = true; ; {
+			values, err := reader.Next()
+			if errors.Is(err, io.EOF) {
+				return
+			}
+			if !yield(values, err) {
+				_, bad := errors.AsType[*source.BadRow](err)
+				atRow = err == nil || bad
+				return
+			}
+		}
+	})
+	switch {
+	case err == nil:
+		return nil
+	case atRow:
+		// Not wrapped: to a load, this is no bad row that it could set aside.
+		return fmt.Errorf("lookup %s: %s, line %d: %s", o.Name, reader.Info().Name, reader.Line(), err.Error())
+	case !started:
+		return o.wrong(err)
+	}
+	return fmt.Errorf("lookup %s: %w", o.Name, err)
+}
+
+// static describes the source now, and builds the cache when it is first needed.
+func (o *opener) static(ctx context.Context) (cache, error) {
+	c, err := o.describe(ctx)
+	c.rows = dynlookup.Lazy(sync.OnceValues(func() (*dynlookup.Static, error) { return o.build(ctx, c.types) }))
+	return c, err
+}
+
+func (o *opener) build(ctx context.Context, types map[string]row.Type) (static *dynlookup.Static, err error) {
+	def := o.Definition
+	def.Types = types
+	err = o.read(ctx, func(layout dynlookup.Layout, rows dynlookup.Rows) error {
+		static, err = dynlookup.NewStatic(def, layout, rows)
+		return err
+	})
+	return static, err
+}
