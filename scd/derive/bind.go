@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/dimload/dimload/dynlookup"
@@ -145,22 +144,15 @@ func (r *reader) arguments(l lookup.Lookup, args []expression.Operand) (dynlooku
 	}
 }
 
-func (r *reader) open(ctx context.Context, l lookup.Lookup, input dynlookup.Layout) (*lookup.Bound, error) {
-	bound, err := l.Open(ctx, r.req, input)
-	if err == nil {
-		r.lookups = append(r.lookups, bound)
-	}
-	return bound, err
-}
-
 // call returns an unconnected lookup.
 func (r *reader) call(ctx context.Context, l lookup.Lookup, args []expression.Operand) (expression.Operand, error) {
 	input, inputs := r.arguments(l, args)
-	bound, err := r.open(ctx, l, input)
+	bound, err := l.Open(ctx, r.req, input)
 	if err != nil {
 		return expression.Operand{}, err
 	}
-	o := r.returned(bound.Source, bound.Columns(), 0)[0]
+	r.closers = append(r.closers, bound.Close)
+	o := expression.Column(bound.Returns, bound.Returns.Columns[0], 0)
 	o.Eval = func(work row.Row) (row.Value, error) {
 		values, err := inputs(work)
 		if err != nil {
@@ -171,15 +163,6 @@ func (r *reader) call(ctx context.Context, l lookup.Lookup, args []expression.Op
 	return o, nil
 }
 
-// returned describes a lookup's columns, which stand in the working row from slot on.
-func (r *reader) returned(source dynlookup.Layout, columns []row.Column, slot int) (made []expression.Operand) {
-	source.Printed, source.Format.Zone = true, r.plan.Zone
-	for i, c := range columns {
-		made = append(made, expression.Column(source, c, slot+i))
-	}
-	return made
-}
-
 func (r *reader) bindLookup(ctx context.Context, b *stage) (err error) {
 	l, args := *b.lookup, make([]expression.Operand, len(b.inputs))
 	for i, name := range b.inputs {
@@ -187,53 +170,31 @@ func (r *reader) bindLookup(ctx context.Context, b *stage) (err error) {
 			return b.errorf("lookup %s: %w", l.Name, err)
 		}
 	}
+	for _, name := range b.outputs {
+		if l.Cache != lookup.CacheDynamic && row.Index(r.source.Columns, name) >= 0 {
+			return b.errorf("lookup %s returns %s, which %s has already; return it under another name from a query, or call the lookup in that column's expr", l.Name, name, r.info.Name)
+		}
+	}
 	input, inputs := r.arguments(l, args)
-	var match func(row.Row) ([]row.Row, error)
-	if l.Cache == lookup.CacheDynamic {
-		match, err = r.bindDynamic(ctx, b, input)
-	} else {
-		match, err = r.bindStatic(ctx, b, input)
+	connected, err := l.Connect(ctx, r.req, input)
+	if err != nil {
+		return err
+	}
+	r.closers = append(r.closers, connected.Close)
+	for i, c := range connected.Returns.Columns {
+		b.made = append(b.made, expression.Column(connected.Returns, c, b.slot+i))
+	}
+	if l.Multiple == dynlookup.MultipleAll {
+		r.info.Unique = nil
 	}
 	b.run = func(work row.Row) ([]row.Row, error) {
 		values, err := inputs(work)
 		if err != nil {
 			return nil, err
 		}
-		return match(values)
+		return connected.Match(values)
 	}
-	return err
-}
-
-func (r *reader) bindStatic(ctx context.Context, b *stage, input dynlookup.Layout) (func(row.Row) ([]row.Row, error), error) {
-	for _, name := range b.outputs {
-		if row.Index(r.source.Columns, name) >= 0 {
-			return nil, b.errorf("lookup %s returns %s, which %s has already; return it under another name from a query, or call the lookup in that column's expr", b.lookup.Name, name, r.info.Name)
-		}
-	}
-	bound, err := r.open(ctx, *b.lookup, input)
-	if err != nil {
-		return nil, err
-	}
-	if b.made = r.returned(bound.Source, bound.Columns(), b.slot); b.lookup.Multiple == dynlookup.MultipleAll {
-		r.info.Unique = nil
-	}
-	return bound.Match, nil
-}
-
-func (r *reader) bindDynamic(ctx context.Context, b *stage, input dynlookup.Layout) (func(row.Row) ([]row.Row, error), error) {
-	bound, err := b.lookup.OpenDynamic(ctx, r.req, input)
-	if err != nil {
-		return nil, err
-	}
-	columns := append(slices.Clip(bound.Table.Columns()), row.Column{Name: lookup.NewLookupRow, Type: row.MustType("smallint")})
-	b.made = r.returned(bound.Source, columns, b.slot)
-	results, flag := []row.Row{nil}, row.Value{}
-	return func(values row.Row) ([]row.Row, error) {
-		returned, change, err := bound.Pass(values)
-		flag = strconv.AppendInt(flag[:0], int64(change), 10)
-		results[0] = append(append(results[0][:0], returned...), flag)
-		return results, err
-	}, nil
+	return nil
 }
 
 // bindOutput lays out the mapped rows: the source's columns, then the new ones.

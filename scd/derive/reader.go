@@ -6,7 +6,6 @@ import (
 
 	"github.com/dimload/dimload/dynlookup"
 	"github.com/dimload/dimload/internal/expression"
-	"github.com/dimload/dimload/scd/lookup"
 	"github.com/dimload/dimload/scd/row"
 	"github.com/dimload/dimload/scd/source"
 )
@@ -17,7 +16,7 @@ type reader struct {
 	plan    *plan
 	req     source.Request
 	done    func()
-	lookups []*lookup.Bound
+	closers []func() error
 
 	source dynlookup.Layout
 	info   source.Info
@@ -158,8 +157,8 @@ func (r *reader) badRow(column, reason string, shifted bool) error {
 func (r *reader) Close() error {
 	r.done()
 	err := r.Reader.Close()
-	for _, l := range r.lookups {
-		err = errors.Join(err, l.Close())
+	for _, closeLookup := range r.closers {
+		err = errors.Join(err, closeLookup())
 	}
 	return err
 }

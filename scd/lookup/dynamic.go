@@ -18,50 +18,59 @@ const NewLookupRow = "new_lookup_row"
 // cachedPrefix starts the name of a cached value in UpdateWhen.
 const cachedPrefix = "old."
 
-// BoundDynamic is a dynamic lookup that is ready for rows.
-type BoundDynamic struct {
-	*dynlookup.DynamicLookup
-	// Table is its cache, and Source is as in Bound.
-	Table  *dynlookup.DynamicTable
-	Source dynlookup.Layout
+// changing is a dynamic cache, and what its lookups return.
+type changing struct {
+	table   *dynlookup.DynamicTable
+	returns dynlookup.Layout
 }
 
-// OpenDynamic is Open for a dynamic lookup, whose cache it fills at once. Under
-// one Share, all lookups of its name change the same cache.
-func (l Lookup) OpenDynamic(ctx context.Context, req source.Request, input dynlookup.Layout) (*BoundDynamic, error) {
-	l.Cache = CacheDynamic
+func (l Lookup) connectDynamic(ctx context.Context, req source.Request, input dynlookup.Layout) (c Connected, err error) {
 	o, err := l.opener(req, input)
 	if err != nil {
-		return nil, err
+		return c, err
 	}
-	b, err := shared(ctx, "dynamic "+l.Name, o.dynamic)
+	cache, err := shared(ctx, "dynamic "+l.Name, o.dynamic)
 	if err != nil {
-		return nil, err
+		return c, err
 	}
-	if b.DynamicLookup, err = b.Table.Bind(input); err != nil {
-		return nil, l.wrong(err)
+	bound, err := cache.table.Bind(input)
+	if err != nil {
+		return c, l.wrong(err)
 	}
 	if when, _ := l.updateWhen(); when != nil {
-		if b.UpdateIf, err = b.compile(when, input); err != nil {
-			return nil, l.wrong(fmt.Errorf("update_when: %w", err))
+		if bound.UpdateIf, err = compile(when, input, cache.returns); err != nil {
+			return c, l.wrong(fmt.Errorf("update_when: %w", err))
 		}
 	}
-	return &b, nil
+	c = Connected{Returns: cache.returns, Close: func() error { return nil }}
+	c.Returns.Columns = append(slices.Clip(c.Returns.Columns), row.Column{Name: NewLookupRow, Type: row.MustType("smallint")})
+	results, flags := []row.Row{nil}, row.Of("0", "1", "2")
+	c.Match = func(values row.Row) ([]row.Row, error) {
+		returned, change, err := bound.Pass(values)
+		if err != nil {
+			return nil, err
+		}
+		results[0] = append(append(results[0][:0], returned...), flags[change])
+		return results, nil
+	}
+	return c, nil
 }
 
-func (o *opener) dynamic(ctx context.Context) (b BoundDynamic, err error) {
+func (o *opener) dynamic(ctx context.Context) (b changing, err error) {
 	c, err := o.describe(ctx)
 	if err != nil {
 		return b, err
 	}
 	def := o.Definition
-	def.Types, b.Source = c.types, c.layout
+	def.Types = c.types
 	// A file's Sequence-IDs can only be integers.
 	if i := row.Index(c.layout.Columns, o.Changes.Sequence); i >= 0 && o.untyped(c.layout, i) {
 		def.Types[c.layout.Columns[i].Name] = row.MustType("bigint")
 	}
 	err = o.read(ctx, func(layout dynlookup.Layout, rows dynlookup.Rows) error {
-		b.Table, err = dynlookup.NewDynamicTable(def, o.Changes, layout, rows)
+		if b.table, err = dynlookup.NewDynamicTable(def, o.Changes, layout, rows); err == nil {
+			b.returns = o.returns(layout, b.table.Columns())
+		}
 		return err
 	})
 	return b, err
@@ -102,8 +111,7 @@ func (l Lookup) updateWhen() (when *expression.Expression, err error) {
 	return when, nil
 }
 
-func (b *BoundDynamic) compile(when *expression.Expression, input dynlookup.Layout) (func(input, cached row.Row) (bool, error), error) {
-	cached := dynlookup.Layout{Columns: b.Table.Columns(), Format: b.Source.Format, Printed: true}
+func compile(when *expression.Expression, input, cached dynlookup.Layout) (func(input, cached row.Row) (bool, error), error) {
 	operand, err := when.Compile(expression.Env{Zone: input.Format.Zone, Column: func(name string) (expression.Operand, error) {
 		side, offset := input, 0
 		if old, ok := strings.CutPrefix(name, cachedPrefix); ok {

@@ -30,7 +30,7 @@ type Lookup struct {
 	Name   string
 	Source source.Source
 	// Definition says what to match and return. OrderedBy defaults to the OrderBy
-	// of a PostgreSQL source. A condition's column that has no type, as in a CSV
+	// of a database source. A condition's column that has no type, as in a CSV
 	// file, takes that of its input. If neither has one, < <= > and >= compare
 	// numbers or times, if all of the column's values are such.
 	dynlookup.Definition
@@ -97,9 +97,8 @@ func (l Lookup) Validate() error {
 // Bound is a lookup that is ready for rows. It is not safe for concurrent use.
 type Bound struct {
 	*dynlookup.Lookup
-	// Source describes the lookup's source, whose Format spells the returned
-	// columns that have no type.
-	Source  dynlookup.Layout
+	// Returns describes the returned columns.
+	Returns dynlookup.Layout
 	session io.Closer
 }
 
@@ -136,11 +135,12 @@ func (l Lookup) Open(ctx context.Context, req source.Request, input dynlookup.La
 	if lazy, ok := c.rows.(dynlookup.Lazy); ok && l.Concurrent {
 		go func() { _, _ = lazy() }() // the first row gets its error
 	}
-	def, b := o.Definition, &Bound{Source: c.layout, session: c.session}
+	def, b := o.Definition, &Bound{session: c.session}
 	def.Types = c.types
 	if b.Lookup, err = dynlookup.New(def, c.layout, input, c.rows); err != nil {
 		return nil, errors.Join(l.wrong(err), b.Close())
 	}
+	b.Returns = o.returns(c.layout, b.Columns())
 	return b, nil
 }
 

@@ -13,6 +13,7 @@ import (
 	"github.com/dimload/dimload/dynlookup"
 	"github.com/dimload/dimload/scd/row"
 	"github.com/dimload/dimload/scd/source"
+	"github.com/dimload/dimload/scd/source/mysql"
 	"github.com/dimload/dimload/scd/source/postgres"
 )
 
@@ -21,7 +22,7 @@ type opener struct {
 	Lookup
 	req  source.Request
 	zone *time.Location
-	// inputs has the type of each condition's input. It is empty for PostgreSQL,
+	// inputs has the type of each condition's input. It is empty for a database,
 	// whose columns need not borrow one.
 	inputs []row.Type
 }
@@ -39,10 +40,17 @@ func (l Lookup) opener(req source.Request, input dynlookup.Layout) (*opener, err
 		return nil, err
 	}
 	o := &opener{Lookup: l, zone: input.Format.Zone}
-	if database, ok := l.Source.(postgres.Source); !ok {
+	var orderBy []string
+	switch database := l.Source.(type) {
+	case postgres.Source:
+		orderBy = database.OrderBy
+	case mysql.Source:
+		orderBy = database.OrderBy
+	default:
 		o.inputs = inputTypes(l.Match, input)
-	} else if l.OrderedBy == nil {
-		o.OrderedBy = orderColumns(database.OrderBy)
+	}
+	if l.OrderedBy == nil {
+		o.OrderedBy = orderColumns(orderBy)
 	}
 	used := o.Columns()
 	o.req = source.Request{Target: req.Target, LockTimeout: req.LockTimeout, Skip: func(column string) bool {
@@ -63,9 +71,10 @@ func (o *opener) key() string {
 	return key
 }
 
-func (o *opener) layout(info source.Info) dynlookup.Layout {
-	info.Format.Zone = o.zone
-	return dynlookup.Layout{Columns: info.Columns, Format: info.Format, Printed: info.Printed}
+// returns describes the columns that a lookup returns from a source.
+func (o *opener) returns(source dynlookup.Layout, columns []row.Column) dynlookup.Layout {
+	source.Columns, source.Printed, source.Format.Zone = columns, true, o.zone
+	return source
 }
 
 // read opens the source and hands its rows to use. It adds the line to an error about one of them.
@@ -76,7 +85,7 @@ func (o *opener) read(ctx context.Context, use func(dynlookup.Layout, dynlookup.
 	}
 	defer func() { _ = reader.Close() }()
 	started, atRow := false, false
-	err = use(o.layout(reader.Info()), func(yield func(row.Row, error) bool) {
+	err = use(layoutOf(reader.Info(), o.zone), func(yield func(row.Row, error) bool) {
 		for started = true; ; {
 			values, err := reader.Next()
 			if errors.Is(err, io.EOF) {

@@ -7,6 +7,7 @@ import (
 	"encoding/hex"
 	"encoding/json"
 	"fmt"
+	"net/url"
 	"path/filepath"
 	"slices"
 
@@ -16,6 +17,7 @@ import (
 	"github.com/dimload/dimload/internal/pg"
 	"github.com/dimload/dimload/scd/row"
 	"github.com/dimload/dimload/scd/source/file"
+	"github.com/dimload/dimload/scd/source/mysql"
 	"github.com/dimload/dimload/scd/source/postgres"
 )
 
@@ -48,7 +50,7 @@ func (o *opener) persistent(ctx context.Context) (cache, error) {
 	return cache{layout: static.Layout(), rows: static}, nil
 }
 
-// identity tells the lookup's source from all others, and shows no password.
+// identity tells the lookup's source from all others, whatever its password.
 func (o *opener) identity() string {
 	src, name := o.Source, ""
 	switch s := src.(type) {
@@ -56,6 +58,11 @@ func (o *opener) identity() string {
 		if config, err := pg.Config(cmp.Or(s.URL, o.req.Target)); err == nil {
 			s.URL = fmt.Sprintf("%q %d %q %q %q", config.Host, config.Port, config.Database, config.User,
 				config.RuntimeParams["options"]+config.RuntimeParams["search_path"])
+		}
+		src = s
+	case mysql.Source:
+		if parsed, err := url.Parse(s.URL); err == nil {
+			s.URL = parsed.Redacted()
 		}
 		src = s
 	case file.Source:

@@ -18,7 +18,7 @@ func (o *opener) uncached(ctx context.Context) (cache, error) {
 	if err != nil {
 		return cache{}, fmt.Errorf("lookup %s: %w", o.Name, err)
 	}
-	layout := o.layout(session.Info())
+	layout := layoutOf(session.Info(), o.zone)
 	retyped := map[int]bool{}
 	for name := range o.Types {
 		retyped[row.Index(layout.Columns, name)] = true
