@@ -1,0 +1,93 @@
+package infer
+
+import (
+	"cmp"
+	_ "embed"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"text/template"
+
+	"github.com/dimload/dimload/scd/row"
+)
+
+// Draft is a config that is yet to be written.
+type Draft struct {
+	*Profile
+	// Target and URL are written as they are, so they may be a ${NAME}.
+	Target, URL string
+	// Name is the dimension's, and Store its table's, if that is another.
+	Name, Store string
+	// One of File, Table and Query is the source.
+	File, Table, Query   string
+	FileFormat, Encoding string
+}
+
+//go:embed draft.tmpl
+var layout string
+
+var plainWord = regexp.MustCompile(`^[\pL_][\pL\d_./-]*$`)
+
+// quote writes text as a YAML value. YAML's escapes include Go's.
+func quote(text string) string {
+	if plainWord.MatchString(text) && !slices.Contains([]string{"null", "true", "false"}, strings.ToLower(text)) {
+		return text
+	}
+	return strconv.Quote(text)
+}
+
+// YAML returns the config, with comments.
+func (d Draft) YAML() (string, error) {
+	t, err := template.New("").Funcs(template.FuncMap{
+		"text":  func(text string) string { return quote(strings.ReplaceAll(text, "${", "$${")) },
+		"quote": quote,
+	}).Parse(layout)
+	if err != nil {
+		return "", err
+	}
+	var out strings.Builder
+	err = t.Execute(&out, d)
+	return out.String(), err
+}
+
+// Meta returns other names for the bookkeeping columns whose usual names the
+// source has, by setting.
+func (d Draft) Meta() map[string]string {
+	taken := func(name string) bool {
+		return slices.ContainsFunc(d.Columns, func(c Column) bool { return row.Name(c.Name) == row.Name(name) })
+	}
+	meta := map[string]string{}
+	rename := func(setting, name string) {
+		for meta[setting] = name; taken(meta[setting]); {
+			meta[setting] = "dim_" + meta[setting]
+		}
+	}
+	if taken("start_date") || taken("end_date") {
+		rename("start", "valid_from")
+		rename("end", "valid_to")
+	}
+	if taken("checksum") {
+		rename("checksum", "row_checksum")
+	}
+	if taken(d.Name + "_key") {
+		rename("surrogate_key", d.Name+"_version_key")
+	}
+	return meta
+}
+
+var dateInName = regexp.MustCompile(`\{date\}|\d{4}[-_.]?\d\d[-_.]?\d\d.*`)
+
+// NameOf proposes a dimension's name for a file's, without its date and extension.
+func NameOf(base string) string {
+	base = strings.TrimSuffix(strings.ToLower(base), ".gz")
+	if dot := strings.LastIndexByte(base, '.'); dot >= 0 {
+		base = base[:dot]
+	}
+	name := cmp.Or(row.Name(dateInName.ReplaceAllString(base, "")), row.Name(base))
+	if name = strings.TrimLeft(name, "0123456789_"); name == "" || name == "date" {
+		return "records"
+	}
+	// PostgreSQL's 63 bytes must hold the names of the indexes, too.
+	return strings.TrimRight(strings.ToValidUTF8(name[:min(len(name), 40)], ""), "_")
+}
