@@ -67,8 +67,7 @@ func (r *Reader) Read(rec *record.Record) error {
 		return record.AtLine(r.line, record.ErrRow)
 	}
 	for _, cell := range cells {
-		// The strings are new with each row and stay unchanged. Copying them
-		// would cost a fifth of the time.
+		// The strings are new with each row, and nobody changes a cell.
 		rec.Cells = append(rec.Cells, unsafe.Slice(unsafe.StringData(cell), len(cell))) //nolint:gosec // see above
 	}
 	lines := int64(bytes.Count(text, []byte{'\n'}))

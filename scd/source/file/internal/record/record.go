@@ -49,7 +49,8 @@ const WholeRow = -1
 
 // Reset makes r an empty, sparse record of the given line.
 func (r *Record) Reset(line int64) {
-	*r = Record{Cells: r.Cells[:0], Faults: r.Faults[:0], text: r.text[:0], Line: line, Sparse: true, DecimalComma: r.DecimalComma}
+	r.Cells, r.Faults, r.text = r.Cells[:0], r.Faults[:0], r.text[:0]
+	r.Line, r.Plain, r.Sparse, r.Unfinished = line, false, true, false
 }
 
 // Set makes a copy of text the cell at position i.

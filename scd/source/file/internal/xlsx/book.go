@@ -15,6 +15,8 @@ import (
 	"path"
 	"strings"
 
+	"github.com/klauspost/compress/flate"
+
 	"github.com/dimload/dimload/scd/source/file/internal/record"
 )
 
@@ -54,6 +56,7 @@ func Open(ctx context.Context, data *io.SectionReader) (*Book, error) {
 	if err != nil {
 		return nil, damaged(err)
 	}
+	archive.RegisterDecompressor(zip.Deflate, flate.NewReader)
 	b := &Book{ctx: ctx, parts: map[string]*zip.File{}}
 	for _, part := range archive.File {
 		b.parts[strings.ToLower(strings.ReplaceAll(part.Name, `\`, "/"))] = part

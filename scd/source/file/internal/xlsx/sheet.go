@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"strconv"
-	"strings"
 	"time"
 
 	"github.com/dimload/dimload/scd/source/file/internal/record"
@@ -14,8 +13,9 @@ import (
 // sheetReader is the state of reading one sheet.
 type sheetReader struct {
 	*scanner
-	line, rows    int64
-	stored, spelt []byte
+	line, rows int64
+	// kind and stored are a cell's type and value, and spelt its text.
+	kind, stored, spelt []byte
 }
 
 // Start goes to the first row of a sheet.
@@ -48,7 +48,7 @@ func (b *Book) Read(rec *record.Record) error {
 			return err
 		case s.opens("dimension"):
 			ref := s.attribute("ref")
-			_, s.rows = place(ref[strings.IndexByte(ref, ':')+1:])
+			_, s.rows = place(ref[bytes.IndexByte(ref, ':')+1:])
 		case s.opens("row"):
 			_, line := place(s.attribute("r"))
 			s.line = max(line, s.line+1)
@@ -62,8 +62,8 @@ func (b *Book) Read(rec *record.Record) error {
 }
 
 // place reads a reference such as B7. Both results count from 1, and are 0 if absent.
-func place(ref string) (column int, line int64) {
-	for _, c := range []byte(ref) {
+func place(ref []byte) (column int, line int64) {
+	for _, c := range ref {
 		if c >= 'A' && c <= 'Z' {
 			column = min(column*26+int(c-'A')+1, record.MaxColumns+1)
 		} else if c >= '0' && c <= '9' {
@@ -102,7 +102,8 @@ func (b *Book) readRow(rec *record.Record) error {
 }
 
 func (b *Book) readCell(rec *record.Record, i int) (err error) {
-	s, kind, formula := &b.sheet, b.sheet.attribute("t"), false
+	s, formula := &b.sheet, false
+	s.kind = append(s.kind[:0], s.attribute("t")...)
 	var format style
 	if _, id := place(s.attribute("s")); id < int64(len(b.styles)) {
 		format = b.styles[id]
@@ -122,18 +123,18 @@ func (b *Book) readCell(rec *record.Record, i int) (err error) {
 	case err != nil:
 		return err
 	case len(s.stored) > 0:
-		return b.setCell(rec, i, kind, format)
-	case formula && kind != "str":
+		return b.setCell(rec, i, format)
+	case formula && string(s.kind) != "str":
 		rec.Fail(i, "the cell has a formula that was never calculated; open the workbook in a spreadsheet program and save it")
 	}
 	return nil
 }
 
-func (b *Book) setCell(rec *record.Record, i int, kind string, format style) error {
+func (b *Book) setCell(rec *record.Record, i int, format style) error {
 	s, ok := &b.sheet, true
-	switch kind {
+	switch string(s.kind) {
 	case "s":
-		_, n := place(string(s.stored))
+		_, n := place(s.stored)
 		text, ok := b.shared.at(int(n))
 		if !ok {
 			return damaged(errors.New("a cell's text is missing"))
