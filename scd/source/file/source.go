@@ -53,6 +53,15 @@ var extensions = map[string]string{
 	".parquet": Parquet, ".pq": Parquet, ".xlsx": XLSX, ".xlsm": XLSX,
 }
 
+func formatByName(path string) string {
+	return extensions[filepath.Ext(strings.TrimSuffix(strings.ToLower(path), ".gz"))]
+}
+
+// IsPath reports a name that is surely meant for a file, and not for a table.
+func IsPath(name string) bool {
+	return name == Stdin || formatByName(name) != "" || strings.ContainsAny(name, `/\`) || strings.Contains(name, DateMark)
+}
+
 // Validate checks the settings, without opening the file.
 func (s Source) Validate() error {
 	if s.Path == "" {
@@ -111,7 +120,7 @@ func (s Source) format(head []byte) string {
 	case bytes.HasPrefix(head, []byte("PK\x03\x04")), bytes.HasPrefix(head, []byte("\xd0\xcf\x11\xe0")):
 		return XLSX
 	}
-	if format, ok := extensions[filepath.Ext(strings.TrimSuffix(strings.ToLower(s.Path), ".gz"))]; ok {
+	if format := formatByName(s.Path); format != "" {
 		return format
 	}
 	if bytes.HasPrefix(bytes.TrimLeft(head, "\ufeff \t\r\n"), []byte("{")) {
