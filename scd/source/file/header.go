@@ -130,7 +130,7 @@ func (s *sample) merit() []int {
 	if s.header >= 0 {
 		return []int{2, filled(s.rows[s.header], -1), len(s.rows[s.header])}
 	}
-	if errors.Is(s.err, record.ErrColumns) {
+	if len(s.rows) == 0 && errors.Is(s.err, record.ErrColumns) {
 		return []int{1, sampleRows}
 	}
 	if len(s.rows) == 0 {

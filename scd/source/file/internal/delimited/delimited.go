@@ -114,6 +114,9 @@ func (r *Reader) repair(rec *record.Record, cells []string, err error) ([]string
 		case at >= len(line) || line[at] != '"':
 			return nil, record.AtLine(r.firstLine(), errUnclosed)
 		case mended*len(text) < maxMending && mend(line, at, r.window.separator, fault, len(cells)):
+			if err := r.window.checkRow(text); err != nil {
+				return nil, record.AtLine(r.firstLine(), err)
+			}
 			r.rewind()
 			cells, err = r.csv.Read()
 		case fault.Line > fault.StartLine:

@@ -36,7 +36,7 @@ func (w *window) Read(p []byte) (int, error) {
 		if w.err != nil {
 			return 0, w.err
 		}
-		if err := w.checkRow(); err != nil {
+		if err := w.checkRow(w.text[w.start:w.ready]); err != nil {
 			return 0, err
 		}
 		w.fill()
@@ -89,9 +89,8 @@ func (w *window) settleLineEnds(end int) {
 	w.ready = end
 }
 
-// checkRow stops an unfinished row before encoding/csv spends memory on it.
-func (w *window) checkRow() error {
-	text := w.text[w.start:w.ready]
+// checkRow stops an outsize row before encoding/csv spends memory on it.
+func (w *window) checkRow(text []byte) error {
 	if len(text) < chunk {
 		return nil
 	}

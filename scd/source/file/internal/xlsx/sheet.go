@@ -131,7 +131,7 @@ func (b *Book) readCell(rec *record.Record, i int) (err error) {
 }
 
 func (b *Book) setCell(rec *record.Record, i int, format style) error {
-	s, ok := &b.sheet, true
+	s := &b.sheet
 	switch string(s.kind) {
 	case "s":
 		_, n := place(s.stored)
@@ -154,16 +154,23 @@ func (b *Book) setCell(rec *record.Record, i int, format style) error {
 		}
 		rec.Set(i, s.stored)
 	default:
-		if !format.date && !format.clock {
-			if s.spelt, ok = format.appendNumber(s.spelt[:0], s.stored); !ok {
-				return damaged(errors.New("a number is not one"))
-			}
-			rec.SetNumber(i, s.spelt)
-		} else if s.spelt, ok = format.appendTime(s.spelt[:0], s.stored, b.from1904); ok {
-			rec.Set(i, s.spelt)
-		} else {
-			rec.Fail(i, fmt.Sprintf("the cell is formatted as a date, but %.30s is no day; correct it, or format it as a number", s.stored))
+		return b.setNumber(rec, i, format)
+	}
+	return nil
+}
+
+func (b *Book) setNumber(rec *record.Record, i int, format style) error {
+	s := &b.sheet
+	var ok bool
+	if !format.date && !format.clock {
+		if s.spelt, ok = format.appendNumber(s.spelt[:0], s.stored); !ok {
+			return damaged(errors.New("a number is not one"))
 		}
+		rec.SetNumber(i, s.spelt)
+	} else if s.spelt, ok = format.appendTime(s.spelt[:0], s.stored, b.from1904); ok {
+		rec.Set(i, s.spelt)
+	} else {
+		rec.Fail(i, fmt.Sprintf("the cell is formatted as a date, but %.30s is no day; correct it, or format it as a number", s.stored))
 	}
 	return nil
 }
