@@ -1,0 +1,116 @@
+package history
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/dimload/dimload/scd/row"
+)
+
+// standing lists the observations that count from a time on, in the order that they apply.
+func (p *Planner) standing(from row.Time) []observation {
+	var all []observation
+	for _, e := range p.events {
+		if e.At >= from && p.counts(e) {
+			o := observation{at: e.At, run: e.Run, version: e.version}
+			if e.Kind == Ended && !e.stored {
+				o.run = 0
+			}
+			all = append(all, o)
+		}
+	}
+	snapshots := p.Past.Snapshots
+	for i := snapshotsAfter(snapshots, from-1); i < len(snapshots); i++ {
+		if o, ok := p.countsIn(&snapshots[i]); ok {
+			all = append(all, o)
+		}
+	}
+	slices.SortStableFunc(all, func(a, b observation) int { return cmp.Or(cmp.Compare(a.at, b.at), cmp.Compare(a.run, b.run)) })
+	return all
+}
+
+// relay lays the versions out again from a time on, by the observations that
+// stand. It reuses the stored rows, and removes those that nothing saw.
+func (p *Planner) relay(from row.Time, u *Undoing) {
+	from = max(from, Never+1)
+	observations := p.standing(from)
+	var current *version
+	if i := p.inForce(from - 1); i >= 0 && from != Open {
+		current = p.versions[i]
+		current.End = Open
+	}
+	first := p.versionsAfter(from - 1)
+	spare := slices.Clone(p.versions[first:])
+	p.versions = p.versions[:first]
+
+	for _, o := range observations {
+		goesOn := current != nil && o.version != nil && p.Same(current.Values, o.version.Values)
+		i := p.rowFor(o, spare, goesOn, u)
+		if goesOn && i < 0 {
+			continue
+		}
+		if current != nil {
+			current.End, current = o.at, nil
+		}
+		if o.version == nil {
+			continue
+		}
+		if i < 0 {
+			current = p.newVersion(Version{Values: slices.Clone(o.version.Values)})
+		} else {
+			current = spare[i]
+			spare = slices.Delete(spare, i, i+1)
+		}
+		current.Start, current.End = o.at, Open
+		p.versions = append(p.versions, current)
+	}
+
+	for _, v := range spare {
+		if v.empty() || p.referenced(v, u) {
+			v.End = v.Start
+			p.insertEmpty(v)
+		} else {
+			p.removed = append(p.removed, v)
+		}
+	}
+	p.versions = slices.DeleteFunc(p.versions, func(v *version) bool {
+		if v.old == nil || !v.empty() || !has(u.Undone, v.ID) || p.referenced(v, u) {
+			return false
+		}
+		p.removed = append(p.removed, v)
+		return true
+	})
+}
+
+// rowFor returns the position of the spare row that an observation begins, or
+// -1. If the version before it goes on, only a row that must stay will do.
+func (p *Planner) rowFor(o observation, spare []*version, goesOn bool, u *Undoing) int {
+	if i := slices.Index(spare, o.version); i >= 0 || o.version == nil {
+		return i
+	}
+	// The row that was seen holds at an earlier time, so this takes a copy of it.
+	return slices.IndexFunc(spare, func(v *version) bool {
+		if v.empty() || !p.Same(v.Values, o.version.Values) {
+			return false
+		}
+		if p.referenced(v, u) {
+			return v.Start == o.at
+		}
+		return !goesOn
+	})
+}
+
+// insertEmpty puts a version that holds for no time among those of its instant.
+func (p *Planner) insertEmpty(v *version) {
+	i := p.versionsAfter(v.Start)
+	for ; i > 0; i-- {
+		if before := p.versions[i-1]; before.Start < v.Start || before.empty() && before.old != nil && before.ID < v.ID {
+			break
+		}
+	}
+	p.versions = slices.Insert(p.versions, i, v)
+}
+
+func (p *Planner) referenced(v *version, u *Undoing) bool {
+	return has(u.Seen, v.ID) || slices.ContainsFunc(p.events, func(e *event) bool { return e.version == v })
+}
