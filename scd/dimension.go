@@ -23,7 +23,7 @@ type Dimension struct {
 	// Columns has the columns that there is something to say about.
 	Columns []Column
 
-	// Duplicates says what to do with several rows for one key and instant.
+	// Duplicates says what to do with several rows for one key.
 	Duplicates Duplicates
 	// Missing says what to do with an active key that the source lacks.
 	Missing Missing
@@ -111,9 +111,6 @@ type Watermark struct {
 	LookBack string
 }
 
-// Limit is a share of the keys in force, such as "20%", or a count, such as "500".
-type Limit string
-
 // Change says what a new value in a column does.
 type Change string
 
@@ -125,7 +122,7 @@ const (
 	ChangeIgnore    Change = "ignore"    // stored with new versions, never compared
 )
 
-// Duplicates says what to do with several rows for one key and instant.
+// Duplicates says what to do with several rows for one key in one load.
 type Duplicates string
 
 // The values of Dimension.Duplicates.

@@ -60,12 +60,14 @@ func Connect(ctx context.Context, url string) (*pgx.Conn, error) {
 // Tx is a transaction with a connection of its own.
 type Tx struct{ pgx.Tx }
 
-// fixedSettings make a value print the same on every server. They are local to
-// the transaction, so a pooler's other clients never see them.
+// fixedSettings make a value print the same on every server, and free the locks
+// of a client whose machine has vanished. They are local to the transaction,
+// so a pooler's other clients never see them.
 const fixedSettings = `set local timezone = 'UTC'; set local datestyle = 'ISO, YMD'; set local intervalstyle = 'postgres';
 	set local extra_float_digits = 1; set local bytea_output = 'hex'; set local lc_monetary = 'C';
 	set local standard_conforming_strings = on; set local array_nulls = on; set local xmloption = 'content';
-	set local quote_all_identifiers = off; set local idle_in_transaction_session_timeout = 0; set local jit = off`
+	set local quote_all_identifiers = off; set local idle_in_transaction_session_timeout = 0; set local jit = off;
+	set local tcp_keepalives_idle = 30; set local tcp_keepalives_interval = 10; set local tcp_keepalives_count = 3`
 
 // Begin connects and starts a READ COMMITTED transaction under fixed settings.
 // A stricter level would take its snapshot before it waits for a lock.

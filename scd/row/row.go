@@ -65,3 +65,11 @@ type Column struct {
 	// then text as a person wrote it.
 	Type Type
 }
+
+// Pointer returns a copy of the value's text, or nil for NULL.
+func (v Value) Pointer() *string {
+	if v == nil {
+		return nil
+	}
+	return new(string(v))
+}

@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"io"
 	"strings"
-	"time"
 
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgconn"
@@ -53,8 +52,7 @@ func (s Source) Open(ctx context.Context, req source.Request) (source.Reader, er
 func (s Source) prepare(ctx context.Context, r *reader, req source.Request) (err error) {
 	// A load may hold the lock that this read waits for, which the server cannot
 	// see as a deadlock. Synchronised scans would start in the middle of a table.
-	timeout := cmp.Or(req.LockTimeout, 10*time.Minute)
-	if _, err := r.tx.Exec(ctx, fmt.Sprintf("set local lock_timeout = %d; set local synchronize_seqscans = off", max(1, timeout.Milliseconds()))); err != nil {
+	if _, err := r.tx.Exec(ctx, pg.LockTimeoutSQL(req.LockTimeout)+"; set local synchronize_seqscans = off"); err != nil {
 		return err
 	}
 	// The line break ends a comment on the query's last line.
@@ -87,12 +85,6 @@ func (s Source) prepare(ctx context.Context, r *reader, req source.Request) (err
 }
 
 func (s Source) statement(from string, columns []row.Column, req source.Request) (string, error) {
-	quoted := func(setting, name string) (string, error) {
-		if i := row.Index(columns, name); i >= 0 {
-			return pg.Quote(columns[i].Name), nil
-		}
-		return "", fmt.Errorf("%s names the column %q, which the source lacks", setting, name)
-	}
 	list, seen := make([]string, len(columns)), map[string]bool{}
 	for i, c := range columns {
 		if seen[c.Name] {
@@ -105,27 +97,21 @@ func (s Source) statement(from string, columns []row.Column, req source.Request)
 	}
 	query := "select " + strings.Join(list, ", ") + " from " + from + " where (" + cmp.Or(s.Filter, "true") + "\n)"
 	if req.Since != nil {
-		column, err := quoted("watermark", req.Since.Column)
-		if err != nil {
-			return "", err
+		i := row.Index(columns, req.Since.Column)
+		if i < 0 {
+			return "", fmt.Errorf("watermark names the column %q, which the source lacks", req.Since.Column)
 		}
-		query += fmt.Sprintf(" and (%s >= %s or %[1]s is null)", column, pg.Literal(req.Since.Value))
+		query += fmt.Sprintf(" and (%s >= %s or %[1]s is null)", pg.Quote(columns[i].Name), pg.Literal(req.Since.Value))
 	}
+	order, err := source.ParseOrder(columns, s.OrderBy)
 	clause := " order by "
-	for _, term := range s.OrderBy {
-		name, direction := term, ""
-		if i := strings.LastIndexByte(term, ' '); i > 0 && row.Index(columns, term) < 0 {
-			if word := strings.ToLower(term[i:]); word == " asc" || word == " desc" {
-				name, direction = strings.TrimSpace(term[:i]), word
-			}
+	for _, term := range order {
+		query, clause = query+clause+pg.Quote(columns[term.Column].Name), ", "
+		if term.Descending {
+			query += " desc"
 		}
-		column, err := quoted("order_by", name)
-		if err != nil {
-			return "", err
-		}
-		query, clause = query+clause+column+direction, ", "
 	}
-	return query, nil
+	return query, err
 }
 
 // uniqueSets lists the indexes that hold for every row that a scan returns.

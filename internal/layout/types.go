@@ -1,0 +1,71 @@
+package layout
+
+import (
+	"fmt"
+
+	"github.com/dimload/dimload/internal/target"
+	"github.com/dimload/dimload/scd/row"
+)
+
+// typeOf returns the type that a fed column has after this run. It differs from
+// the table's only where the column is to be widened.
+func (b *builder) typeOf(f feed, stored *target.Column, sources []Source) (row.Type, error) {
+	set := f.settings.Type
+	switch {
+	case stored == nil && set.Name != "":
+		return set, nil
+	case stored == nil:
+		return widest(f, sources), nil
+	case set.Name == "":
+		return b.follow(f, stored, sources)
+	case canWiden(stored, set):
+		return set, nil
+	case stored.Type != set:
+		b.Warnings = append(b.Warnings, fmt.Sprintf("%s.%s is a %s, which rules over `type: %s`; alter the column to change it", b.Table, f.name, stored.Type, set))
+	}
+	return stored.Type, nil
+}
+
+// canWiden spares enums and domains, whose checks an ALTER would drop.
+func canWiden(stored *target.Column, to row.Type) bool {
+	return stored.Declared == stored.Type.Name && stored.Type.Widens(to)
+}
+
+func widest(f feed, sources []Source) row.Type {
+	var kind row.Type
+	for n, s := range sources {
+		if at := f.inputs[n]; at >= 0 && s.Columns[at].Type.Name != "" && (kind.Name == "" || kind.Widens(s.Columns[at].Type)) {
+			kind = s.Columns[at].Type
+		}
+	}
+	if kind.Name == "" {
+		return row.MustType("text")
+	}
+	return kind
+}
+
+// follow widens a column as a database's has widened since the last load.
+func (b *builder) follow(f feed, stored *target.Column, sources []Source) (row.Type, error) {
+	kind := stored.Type
+	for n, s := range sources {
+		if f.inputs[n] < 0 || !s.Live {
+			continue
+		}
+		column := s.Columns[f.inputs[n]]
+		name := b.state.SourceTypes[sourceID(n, s)][column.Name]
+		if name == "" || column.Type.Name == "" || name == column.Type.Name || column.Type == kind {
+			continue
+		}
+		if was, err := row.ParseType(name); err != nil || !was.Widens(column.Type) {
+			return kind, fmt.Errorf("%s.%s was %s and is now %s; alter %s.%s to match, or set its `type` to %s to go on storing that",
+				s.Name, column.Name, name, column.Type, b.Table, f.name, kind)
+		}
+		if kind.Widens(column.Type) && canWiden(stored, column.Type) {
+			kind = column.Type
+		}
+	}
+	return kind, nil
+}
+
+// sourceID tells apart sources of one name, such as two queries.
+func sourceID(n int, s Source) string { return fmt.Sprint(n, " ", s.Name) }

@@ -1,0 +1,42 @@
+package ledger
+
+import (
+	"context"
+
+	"github.com/dimload/dimload/internal/pg"
+)
+
+// Erasure is a key to remove from the ledger.
+type Erasure struct {
+	// Name is the dimension.
+	Name string
+	// Keys are the key's spellings in the ledger, and Values its parts.
+	Keys, Values []string
+	Versions     []int64
+}
+
+// A reject whose key could not be read goes if any of its cells is a part of the key.
+const erasedRejects = `dimload.rejects r where table_id = $1 and (key = any($2) or r.key is null and exists (
+	select from jsonb_each_text(nullif(cells, 'null')) c where c.value = any($3)))`
+
+// CountRejects returns how many rejects Erase would remove.
+func (t *Table) CountRejects(ctx context.Context, e Erasure) (rejects int64, err error) {
+	if t.ID != 0 {
+		err = t.tx.QueryRow(ctx, "select count(*) from "+erasedRejects, t.ID, e.Keys, e.Values).Scan(&rejects)
+	}
+	return rejects, pg.Explain(err)
+}
+
+// Erase removes what the ledger holds of a key, and the texts of the
+// dimension's errors, any of which may quote it. It returns how many rejects went.
+func (t *Table) Erase(ctx context.Context, e Erasure) (rejects int64, err error) {
+	err = t.tx.QueryRow(ctx, `
+		with events as (delete from dimload.events where table_id = $1 and key = any($2)),
+			images as (delete from dimload.images where table_id = $1 and key = any($2)),
+			handles as (delete from dimload.handles where table_id = $1 and id = any($4)),
+			errors as (update dimload.runs set error = '(erased)' where error is not null
+				and (name = $5 or name in (select name from dimload.runs where table_id = $1))),
+			rejects as (delete from `+erasedRejects+` returning 1)
+		select count(*) from rejects`, t.ID, e.Keys, e.Values, e.Versions, e.Name).Scan(&rejects)
+	return rejects, pg.Explain(err)
+}

@@ -1,0 +1,169 @@
+// Package store is one run's hold on a dimension table and its ledger: the
+// transaction and its locks, and the bulk reads and writes around the rules.
+package store
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+
+	"github.com/dimload/dimload/internal/ledger"
+	"github.com/dimload/dimload/internal/pg"
+	"github.com/dimload/dimload/internal/target"
+)
+
+// Mode says what a session may do.
+type Mode uint8
+
+// The modes.
+const (
+	// Write has the table to itself.
+	Write Mode = iota
+	// Dry waits for writers like Write, and is READ ONLY: a rollback would not
+	// take back what sequences have issued.
+	Dry
+	// Read sees one moment, waits for nobody, and does without a ledger that the
+	// role may not read.
+	Read
+)
+
+// Session is a transaction on one table.
+type Session struct {
+	Tx      pg.Tx
+	URL     string
+	Mode    Mode
+	Catalog *target.Catalog
+	Ledger  *ledger.Table
+	// Known means that there is a dimload schema to read.
+	Known bool
+	// Empty means that the table had no rows, or was not there.
+	Empty bool
+	// Now is the server's clock, read under the lock. Run is the run's ID, or 0
+	// for a session that does not write.
+	Now time.Time
+	Run int64
+}
+
+// Begin connects, takes the table's lock, and reads what is known of the table.
+func Begin(ctx context.Context, url, table string, mode Mode, lockTimeout time.Duration) (*Session, error) {
+	access := pgx.ReadOnly
+	if mode == Write {
+		access = pgx.ReadWrite
+	}
+	tx, err := pg.Begin(ctx, url, access)
+	if err != nil {
+		return nil, err
+	}
+	s := &Session{Tx: tx, URL: url, Mode: mode, Ledger: ledger.Unknown(tx)}
+	if err := s.begin(ctx, table, lockTimeout); err != nil {
+		s.Close()
+		return nil, err
+	}
+	return s, nil
+}
+
+func (s *Session) begin(ctx context.Context, name string, lockTimeout time.Duration) (err error) {
+	if err := s.Tx.CheckVersion(); err != nil {
+		return err
+	}
+	// A batch of keys is a few thousand index probes, for which the default costs
+	// would have the planner scan the whole table, once for every batch.
+	settings := pg.LockTimeoutSQL(lockTimeout) + "; set local random_page_cost = 0.5"
+	if s.Mode == Read {
+		settings = "set transaction isolation level repeatable read; " + settings + "; savepoint ledger"
+	}
+	if _, err := s.Tx.Exec(ctx, settings); err != nil {
+		return err
+	}
+
+	var table pg.Relation
+	if s.Mode == Read {
+		table, err = pg.Resolve(ctx, s.Tx, name)
+	} else if err = s.migrate(ctx, lockTimeout); err == nil {
+		table, err = pg.LockTable(ctx, s.Tx, name, s.Mode == Write)
+	}
+	if err != nil {
+		return err
+	}
+	if err = s.openLedger(ctx, table); s.Mode == Read && pg.Code(err) == "42501" {
+		_, err = s.Tx.Exec(ctx, "rollback to ledger")
+	}
+	if err != nil {
+		return err
+	}
+	if s.Now, _, err = ledger.Start(ctx, s.Tx, false); err != nil {
+		return err
+	}
+	if s.Catalog, err = target.Inspect(ctx, s.Tx, table); err != nil {
+		return err
+	}
+	return s.reconcile(ctx)
+}
+
+func (s *Session) migrate(ctx context.Context, lockTimeout time.Duration) error {
+	if s.Mode != Write {
+		return nil
+	}
+	return ledger.Ensure(ctx, s.Tx, s.URL, lockTimeout)
+}
+
+func (s *Session) openLedger(ctx context.Context, table pg.Relation) error {
+	if s.Mode != Write {
+		if _, current, err := ledger.Version(ctx, s.Tx); err != nil || !current {
+			return err
+		}
+	}
+	book, err := ledger.Open(ctx, s.Tx, table)
+	if err != nil {
+		return err
+	}
+	if s.Ledger, s.Known = book, true; s.Mode != Write {
+		return nil
+	}
+	return book.Enter(ctx, table)
+}
+
+// reconcile lets the table rule: the ledger forgets one that has been emptied or
+// replaced. One that was only rewritten, or restored from a dump, still has its witness.
+func (s *Session) reconcile(ctx context.Context) (err error) {
+	if s.Empty, err = s.Catalog.Empty(ctx, s.Tx); err != nil {
+		return err
+	}
+	state := &s.Ledger.State
+	same := state.Storage == "" || s.Catalog.Exists() && s.Empty == (state.Witness == nil)
+	if same && !s.Empty && state.Storage != "" && state.Storage != s.Catalog.Storage {
+		if same, err = s.Catalog.Holds(ctx, s.Tx, state.Witness); err != nil {
+			return err
+		}
+	}
+	if same {
+		return nil
+	}
+	return s.Ledger.Forget(ctx, s.Mode == Write)
+}
+
+// Number gives the session its run's ID. Taken under the table's lock, the IDs
+// of a table's runs are in the order that they commit.
+func (s *Session) Number(ctx context.Context) (err error) {
+	if s.Mode == Write {
+		_, s.Run, err = ledger.Start(ctx, s.Tx, true)
+	}
+	return err
+}
+
+// Commit records the run and ends the transaction.
+func (s *Session) Commit(ctx context.Context, run ledger.Run) error {
+	run.ID, run.Status = s.Run, "ok"
+	if err := s.Ledger.Record(ctx, run); err != nil {
+		return err
+	}
+	if err := ledger.Commit(ctx, s.Tx, s.URL, s.Catalog.Relation, s.Run); err != nil {
+		return fmt.Errorf("%s: %w", s.Catalog, err)
+	}
+	return nil
+}
+
+// Close ends the session. What was not committed is rolled back.
+func (s *Session) Close() { s.Tx.Close() }

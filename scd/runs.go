@@ -1,0 +1,91 @@
+package scd
+
+import (
+	"context"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+
+	"github.com/dimload/dimload/internal/ledger"
+	"github.com/dimload/dimload/internal/pg"
+)
+
+// Run is one entry of the ledger.
+type Run struct {
+	ID int64 `json:"run_id"`
+	// Name is the dimension or fact. Kind is "load", "backfill", "undo", "erase" or "fact".
+	Name      string    `json:"name"`
+	Kind      string    `json:"kind"`
+	Status    Status    `json:"status"`
+	StartedAt time.Time `json:"started_at"`
+	Seconds   float64   `json:"seconds"`
+	// Counts are of versions for an undo or an erase.
+	Counts
+	Error string `json:"error,omitempty"`
+	// LoadedAt is the load's time, and ScheduledAt the scheduled time that it stood for.
+	LoadedAt    *time.Time `json:"loaded_at,omitempty"`
+	ScheduledAt *time.Time `json:"scheduled_at,omitempty"`
+	UndoneBy    *int64     `json:"undone_by,omitempty"`
+}
+
+// RunFilter selects runs. The zero value selects all.
+type RunFilter struct {
+	Name string
+	// Before keeps to runs with a lower ID.
+	Before int64
+	Limit  int
+}
+
+// Reject is a bad row that a run set aside.
+type Reject struct {
+	Source string `json:"source"`
+	Line   int64  `json:"line"`
+	Column string `json:"column,omitempty"`
+	Reason string `json:"reason"`
+	// Cells has the row's values by column, unless they might show an excluded one.
+	Cells map[string]*string `json:"cells,omitempty"`
+}
+
+// Runs lists runs, failed ones too, newest first.
+func (w *Warehouse) Runs(ctx context.Context, filter RunFilter) (runs []Run, err error) {
+	err = w.readLedger(ctx, func(tx pg.Tx) error {
+		stored, err := ledger.Runs(ctx, tx, filter.Name, filter.Before, filter.Limit)
+		for _, r := range stored {
+			runs = append(runs, Run{r.ID, r.Name, r.Kind, Status(r.Status), r.StartedAt.UTC(), r.Seconds, Counts(r.Counts), r.Error, utc(r.LoadedAt), utc(r.ScheduledAt), r.UndoneBy})
+		}
+		return err
+	})
+	return runs, err
+}
+
+func utc(t *time.Time) *time.Time {
+	if t == nil {
+		return nil
+	}
+	return new(t.UTC())
+}
+
+// Rejects returns a run's first bad rows, or all of them for a limit of 0.
+func (w *Warehouse) Rejects(ctx context.Context, runID int64, limit int) (rejects []Reject, err error) {
+	err = w.readLedger(ctx, func(tx pg.Tx) error {
+		stored, err := ledger.ReadRejects(ctx, tx, runID, limit)
+		for _, r := range stored {
+			rejects = append(rejects, Reject(r))
+		}
+		return err
+	})
+	return rejects, err
+}
+
+// readLedger calls read unless there is no ledger yet.
+func (w *Warehouse) readLedger(ctx context.Context, read func(pg.Tx) error) error {
+	tx, err := pg.Begin(ctx, w.url, pgx.ReadOnly)
+	if err != nil {
+		return err
+	}
+	defer tx.Close()
+	if version, _, err := ledger.Version(ctx, tx); err != nil || version == 0 {
+		return err
+	}
+	return read(tx)
+}
