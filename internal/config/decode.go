@@ -1,0 +1,152 @@
+package config
+
+import (
+	"reflect"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+// named is a mapping whose order matters. T embeds place, which gives its name.
+type named[T interface{ Name() string }] []T
+
+func (named[T]) isNamed() {}
+
+func (n named[T]) names() []string {
+	names := make([]string, len(n))
+	for i, entry := range n {
+		names[i] = entry.Name()
+	}
+	return names
+}
+
+// find returns the entry of that name, or nil.
+func (n named[T]) find(name string) *T {
+	if i := slices.Index(n.names(), name); i >= 0 {
+		return &n[i]
+	}
+	return nil
+}
+
+// orNull is a text for which YAML's null is a value, "null", not the default.
+type orNull string
+
+// decode stores the setting at p in v, which is built of structs, named, maps,
+// slices, pointers, strings, bools and ints. A single value may stand for a
+// list of one.
+func decode(p place, v reflect.Value) error {
+	target := v.Addr().Interface()
+	if located, ok := target.(interface{ setPlace(place) }); ok {
+		located.setPlace(p)
+	}
+	if p.node.kind == kindNull {
+		if text, ok := target.(*orNull); ok {
+			*text = "null"
+		}
+		return nil
+	}
+	_, isNamed := target.(interface{ isNamed() })
+	switch {
+	case v.Kind() == reflect.Pointer:
+		v.Set(reflect.New(v.Type().Elem()))
+		return decode(p, v.Elem())
+	case v.Kind() == reflect.Struct:
+		return decodeStruct(p, v)
+	case v.Kind() == reflect.Map || isNamed:
+		return decodeEntries(p, v)
+	case v.Kind() == reflect.Slice:
+		return decodeList(p, v)
+	}
+	return decodeScalar(p, v)
+}
+
+func decodeStruct(p place, v reflect.Value) error {
+	names := make([]string, v.NumField())
+	for i := range names {
+		names[i] = v.Type().Field(i).Tag.Get("yaml")
+	}
+	known := slices.DeleteFunc(slices.Clone(names), func(name string) bool { return name == "" })
+	if p.node.kind != kindMapping {
+		return p.errorf("found %s where %s belong: %s", p.node.kind, kindMapping, strings.Join(known, ", "))
+	}
+	for _, child := range p.node.children {
+		setting := p.at(child.name)
+		switch {
+		case slices.Contains(known, child.name):
+			if err := decode(setting, v.Field(slices.Index(names, child.name))); err != nil {
+				return err
+			}
+		case len(p.path) == 0 && strings.HasPrefix(child.name, "x-"):
+			// A home for anchors, as in a Compose file.
+		default:
+			return setting.errorf("unknown setting; %s", suggest(child.name, known))
+		}
+	}
+	return nil
+}
+
+func decodeEntries(p place, v reflect.Value) error {
+	if p.node.kind != kindMapping {
+		return p.errorf("found %s where %s belong", p.node.kind, kindMapping)
+	}
+	if v.Kind() == reflect.Map {
+		v.Set(reflect.MakeMap(v.Type()))
+	}
+	for _, child := range p.node.children {
+		entry := reflect.New(v.Type().Elem()).Elem()
+		if err := decode(p.at(child.name), entry); err != nil {
+			return err
+		}
+		if v.Kind() == reflect.Map {
+			v.SetMapIndex(reflect.ValueOf(child.name), entry)
+		} else {
+			v.Set(reflect.Append(v, entry))
+		}
+	}
+	return nil
+}
+
+func decodeList(p place, v reflect.Value) error {
+	items := []place{p}
+	if p.node.kind == kindList {
+		items = nil
+		for _, child := range p.node.children {
+			items = append(items, p.at(child.name))
+		}
+	}
+	v.Set(reflect.MakeSlice(v.Type(), len(items), len(items)))
+	for i, item := range items {
+		if item.node.kind == kindNull {
+			return item.errorf(`this item is empty; remove it, or write "null" in quotes if that is a name`)
+		}
+		if err := decode(item, v.Index(i)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func decodeScalar(p place, v reflect.Value) error {
+	text := p.node.text
+	switch {
+	case p.node.kind != kindScalar:
+		return p.errorf("found %s where %s belongs; if that is its text, put it in quotes", p.node.kind, kindScalar)
+	case p.node.unset != "":
+		// Whatever needs this value reports it.
+	case v.Kind() == reflect.Bool:
+		truth, err := strconv.ParseBool(text)
+		if err != nil {
+			return p.errorf("found %q; write true or false", text)
+		}
+		v.SetBool(truth)
+	case v.CanInt():
+		number, err := strconv.ParseInt(text, 10, v.Type().Bits())
+		if err != nil {
+			return p.errorf("found %q; write a whole number", text)
+		}
+		v.SetInt(number)
+	default:
+		v.SetString(text)
+	}
+	return nil
+}

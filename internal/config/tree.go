@@ -1,0 +1,207 @@
+package config
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"os"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/goccy/go-yaml"
+	"github.com/goccy/go-yaml/ast"
+	"github.com/goccy/go-yaml/parser"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+)
+
+// A node is a YAML value with its aliases, merges and ${NAME} resolved. Scalars
+// stay as they were written: the YAML library's own decoder would read
+// `equals: 007` as 7, and forget the lines.
+type node struct {
+	kind kind
+	line int
+	// name is the node's key in its mapping, or its position in its list.
+	name string
+	text string
+	// unset says why the environment could not complete text.
+	unset    string
+	children []*node
+}
+
+// kind is a node's shape, as messages call it.
+type kind string
+
+const (
+	kindNull    kind = "nothing"
+	kindScalar  kind = "a single value"
+	kindList    kind = "a list"
+	kindMapping kind = "`name: value` settings"
+)
+
+func (n *node) child(name string) *node {
+	if i := slices.IndexFunc(n.children, func(c *node) bool { return c.name == name }); i >= 0 {
+		return n.children[i]
+	}
+	return nil
+}
+
+func parseTree(file string, data []byte) (*node, error) {
+	data, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), data)
+	if err != nil {
+		return nil, &Error{File: file, Err: err}
+	}
+	text := strings.ReplaceAll(string(data), "\r\n", "\n")
+	parsed, err := parser.ParseBytes([]byte(text), 0)
+	if err != nil {
+		return nil, syntaxError(file, text, err)
+	}
+	b, root := builder{file: file, anchors: map[string]node{}}, &node{kind: kindNull}
+	for _, doc := range parsed.Docs {
+		if doc.Body == nil || doc.Body.Type() == ast.DirectiveType {
+			continue
+		}
+		if root.kind != kindNull {
+			return nil, b.errorf(doc.Body, "a second YAML document begins; remove the --- above it")
+		}
+		if *root, err = b.build(doc.Body); err != nil {
+			return nil, err
+		}
+	}
+	return root, nil
+}
+
+// syntaxError leaves out the library's excerpt of the file, which may hold a password.
+func syntaxError(file, text string, err error) error {
+	syntax, ok := errors.AsType[yaml.Error](err)
+	if !ok || syntax.GetToken() == nil {
+		return &Error{File: file, Err: errors.New("it is not valid YAML")}
+	}
+	line, advice := syntax.GetToken().Position.Line, "check the indentation and the quotes"
+	if lines := strings.Split(text, "\n"); line >= 1 && line <= len(lines) && bracedInFlow.MatchString(lines[line-1]) {
+		advice = "inside { } or [ ], put a value that has ${NAME} or {date} in quotes"
+	}
+	return &Error{File: file, Line: line, Err: fmt.Errorf("not valid YAML: %s; %s", syntax.GetMessage(), advice)}
+}
+
+var bracedInFlow = regexp.MustCompile(`[{\[].*\{\w+\}`)
+
+// A builder turns the parser's syntax tree into nodes.
+type builder struct {
+	file    string
+	anchors map[string]node
+}
+
+func (b builder) errorf(at ast.Node, format string, args ...any) error {
+	return &Error{File: b.file, Line: at.GetToken().Position.Line, Err: fmt.Errorf(format, args...)}
+}
+
+func (b builder) build(syntax ast.Node) (node, error) {
+	line := syntax.GetToken().Position.Line
+	switch s := syntax.(type) {
+	case *ast.NullNode:
+		return node{kind: kindNull, line: line}, nil
+	case *ast.AnchorNode:
+		n, err := b.build(s.Value)
+		b.anchors[s.Name.GetToken().Value] = n
+		return n, err
+	case *ast.AliasNode:
+		name := s.Value.GetToken().Value
+		n, ok := b.anchors[name]
+		if !ok {
+			return n, b.errorf(s, "*%s has no anchor; write &%[1]s above it", name)
+		}
+		return n, nil
+	case *ast.TagNode:
+		if !strings.HasPrefix(s.Start.Value, "!!") {
+			return node{}, b.errorf(s, "YAML reads a leading ! as a tag; put the value in quotes")
+		}
+		return b.build(s.Value)
+	case *ast.LiteralNode:
+		return scalar(s.Value.Value, line), nil
+	case *ast.StringNode:
+		return scalar(s.Value, line), nil
+	case *ast.SequenceNode:
+		return b.list(s)
+	case ast.MapNode:
+		return b.mapping(s.MapRange(), line)
+	}
+	return scalar(syntax.GetToken().Value, line), nil
+}
+
+func (b builder) list(s *ast.SequenceNode) (node, error) {
+	list := node{kind: kindList, line: s.GetToken().Position.Line}
+	for i, value := range s.Values {
+		item, err := b.build(value)
+		if err != nil {
+			return list, err
+		}
+		item.name = fmt.Sprint(i)
+		list.children = append(list.children, &item)
+	}
+	return list, nil
+}
+
+// mapping lets a mapping's own keys win over merged ones, wherever << stands,
+// and an earlier merged mapping over a later one.
+func (b builder) mapping(entries *ast.MapNodeIter, line int) (node, error) {
+	mapping := node{kind: kindMapping, line: line}
+	var merged []*node
+	for entries.Next() {
+		key := entries.Key()
+		value, err := b.build(entries.Value())
+		switch {
+		case err != nil:
+			return mapping, err
+		case !key.IsMergeKey():
+			value.name, value.line = key.GetToken().Value, key.GetToken().Position.Line
+			if first := mapping.child(value.name); first != nil {
+				return mapping, b.errorf(key, "%s is already set on line %d; remove one", value.name, first.line)
+			}
+			mapping.children = append(mapping.children, &value)
+		case value.kind == kindList:
+			merged = append(merged, value.children...)
+		default:
+			merged = append(merged, &value)
+		}
+		if slices.ContainsFunc(merged, func(n *node) bool { return n.kind != kindMapping }) {
+			return mapping, b.errorf(key, "<< takes an alias of settings, such as *defaults, or a list of them")
+		}
+	}
+	for _, from := range merged {
+		for _, setting := range from.children {
+			if mapping.child(setting.name) == nil {
+				mapping.children = append(mapping.children, setting)
+			}
+		}
+	}
+	return mapping, nil
+}
+
+var variable = regexp.MustCompile(`\$\$\{|\$\{[^}]*\}`)
+
+// scalar expands ${NAME} after parsing, so that no variable can change the
+// file's structure. $${ is a literal ${.
+func scalar(written string, line int) node {
+	n := node{kind: kindScalar, line: line}
+	n.text = variable.ReplaceAllStringFunc(written, func(match string) string {
+		if match == "$${" {
+			return "${"
+		}
+		// What follows a colon is a shell's default value, perhaps a password.
+		name, _, hasDefault := strings.Cut(match[2:len(match)-1], ":")
+		value, set := os.LookupEnv(name)
+		switch {
+		case hasDefault:
+			n.unset = fmt.Sprintf("${%s} takes no default value, only a variable's name", name)
+		case !set:
+			n.unset = cmp.Or(n.unset, fmt.Sprintf("the environment variable %s is not set", name))
+		case value == "" && match == written:
+			// An empty setting would silently mean its default, such as another table.
+			n.unset = fmt.Sprintf("the environment variable %s is empty", name)
+		}
+		return value
+	})
+	return n
+}
