@@ -1,0 +1,74 @@
+package main
+
+import (
+	"cmp"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/dimload/dimload/internal/config"
+	"github.com/dimload/dimload/internal/display"
+	"github.com/dimload/dimload/scd"
+)
+
+func (a *app) eraseCommand() *cobra.Command {
+	var (
+		table   tableFlags
+		consent consent
+		options scd.EraseOptions
+	)
+	cmd := &cobra.Command{
+		Use:   "erase NAME KEY...",
+		Short: "Remove one key's data everywhere",
+		Long: `Erase removes one key's versions from the table, and its values from everything
+else that dimload keeps. No undo brings them back. Give one value per key
+column. The source and your backups are yours to clean.`,
+		Example: `  dimload erase customers 1042
+  dimload erase prices EU 4711 --yes`,
+		Args:              needs("NAME", "KEY", "..."),
+		ValidArgsFunction: a.completeFirst((*config.Config).DimensionNames, cobra.ShellCompDirectiveNoFileComp),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			ctx, key := cmd.Context(), args[1:]
+			return a.withStored(cmd, table, args[0], func(w *scd.Warehouse, dim scd.Dimension) error {
+				if len(key) != len(dim.Key) {
+					return wrongKey(dim, key)
+				}
+				options.Confirm = func(plan scd.Erased) bool {
+					return a.ask(ctx, &consent, "Erase? This cannot be taken back.", func(out *display.Stream) {
+						printErased(out, dim.Name, "erasing "+strings.Join(key, ", ")+" would remove", plan)
+					})
+				}
+				erased, err := w.Erase(ctx, dim, key, options)
+				if err = cmp.Or(consent.refusal, err); err != nil {
+					return a.failed(ctx, &consent, dim.Name, err)
+				}
+				if consent.json {
+					return a.stdout.JSON(struct {
+						Dimension string `json:"dimension"`
+						scd.Erased
+					}{dim.Name, erased})
+				}
+				printErased(a.stdout, dim.Name, "erased", erased)
+				a.stdout.Printf("  The source and backups are yours to clean: a key that is still in the source returns with the next load.\n")
+				return nil
+			})
+		},
+	}
+	addLockTimeout(cmd, &options.LockTimeout)
+	consent.add(cmd)
+	table.add(cmd)
+	return cmd
+}
+
+func printErased(out *display.Stream, name, leadIn string, e scd.Erased) {
+	out.Printf("%s: %s %s and %s\n", out.Paint(display.Bold, name), display.Text(leadIn),
+		display.Count(e.Versions, "version"), display.Count(e.Rejects, "rejected row"))
+	for _, fact := range e.Facts {
+		out.Printf("  %s\n", display.Text(fact))
+	}
+}
+
+func wrongKey(dim scd.Dimension, key []string) error {
+	return usagef("the key of %s is (%s), but the call gives %s; give one key, with one value per column",
+		dim.Name, strings.Join(dim.Key, ", "), display.Count(int64(len(key)), "value"))
+}

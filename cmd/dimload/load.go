@@ -1,0 +1,104 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/dimload/dimload/internal/config"
+	"github.com/dimload/dimload/scd"
+)
+
+func (a *app) loadCommand() *cobra.Command {
+	var flags runFlags
+	cmd := &cobra.Command{
+		Use:   "load [NAME...]",
+		Short: "Load all dimensions and facts, or those named",
+		Long: `Load reads each source once and records what has changed, in one transaction per
+dimension. Loading the same rows again changes nothing. A dimension that fails
+is left as it was, and does not stop the others.`,
+		Example: `  dimload load
+  dimload load employees --dry-run
+  dimload load employees --source march.csv --at 2024-03-31
+  dimload load --source staff.csv --table staff --key id --target local`,
+		ValidArgsFunction: a.completeNames((*config.Config).JobNames),
+		RunE: func(cmd *cobra.Command, names []string) error {
+			cfg, names, err := a.configFor(flags.tableFlags, names...)
+			if err != nil {
+				return err
+			}
+			jobs, err := chooseJobs(cfg, names, string(flags.source))
+			if err != nil {
+				return err
+			}
+			zone, err := cfg.Zone()
+			if err != nil {
+				return err
+			}
+			if flags.options.At, err = flags.at.time("at", zone); err != nil {
+				return err
+			}
+			return a.runJobs(cmd.Context(), cfg, jobs, flags)
+		},
+	}
+	flags.add(cmd)
+	return cmd
+}
+
+func chooseJobs(cfg *config.Config, names []string, source string) ([]config.Job, error) {
+	if source == "" {
+		return cfg.Jobs(names...)
+	}
+	if len(names) == 0 {
+		names = cfg.DimensionNames()
+	}
+	switch {
+	case len(names) == 0:
+		return nil, usagef("the config has no dimension for --source to feed; add --table and --key")
+	case len(names) > 1:
+		return nil, usagef("--source feeds exactly one dimension; name one of %s", strings.Join(names, ", "))
+	}
+	job, err := cfg.DimensionJob(names[0], source)
+	return []config.Job{job}, err
+}
+
+// runJobs runs the jobs in order and reports each as it ends.
+func (a *app) runJobs(ctx context.Context, cfg *config.Config, jobs []config.Job, flags runFlags) error {
+	return a.withWarehouse(ctx, cfg, func(w *scd.Warehouse) error {
+		var failed []string
+		status := exitOK
+		for _, job := range jobs {
+			result, err := a.runJob(ctx, w, job, flags, failed)
+			result.Dimension = job.Name
+			if err != nil {
+				result.Status = scd.StatusFailed
+				failed, status = append(failed, job.Name), max(status, statusOf(err))
+			}
+			a.report(ctx, result, err, flags.json)
+		}
+		if status != exitOK {
+			return status
+		}
+		return nil
+	})
+}
+
+func (a *app) runJob(ctx context.Context, w *scd.Warehouse, job config.Job, flags runFlags, failed []string) (scd.Result, error) {
+	if err := ctx.Err(); err != nil {
+		return scd.Result{}, err
+	}
+	if i := slices.IndexFunc(job.Follows, func(name string) bool { return slices.Contains(failed, name) }); i >= 0 {
+		return scd.Result{}, fmt.Errorf("not loaded, because %s failed", job.Follows[i])
+	}
+	if job.Dimension != nil {
+		job.Dimension.Late = cmp.Or(flags.late, job.Dimension.Late)
+	}
+	update, stop := a.stderr.Progress(job.Name)
+	defer stop()
+	flags.options.Progress = update
+	return job.Run(ctx, w, flags.options)
+}

@@ -1,0 +1,67 @@
+package main
+
+import (
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/dimload/dimload/internal/config"
+	"github.com/dimload/dimload/internal/display"
+	"github.com/dimload/dimload/scd"
+)
+
+func (a *app) migrateCommand() *cobra.Command {
+	var printOnly bool
+	cmd := &cobra.Command{
+		Use:   "migrate [NAME...]",
+		Short: "Create and alter the tables ahead of a load",
+		Long: `Migrate applies all pending DDL, to the dimload schema and to the dimensions'
+tables. A load does this itself; migrate is for a loading role that may not.`,
+		Example: `  dimload migrate --print > pending.sql
+  dimload migrate --target "$OWNER_URL"`,
+		ValidArgsFunction: a.completeNames((*config.Config).DimensionNames),
+		RunE: func(cmd *cobra.Command, names []string) error {
+			cfg, err := a.optionalConfig()
+			if err != nil {
+				return err
+			}
+			if len(names) == 0 {
+				names = cfg.DimensionNames()
+			}
+			dims := make([]scd.Dimension, len(names))
+			for i, name := range names {
+				if dims[i], err = cfg.Dimension(name, ""); err != nil {
+					return err
+				}
+			}
+			return a.withWarehouse(cmd.Context(), cfg, func(w *scd.Warehouse) error {
+				statements, err := w.Migrate(cmd.Context(), dims, !printOnly)
+				if err == nil {
+					a.printMigration(statements, printOnly)
+				}
+				return err
+			})
+		},
+	}
+	cmd.Flags().BoolVar(&printOnly, "print", false, "print the SQL, and apply nothing")
+	return cmd
+}
+
+func (a *app) printMigration(statements []string, printOnly bool) {
+	switch {
+	case len(statements) == 0 && printOnly:
+		a.stdout.Printf("-- Nothing is pending.\n")
+	case len(statements) == 0:
+		a.stdout.Printf("Nothing is pending.\n")
+	case !printOnly:
+		a.stdout.Printf("Applied %s.\n", display.Count(int64(len(statements)), "change"))
+	default:
+		for _, sql := range statements {
+			// In a file the SQL must stay exact.
+			if a.stdout.Terminal {
+				sql = display.Lines(strings.ReplaceAll(sql, "\t", "    "))
+			}
+			a.stdout.Printf("%s;\n", strings.TrimRight(sql, "; \n"))
+		}
+	}
+}

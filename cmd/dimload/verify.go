@@ -1,0 +1,95 @@
+package main
+
+import (
+	"context"
+
+	"github.com/spf13/cobra"
+
+	"github.com/dimload/dimload/internal/config"
+	"github.com/dimload/dimload/internal/display"
+	"github.com/dimload/dimload/scd"
+)
+
+func (a *app) verifyCommand() *cobra.Command {
+	var (
+		table  tableFlags
+		asJSON bool
+	)
+	cmd := &cobra.Command{
+		Use:   "verify [NAME...]",
+		Short: "Check Type-2 tables for faults",
+		Long: `Verify names each key with a fault, such as an overlap, two active versions or a
+wrong checksum, and then exits 1. Gaps and equal neighbours are noted but are no
+fault. It only reads, so it can check a table that another tool keeps.`,
+		Example: `  dimload verify
+  dimload verify --table dw.customers --key customer_id --json`,
+		ValidArgsFunction: a.completeNames((*config.Config).DimensionNames),
+		RunE: func(cmd *cobra.Command, names []string) error {
+			cfg, names, err := a.configFor(table, names...)
+			if err != nil {
+				return err
+			}
+			if len(names) == 0 {
+				names = cfg.DimensionNames()
+			}
+			if len(names) == 0 {
+				return usagef("the config has no dimensions; name a table with --table and --key")
+			}
+			dims := make([]scd.Dimension, len(names))
+			for i, name := range names {
+				if dims[i], err = cfg.Stored(name); err != nil {
+					return err
+				}
+			}
+			return a.withWarehouse(cmd.Context(), cfg, func(w *scd.Warehouse) error {
+				var outcome error
+				for _, dim := range dims {
+					if !a.verify(cmd.Context(), w, dim, asJSON) {
+						outcome = exitFailed
+					}
+				}
+				return outcome
+			})
+		},
+	}
+	cmd.Flags().BoolVar(&asJSON, "json", false, "print one line of JSON per finding, then one per dimension")
+	table.add(cmd)
+	return cmd
+}
+
+// verify prints a dimension's findings as they come, and reports whether it is sound.
+func (a *app) verify(ctx context.Context, w *scd.Warehouse, dim scd.Dimension, asJSON bool) bool {
+	out := a.stdout
+	verified, err := w.Verify(ctx, dim, func(finding scd.Finding) error {
+		if asJSON {
+			return out.JSON(struct {
+				Dimension string `json:"dimension"`
+				scd.Finding
+			}{dim.Name, finding})
+		}
+		kind := out.Paint(display.Faint, "note: "+finding.Kind)
+		if finding.Fault {
+			kind = out.Paint(display.Red, finding.Kind)
+		}
+		out.Printf("%s: key %s: %s: %s\n", display.Text(dim.Name), display.Text(keyText(finding.Key)), kind, display.Text(finding.Detail))
+		return out.Err()
+	})
+	sound, failed := err == nil && verified.Faults == 0, a.reportFailure(ctx, dim.Name, err)
+	status, verdict := scd.StatusOK, out.Paint(display.Green, "no faults")
+	if !sound {
+		status, verdict = scd.StatusFailed, out.Paint(display.Red, display.Count(verified.Faults, "fault"))
+	}
+	switch {
+	case asJSON:
+		_ = out.JSON(struct {
+			Dimension string     `json:"dimension"`
+			Status    scd.Status `json:"status"`
+			scd.Verified
+			failure
+		}{dim.Name, status, verified, failed})
+	case err == nil:
+		out.Printf("%s: %s in %s of %s\n", out.Paint(display.Bold, dim.Name), verdict,
+			display.Count(verified.Versions, "version"), display.Count(verified.Keys, "key"))
+	}
+	return sound
+}
