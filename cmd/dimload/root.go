@@ -67,6 +67,7 @@ Exit status: 0 done; 1 failed or refused, with the failed dimension untouched;
 
 	root.AddCommand(
 		a.demoCommand(),
+		a.initCommand(),
 		a.loadCommand(),
 		a.backfillCommand(),
 		a.historyCommand(),
