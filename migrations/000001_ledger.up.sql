@@ -128,4 +128,13 @@ create table dimload.handles (
     handle   text collate "C" not null,
     primary key (table_id, id),
     unique (table_id, handle)
+create index if not exists rejects_by_run on dimload.rejects (run_id);
+
+-- What the services that share this target agree on, per dimension or fact.
+create table dimload.schedules (
+    name       text primary key,
+    -- Scheduled times up to this one have succeeded, or failed for good.
+    settled_at timestamptz not null,
+    -- Whether a failure has been announced, and no recovery since.
+    failing    boolean not null default false
 );
