@@ -13,7 +13,7 @@ import (
 // isLoad leaves out the runs that say nothing of a source's health.
 const isLoad = `kind not in ('undo', 'erase')`
 
-// Outcomes names the counts of a run, in the order of Brief.Rows and Total.Rows.
+// Outcomes names the counts of a run, in the order of Total.Rows.
 var Outcomes = [...]string{"new", "changed", "unchanged", "overwritten", "deleted", "rejected"}
 
 // Brief is a load without its error, which may quote a row.
@@ -22,6 +22,9 @@ type Brief struct {
 	Status    string    `json:"status"`
 	StartedAt time.Time `json:"started_at"`
 	Seconds   float64   `json:"seconds"`
+	Read      int64     `json:"read"`
+	// Changes counts what was new, changed, overwritten or deleted.
+	Changes int64 `json:"changes"`
 }
 
 // Standing is how a dimension or fact has fared lately.
@@ -32,6 +35,9 @@ type Standing struct {
 	LastSuccess *time.Time
 }
 
+// Failing reports whether the latest load failed.
+func (s Standing) Failing() bool { return len(s.Recent) > 0 && s.Recent[0].Status == "failed" }
+
 // Standings returns up to recent loads of each name. It reads the index's end
 // only, however long the ledger is.
 func Standings(ctx context.Context, url string, names []string, recent int) (map[string]Standing, error) {
@@ -40,13 +46,13 @@ func Standings(ctx context.Context, url string, names []string, recent int) (map
 	var run Brief
 	var success *time.Time
 	return standings, scanLedger(ctx, url, `
-		select n, s.ended, r.id, r.status, r.started_at, r.seconds
+		select n, s.ended, r.id, r.status, r.started_at, r.seconds, r.read, r.new + r.changed + r.overwritten + r.deleted
 		from unnest($1::text[]) n
 		left join lateral (select started_at + seconds * interval '1 second' as ended from dimload.runs
 			where name = n and status = 'ok' and `+isLoad+` order by id desc limit 1) s on true
 		cross join lateral (select * from dimload.runs where name = n and `+isLoad+` order by id desc limit $2) r
 		order by r.id desc`,
-		[]any{names, recent}, []any{&name, &success, &run.ID, &run.Status, &run.StartedAt, &run.Seconds}, func() {
+		[]any{names, recent}, []any{&name, &success, &run.ID, &run.Status, &run.StartedAt, &run.Seconds, &run.Read, &run.Changes}, func() {
 			standings[name] = Standing{Recent: append(standings[name].Recent, run), LastSuccess: success}
 		})
 }

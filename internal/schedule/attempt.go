@@ -38,12 +38,10 @@ func (w *worker) attempt(ctx context.Context, t task) (a attempt) {
 	if name := w.s.firstOwing(t.After, t.at); name != "" {
 		return attempt{waitingFor: name}
 	}
-	select {
-	case w.s.slots <- struct{}{}:
-		defer func() { <-w.s.slots }()
-	case <-ctx.Done():
+	if !w.takeSlot(ctx) {
 		return attempt{stopped: true}
 	}
+	defer func() { <-w.s.slots }()
 
 	turnCtx, cancel := context.WithTimeout(w.s.loads, t.plan.Timeout+turnMargin)
 	defer cancel()
@@ -72,6 +70,17 @@ func (w *worker) attempt(ctx context.Context, t task) (a attempt) {
 		}
 	}
 	return a
+}
+
+func (w *worker) takeSlot(ctx context.Context) bool {
+	w.locked(func() { w.status.Queued = true })
+	defer w.locked(func() { w.status.Queued = false })
+	select {
+	case w.s.slots <- struct{}{}:
+		return true
+	case <-ctx.Done():
+		return false
+	}
 }
 
 func (w *worker) useTurn(t task, turn *ledger.Turn) (a attempt) {
@@ -109,7 +118,7 @@ func (w *worker) givesUp(t task, o Outcome) bool {
 }
 
 func (w *worker) load(t task) (o Outcome) {
-	w.locked(func() { w.status.Running, w.status.Elsewhere, w.status.WaitingFor = w.s.now(), false, "" })
+	w.locked(func() { w.status.Running, w.status.Elsewhere, w.status.WaitingFor = true, false, "" })
 	ctx, cancel := context.WithTimeoutCause(w.s.loads, t.plan.Timeout,
 		fmt.Errorf("%w; raise serve.timeout if it needs more than %v", ErrTimeout, t.plan.Timeout))
 	defer cancel()

@@ -21,6 +21,15 @@ type Job struct {
 	Run func(ctx context.Context, scheduled time.Time) (scd.Result, error)
 }
 
+// Names returns the jobs' names.
+func Names(jobs []Job) []string {
+	names := make([]string, len(jobs))
+	for i, job := range jobs {
+		names[i] = job.Name
+	}
+	return names
+}
+
 // Plan is what a Scheduler does. It can be replaced while loads run.
 type Plan struct {
 	Jobs []Job
@@ -48,10 +57,9 @@ var (
 
 // Status is what one job is doing in this process.
 type Status struct {
-	// Next is its earliest scheduled time that is not settled, or zero.
-	Next time.Time
-	// Running is when the attempt in progress began, or zero.
-	Running time.Time
+	Running bool
+	// Queued means that it is due, and that all slots are in use.
+	Queued bool
 	// Elsewhere means that another service is running it.
 	Elsewhere bool
 	// WaitingFor names a job that holds it back.

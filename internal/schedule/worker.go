@@ -31,6 +31,8 @@ type worker struct {
 	status  Status
 	queued  *request // not begun
 	serving *request // begun, and not answered
+	// next is the earliest scheduled time that is not settled, or zero.
+	next time.Time
 	// due is the scheduled time in hand. It stays put while the job waits for
 	// others, who would otherwise never be done with what is due by then.
 	due       time.Time
@@ -63,9 +65,10 @@ func (s *Scheduler) startWorker(name string) *worker {
 // and the ledger says whether that one was missed.
 func (w *worker) assign(job Job) {
 	if !job.Schedule.equal(w.job.Schedule) {
-		w.status, w.due = Status{Running: w.status.Running, Failures: w.status.Failures}, time.Time{}
+		w.status = Status{Running: w.status.Running, Failures: w.status.Failures}
+		w.next, w.due = time.Time{}, time.Time{}
 		if job.Schedule != nil {
-			w.status.Next = job.Schedule.Last(w.s.now())
+			w.next = job.Schedule.Last(w.s.now())
 		}
 	}
 	w.job = job
@@ -81,7 +84,7 @@ func (w *worker) nudge() {
 }
 
 func (w *worker) owes(t time.Time) bool {
-	return !w.status.Next.IsZero() && !w.status.Next.After(t) ||
+	return !w.next.IsZero() && !w.next.After(t) ||
 		w.queued != nil && !w.queued.at.After(t) || w.serving != nil && !w.serving.at.After(t)
 }
 
@@ -132,10 +135,10 @@ func (w *worker) nextTask() (t task, wait time.Duration) {
 	switch {
 	case w.serving != nil:
 		t.at, t.requested = w.serving.at, true
-	case w.status.Next.IsZero():
+	case w.next.IsZero():
 		return t, longestSleep
-	case now.Before(w.status.Next):
-		return t, w.status.Next.Sub(now)
+	case now.Before(w.next):
+		return t, w.next.Sub(now)
 	default:
 		if w.due.IsZero() {
 			// One run stands for all the times that have gone by.
@@ -149,7 +152,7 @@ func (w *worker) nextTask() (t task, wait time.Duration) {
 // conclude decides what follows an attempt.
 func (w *worker) conclude(t task, a attempt) {
 	now := w.s.now()
-	w.status.Running, w.status.Elsewhere, w.status.WaitingFor = time.Time{}, a.elsewhere, a.waitingFor
+	w.status.Running, w.status.Elsewhere, w.status.WaitingFor = false, a.elsewhere, a.waitingFor
 	if a.held() {
 		w.notBefore = now.Add(backoff(firstPoll, slowestPoll, w.polls))
 		w.polls++
@@ -177,7 +180,7 @@ func (w *worker) conclude(t task, a attempt) {
 		w.serving.answer(a.Outcome)
 		w.serving = nil
 	} else if t.Schedule.equal(w.job.Schedule) {
-		w.status.Next = t.Schedule.Next(t.at)
+		w.next = t.Schedule.Next(t.at)
 	}
 }
 

@@ -1,0 +1,82 @@
+package web
+
+import (
+	"math"
+	"slices"
+
+	"github.com/dimload/dimload/scd"
+)
+
+// outlier is how many times larger than all others a run must be to be cut short.
+// A first load would otherwise flatten every bar after it.
+const outlier = 5
+
+// chart is a page of runs as stacked bars, the newest on the right. Its lengths
+// are percentages of the plot, from the top left.
+type chart struct {
+	Top, Middle int64
+	Bars        []bar
+}
+
+type bar struct {
+	scd.Run
+	Total int64
+	// Cut means that the bar is taller than the plot.
+	Cut   bool
+	Parts []part
+}
+
+type part struct {
+	Outcome   string
+	Y, Height float64
+}
+
+func changes(run scd.Run) int64 { return run.New + run.Changed + run.Overwritten + run.Deleted }
+
+// Chart lays out the page's runs. Places with no run have a zero bar.
+func (p jobPage) Chart() chart {
+	totals := []int64{0, 0}
+	for _, run := range p.Runs {
+		totals = append(totals, changes(run))
+	}
+	slices.Sort(totals)
+	highest := totals[len(totals)-1]
+	if second := totals[len(totals)-2]; second > 0 && highest > outlier*second {
+		highest = second
+	}
+	c := chart{Top: roundUp(highest), Bars: make([]bar, runsPerPage)}
+	c.Middle = c.Top / 2
+	for i, run := range p.Runs {
+		c.Bars[runsPerPage-1-i] = stack(run, c.Top)
+	}
+	return c
+}
+
+func stack(run scd.Run, top int64) bar {
+	b := bar{Run: run, Total: changes(run), Cut: changes(run) > top}
+	if run.Status != scd.StatusOK {
+		return bar{Run: run}
+	}
+	y := 100.0
+	for i, n := range []int64{run.New, run.Changed, run.Overwritten, run.Deleted} {
+		if n > 0 {
+			// One change among thousands still shows.
+			height := max(1, 100*float64(n)/float64(max(top, b.Total)))
+			y -= height
+			b.Parts = append(b.Parts, part{[]string{"new", "changed", "overwritten", "deleted"}[i], y, height})
+		}
+	}
+	return b
+}
+
+// roundUp returns the least round number, n or more, whose half is whole.
+func roundUp(n int64) int64 {
+	step := int64(math.Pow10(int(math.Log10(float64(max(n, 1))))))
+	if step == 1 {
+		step = 2
+	}
+	return max(step, (n+step-1)/step*step)
+}
+
+// Oldest returns the page's earliest run.
+func (p jobPage) Oldest() scd.Run { return p.Runs[len(p.Runs)-1] }

@@ -1,0 +1,144 @@
+package web
+
+import (
+	"bytes"
+	"context"
+	"crypto/sha256"
+	"embed"
+	"encoding/base64"
+	"encoding/json"
+	"fmt"
+	"html/template"
+	"net/http"
+	"net/url"
+	"strings"
+	"time"
+
+	"github.com/rs/zerolog"
+	"golang.org/x/text/language"
+	"golang.org/x/text/message"
+)
+
+var (
+	//go:embed page/*.html
+	templateFiles embed.FS
+	//go:embed page/style.css
+	style string
+	//go:embed page/script.js
+	script string
+
+	// The style and the script are part of each page, so that even the one that
+	// asks for the token needs no open route.
+	contentPolicy = fmt.Sprintf("default-src 'none'; style-src %s; script-src %s; img-src data:; connect-src 'self'; "+
+		"form-action 'none'; base-uri 'none'; frame-ancestors 'none'", digest(style), digest(script))
+
+	templates = template.Must(template.New("").Funcs(template.FuncMap{
+		"style":    func() template.CSS { return template.CSS(style) }, //nolint:gosec // our own embedded file
+		"script":   func() template.JS { return template.JS(script) },  //nolint:gosec // our own embedded file
+		"jobPath":  func(name string) string { return "/jobs/" + url.PathEscape(name) },
+		"count":    count,
+		"took":     took,
+		"relative": func(t time.Time) string { return relative(time.Until(t)) },
+		"stamp":    stamp,
+		"join":     strings.Join,
+		"blank":    func(text *string) bool { return *text == "" },
+		"part":     frame.part,
+	}).ParseFS(templateFiles, "page/*.html"))
+)
+
+func digest(text string) string {
+	sum := sha256.Sum256([]byte(text))
+	return "'sha256-" + base64.StdEncoding.EncodeToString(sum[:]) + "'"
+}
+
+// content is an answer. It is sent as JSON under /api/, and elsewhere through the template that it names.
+type content interface{ template() string }
+
+func (refusal) template() string { return "refusal.html" }
+func (locked) template() string  { return "locked.html" }
+
+// view gathers the answer to a request.
+type view func(context.Context, *http.Request, Catalog) (content, error)
+
+// frame is what a template is given.
+type frame struct {
+	Content  any
+	Zone     *time.Location
+	Unlocked bool
+}
+
+// part passes a part of the content to another template.
+func (f frame) part(content any) frame {
+	f.Content = content
+	return f
+}
+
+func (s *Site) show(gather view) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		var answer content
+		if err := s.read(r.Context(), readTimeout, func(ctx context.Context) (err error) {
+			answer, err = gather(ctx, r, s.Catalog())
+			return err
+		}); err != nil {
+			s.refuse(w, r, err)
+			return
+		}
+		s.write(w, r, http.StatusOK, answer)
+	})
+}
+
+func (s *Site) write(w http.ResponseWriter, r *http.Request, status int, answer content) {
+	if strings.HasPrefix(r.URL.Path, "/api/") {
+		writeJSON(w, status, answer)
+		return
+	}
+	var page bytes.Buffer
+	if err := templates.ExecuteTemplate(&page, answer.template(), frame{answer, s.Catalog().Zone, s.hasToken(r)}); err != nil {
+		zerolog.Ctx(r.Context()).Error().Err(err).Msg("a page could not be made")
+		http.Error(w, "the page could not be made; see the log", http.StatusInternalServerError)
+		return
+	}
+	w.Header().Set("Content-Type", "text/html; charset=utf-8")
+	w.WriteHeader(status)
+	_, _ = page.WriteTo(w)
+}
+
+func writeJSON(w http.ResponseWriter, status int, body any) {
+	w.Header().Set("Content-Type", "application/json")
+	w.WriteHeader(status)
+	_ = json.NewEncoder(w).Encode(body)
+}
+
+func count(n int64) string { return message.NewPrinter(language.English).Sprint(n) }
+
+func took(seconds float64) string {
+	switch {
+	case seconds < 1:
+		return fmt.Sprintf("%.0f ms", seconds*1000)
+	case seconds < 60:
+		return fmt.Sprintf("%.1f s", seconds)
+	}
+	return fmt.Sprintf("%d min %d s", int(seconds)/60, int(seconds)%60)
+}
+
+func relative(ahead time.Duration) string {
+	var span string
+	switch d := ahead.Abs().Round(time.Second); {
+	case d < time.Second:
+		return "now"
+	case d < 90*time.Second:
+		span = fmt.Sprintf("%.0f s", d.Seconds())
+	case d < 90*time.Minute:
+		span = fmt.Sprintf("%.0f min", d.Minutes())
+	case d < 48*time.Hour:
+		span = fmt.Sprintf("%.0f h", d.Hours())
+	default:
+		span = fmt.Sprintf("%.0f days", d.Hours()/24)
+	}
+	if ahead > 0 {
+		return "in " + span
+	}
+	return span + " ago"
+}
+
+func stamp(zone *time.Location, t time.Time) string { return t.In(zone).Format(time.DateTime) }
