@@ -1,0 +1,62 @@
+package service
+
+import (
+	"time"
+
+	"github.com/dimload/dimload/internal/config"
+	"github.com/dimload/dimload/internal/schedule"
+)
+
+// Setup is a config that has passed every check that needs no database.
+type Setup struct {
+	config.Service
+	Config *config.Config
+
+	target    string
+	zone      *time.Location
+	jobs      []config.Job
+	schedules map[string]*schedule.Schedule
+}
+
+// Prepare checks all that the service needs of cfg. If target is not empty, it
+// stands in for the config's.
+func Prepare(cfg *config.Config, target string) (s Setup, err error) {
+	s = Setup{Config: cfg, target: target, schedules: map[string]*schedule.Schedule{}}
+	if s.Service, err = cfg.Service(); err != nil {
+		return s, err
+	}
+	if s.zone, err = cfg.Zone(); err != nil {
+		return s, err
+	}
+	if s.jobs, err = cfg.Jobs(); err != nil {
+		return s, err
+	}
+	for _, job := range s.jobs {
+		if s.schedules[job.Name], err = cfg.Schedule(job, s.zone); err != nil {
+			return s, err
+		}
+	}
+	if target == "" {
+		s.target, err = cfg.TargetURL()
+	}
+	return s, err
+}
+
+// needsRestart names the settings that differ from old, and that a reload cannot apply.
+func (s Setup) needsRestart(old Setup) (names []string) {
+	for _, setting := range []struct {
+		name    string
+		differs bool
+	}{
+		{"target", s.target != old.target},
+		{"serve.listen", s.Listen != old.Listen},
+		{"serve.token", s.Token != old.Token},
+		{"serve.token_file", s.TokenFile != old.TokenFile},
+		{"serve.max_loads", s.MaxLoads != old.MaxLoads},
+	} {
+		if setting.differs {
+			names = append(names, setting.name)
+		}
+	}
+	return names
+}
