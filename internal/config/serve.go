@@ -9,8 +9,6 @@ import (
 	"strconv"
 	"strings"
 	"time"
-
-	"github.com/dimload/dimload/internal/schedule"
 )
 
 // Serve holds the settings of `dimload serve`.
@@ -93,20 +91,4 @@ func IsAddress(text string) bool {
 func isHTTP(text string) bool {
 	u, err := url.Parse(text)
 	return err == nil && (u.Scheme == "http" || u.Scheme == "https") && u.Hostname() != ""
-}
-
-// Schedule parses a job's schedule. It is nil if the job has none.
-func (c *Config) Schedule(job Job, zone *time.Location) (*schedule.Schedule, error) {
-	setting := c.at("dimensions", job.Name, "schedule")
-	if job.Dimension == nil {
-		setting = c.at("facts", job.Name, "schedule")
-	}
-	if err := setting.unset(); err != nil || job.Schedule == "" {
-		return nil, err
-	}
-	parsed, err := schedule.Parse(job.Schedule, zone)
-	if err != nil {
-		return nil, setting.errorf("%w", err)
-	}
-	return parsed, nil
 }

@@ -37,6 +37,7 @@ type Service struct {
 	log       *zerolog.Logger
 	setup     Setup
 	catalog   atomic.Pointer[web.Catalog]
+	migrated  atomic.Bool
 }
 
 // Start takes the port and begins the schedules. It needs no database. Run must follow.
@@ -139,15 +140,19 @@ func (s *Service) follow(setup Setup) {
 	s.catalog.Store(catalog)
 }
 
-// takeTurn makes the ledger when it is first needed, since the target may be down at the start.
+// takeTurn migrates the ledger when it is first needed, since the target may be
+// down at the start, and again if it has been dropped.
 func (s *Service) takeTurn(ctx context.Context, request ledger.TurnRequest, use func(*ledger.Turn)) error {
-	err := ledger.TakeTurn(ctx, s.warehouse.URL(), request, use)
-	if ledger.Absent(err) {
-		if err = s.warehouse.Init(ctx); err == nil {
-			err = ledger.TakeTurn(ctx, s.warehouse.URL(), request, use)
+	if s.migrated.Load() {
+		if err := ledger.TakeTurn(ctx, s.warehouse.URL(), request, use); !ledger.Absent(err) {
+			return redact(err)
 		}
 	}
-	return redact(err)
+	if err := s.warehouse.Init(ctx); err != nil {
+		return redact(err)
+	}
+	s.migrated.Store(true)
+	return redact(ledger.TakeTurn(ctx, s.warehouse.URL(), request, use))
 }
 
 // stop keeps the page up until the loads have ended, so that those who wait for one hear of it.

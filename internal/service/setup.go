@@ -32,7 +32,7 @@ func Prepare(cfg *config.Config, target string) (s Setup, err error) {
 		return s, err
 	}
 	for _, job := range s.jobs {
-		if s.schedules[job.Name], err = cfg.Schedule(job, s.zone); err != nil {
+		if s.schedules[job.Name], err = job.Schedule(); err != nil {
 			return s, err
 		}
 	}
