@@ -128,7 +128,7 @@ create table dimload.handles (
     handle   text collate "C" not null,
     primary key (table_id, id),
     unique (table_id, handle)
-create index if not exists rejects_by_run on dimload.rejects (run_id);
+);
 
 -- What the services that share this target agree on, per dimension or fact.
 create table dimload.schedules (

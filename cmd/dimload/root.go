@@ -70,6 +70,7 @@ Exit status: 0 done; 1 failed or refused, with the failed dimension untouched;
 		a.initCommand(),
 		a.loadCommand(),
 		a.backfillCommand(),
+		a.serveCommand(),
 		a.historyCommand(),
 		a.runsCommand(),
 		a.undoCommand(),

@@ -34,6 +34,8 @@ type Config struct {
 	Timezone string `yaml:"timezone"`
 	// The Type-2 tables, by name.
 	Dimensions named[Dimension] `yaml:"dimensions"`
+	// The settings of `dimload serve`.
+	Serve Serve `yaml:"serve"`
 }
 
 // Read reads a config file. If there is none, the error is fs.ErrNotExist.

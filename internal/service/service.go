@@ -115,7 +115,7 @@ func (s *Service) follow(setup Setup) {
 		when := setup.schedules[job.Name]
 		catalog.Jobs = append(catalog.Jobs, schedule.Job{Name: job.Name, Schedule: when, After: job.Follows,
 			Run: func(ctx context.Context, scheduled time.Time) (scd.Result, error) {
-				result, err := job.Run(ctx, s.warehouse, scd.Options{Scheduled: scheduled})
+				result, err := job.Run(ctx, s.warehouse, scd.Options{Scheduled: scheduled, Memory: setup.memoryPerLoad()})
 				return result, redact(err)
 			}})
 		if job.Dimension != nil {

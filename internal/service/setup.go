@@ -5,6 +5,7 @@ import (
 
 	"github.com/dimload/dimload/internal/config"
 	"github.com/dimload/dimload/internal/schedule"
+	"github.com/dimload/dimload/scd"
 )
 
 // Setup is a config that has passed every check that needs no database.
@@ -40,6 +41,15 @@ func Prepare(cfg *config.Config, target string) (s Setup, err error) {
 		s.target, err = cfg.TargetURL()
 	}
 	return s, err
+}
+
+// memoryPerLoad divides one load's default among those that may run at once.
+// Zero leaves a lone load its default.
+func (s Setup) memoryPerLoad() int64 {
+	if loads := min(s.MaxLoads, len(s.jobs)); loads > 1 {
+		return scd.DefaultMemory() / int64(loads)
+	}
+	return 0
 }
 
 // needsRestart names the settings that differ from old, and that a reload cannot apply.
