@@ -29,7 +29,7 @@ type app struct {
 func (a *app) config() (*config.Config, error) {
 	cfg, err := config.Read(cmp.Or(string(a.configPath), config.DefaultFile))
 	if errors.Is(err, fs.ErrNotExist) {
-		return nil, fmt.Errorf("%w; write one with `dimload init FILE`, or name one with --config", err)
+		return nil, fmt.Errorf("%w; write one with `dimload init FILE` or name one with --config", err)
 	}
 	return cfg, err
 }

@@ -2,6 +2,8 @@ package main
 
 import (
 	"errors"
+	"fmt"
+	"io/fs"
 	"strconv"
 	"strings"
 	"time"
@@ -67,6 +69,9 @@ func (a *app) configFor(f tableFlags, names ...string) (*config.Config, []string
 	switch {
 	case len(f.key) == 0 && f.table == "":
 		cfg, err := a.config()
+		if errors.Is(err, fs.ErrNotExist) {
+			err = fmt.Errorf("%w, or do without one by giving --table and --key", err)
+		}
 		return cfg, names, err
 	case len(f.key) == 0:
 		return nil, nil, usagef("--table needs --key, the columns of the natural key")

@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/dustin/go-humanize"
@@ -90,27 +91,44 @@ var actionStyles = map[string]display.Style{
 	"deleted": display.Red, "removed": display.Red, "rejected": display.Red,
 }
 
-// printChanges shows old and new values side by side.
+// printChanges shows old and new values side by side. A row that comes or goes
+// as a whole takes one line, however wide the table.
 func printChanges(out *display.Stream, changes []scd.KeyChange) {
 	table := out.Table("  ", "key", "action", "column", "old", "new")
 	for _, change := range changes {
 		key, action := display.Cell{Text: keyText(change.Key)}, display.Cell{Text: change.Action, Style: actionStyles[change.Action]}
-		if len(change.Values) == 0 {
+		hadValues := slices.ContainsFunc(change.Values, func(v scd.ValueChange) bool { return v.Old != nil })
+		switch {
+		case change.Action == "deleted" || change.Action == "removed":
 			table.Add(key, action)
-		}
-		for _, value := range change.Values {
-			before, after := display.Value(valueOf(value.Old), display.Plain), display.Value(valueOf(value.New), display.Plain)
-			switch change.Action {
-			case "new":
-				before = display.Cell{}
-			case "deleted":
-				after = display.Cell{}
+		case len(change.Values) == 0 || change.Action == "new" || change.Action == "restored" && !hadValues:
+			table.Add(key, action, display.Cell{}, display.Cell{}, display.Cell{Text: glimpse(change.Values)})
+		default:
+			for _, value := range change.Values {
+				table.Add(key, action, display.Cell{Text: value.Column},
+					display.Value(valueOf(value.Old), display.Plain), display.Value(valueOf(value.New), display.Plain))
+				key, action = display.Cell{}, display.Cell{}
 			}
-			table.Add(key, action, display.Cell{Text: value.Column}, before, after)
-			key, action = display.Cell{}, display.Cell{}
 		}
 	}
 	table.Flush()
+}
+
+// glimpse shows the first of a row's new values.
+func glimpse(values []scd.ValueChange) string {
+	const shown = 3
+	var pairs []string
+	for _, value := range values[:min(shown, len(values))] {
+		pairs = append(pairs, pair(value.Column, value.New))
+	}
+	if len(values) > shown {
+		pairs = append(pairs, "…")
+	}
+	return strings.Join(pairs, "  ")
+}
+
+func pair(column string, text *string) string {
+	return column + "=" + display.Value(valueOf(text), display.Plain).Text
 }
 
 func valueOf(text *string) row.Value {

@@ -30,7 +30,7 @@ argument that is not a flag is a statement to run.`,
 			if err != nil {
 				return err
 			}
-			if len(args) == 1 && args[0] == "--help" || len(args) == 1 && args[0] == "-h" {
+			if len(args) == 1 && (args[0] == "--help" || args[0] == "-h") {
 				return cmd.Help()
 			}
 			if len(args) > 0 && !strings.HasPrefix(args[0], "-") {

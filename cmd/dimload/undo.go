@@ -32,7 +32,7 @@ shows what it will do and asks first. An undo cannot be undone.`,
 			ctx := cmd.Context()
 			options.Confirm = func(plan scd.Undone) bool {
 				return a.ask(ctx, &consent, "Undo? This cannot be taken back.", func(out *display.Stream) {
-					printUndo(out, plan, "undoing %s would leave")
+					printUndo(out, plan, "to undo %s:")
 					printChanges(out, plan.Sample)
 				})
 			}
