@@ -83,7 +83,7 @@ func (c *collector) Collect(out chan<- prometheus.Metric) {
 		out <- gauge(running, truth(status.Running), job.Name)
 		out <- counter(failures, status.Failures, job.Name)
 		if c.totals != nil {
-			c.collectLedger(out, job)
+			c.collectLedger(out, job, status)
 		}
 	}
 }
@@ -100,7 +100,7 @@ func (c *collector) refresh(ctx context.Context, names []string) error {
 	return err
 }
 
-func (c *collector) collectLedger(out chan<- prometheus.Metric, job schedule.Job) {
+func (c *collector) collectLedger(out chan<- prometheus.Metric, job schedule.Job, status schedule.Status) {
 	total, standing := c.totals[job.Name], c.standings[job.Name]
 	for i, outcome := range ledger.Outcomes {
 		out <- counter(rows, total.Rows[i], job.Name, outcome)
@@ -108,7 +108,7 @@ func (c *collector) collectLedger(out chan<- prometheus.Metric, job schedule.Job
 	out <- counter(runs, total.Succeeded, job.Name, string(scd.StatusOK))
 	out <- counter(runs, total.Failed, job.Name, string(scd.StatusFailed))
 	out <- prometheus.MustNewConstSummary(duration, uint64(max(total.Succeeded, 0)), total.Seconds, nil, job.Name)
-	out <- gauge(lastFailed, truth(standing.Failing()), job.Name)
+	out <- gauge(lastFailed, truth(status.Failing(standing)), job.Name)
 	if len(standing.Recent) > 0 {
 		out <- gauge(lastDuration, standing.Recent[0].Seconds, job.Name)
 	}

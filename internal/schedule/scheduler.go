@@ -6,6 +6,8 @@ import (
 	"sync"
 	"time"
 
+	"github.com/rs/zerolog"
+
 	"github.com/dimload/dimload/internal/ledger"
 	"github.com/dimload/dimload/scd"
 )
@@ -70,6 +72,14 @@ type Status struct {
 	Retrying bool
 	// Failures counts its failed attempts, those that the ledger lacks included.
 	Failures int64
+	// Unrecorded is its latest attempt's error, if the ledger lacks that attempt.
+	Unrecorded   error
+	unrecordedAt time.Time
+}
+
+// Failing reports whether a job's latest load failed, in the ledger or short of it.
+func (s Status) Failing(standing ledger.Standing) bool {
+	return standing.Failing() || s.Unrecorded != nil && (standing.LastSuccess == nil || standing.LastSuccess.Before(s.unrecordedAt))
 }
 
 // TakeTurn is ledger.TakeTurn for one target.
@@ -155,15 +165,28 @@ func (s *Scheduler) Status(name string) Status {
 // Stopping reports whether Stop has been called.
 func (s *Scheduler) Stopping() bool { return s.starts.Err() != nil }
 
+// rollbackLimit bounds the wait for a load that is stuck where it cannot be
+// cancelled, as in a read from a file server that has gone.
+const rollbackLimit = 10 * time.Second
+
 // Stop starts no more loads and waits for those in progress. When grace ends it
 // rolls them back, and their scheduled times are left for the next service.
 func (s *Scheduler) Stop(grace context.Context) {
 	s.mu.Lock()
 	s.stopping()
 	s.mu.Unlock()
-	defer s.abort()
-	defer context.AfterFunc(grace, s.abort)()
-	s.running.Wait()
+	ended := make(chan struct{})
+	go func() { s.running.Wait(); close(ended) }()
+	select {
+	case <-ended:
+	case <-grace.Done():
+	}
+	s.abort()
+	select {
+	case <-ended:
+	case <-time.After(rollbackLimit):
+		zerolog.Ctx(s.loads).Warn().Msg("a load does not end; the server rolls it back when this process exits")
+	}
 }
 
 // firstOwing returns one of the named jobs that has yet to finish a run that was due by t.

@@ -287,6 +287,21 @@ func TestStopLeavesAnUnfinishedTimeToTheNextService(t *testing.T) {
 	})
 }
 
+func TestStopDoesNotWaitForEverForAStuckLoad(t *testing.T) {
+	inWorld(t, "2024-01-01 00:00", func(w *world) {
+		stuck := make(chan struct{})
+		defer close(stuck)
+		s := w.start(Job{Name: "a", Run: func(context.Context, time.Time) (scd.Result, error) { <-stuck; return scd.Result{}, nil }})
+		go w.request(s, "a")
+		synctest.Wait()
+		grace, cancel := context.WithTimeout(w.t.Context(), 5*time.Second)
+		defer cancel()
+		s.Stop(grace)
+		w.note("stopped")
+		w.after(0, "01 00:00:15 stopped")
+	})
+}
+
 func TestNewPlanLetsRunningLoadsFinish(t *testing.T) {
 	inWorld(t, "2024-01-01 00:59", func(w *world) {
 		s := w.start(w.job("dropped", "@hourly", 5*time.Minute), w.job("moved", "@hourly", 5*time.Minute))

@@ -161,9 +161,11 @@ func (w *worker) conclude(t task, a attempt) {
 		}
 		return
 	}
-	w.polls, w.due = 0, time.Time{}
+	w.polls, w.due, w.status.Unrecorded = 0, time.Time{}, nil
 	if a.Err != nil {
-		w.status.Failures++
+		if w.status.Failures++; a.RunID == 0 {
+			w.status.Unrecorded, w.status.unrecordedAt = a.Err, now
+		}
 	}
 	// A scheduled time stays owed however long a passing fault lasts.
 	w.status.Retrying = a.Retryable && (!t.requested || w.faults < t.plan.Retries)

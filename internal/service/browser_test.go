@@ -170,19 +170,21 @@ dimensions:
 func showcaseSite(t *testing.T) *site {
 	s := newSite(t, pgtest.URL(t), showcase)
 	warehouse, first := open(t, s.target), time.Now().UTC().Truncate(24*time.Hour).AddDate(0, 0, -27)
+	badRows := map[int]string{11: strings.Repeat("x,,,,,\n", 6), 27: "900,Employee 900,Sales,Oslo,n/a,555-0900\n"}
 	for day := range 28 {
 		text := "emp_id,name,team,city,salary,phone\n"
 		for id := 1 + day/3; id < 400+day*2+day%3; id++ {
 			text += fmt.Sprintf("%d,Employee %[1]d,%s,%s,%d,555-%04d\n", id, []string{"Sales", "Finance", "Research"}[(day+id*id)/70%3],
 				[]string{"Oslo", "Bergen"}[(day+id*7)/300%2], 52000+(day+id)/(9+id*id%397)*1500, id+(day+id)/120)
 		}
-		s.write("employees.csv", text+map[int]string{17: "1,2", 27: "900,Employee 900,Sales,Oslo,n/a,555-0900\n"}[day]+map[int]string{11: strings.Repeat("x,,,,,\n", 6)}[day])
+		s.write("employees.csv", text+badRows[day])
 		_, err := warehouse.Load(t.Context(), s.dimension("employees"), scd.Options{At: first.AddDate(0, 0, day)})
 		if (err != nil) != (day == 11) {
 			t.Fatalf("day %d: %v", day, err)
 		}
 	}
-	pgtest.Exec(t, s.target, `update dimload.runs set started_at = now() - (28 - id) * interval '1 day'`)
+	pgtest.Exec(t, s.target, `update dimload.runs set started_at = now() - (28 - id) * interval '1 day';
+		insert into dimload.schedules values ('employees', now())`)
 	s.start().load("staff", 200)
 	s.write("staff.csv", badStaff)
 	s.load("staff", 422)

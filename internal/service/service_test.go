@@ -10,6 +10,7 @@ import (
 
 	"github.com/dimload/dimload/internal/localpg"
 	"github.com/dimload/dimload/internal/pgtest"
+	"github.com/dimload/dimload/scd"
 )
 
 const everySecond = "    schedule: '@every 1s'\n"
@@ -91,6 +92,21 @@ func TestOutlivesTheDatabase(t *testing.T) {
 		s.await("GET /api/jobs", `"status":"ok"`)
 		check(t, server.Crash(t.Context()))
 	}
+}
+
+func TestFailureThatMissesTheLedgerIsShown(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, pgtest.URL(t), staffConfig).start()
+	s.load("staff", 200)
+	pgtest.Exec(t, s.target, "alter table dimload.schedules rename failing to renamed")
+	s.load("staff", 422)
+	s.expect("GET /api/jobs/staff", 200, `"state":"failed"`, `"error":"read the schedule of staff`)
+	s.expect("GET /metrics", 200, `dimload_last_run_failed{dimension="staff"} 1`)
+	s.expectAll(localRoutes, 200)
+
+	_, err := open(t, s.target).Load(t.Context(), s.dimension("staff"), scd.Options{})
+	check(t, err)
+	s.expect("GET /api/jobs/staff", 200, `"state":"ok"`)
 }
 
 func TestTimeLimit(t *testing.T) {

@@ -33,7 +33,7 @@ type part struct {
 
 func changes(run scd.Run) int64 { return run.New + run.Changed + run.Overwritten + run.Deleted }
 
-// Chart lays out the page's runs. Places with no run have a zero bar.
+// Chart lays out the page's runs.
 func (p jobPage) Chart() chart {
 	totals := []int64{0, 0}
 	for _, run := range p.Runs {
@@ -44,19 +44,16 @@ func (p jobPage) Chart() chart {
 	if second := totals[len(totals)-2]; second > 0 && highest > outlier*second {
 		highest = second
 	}
-	c := chart{Top: roundUp(highest), Bars: make([]bar, runsPerPage)}
+	c := chart{Top: roundUp(highest)}
 	c.Middle = c.Top / 2
-	for i, run := range p.Runs {
-		c.Bars[runsPerPage-1-i] = stack(run, c.Top)
+	for _, run := range slices.Backward(p.Runs) {
+		c.Bars = append(c.Bars, stack(run, c.Top))
 	}
 	return c
 }
 
 func stack(run scd.Run, top int64) bar {
 	b := bar{Run: run, Total: changes(run), Cut: changes(run) > top}
-	if run.Status != scd.StatusOK {
-		return bar{Run: run}
-	}
 	y := 100.0
 	for i, n := range []int64{run.New, run.Changed, run.Overwritten, run.Deleted} {
 		if n > 0 {

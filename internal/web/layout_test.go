@@ -13,7 +13,7 @@ func TestChartCutsAFirstLoadShort(t *testing.T) {
 		return scd.Run{ID: 1, Status: scd.StatusOK, Counts: scd.Counts{New: added, Changed: changed}}
 	}
 	c := jobPage{Runs: []scd.Run{run(10, 25), run(1_000_000, 0)}}.Chart()
-	first, second := c.Bars[runsPerPage-2], c.Bars[runsPerPage-1]
+	first, second := c.Bars[0], c.Bars[1]
 	if got := fmt.Sprint(c.Top, first.Cut, first.Parts, second.Cut, second.Parts); got != "40 true [{new 0 100}] false [{new 75 25} {changed 12.5 62.5}]" {
 		t.Error(got)
 	}

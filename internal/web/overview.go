@@ -72,7 +72,7 @@ func (s *Site) summarize(ctx context.Context, c Catalog, jobs ...schedule.Job) (
 		standing := standings[job.Name]
 		sum := summary{
 			Name: job.Name, Kind: "fact", Follows: job.After, Schedule: job.Schedule.String(), WaitingFor: statuses[i].WaitingFor,
-			State: state(statuses[i], standing, err == nil), Failing: standing.Failing(),
+			State: state(statuses[i], standing, err == nil), Failing: statuses[i].Failing(standing),
 			LastSuccess: standing.LastSuccess, Recent: append([]ledger.Brief{}, standing.Recent...),
 		}
 		if dim, ok := c.Dimensions[job.Name]; ok {
@@ -98,10 +98,10 @@ func state(status schedule.Status, standing ledger.Standing, targetUp bool) stri
 		return "queued"
 	case !targetUp:
 		return "unknown"
+	case status.Failing(standing):
+		return string(scd.StatusFailed)
 	case len(standing.Recent) == 0:
 		return "new"
-	case standing.Failing():
-		return string(scd.StatusFailed)
 	}
 	return string(scd.StatusOK)
 }

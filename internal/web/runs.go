@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"strconv"
 
+	"github.com/dimload/dimload/internal/schedule"
 	"github.com/dimload/dimload/scd"
 )
 
@@ -19,6 +20,8 @@ type jobPage struct {
 	summary
 	// Runs are newest first. They have their errors only for the token's holder.
 	Runs []scd.Run `json:"runs"`
+	// Error is that of its latest load, if that failed, for the token's holder.
+	Error string `json:"error,omitempty"`
 	// Older is the `before` of the next page, if there is one.
 	Older  int64 `json:"older,omitempty"`
 	Before int64 `json:"-"`
@@ -51,8 +54,22 @@ func (s *Site) job(ctx context.Context, r *http.Request, c Catalog) (content, er
 		for i := range page.Runs {
 			page.Runs[i].Error = ""
 		}
+	} else if page.Failing {
+		page.Error = latestError(s.Scheduler.Status(job.Name), page)
 	}
 	return page, nil
+}
+
+func latestError(status schedule.Status, page jobPage) string {
+	if status.Unrecorded != nil {
+		return status.Unrecorded.Error()
+	}
+	for _, run := range page.Runs {
+		if len(page.Recent) > 0 && run.ID == page.Recent[0].ID {
+			return run.Error
+		}
+	}
+	return ""
 }
 
 type runPage struct {

@@ -94,11 +94,9 @@ async function unlock() {
 
 async function run(url) {
   if (!sessionStorage.getItem("token")) return ask(() => run(url));
-  notify("Run requested.");
-  setTimeout(refresh, 300);
   try {
-    const result = await (await send(url + "?wait=true", "POST")).json();
-    notify(result.error ?? `${result.dimension}: run ${result.run_id} succeeded.`);
+    const answer = await (await send(url, "POST")).json();
+    notify(answer.error ?? `A run of ${answer.dimension} was requested.`);
   } catch {
     notify("The service does not answer.");
   }
