@@ -112,6 +112,8 @@ func TestJSONLines(t *testing.T) {
 		`{"id":1,"v":` + nested(101) + `}`:                 "error: …line 1: …limit of 100…",
 		`{"id":1}` + "\n" + `{"id":2,"v":"a`:               "error: …line 2: …cut short…",
 		`{"id":1,"v":secret}` + "\n" + `{"id":2}`:          "id|v\nbad 1 : the line is not valid JSON at byte 13; write one whole object on each line\n2|~",
+		`{"id":1,"v":-Infinity}`:                           "id|v\nbad 1 : …no NaN or Infinity…",
+		`{"id":1,}`:                                        "id\nbad 1 : …remove the comma…",
 		`{"id":1,"ID":2}`:                                  "id\nbad 1 : …name id twice…",
 		`{"id":1}{"id":2}`:                                 "id\nbad 1 : …goes on after…",
 		`{"id":1}` + "\n5\n":                               "id\n1\nbad 2 : …not a JSON object…",

@@ -96,12 +96,23 @@ func (r *Reader) read(rec *record.Record, values bool) error {
 	case !utf8.Valid(line):
 		return record.AtLine(r.line, errEncoding)
 	case invalid:
-		// The decoder's own message may quote a value that is excluded.
-		rec.Fail(record.WholeRow, fmt.Sprintf("the line is not valid JSON at byte %d; write one whole object on each line", syntax.ByteOffset+1))
+		rec.Fail(record.WholeRow, explain(line, min(int(syntax.ByteOffset), len(line))))
 	default:
 		rec.Fail(record.WholeRow, err.Error())
 	}
 	return nil
+}
+
+// explain stands in for the decoder's message, which may quote an excluded value.
+func explain(line []byte, at int) string {
+	advice := "write one whole object on each line"
+	switch rest := bytes.TrimLeft(line[at:], "-"); {
+	case bytes.HasPrefix(rest, []byte("NaN")), bytes.HasPrefix(rest, []byte("Infinity")):
+		advice = "JSON has no NaN or Infinity, so write null, or put it in quotes"
+	case bytes.HasPrefix(rest, []byte(",")):
+		advice = "remove the comma there"
+	}
+	return fmt.Sprintf("the line is not valid JSON at byte %d; %s", at+1, advice)
 }
 
 func (r *Reader) nextLine() ([]byte, error) {
@@ -154,7 +165,7 @@ func (r *Reader) readObject(rec *record.Record, line []byte, values bool) error 
 		return err
 	}
 	if d.InputOffset() < int64(len(line)) {
-		return errors.New("the line goes on after its object; write one object on each line, with no comma after it")
+		return errors.New("the line goes on after its object; end each object with LF or CRLF, not with a comma or a lone CR")
 	}
 	return nil
 }
