@@ -19,6 +19,10 @@ const (
 	sampleBytes = 1 << 20
 )
 
+// maxName spares the work of making a name of a huge cell. It is far past
+// PostgreSQL's own limit.
+const maxName = 4096
+
 var errEmpty = errors.New("the file is empty, without even a header; check the export that made it")
 
 // sample is the first rows of one reading of a file: with one separator, or of
@@ -62,7 +66,7 @@ func takeSample(records record.Reader, rec *record.Record, key [][]string) *samp
 func namesOf(header row.Row) []string {
 	names := make([]string, len(header))
 	for i, cell := range header {
-		if names[i] = row.Name(string(cell)); names[i] == "" && !isBlank(cell) { // such as "#"
+		if names[i] = row.Name(string(cell[:min(len(cell), maxName)])); names[i] == "" && !isBlank(cell) { // such as "#"
 			names[i] = fmt.Sprint("column_", i+1)
 		}
 	}

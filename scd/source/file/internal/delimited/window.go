@@ -11,6 +11,8 @@ import (
 
 const chunk = 64 << 10
 
+var errBlank = fmt.Errorf("the blank lines here go past the limit of %d MiB; remove them", record.MaxRow>>20)
+
 // window feeds encoding/csv, and keeps the text of the row being read so that
 // it can be inspected, mended and read again.
 type window struct {
@@ -105,6 +107,8 @@ func (w *window) checkRow(text []byte) error {
 		return record.ErrColumns
 	case len(text) <= record.MaxRow:
 		return nil
+	case len(bytes.TrimSpace(text)) == 0:
+		return errBlank
 	case !outside:
 		return fmt.Errorf("%w, or close the quote that opens here", record.ErrRow)
 	}
