@@ -138,3 +138,24 @@ create table dimload.schedules (
     -- Whether a failure has been announced, and no recovery since.
     failing    boolean not null default false
 );
+
+-- The columns of fact tables that hold a dimension's surrogate keys.
+create table dimload.fact_references (
+    schema_name      text not null,
+    table_name       text not null,
+    column_name      text not null,
+    dimension_schema text not null,
+    dimension_table  text not null,
+    -- The column of the facts' times, and its zone if its type has none.
+    at_column        text not null,
+    zone             text not null,
+    -- The columns with the dimension's natural key.
+    match_columns    text[] not null,
+    -- error, unknown or infer
+    unmatched        text not null,
+    -- No fact is later than this, in microseconds since 1970.
+    newest           bigint not null,
+    -- Whether any fact may point to the unknown row.
+    unknown          boolean not null,
+    primary key (schema_name, table_name, column_name)
+);

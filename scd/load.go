@@ -75,7 +75,7 @@ func (l *load) run(ctx context.Context) (Result, error) {
 		l.result = Result{Dimension: l.d.Name, Status: StatusFailed, DryRun: l.o.DryRun, Counts: Counts{Read: l.result.Read}}
 		l.record.Counts = ledger.Counts(l.result.Counts)
 		if !l.o.DryRun {
-			l.result.RunID, err = l.fail(ctx, l.session, l.record, err)
+			l.result.RunID, err = store.Fail(ctx, l.url, l.session, l.record, err)
 		}
 	}
 	l.result.Seconds = time.Since(l.record.StartedAt).Round(time.Millisecond).Seconds()

@@ -25,6 +25,9 @@ func (d *Dimension) table() string { return cmp.Or(d.Table, d.Name) }
 
 func (d *Dimension) zone() *time.Location { return cmp.Or(d.Zone, time.UTC) }
 
+// Layout returns what decides the columns of a valid dimension. It is for package fact.
+func (d *Dimension) Layout() *layout.Settings { return d.settings() }
+
 var roles = map[Change]history.Role{
 	ChangeHistory: history.Tracked, ChangeOverwrite: history.Overwrite, ChangeFixed: history.Fixed, ChangeIgnore: history.Ignored,
 }

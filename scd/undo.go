@@ -61,7 +61,7 @@ func (w *Warehouse) undo(ctx context.Context, d *Dimension, o UndoOptions, mode 
 	if undone.RunID = s.Run; err != nil {
 		s.Close()
 		record.Counts = ledger.Counts{}
-		undone.RunID, err = w.fail(ctx, s, record, err)
+		undone.RunID, err = store.Fail(ctx, w.url, s, record, err)
 	}
 	return undone, err
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/dimload/dimload/checksum"
 	"github.com/dimload/dimload/internal/history"
 	"github.com/dimload/dimload/internal/layout"
+	"github.com/dimload/dimload/internal/reference"
 	"github.com/dimload/dimload/internal/store"
 	"github.com/dimload/dimload/internal/target"
 	"github.com/dimload/dimload/scd/row"
@@ -57,6 +58,12 @@ func Table(ctx context.Context, s *store.Session, l *layout.Layout, found func(F
 		}
 		return w.err
 	})
+	if err == nil && s.Ledger.Referenced {
+		err = reference.Dangling(ctx, s.Tx, l.Table, func(column string, key row.Value, facts int64) error {
+			w.report(nil, "fact", true, "%s is %s in %d of its rows, and no version has that %s", column, key, facts, l.Table.SurrogateKey.Name)
+			return w.err
+		})
+	}
 	return w.keys, w.versions, err
 }
 

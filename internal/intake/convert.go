@@ -1,6 +1,7 @@
 package intake
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -64,7 +65,9 @@ func (c *converter) convert(ctx context.Context, chunk *Chunk) (err error) {
 			chunk.out = c.values.Pack(chunk.out)
 			r.Values = chunk.out[start:]
 		}
-		r.Sum = l.Rules.Sum(&c.hasher, c.values, l.Rules.Summed)
+		if len(l.Rules.Summed) > 0 {
+			r.Sum = l.Rules.Sum(&c.hasher, c.values, l.Rules.Summed)
+		}
 		if len(l.Overwritten) > 0 {
 			r.Over = l.Rules.Sum(&c.hasher, c.values, l.Overwritten)
 		}
@@ -127,7 +130,7 @@ func (c *converter) hasKey() bool {
 }
 
 func (c *converter) timeOf(column int, v row.Value, format *row.Format) (row.Time, fault) {
-	what := "effective_at"
+	what := cmp.Or(c.TimeSetting, "effective_at")
 	if column > c.Layout.Fed {
 		what = "the snapshot column"
 	}

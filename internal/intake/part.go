@@ -19,6 +19,8 @@ type Spec struct {
 	Zone   *time.Location
 	// Marker is deleted_when's column, and Equals its value. Stamp is the snapshot column.
 	Marker, Equals, Stamp string
+	// TimeSetting names, for messages, the setting that gives rows their time. The default is effective_at.
+	TimeSetting string
 	// Hides means that some of the sources' columns must be shown nowhere.
 	Hides bool
 	// Target is the URL of the server that reads the types that Go does not.

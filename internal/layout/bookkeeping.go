@@ -27,6 +27,9 @@ func newBuilder(ctx context.Context, tx pgx.Tx, s *Settings, catalog *target.Cat
 	b := &builder{ctx: ctx, tx: tx, settings: s, state: &book.State, Layout: &Layout{
 		Table: &target.Table{Catalog: catalog, Keys: len(s.Key), Ledger: book.ID}, Rules: history.Rules{FirstStart: history.Never}, EffectiveAt: -1, Watermark: -1,
 	}}
+	if len(s.Pointers) > 0 {
+		return b, nil
+	}
 	return b, b.bookkeeping()
 }
 
@@ -103,6 +106,9 @@ func (b *builder) openEnds() error {
 func (b *builder) reserved() []string {
 	t, meta := b.Table, b.settings.Meta
 	names := []string{t.SurrogateKey.Name, t.Start.Name, t.End.Name, t.Checksum, t.Stamp, b.stored(meta.CurrentFlag), b.stored(meta.Version)}
+	for _, name := range b.settings.Pointers {
+		names = append(names, b.stored(name))
+	}
 	for _, c := range b.settings.Columns {
 		names = append(names, b.stored(c.Previous), b.stored(c.Current))
 	}

@@ -138,7 +138,7 @@ func (b *builder) checkUnfed(source string) error {
 		if _, loaded := b.state.Columns[c.Name]; loaded {
 			return lacks(source, c.Name)
 		}
-		if b.state.Key != nil || c.Defaulted {
+		if b.state.Key != nil || c.Defaulted || len(b.settings.Pointers) > 0 {
 			continue
 		}
 		if valued, err := t.Valued(b.ctx, b.tx, c.Name); err != nil {

@@ -112,6 +112,9 @@ func (b *builder) settle(f *feed, sources []Source) error {
 func (b *builder) checkNames(feeds []feed, sources []Source) error {
 	reserved, seen := b.reserved(), map[string]bool{}
 	for _, f := range feeds {
+		if HasName(b.settings.Pointers, f.name) {
+			return fmt.Errorf("the source has a column %s, which dimload fills in itself; exclude the source's, or load it under another name with `from`", f.name)
+		}
 		if HasName(reserved, f.name) {
 			return fmt.Errorf("the source's column %s has the name of a bookkeeping column; give that another name under `meta`, or exclude the source's, or load it under another name with `from`", f.name)
 		}

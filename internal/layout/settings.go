@@ -21,6 +21,9 @@ type Settings struct {
 	NewColumns   string
 	Meta         Meta
 	DistributeBy string
+	// Pointers, if set, make it a fact table: no source feeds these columns, and
+	// there are no bookkeeping columns beside them.
+	Pointers []string
 }
 
 // Column mirrors scd.Column.

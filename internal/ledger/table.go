@@ -20,6 +20,8 @@ type Table struct {
 	// ID is 0 if the ledger does not know the table. It then reads as empty.
 	ID    int32
 	State State
+	// Referenced is false if no facts are known to point to the table.
+	Referenced bool
 	// LastLoad and LastSnapshot are the newest times of the loads that stand, and
 	// of those among them that are not feeds, or history.Never.
 	LastLoad, LastSnapshot row.Time
@@ -82,11 +84,12 @@ func Open(ctx context.Context, tx pgx.Tx, table pg.Relation) (*Table, error) {
 	t := Unknown(tx)
 	var state, snapshot, feed []byte
 	err := tx.QueryRow(ctx, `
-		select id, state,
+		select id, state, exists (select from dimload.fact_references where dimension_schema = $1 and dimension_table = $2),
 			(select coalesce(max(at), '-infinity')::text from dimload.observations where table_id = t.id and not feed and not undone),
 			(select coalesce(max(at), '-infinity')::text from dimload.observations where table_id = t.id and feed and not undone)
-		from dimload.tables t where schema_name = $1 and table_name = $2`, table.Schema, table.Name).Scan(&t.ID, &state, &snapshot, &feed)
+		from dimload.tables t where schema_name = $1 and table_name = $2`, table.Schema, table.Name).Scan(&t.ID, &state, &t.Referenced, &snapshot, &feed)
 	if errors.Is(err, pgx.ErrNoRows) {
+		t.Referenced = table.OID != 0 // facts may point to a table that another tool loads
 		return t, nil
 	}
 	if err != nil {

@@ -5,38 +5,46 @@ import (
 	"slices"
 
 	"github.com/dimload/dimload/internal/ledger"
+	"github.com/dimload/dimload/internal/pg"
 	"github.com/dimload/dimload/internal/target"
 	"github.com/dimload/dimload/scd/row"
 )
 
 // Erase removes a key from the table and the ledger, and returns how many
-// versions and rejects that is. A NULL part stands for the empty string too.
-func (k *Keeper) Erase(ctx context.Context, name string, key row.Row) (versions, rejects int64, err error) {
+// versions and rejects that is, and what happens to facts. A NULL part stands for the empty string too.
+func (k *Keeper) Erase(ctx context.Context, name string, key row.Row) (versions, rejects int64, facts []string, err error) {
 	what := ledger.Erasure{Name: name, Keys: []string{string(k.Layout.AppendKey(nil, key))}}
 	for _, v := range key {
 		if v != nil {
 			what.Values = append(what.Values, string(v))
 		}
 	}
-	writer := k.filling.table
+	handles, surrogateKeys := map[int64]string{}, new(pg.Array)
 	err = k.table.InOrder(ctx, k.Tx, key, func(v *target.Stored) error {
 		if text := string(k.Layout.AppendKey(nil, v.Values)); !slices.Contains(what.Keys, text) {
 			what.Keys = append(what.Keys, text)
 		}
-		what.Versions, writer.Handles[v.ID] = append(what.Versions, v.ID), string(v.Handle)
-		writer.Delete(v.ID)
+		what.Versions, handles[v.ID] = append(what.Versions, v.ID), string(v.Handle)
+		surrogateKeys.Add(row.Text(v.SurrogateKey()))
 		return nil
 	})
+	if err == nil && k.Ledger.Referenced {
+		facts, err = k.Dimension().Detach(ctx, surrogateKeys, k.Mode == Write)
+	}
 	if versions = int64(len(what.Versions)); err != nil {
-		return 0, 0, err
+		return 0, 0, nil, err
 	}
 	if k.Mode != Write {
 		rejects, err = k.Ledger.CountRejects(ctx, what)
-		return versions, rejects, err
+		return versions, rejects, facts, err
 	}
 	if rejects, err = k.Ledger.Erase(ctx, what); err != nil {
-		return 0, 0, err
+		return 0, 0, nil, err
+	}
+	k.filling.table.Handles = handles
+	for _, id := range what.Versions {
+		k.filling.table.Delete(id)
 	}
 	k.Wrote = versions > 0
-	return versions, rejects, k.Flush(ctx)
+	return versions, rejects, facts, k.Flush(ctx)
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/dimload/dimload/internal/layout"
 	"github.com/dimload/dimload/internal/ledger"
 	"github.com/dimload/dimload/internal/pg"
+	"github.com/dimload/dimload/internal/reference"
 	"github.com/dimload/dimload/internal/target"
 )
 
@@ -27,6 +28,8 @@ type Keeper struct {
 	before  *target.Catalog
 	firstID int64
 	past    *ledger.Past
+	// facts is nil unless facts point to the table.
+	facts *reference.Tracker
 	// One buffer is filled while the server takes the other.
 	filling, sending *buffer
 	sent             chan error
@@ -45,6 +48,9 @@ func NewKeeper(ctx context.Context, s *Session, l *layout.Layout) (*Keeper, erro
 	if k.firstID = max(last, s.Ledger.State.LastVersion); err == nil && s.Mode == Write {
 		k.firstID, err = k.table.Number(ctx, s.Tx, k.firstID)
 	}
+	if err == nil && s.Mode == Write && s.Ledger.Referenced {
+		k.facts, err = reference.Track(ctx, s.Tx, k.table)
+	}
 	k.reset()
 	return k, err
 }
@@ -57,6 +63,7 @@ func (k *Keeper) reset() {
 		k.Planner.Run = 1<<63 - 1 // later than every other, as it would be
 	}
 	k.Journal, k.Wrote = ledger.NewJournal(), false
+	k.facts.Reset()
 	k.filling, k.sending = &buffer{table: k.table.NewWriter()}, &buffer{table: k.table.NewWriter()}
 }
 
@@ -99,6 +106,14 @@ func (k *Keeper) Retract(ctx context.Context) error {
 
 // Add notes the plan for a key that Fetch has read.
 func (k *Keeper) Add(item *Item, plan *history.Plan) error {
+	plan, err := k.facts.Add(plan, k.filling.table.Handles)
+	if err != nil {
+		return err
+	}
+	return k.write(item, plan)
+}
+
+func (k *Keeper) write(item *Item, plan *history.Plan) error {
 	if k.Wrote = k.Wrote || plan.Writes(); k.Mode != Write {
 		return nil
 	}
@@ -155,6 +170,9 @@ func (k *Keeper) Finish(ctx context.Context) (err error) {
 		if err := t.Exec(ctx, k.Tx, "index", t.IndexSQL()...); err != nil {
 			return err
 		}
+	}
+	if err := k.facts.Repoint(ctx, k.Dimension()); err != nil {
+		return err
 	}
 	if made := int64(k.Journal.Made.GetCardinality()); made > 1000+k.before.Rows/2 {
 		if err := t.Exec(ctx, k.Tx, "analyze", t.AnalyzeSQL()); err != nil {

@@ -45,6 +45,11 @@ func (k *Keys) Add(tag int, key row.Row) {
 
 // each calls f, for each group, with a join of the table t to the keys u, whose tag is u.n.
 func (k *Keys) each(t *Table, f func(join string, params [][]byte) error) error {
+	return k.groupwise(t, func(keys, on string, params [][]byte) error { return f(" join "+keys+" on "+on, params) })
+}
+
+// groupwise is each with the join in its two parts.
+func (k *Keys) groupwise(t *Table, f func(keys, on string, params [][]byte) error) error {
 	for pattern, group := range k.groups {
 		params, arrays, names, terms := [][]byte{group.tags.Param()}, "$1::bigint[]", "n", []string{}
 		for i, c := range t.Values[:t.Keys] {
@@ -57,7 +62,7 @@ func (k *Keys) each(t *Table, f func(join string, params [][]byte) error) error 
 			names += fmt.Sprintf(", k%d", i)
 			terms = append(terms, fmt.Sprintf("%s = u.k%d::%s", t.valueSQL(c.Name), i, t.typeSQL(c.Column)))
 		}
-		if err := f(fmt.Sprintf(" join unnest(%s) u (%s) on %s", arrays, names, strings.Join(terms, " and ")), params); err != nil {
+		if err := f(fmt.Sprintf("unnest(%s) u (%s)", arrays, names), strings.Join(terms, " and "), params); err != nil {
 			return err
 		}
 	}

@@ -1,0 +1,109 @@
+package reference
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+
+	"github.com/dimload/dimload/internal/history"
+	"github.com/dimload/dimload/internal/ledger"
+	"github.com/dimload/dimload/internal/pg"
+	"github.com/dimload/dimload/internal/target"
+	"github.com/dimload/dimload/scd/row"
+)
+
+// pointer is a reference whose table and columns are there.
+type pointer struct {
+	target.Pointer
+	reference ledger.Reference
+}
+
+// find describes the references, passing over those whose table or column is gone.
+// With lock, it keeps other writers out of their tables.
+func find(ctx context.Context, tx pgx.Tx, dimension *target.Table, references []ledger.Reference, lock bool) (pointers []*pointer, _ error) {
+	for _, r := range references {
+		table, err := pg.Resolve(ctx, tx, pg.Quote(r.Schema, r.Table))
+		if err == nil && lock && table.OID != 0 {
+			table, err = pg.LockTable(ctx, tx, table.SQL(), true)
+		}
+		if err != nil {
+			return nil, err
+		}
+		facts, err := target.Inspect(ctx, tx, table)
+		if err != nil {
+			return nil, err
+		}
+		zone, err := time.LoadLocation(r.Zone)
+		if err != nil {
+			return nil, fmt.Errorf("the times of %s: %w", table, err)
+		}
+		if len(r.Match) != dimension.Keys || slices.ContainsFunc(r.Match, func(name string) bool { return facts.Column(name) == nil }) {
+			r.Match = nil
+		}
+		p := target.Pointer{Facts: facts, Dimension: dimension, Column: facts.Column(r.Column), At: facts.Column(r.At), Zone: zone}
+		if p.Column != nil && p.At != nil {
+			pointers = append(pointers, &pointer{p, r})
+		}
+	}
+	return pointers, nil
+}
+
+func all(ctx context.Context, tx pgx.Tx, dimension *target.Table, lock bool) ([]*pointer, error) {
+	references, err := ledger.References(ctx, tx, dimension.Relation)
+	if err != nil {
+		return nil, err
+	}
+	return find(ctx, tx, dimension, references, lock)
+}
+
+// Dangling calls f with each surrogate key that facts point to and the dimension lacks.
+func Dangling(ctx context.Context, tx pgx.Tx, dimension *target.Table, f func(column string, key row.Value, facts int64) error) error {
+	pointers, err := all(ctx, tx, dimension, false)
+	for i := 0; i < len(pointers) && err == nil; i++ {
+		err = pointers[i].Dangling(ctx, tx, func(key row.Value, facts int64) error { return f(pointers[i].String(), key, facts) })
+	}
+	return err
+}
+
+// Detach points the facts of versions that are about to be erased to the unknown
+// row, and says so for each fact column. Without write it only says so.
+func (d *Dimension) Detach(ctx context.Context, surrogateKeys *pg.Array, write bool) (notes []string, err error) {
+	pointers, err := all(ctx, d.Tx, d.Table, write)
+	if err != nil {
+		return nil, err
+	}
+	for _, p := range pointers {
+		var count int64
+		if err := p.Users(ctx, d.Tx, surrogateKeys, func(_ row.Value, facts int64, _ row.Time) { count += facts }); err != nil {
+			return nil, err
+		}
+		if count == 0 {
+			continue
+		}
+		notes = append(notes, fmt.Sprintf("%d of the rows of %s: %s becomes the unknown row's; their other columns, any copy of the key among them, are yours to clean", count, p.Facts, p.Column.Name))
+		if write {
+			if err := d.orphan(ctx, p, surrogateKeys); err != nil {
+				return nil, err
+			}
+		}
+	}
+	return notes, nil
+}
+
+// orphan points the facts of some versions to the unknown row.
+func (d *Dimension) orphan(ctx context.Context, p *pointer, surrogateKeys *pg.Array) error {
+	if err := d.Unknown(ctx); err != nil {
+		return err
+	}
+	if err := d.Flush(ctx); err != nil {
+		return err
+	}
+	if _, err := p.Replace(ctx, d.Tx, surrogateKeys, d.AppendKey(nil, history.UnknownID)); err != nil {
+		return err
+	}
+	p.reference.Unknown = true
+	return ledger.Refer(ctx, d.Tx, d.Table.Relation, p.reference)
+}
