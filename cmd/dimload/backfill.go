@@ -62,6 +62,7 @@ func (a *app) backfill(ctx context.Context, args []string, flags backfillFlags) 
 	if err != nil {
 		return err
 	}
+	cfg.Recache(flags.recache)
 	job, err := cfg.BackfillJob(names[0], paths, string(flags.column))
 	if err != nil {
 		return err

@@ -2,6 +2,7 @@ package main
 
 import (
 	"cmp"
+	"fmt"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -42,13 +43,21 @@ column. The source and your backups are yours to clean.`,
 				if err = cmp.Or(consent.refusal, err); err != nil {
 					return a.failed(ctx, &consent, dim.Name, err)
 				}
+				caches, err := a.removeCaches()
+				if err != nil {
+					return a.failed(ctx, &consent, dim.Name, fmt.Errorf("the key is erased, but lookup cache files may still hold its values: %w; remove them", err))
+				}
 				if consent.json {
 					return a.stdout.JSON(struct {
 						Dimension string `json:"dimension"`
 						scd.Erased
-					}{dim.Name, erased})
+						Caches []string `json:"cache_files,omitempty"`
+					}{dim.Name, erased, caches})
 				}
 				printErased(a.stdout, dim.Name, "erased", erased)
+				if len(caches) > 0 {
+					a.stdout.Printf("  Removed %s, which the next runs build again.\n", display.Count(int64(len(caches)), "lookup cache file"))
+				}
 				a.stdout.Printf("  The source and backups are yours to clean: a key that is still in the source returns with the next load.\n")
 				return nil
 			})

@@ -31,6 +31,7 @@ is left as it was, and does not stop the others.`,
 			if err != nil {
 				return err
 			}
+			cfg.Recache(flags.recache)
 			jobs, err := chooseJobs(cfg, names, string(flags.source))
 			if err != nil {
 				return err

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -8,6 +9,7 @@ import (
 	"github.com/dimload/dimload/internal/config"
 	"github.com/dimload/dimload/internal/display"
 	"github.com/dimload/dimload/scd"
+	"github.com/dimload/dimload/scd/fact"
 )
 
 func (a *app) migrateCommand() *cobra.Command {
@@ -16,26 +18,29 @@ func (a *app) migrateCommand() *cobra.Command {
 		Use:   "migrate [NAME...]",
 		Short: "Create and alter the tables ahead of a load",
 		Long: `Migrate applies all pending DDL, to the dimload schema and to the dimensions'
-tables. A load does this itself; migrate is for a loading role that may not.`,
+and facts' tables. A load does this itself; migrate is for a loading role that may not.`,
 		Example: `  dimload migrate --print > pending.sql
   dimload migrate --target "$OWNER_URL"`,
-		ValidArgsFunction: a.completeNames((*config.Config).DimensionNames),
+		ValidArgsFunction: a.completeNames((*config.Config).JobNames),
 		RunE: func(cmd *cobra.Command, names []string) error {
 			cfg, err := a.optionalConfig()
 			if err != nil {
 				return err
 			}
 			if len(names) == 0 {
-				names = cfg.DimensionNames()
+				names = cfg.JobNames()
 			}
-			dims := make([]scd.Dimension, len(names))
-			for i, name := range names {
-				if dims[i], err = cfg.Dimension(name, ""); err != nil {
-					return err
-				}
+			dims, facts, err := tablesOf(cfg, names)
+			if err != nil {
+				return err
 			}
 			return a.withWarehouse(cmd.Context(), cfg, func(w *scd.Warehouse) error {
 				statements, err := w.Migrate(cmd.Context(), dims, !printOnly)
+				for i := 0; i < len(facts) && err == nil; i++ {
+					var more []string
+					more, err = fact.Migrate(cmd.Context(), w, facts[i], !printOnly)
+					statements = append(statements, more...)
+				}
 				if err == nil {
 					a.printMigration(statements, printOnly)
 				}
@@ -45,6 +50,22 @@ tables. A load does this itself; migrate is for a loading role that may not.`,
 	}
 	cmd.Flags().BoolVar(&printOnly, "print", false, "print the SQL, and apply nothing")
 	return cmd
+}
+
+func tablesOf(cfg *config.Config, names []string) (dims []scd.Dimension, facts []fact.Fact, err error) {
+	for _, name := range names {
+		if slices.Contains(cfg.FactNames(), name) {
+			facts = append(facts, fact.Fact{})
+			facts[len(facts)-1], err = cfg.Fact(name)
+		} else {
+			dims = append(dims, scd.Dimension{})
+			dims[len(dims)-1], err = cfg.Dimension(name, "")
+		}
+		if err != nil {
+			break
+		}
+	}
+	return dims, facts, err
 }
 
 func (a *app) printMigration(statements []string, printOnly bool) {

@@ -76,6 +76,7 @@ Exit status: 0 done; 1 failed or refused, with the failed dimension untouched;
 		a.undoCommand(),
 		a.eraseCommand(),
 		a.verifyCommand(),
+		a.lookupCommand(),
 		a.sqlCommand(),
 		a.migrateCommand(),
 	)

@@ -14,15 +14,16 @@ import (
 // runFlags are the flags that load and backfill share.
 type runFlags struct {
 	tableFlags
-	options    scd.Options
-	at, source textFlag
-	late       scd.Late
-	json       bool
+	options       scd.Options
+	at, source    textFlag
+	late          scd.Late
+	json, recache bool
 }
 
 func (f *runFlags) add(cmd *cobra.Command) {
 	f.tableFlags.add(cmd)
 	addLockTimeout(cmd, &f.options.LockTimeout)
+	addRecache(cmd, &f.recache)
 	flags := cmd.Flags()
 	flags.Var(&f.at, "at", "the load's `time` (default: the database's clock)")
 	flags.Var(&f.source, "source", "read this `file`, or - for standard input, instead of the dimension's source")

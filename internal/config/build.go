@@ -143,6 +143,3 @@ func fileSource(d *Dimension) (Source, error) {
 	}
 	return Source{}, nil
 }
-
-// derive wraps a source in the dimension's lookups and expressions.
-func (c *Config) derive(_ *Dimension, src source.Source) (source.Source, error) { return src, nil }

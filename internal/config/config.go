@@ -34,8 +34,16 @@ type Config struct {
 	Timezone string `yaml:"timezone"`
 	// The Type-2 tables, by name.
 	Dimensions named[Dimension] `yaml:"dimensions"`
+	// The fact tables, by name. They load after the dimensions.
+	Facts named[Fact] `yaml:"facts"`
+	// The lookups that dimensions, facts and `dimload lookup` can use, by name.
+	Lookups named[Lookup] `yaml:"lookups"`
+	// The folder of persistent lookup caches. The default is .dimload/cache.
+	CacheDir string `yaml:"cache_dir"`
 	// The settings of `dimload serve`.
 	Serve Serve `yaml:"serve"`
+
+	recache bool
 }
 
 // Read reads a config file. If there is none, the error is fs.ErrNotExist.

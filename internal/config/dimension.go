@@ -21,6 +21,10 @@ type Dimension struct {
 	Exclude []string `yaml:"exclude"`
 	// The columns that there is something to say about, by name.
 	Columns named[Column] `yaml:"columns"`
+	// The lookups whose returned columns become attributes.
+	Lookups []string `yaml:"lookups"`
+	// An expression that must be true of a row for it to be loaded.
+	Where string `yaml:"where"`
 	// What to do with several rows for one key and instant. The default is history.
 	Duplicates scd.Duplicates `yaml:"duplicates" jsonschema:"enum=history,enum=first,enum=last,enum=error"`
 	// What to do with an active key that the source lacks. The default is keep.
@@ -56,6 +60,8 @@ type Column struct {
 	Type string `yaml:"type"`
 	// Its names in the source. The first that is present is used.
 	From []string `yaml:"from"`
+	// An expression that computes it.
+	Expr string `yaml:"expr"`
 	// What a new value does: history (Type 2, the default), overwrite (Type 1), fixed (Type 0) or ignore.
 	Change scd.Change `yaml:"change" jsonschema:"enum=history,enum=overwrite,enum=fixed,enum=ignore"`
 	// An extra column for the value before the last change (Type 3).

@@ -37,7 +37,7 @@ func (j Job) Schedule() (*schedule.Schedule, error) {
 }
 
 // JobNames lists the jobs in the order in which they run.
-func (c *Config) JobNames() []string { return c.DimensionNames() }
+func (c *Config) JobNames() []string { return append(c.DimensionNames(), c.FactNames()...) }
 
 // Jobs builds the named jobs, or all of them, each after those that it follows.
 func (c *Config) Jobs(names ...string) ([]Job, error) {
@@ -55,7 +55,7 @@ func (c *Config) Jobs(names ...string) ([]Job, error) {
 		if len(names) > 0 && !slices.Contains(names, name) {
 			continue
 		}
-		job, err := c.DimensionJob(name, "")
+		job, err := c.job(name)
 		if err != nil {
 			return nil, err
 		}
@@ -68,6 +68,13 @@ func (c *Config) Jobs(names ...string) ([]Job, error) {
 	return jobs, nil
 }
 
+func (c *Config) job(name string) (Job, error) {
+	if c.Facts.find(name) != nil {
+		return c.factJob(name)
+	}
+	return c.DimensionJob(name, "")
+}
+
 // DimensionJob builds the job that loads Dimension(name, path).
 func (c *Config) DimensionJob(name, path string) (Job, error) {
 	dim, err := c.Dimension(name, path)
@@ -75,13 +82,13 @@ func (c *Config) DimensionJob(name, path string) (Job, error) {
 		return Job{}, err
 	}
 	d := c.Dimensions.find(name)
-	return Job{
+	return c.mapped(Job{
 		Name: name, Dimension: &dim, settings: d.place, zone: dim.Zone,
 		Run: func(ctx context.Context, w *scd.Warehouse, opts scd.Options) (scd.Result, error) {
 			result, err := w.Load(ctx, dim, opts)
 			return result, d.locate(err)
 		},
-	}, nil
+	}), nil
 }
 
 // BackfillJob builds the job that loads the dated files at paths. With a
@@ -109,5 +116,5 @@ func (c *Config) BackfillJob(name string, paths []string, snapshotColumn string)
 		result, err := w.Backfill(ctx, *dim, snapshots, opts)
 		return result, d.locate(err)
 	}
-	return job, nil
+	return c.mapped(job), nil
 }

@@ -15,9 +15,13 @@ type Erasure struct {
 	Versions     []int64
 }
 
-// A reject whose key could not be read goes if any of its cells is a part of the key.
+// A reject whose key could not be read goes if any of its cells is a part of the
+// key. So does a rejected fact that names the key.
 const erasedRejects = `dimload.rejects r where table_id = $1 and (key = any($2) or r.key is null and exists (
-	select from jsonb_each_text(nullif(cells, 'null')) c where c.value = any($3)))`
+		select from jsonb_each_text(nullif(cells, 'null')) c where c.value = any($3)))
+	or exists (select from dimload.fact_references p join dimload.tables f using (schema_name, table_name)
+			join dimload.tables d on (d.schema_name, d.table_name) = (p.dimension_schema, p.dimension_table)
+		where d.id = $1 and f.id = r.table_id and array(select r.cells ->> c from unnest(p.match_columns) c) @> $3)`
 
 // CountRejects returns how many rejects Erase would remove.
 func (t *Table) CountRejects(ctx context.Context, e Erasure) (rejects int64, err error) {
@@ -28,14 +32,16 @@ func (t *Table) CountRejects(ctx context.Context, e Erasure) (rejects int64, err
 }
 
 // Erase removes what the ledger holds of a key, and the texts of the
-// dimension's errors, any of which may quote it. It returns how many rejects went.
+// dimension's errors, any of which may quote it, and of facts' errors that do.
+// It returns how many rejects went.
 func (t *Table) Erase(ctx context.Context, e Erasure) (rejects int64, err error) {
 	err = t.tx.QueryRow(ctx, `
 		with events as (delete from dimload.events where table_id = $1 and key = any($2)),
 			images as (delete from dimload.images where table_id = $1 and key = any($2)),
 			handles as (delete from dimload.handles where table_id = $1 and id = any($4)),
 			errors as (update dimload.runs set error = '(erased)' where error is not null
-				and (name = $5 or name in (select name from dimload.runs where table_id = $1))),
+				and (name = $5 or name in (select name from dimload.runs where table_id = $1)
+					or kind = 'fact' and exists (select from unnest($3::text[]) v where strpos(error, v) > 0))),
 			rejects as (delete from `+erasedRejects+` returning 1)
 		select count(*) from rejects`, t.ID, e.Keys, e.Values, e.Versions, e.Name).Scan(&rejects)
 	return rejects, pg.Explain(err)

@@ -1,0 +1,132 @@
+package config
+
+import (
+	"context"
+	"slices"
+
+	"github.com/dimload/dimload/scd"
+	"github.com/dimload/dimload/scd/derive"
+	"github.com/dimload/dimload/scd/fact"
+)
+
+// Fact is a table whose rows point to versions of dimensions.
+type Fact struct {
+	place
+	// Where the rows come from. A list of sources is read in order, as one.
+	Source []Source `yaml:"source" jsonschema:"required"`
+	// The table, as "table" or "schema.table". The default is the fact's name.
+	Table string `yaml:"table"`
+	// The columns that identify a fact. One that is there already is updated if it differs.
+	Key []string `yaml:"key" jsonschema:"required"`
+	// The column with the fact's time. The default is the time of its first load.
+	At string `yaml:"at"`
+	// The columns to fill with surrogate keys, by name.
+	Dimensions named[Reference] `yaml:"dimensions" jsonschema:"required"`
+	// The only source columns to store, beside those that other settings name.
+	Include []string `yaml:"include"`
+	// Source columns whose values are kept and shown nowhere.
+	Exclude []string `yaml:"exclude"`
+	// The columns that there is something to say about, by name.
+	Columns named[FactColumn] `yaml:"columns"`
+	// The lookups whose returned columns are added to each row.
+	Lookups []string `yaml:"lookups"`
+	// An expression that must be true of a row for it to be loaded.
+	Where string `yaml:"where"`
+	// How many bad or unmatched rows a run may set aside before it fails. The default is 0.
+	MaxRejects int `yaml:"max_rejects"`
+	// When `dimload serve` loads it: cron, or a descriptor such as "@every 1h".
+	Schedule string `yaml:"schedule"`
+}
+
+// FactColumn holds the settings of one stored column of a fact.
+type FactColumn struct {
+	place
+	// Its SQL type. The default is the table's, else a database source's, else text.
+	Type string `yaml:"type"`
+	// Its names in the source. The first that is present is used.
+	From []string `yaml:"from"`
+	// An expression that computes it.
+	Expr string `yaml:"expr"`
+	// Reads a source without this column as NULL.
+	Optional bool `yaml:"optional"`
+}
+
+// Reference is a fact's column of surrogate keys.
+type Reference struct {
+	place
+	// The dimension that it points to.
+	Dimension string `yaml:"dimension" jsonschema:"required"`
+	// The fact's columns with the natural key, in the order of the dimension's key.
+	Match []string `yaml:"match" jsonschema:"required"`
+	// What to do with a key that the dimension lacks. The default is error.
+	Unmatched fact.Unmatched `yaml:"unmatched" jsonschema:"enum=error,enum=unknown,enum=infer"`
+}
+
+// FactNames lists the facts in the file's order.
+func (c *Config) FactNames() []string { return c.Facts.names() }
+
+// Fact builds one of FactNames.
+func (c *Config) Fact(name string) (fact.Fact, error) {
+	f := c.Facts.find(name)
+	built := fact.Fact{Name: name, Table: f.Table, Key: f.Key, At: f.At, Include: f.Include, Exclude: f.Exclude, MaxRejects: f.MaxRejects}
+	err := f.unset("schedule")
+	if err == nil {
+		built.Zone, err = c.Zone()
+	}
+	if err != nil {
+		return built, err
+	}
+	if c.Dimensions.find(name) != nil {
+		return built, f.errorf("a dimension has this name too; give the fact another")
+	}
+	mapping := derive.Mapping{Where: f.Where}
+	for _, column := range f.Columns {
+		built.Columns = append(built.Columns, fact.Column{Name: column.Name(), Type: column.Type, From: column.From, Optional: column.Optional})
+		mapping.Columns = append(mapping.Columns, derive.Column{
+			Name: column.Name(), Expr: column.Expr, Type: column.Type, From: column.From, Optional: column.Optional,
+		})
+	}
+	for _, r := range f.Dimensions {
+		if c.Dimensions.find(r.Dimension) == nil {
+			return built, r.at("dimension").errorf("there is no dimension %q; %s", r.Dimension, suggest(r.Dimension, c.DimensionNames()))
+		}
+		dim, err := c.Stored(r.Dimension)
+		if err != nil {
+			return built, err
+		}
+		built.References = append(built.References, fact.Reference{Column: r.Name(), Dimension: dim, Match: r.Match, Unmatched: r.Unmatched})
+	}
+	for _, s := range f.Source {
+		if s.Watermark != "" {
+			return built, s.at("watermark").errorf("a fact takes no watermark; keep to its recent rows with a filter")
+		}
+		src, err := c.source(s)
+		if err == nil {
+			src, err = c.apply(f.place, mapping, f.Lookups, src)
+		}
+		if err != nil {
+			return built, err
+		}
+		built.Sources = append(built.Sources, src)
+	}
+	return built, f.locate(built.Validate())
+}
+
+func (c *Config) factJob(name string) (Job, error) {
+	built, err := c.Fact(name)
+	if err != nil {
+		return Job{}, err
+	}
+	f := c.Facts.find(name)
+	job := Job{Name: name, settings: f.place, zone: built.Zone}
+	for _, r := range f.Dimensions {
+		if !slices.Contains(job.Follows, r.Dimension) {
+			job.Follows = append(job.Follows, r.Dimension)
+		}
+	}
+	job.Run = func(ctx context.Context, w *scd.Warehouse, opts scd.Options) (scd.Result, error) {
+		result, err := fact.Load(ctx, w, built, opts)
+		return result, f.locate(err)
+	}
+	return c.mapped(job), nil
+}
