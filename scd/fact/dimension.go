@@ -71,8 +71,6 @@ func (d *dimension) open(ctx context.Context, l *load) error {
 	switch {
 	case d.surrogate.Name != "":
 		return nil
-	case s.Catalog.SQL() == l.session.Catalog.SQL():
-		return wrong(fmt.Sprintf("%s is the table of the dimension %s; name another", s.Catalog, d.Name), "table")
 	case !s.Catalog.Exists() && l.o.DryRun:
 		zerolog.Ctx(ctx).Warn().Str("dimension", l.Name).Msgf("%s has no table yet, so the facts are not matched with it", d.Name)
 		if d.surrogate = row.MustType("bigint"); d.Meta.Like == "dbt" {

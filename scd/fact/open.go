@@ -19,11 +19,14 @@ var timestamptz = row.MustType("timestamptz")
 
 // open opens the sources into l.parts, and lays the table out for them.
 func (l *load) open(ctx context.Context) error {
+	s := l.session
+	if s.Ledger.State.OpenEnd != "" || slices.ContainsFunc(l.dimensions, func(d *dimension) bool { return d.table.SQL() == s.Catalog.SQL() }) {
+		return wrong(fmt.Sprintf("%s is the table of a dimension; name another", s.Catalog), "table")
+	}
 	sources, err := l.sources(ctx)
 	if err != nil || len(sources) == 0 {
 		return err
 	}
-	s := l.session
 	l.settings = l.Fact.settings()
 	request := source.Request{Target: l.url, Key: l.settings.KeyNames(), Skip: l.settings.Skip(), LockTimeout: l.o.LockTimeout}
 	loading := layout.Loading{Run: s.Run, Empty: s.Empty}
