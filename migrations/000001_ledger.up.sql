@@ -107,7 +107,8 @@ create table dimload.images (
     table_id integer not null,
     key      text collate "C" not null,
     run_id   bigint not null,
-    late     boolean not null,
+    -- When values that came too late were seen; otherwise -infinity.
+    late     timestamp not null,
     cells    json not null
 );
 create index images_by_key on dimload.images (table_id, key);

@@ -52,19 +52,19 @@ func (p *Planner) cut(i int, t, next row.Time) {
 	if v.Start == t {
 		p.pin(v)
 	}
-	if next >= v.End {
-		v.End = t
+	end := v.End
+	// Versions of one instant are ordered by surrogate key, so one whose start
+	// was moved behind newer ones goes back, and a copy stays here.
+	if v.Start == t && v.old != nil && next != Open && i > 0 && p.versions[i-1].Start == t && p.versions[i-1].rank() > v.ID {
+		p.versions[i] = p.newVersion(Version{Start: t, End: t, Values: v.Values})
+		v.Start, v.owned = next, false
+		p.versions = slices.Insert(p.versions, p.versionsAfter(next-1), v)
 		return
 	}
-	rest := p.newVersion(Version{Start: next, End: v.End, Values: v.Values})
-	v.End, v.owned = t, false
-	// Versions of one instant are ordered by surrogate key, so one whose start
-	// was moved behind newer ones goes back, and the copy stays here.
-	if v.empty() && v.old != nil && i > 0 && p.versions[i-1].Start == t && p.versions[i-1].ID > v.ID {
-		v.Start, v.End, rest.Start, rest.End = rest.Start, rest.End, t, t
-		p.versions[i], rest = rest, v
+	if v.End = t; next < end {
+		v.owned = false
+		p.insert(p.newVersion(Version{Start: next, End: end, Values: v.Values}))
 	}
-	p.insert(rest)
 }
 
 // restate makes the state at t the key's last: later versions hold for no time,
@@ -93,10 +93,14 @@ func (p *Planner) merge() {
 		switch {
 		case before == nil || before.End != v.Start || before.old != nil && v.old != nil || !p.Same(before.Values, v.Values):
 			kept = append(kept, v)
+		case v.old != nil && v.empty() && len(p.restates) > 0:
+			kept = append(kept, v) // a restated version keeps its start
 		case v.old == nil:
+			p.pinEmpty(before)
 			before.End, v.into = v.End, before
 		default:
 			p.pin(v)
+			p.pinEmpty(v)
 			v.Start, before.into = before.Start, v
 			kept[len(kept)-1] = v
 		}

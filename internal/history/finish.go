@@ -11,16 +11,19 @@ import (
 func (p *Planner) finish() *Plan {
 	p.elide()
 	p.fillPlaceholder()
+	p.sortVersions()
 	p.stretch()
 	p.derive()
 	for _, v := range p.versions {
-		p.write(v)
+		if p.write(v); v.passed != nil {
+			p.store(v.passed)
+		}
 	}
 	for _, v := range p.removed {
 		p.plan.Deletes = append(p.plan.Deletes, v.old)
 	}
 	p.eachGap(func(v *version) {
-		if !v.gapped {
+		if !v.gapped || v.End != v.old.End {
 			p.plan.Closed = append(p.plan.Closed, v.ID)
 		}
 	})

@@ -27,7 +27,8 @@ func (p *Planner) writeInPlace() {
 	}
 	var replaced, late []Cell
 	var cause *sighting
-	newest := p.next(slices.MaxFunc(p.seen, func(a, b sighting) int { return cmp.Compare(a.at, b.at) }).at, true) == Open
+	at := slices.MaxFunc(p.seen, func(a, b sighting) int { return cmp.Compare(a.at, b.at) }).at
+	newest := p.next(at, true) == Open
 	for i := range p.Columns {
 		switch c := &p.Columns[i]; c.Role {
 		case Fixed:
@@ -52,8 +53,8 @@ func (p *Planner) writeInPlace() {
 	if cause != nil && !cause.counted {
 		p.plan.Effects = append(p.plan.Effects, Effect{cause.load, Overwritten})
 	}
-	p.keepImage(replaced, false)
-	p.keepImage(late, true)
+	p.keepImage(replaced, Never)
+	p.keepImage(late, at)
 }
 
 // newestRow returns the run's newest row that has a say in column i, or nil.
@@ -102,7 +103,7 @@ func (p *Planner) replacedIn(cells []Cell, i int, was row.Value) []Cell {
 	return cells
 }
 
-func (p *Planner) keepImage(cells []Cell, late bool) {
+func (p *Planner) keepImage(cells []Cell, late row.Time) {
 	if len(cells) > 0 {
 		p.plan.Images = append(p.plan.Images, Image{Run: p.Run, Late: late, Cells: cells})
 	}

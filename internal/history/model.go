@@ -47,6 +47,8 @@ const (
 	Restated EventKind = 7
 	// Placeholder marks a version that a fact load made for an unknown key.
 	Placeholder EventKind = 8
+	// Passed is where a version held for no time, before it was given some.
+	Passed EventKind = 9
 )
 
 // Event is something about a key that its versions and the snapshots do not show.
@@ -58,7 +60,7 @@ type Event struct {
 	// Claimed is the row's effective_at. It differs from At for a row that is
 	// remembered at a load's time.
 	Claimed row.Time
-	// Version is the surrogate key, for Seen, Origin and Placeholder.
+	// Version is the surrogate key, for Seen, Origin, Placeholder and Passed.
 	Version int64
 }
 
@@ -104,9 +106,9 @@ type Key struct {
 // Image keeps values that were written in place, so that an undo can find them.
 type Image struct {
 	Run int64
-	// Late means that Cells are the values that the run saw and did not write,
-	// because newer ones were there. Otherwise they are those that it replaced.
-	Late  bool
+	// Late is Never if Cells are the values that the run replaced. Otherwise it is
+	// when the run saw them, and did not write them because newer ones were there.
+	Late row.Time
 	Cells []Cell
 }
 

@@ -43,7 +43,10 @@ func (p *Planner) relay(from row.Time, u *Undoing) {
 	spare := slices.Clone(p.versions[first:])
 	p.versions = p.versions[:first]
 
-	for _, o := range observations {
+	for n, o := range observations {
+		if replaced := n+1 < len(observations) && observations[n+1].at == o.at; replaced && (!slices.Contains(spare, o.version) || o.version.Start > o.at) {
+			continue
+		}
 		goesOn := current != nil && o.version != nil && p.Same(current.Values, o.version.Values)
 		i := p.rowFor(o, spare, goesOn, u)
 		if goesOn && i < 0 {
@@ -66,9 +69,12 @@ func (p *Planner) relay(from row.Time, u *Undoing) {
 	}
 
 	for _, v := range spare {
+		if v.passed != nil && !p.referenced(v, u) {
+			v.Start, v.End = v.passed.At, v.passed.At
+		}
 		if v.empty() || p.referenced(v, u) {
 			v.End = v.Start
-			p.insertEmpty(v)
+			p.versions = append(p.versions, v)
 		} else {
 			p.removed = append(p.removed, v)
 		}
@@ -80,6 +86,7 @@ func (p *Planner) relay(from row.Time, u *Undoing) {
 		p.removed = append(p.removed, v)
 		return true
 	})
+	p.sortVersions()
 }
 
 // rowFor returns the position of the spare row that an observation begins, or
@@ -89,26 +96,29 @@ func (p *Planner) rowFor(o observation, spare []*version, goesOn bool, u *Undoin
 		return i
 	}
 	// The row that was seen holds at an earlier time, so this takes a copy of it.
-	return slices.IndexFunc(spare, func(v *version) bool {
-		if v.empty() || !p.Same(v.Values, o.version.Values) {
-			return false
+	found, best := -1, 0
+	for i, v := range spare {
+		stays, fit := !v.empty() && p.referenced(v, u), 0
+		switch {
+		case !p.Same(v.Values, o.version.Values) || goesOn && !stays:
+			continue
+		case v.Start == o.at:
+			fit = 3
+		case v.Start < o.at && o.at < v.End && !goesOn:
+			fit = 2
+		case stays || v.empty():
+			continue
+		default:
+			fit = 1
 		}
-		if p.referenced(v, u) {
-			return v.Start == o.at
+		if !has(u.Undone, v.ID) {
+			fit += 3
 		}
-		return !goesOn
-	})
-}
-
-// insertEmpty puts a version that holds for no time among those of its instant.
-func (p *Planner) insertEmpty(v *version) {
-	i := p.versionsAfter(v.Start)
-	for ; i > 0; i-- {
-		if before := p.versions[i-1]; before.Start < v.Start || before.empty() && before.old != nil && before.ID < v.ID {
-			break
+		if fit >= best {
+			found, best = i, fit
 		}
 	}
-	p.versions = slices.Insert(p.versions, i, v)
+	return found
 }
 
 func (p *Planner) referenced(v *version, u *Undoing) bool {

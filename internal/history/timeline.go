@@ -2,6 +2,7 @@ package history
 
 import (
 	"cmp"
+	"math"
 	"slices"
 	"sort"
 
@@ -51,6 +52,7 @@ type version struct {
 	old    *Version // nil if the plan makes it
 	into   *version // the equal neighbour that it was merged with
 	origin *event
+	passed *event
 	gapped bool // a gap followed it before the plan
 	owned  bool // Values may be written to
 }
@@ -137,8 +139,16 @@ func (p *Planner) begin(key *Key) {
 
 func (p *Planner) sortVersions() {
 	slices.SortStableFunc(p.versions, func(a, b *version) int {
-		return cmp.Or(cmp.Compare(a.Start, b.Start), cmp.Compare(a.End, b.End), cmp.Compare(a.ID, b.ID))
+		return cmp.Or(cmp.Compare(a.Start, b.Start), cmp.Compare(a.End, b.End), cmp.Compare(a.rank(), b.rank()))
 	})
+}
+
+// rank orders versions as their surrogate keys will.
+func (v *version) rank() int64 {
+	if v.old == nil {
+		return math.MaxInt64
+	}
+	return v.ID
 }
 
 func (p *Planner) readEvents(events []Event) {
@@ -149,7 +159,7 @@ func (p *Planner) readEvents(events []Event) {
 	}
 	for _, stored := range events {
 		e := p.newEvent(event{Event: stored, stored: true})
-		if e.Kind == Seen || e.Kind == Origin || e.Kind == Placeholder {
+		if e.Kind == Seen || e.Kind == Origin || e.Kind == Placeholder || e.Kind == Passed {
 			// The table rules: what was seen of a version that someone removed is forgotten.
 			if e.version = byID[e.Version]; e.version == nil && !p.activeOnly {
 				p.plan.DropEvents = append(p.plan.DropEvents, e.ID)
@@ -175,6 +185,9 @@ func (p *Planner) file(e *event) {
 	switch {
 	case e.Kind == Restated:
 		p.restates = append(p.restates, e)
+		return
+	case e.Kind == Passed:
+		e.version.passed = e
 		return
 	case e.Kind == Origin:
 		e.version.origin = e
@@ -206,7 +219,14 @@ func (p *Planner) pin(v *version) {
 	}
 }
 
-// pinEnds does so for the ends from a time on at which another tool closed the key.
+// pinEmpty notes where a version held for no time, before it is given some.
+func (p *Planner) pinEmpty(v *version) {
+	if v.passed == nil && v.old != nil && v.empty() {
+		p.record(Passed, v.Start, v.Start, v)
+	}
+}
+
+// pinEnds keeps the ends from a time on at which another tool closed the key.
 func (p *Planner) pinEnds(from row.Time) {
 	for _, v := range p.versions {
 		if !v.gapped || v.End < from {
@@ -225,12 +245,13 @@ func (p *Planner) pinEnds(from row.Time) {
 func (p *Planner) eachGap(f func(*version)) {
 	var last *version
 	for _, v := range p.versions {
+		if v.empty() {
+			continue
+		}
 		if last != nil && last.End < v.Start {
 			f(last)
 		}
-		if last == nil || v.End >= last.End {
-			last = v
-		}
+		last = v
 	}
 	if last != nil && last.End != Open {
 		f(last)

@@ -12,6 +12,8 @@ import (
 
 // Undoing says what an undo takes back, and what stands.
 type Undoing struct {
+	// Runs has the loads that stand.
+	Runs *roaring64.Bitmap
 	// Standing is Past.Snapshots without those to take back.
 	Standing []Snapshot
 	// Feeds are what the feed runs that stand saw, in order of run.
@@ -96,17 +98,15 @@ func (p *Planner) forget(u *Undoing) row.Time {
 	p.events = slices.DeleteFunc(p.events, func(e *event) bool { return !u.stands(e) && drop(e) })
 	p.restates = slices.DeleteFunc(p.restates, func(r *event) bool {
 		// A later run that saw the same instant would have restated it too.
-		if e := p.lastEventAt(r.At); e != nil && u.lastRun(e) >= r.Run {
-			return false
-		}
+		again := slices.ContainsFunc(p.events, func(e *event) bool { return e.At == r.At && u.lastRun(e) > r.Run })
 		o, ok := p.snapshotAt(r.At)
-		return (!ok || o.run < r.Run) && drop(r)
+		return !has(u.Runs, r.Run) && !again && (!ok || o.run < r.Run) && drop(r)
 	})
 	return from
 }
 
-// newestRun returns the run that made the newest standing observation of values.
-func (p *Planner) newestRun(u *Undoing) int64 {
+// newest returns the newest standing observation of values, with the last run that made it.
+func (p *Planner) newest(u *Undoing) observation {
 	newest := observation{at: Never}
 	for _, e := range slices.Backward(p.events) {
 		if e.version != nil && p.counts(e) {
@@ -116,10 +116,10 @@ func (p *Planner) newestRun(u *Undoing) int64 {
 	}
 	for i := len(u.Standing) - 1; i >= 0 && u.Standing[i].At >= newest.at; i-- {
 		if o, ok := p.countsIn(&u.Standing[i]); ok && o.version != nil {
-			return o.run
+			return o
 		}
 	}
-	return newest.run
+	return newest
 }
 
 // restoreImages gives each column that was written in place the value that the
@@ -129,14 +129,24 @@ func (p *Planner) restoreImages(images []Image, u *Undoing) {
 	if len(images) == 0 || len(p.versions) == 0 {
 		return
 	}
-	run := p.newestRun(u)
+	newest := p.newest(u)
+	run := newest.run
 	slices.SortFunc(images, func(a, b Image) int { return cmp.Compare(a.Run, b.Run) })
+	for _, image := range images {
+		// A row that a delete followed at once left no observation, but was the newest.
+		if image.Late == Never && has(u.Runs, image.Run) {
+			run = max(run, image.Run)
+		}
+	}
 	var replaced []Cell
 	for i := range p.Columns {
 		c := &p.Columns[i]
 		inColumn := func(cell Cell) bool { return cell.Column == c.Name }
 		n := slices.IndexFunc(images, func(image Image) bool {
-			return (image.Late && image.Run == run || !image.Late && image.Run > run) && slices.ContainsFunc(image.Cells, inColumn)
+			if image.Late != Never {
+				return image.Run == run && image.Late >= newest.at && slices.ContainsFunc(image.Cells, inColumn)
+			}
+			return image.Run > run && slices.ContainsFunc(image.Cells, inColumn)
 		})
 		if n < 0 || c.Role.Derived() {
 			continue
@@ -158,7 +168,7 @@ func (p *Planner) restoreImages(images []Image, u *Undoing) {
 			}
 		}
 	}
-	p.keepImage(replaced, false)
+	p.keepImage(replaced, Never)
 }
 
 func value(text *string) row.Value {

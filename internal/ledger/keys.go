@@ -49,8 +49,8 @@ func (t *Table) Newest(ctx context.Context, keys *pg.Array, f func(key []byte, e
 	if keys != nil {
 		params, where = [][]byte{keys.Param()}, where+" and key = any($2)"
 	}
-	query := fmt.Sprintf(`select distinct on (key) id, kind::bigint, at, claimed, key from dimload.events where %s
-		order by key, kind = %d desc, at desc, id desc`, where, history.Restated)
+	query := fmt.Sprintf(`select distinct on (key) id, kind::bigint, at, claimed, key from dimload.events where %s and kind <> %d
+		order by key, kind = %d desc, at desc, id desc`, where, history.Passed, history.Restated)
 	return t.scan(ctx, query, params, 4, 5, func(r row.Row) error {
 		return f(r[4], history.Event{ID: pg.BinaryInt(r[0]), Kind: history.EventKind(pg.BinaryInt(r[1])), At: pg.BinaryTime(r[2]), Claimed: pg.BinaryTime(r[3])})
 	})
@@ -73,7 +73,7 @@ func (t *Table) Images(ctx context.Context, keys *pg.Array, f func(key int, imag
 	return t.scan(ctx, `select n, run_id, late, cells
 		from unnest($2::text[]) with ordinality u (key, n) join dimload.images i on i.table_id = $1 and i.key = u.key`,
 		[][]byte{keys.Param()}, 3, 4, func(r row.Row) error {
-			image := history.Image{Run: pg.BinaryInt(r[1]), Late: r[2][0] == 1}
+			image := history.Image{Run: pg.BinaryInt(r[1]), Late: pg.BinaryTime(r[2])}
 			if err := json.Unmarshal(r[3], &image.Cells); err != nil {
 				return fmt.Errorf("read dimload.images: %w", err)
 			}
@@ -120,7 +120,7 @@ func (w *Writes) Add(t *Table, key []byte, plan *history.Plan) error {
 		w.images.Int(int64(t.ID))
 		w.images.Value(key)
 		w.images.Int(image.Run)
-		w.images.Value(fmt.Append(nil, image.Late))
+		w.images.Time(image.Late)
 		w.images.Value(cells)
 		w.images.End()
 	}

@@ -34,12 +34,16 @@ func (t *Table) PlanUndo(ctx context.Context, runs []int64) (*Undo, error) {
 		return nil, err
 	}
 	u := &Undo{Past: past, table: t, runs: runs, Versions: roaring64.New(), events: roaring64.New(), undoing: history.Undoing{
-		Seen: roaring64.New(), Fed: history.NewMarks(), Made: past.made, Undone: roaring64.New(), Since: history.Open,
+		Runs: roaring64.New(), Seen: roaring64.New(), Fed: history.NewMarks(), Made: past.made, Undone: roaring64.New(), Since: history.Open,
 	}}
 	fed := roaring64.New()
 	var last history.Marks
 	past.each(nil, func(load history.Snapshot, feed bool) {
-		switch undone := u.takesBack(load); {
+		undone := u.takesBack(load)
+		if !undone {
+			u.undoing.Runs.Add(uint64(load.Run))
+		}
+		switch {
 		case undone && feed:
 			fed.Or(load.Seen.Versions)
 			u.events.Or(load.Seen.Events)
@@ -99,7 +103,7 @@ func (u *Undo) Keys(ctx context.Context, f func(key []byte) error) error {
 		}
 	}
 	return u.table.scan(ctx, `select key from dimload.images where table_id = $1
-		and (late or run_id = any($2) or run_id in (select id from dimload.runs where table_id = $1 and undone_by is not null))`,
+		and (late > '-infinity' or run_id = any($2) or run_id in (select id from dimload.runs where table_id = $1 and undone_by is not null))`,
 		[][]byte{u.runsParam()}, 0, 1, func(r row.Row) error { return f(r[0]) })
 }
 
