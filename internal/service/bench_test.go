@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"io"
 	"runtime"
+	"strings"
 	"testing"
 	"time"
 
@@ -27,10 +28,11 @@ func (s *site) usage() usage {
 }
 
 // BenchmarkRuns reports what the service holds after 100 runs, and after b.N more.
-// Each run changes a row, but every tenth fails and is followed by a look at the
-// page and the metrics. Run it with -benchtime 1000x.
+// Each run reads a table and a file, and changes a row. Every tenth fails, and is
+// followed by a look at the page and the metrics. Run it with -benchtime 1000x.
 func BenchmarkRuns(b *testing.B) {
-	s := newSite(b, pgtest.URL(b), staffConfig)
+	s := newSite(b, pgtest.URL(b), strings.Replace(staffConfig, "{file: staff.csv}", "[{table: more_staff}, {file: staff.csv}]", 1))
+	pgtest.Exec(b, s.target, "create table more_staff as select n as id, 'Cy' as name, 300 as pay from generate_series(3, 100) n")
 	s.logs = io.Discard
 	s.start()
 	n := 0

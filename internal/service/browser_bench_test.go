@@ -32,8 +32,8 @@ func bigSite(b *testing.B) *site {
 	return s
 }
 
-// BenchmarkPages times each page of a bigSite in the browser, from the
-// navigation until it is shown unlocked, and a scrape of its metrics.
+// BenchmarkPages times each page of a bigSite: the server's answer alone, and in
+// the browser from the navigation until it is shown unlocked.
 func BenchmarkPages(b *testing.B) {
 	s := bigSite(b)
 	tab := openTab(b, s.url)
@@ -59,7 +59,8 @@ func BenchmarkPages(b *testing.B) {
 		{"oldest_runs", "/jobs/staff?before=20", "Newest runs"},
 		{"history", "/jobs/staff/history?key=7777", "10 versions"},
 	} {
-		measure(page.name, func() {
+		measure(page.name+"/server", func() { s.expect("GET "+page.path, 200, page.shows) })
+		measure(page.name+"/browser", func() {
 			tab.do(chromedp.Navigate(s.url + page.path))
 			tab.await(fmt.Sprintf(`document.getElementById("lock") && document.body.innerText.includes(%q)`, page.shows))
 		})
