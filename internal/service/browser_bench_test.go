@@ -13,7 +13,7 @@ import (
 )
 
 // bigSite has 100,000 runs in its ledger, and 10 versions each of a million keys
-// in a table that dimload made and indexed. With -short it has 10,000 keys.
+// added to a table that dimload made and loaded. With -short it has 10,000 keys.
 func bigSite(b *testing.B) *site {
 	keys := 1_000_000
 	if testing.Short() {
@@ -24,10 +24,9 @@ func bigSite(b *testing.B) *site {
 	pgtest.Exec(b, s.target, fmt.Sprintf(`
 		insert into dimload.runs (name, kind, status, started_at, seconds, read, changed)
 		select 'staff', 'load', 'ok', now() - (100000 - n) * interval '1 minute', 1, 1000, n %% 90 from generate_series(2, 100000) n;
-		truncate staff;
 		insert into staff (staff_key, id, name, pay, checksum, start_date, end_date)
 		select v * %[1]d + k, k, 'name ' || k, v, md5(''), date '2020-01-01' + v, case v when 9 then date '9999-12-31' else date '2020-01-02' + v end
-		from (select n / %[1]d as v, n %% %[1]d + 1 as k from (select generate_series(0, 10 * %[1]d - 1) as n) series) versions;
+		from (select n / %[1]d as v, n %% %[1]d + 3 as k from (select generate_series(0, 10 * %[1]d - 1) as n) series) versions;
 		analyze`, keys))
 	return s
 }
