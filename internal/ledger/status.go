@@ -53,6 +53,9 @@ func Standings(ctx context.Context, url string, names []string, recent int) (map
 		cross join lateral (select * from dimload.runs where name = n and `+isLoad+` order by id desc limit $2) r
 		order by r.id desc`,
 		[]any{names, recent}, []any{&name, &success, &run.ID, &run.Status, &run.StartedAt, &run.Seconds, &run.Read, &run.Changes}, func() {
+			if run.StartedAt = run.StartedAt.UTC(); success != nil {
+				success = new(success.UTC())
+			}
 			standings[name] = Standing{Recent: append(standings[name].Recent, run), LastSuccess: success}
 		})
 }

@@ -35,8 +35,8 @@ func (a attempt) held() bool { return a.waitingFor != "" || a.elsewhere || a.sto
 // attempt waits for a slot, takes the job's turn and, if the task is still to be
 // done, loads. ctx ends only the wait.
 func (w *worker) attempt(ctx context.Context, t task) (a attempt) {
-	if name := w.s.firstOwing(t.After, t.at); name != "" {
-		return attempt{waitingFor: name}
+	if name, retrying := w.s.firstOwing(t.After, t.at); name != "" {
+		return attempt{waitingFor: name, blocked: retrying}
 	}
 	if !w.takeSlot(ctx) {
 		return attempt{stopped: true}

@@ -189,16 +189,17 @@ func (s *Scheduler) Stop(grace context.Context) {
 	}
 }
 
-// firstOwing returns one of the named jobs that has yet to finish a run that was due by t.
-func (s *Scheduler) firstOwing(names []string, t time.Time) string {
+// firstOwing returns one of the named jobs that has yet to finish a run that was due
+// by t, and whether a fault is what keeps it.
+func (s *Scheduler) firstOwing(names []string, t time.Time) (name string, retrying bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for _, name := range names {
 		if w := s.workers[name]; w != nil && w.owes(t) {
-			return name
+			return name, w.status.Retrying
 		}
 	}
-	return ""
+	return "", false
 }
 
 type request struct {

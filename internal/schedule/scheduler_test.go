@@ -238,10 +238,10 @@ func TestPassingFaultsAreRetried(t *testing.T) {
 func TestLongOutageEndsWithOneRun(t *testing.T) {
 	inWorld(t, "2024-01-01 00:10", func(w *world) {
 		w.down = io.ErrUnexpectedEOF
-		w.start(w.job("a", "@hourly", 0))
+		w.start(w.job("a", "@hourly", 0), w.job("fact", "@hourly", 0, "a"))
 		w.after(3*time.Hour+30*time.Second, "01 00:10:03 announce a failing=true")
 		w.with(func() { w.down = nil })
-		w.after(30*time.Minute, "01 03:11:00 a", "01 03:11:00 announce a failing=false")
+		w.after(30*time.Minute, "01 03:11:00 a", "01 03:11:00 announce a failing=false", "01 03:11:01 fact")
 	})
 }
 

@@ -157,6 +157,7 @@ func (w *worker) conclude(t task, a attempt) {
 		w.notBefore = now.Add(backoff(firstPoll, slowestPoll, w.polls))
 		w.polls++
 		if a.blocked {
+			// A fault may outlast several scheduled times, for which one run will do.
 			w.due = time.Time{}
 		}
 		return

@@ -10,6 +10,7 @@ import (
 
 	"github.com/dimload/dimload/internal/pgtest"
 	"github.com/dimload/dimload/scd"
+	"github.com/dimload/dimload/scd/fact"
 )
 
 const warehouseConfig = `
@@ -26,15 +27,28 @@ dimensions:
     key: [id]
     max_rejects: 1
     columns: {id: {type: integer}, name: {change: overwrite}, pay: {type: integer}}
+facts:
+  shifts:
+    source: {table: hr.shifts}
+    table: dw.shifts
+    key: [id]
+    dimensions:
+      employee_key: {dimension: employees, match: [employee], unmatched: infer}
+    schedule: "@every 1s"
 `
 
-const employeesTable = `create schema hr; create table hr.employees (id int primary key, pay numeric);
-	insert into hr.employees values (1, 10), (2, 20)`
+const sourceTables = `create schema hr; create table hr.employees (id int primary key, pay numeric);
+	insert into hr.employees values (1, 10), (2, 20);
+	create table hr.shifts (id int primary key, employee int); insert into hr.shifts values (1, 1)`
 
 // exercise makes every kind of write, and every read of the page. direct reaches
 // the same database as its owner.
 func exercise(t *testing.T, s *site, direct string) {
 	s.start().await("GET /api/jobs/employees", `"new":2`)
+	s.await("GET /api/jobs/shifts", `"new":1`)
+	s.expect("GET /", 200, "fact of employees")
+	s.expect("GET /jobs/shifts", 200, "Fact of")
+	expectRows(t, direct, "select pay from dw.shifts join dw.employees on employee_key = employees_key", "10")
 	pgtest.Exec(t, direct, "update hr.employees set pay = 11 where id = 1; delete from hr.employees where id = 2")
 	s.await("GET /api/jobs/employees", `"deleted":1`)
 	expectRows(t, direct, "select id, pay, end_date = '9999-12-31' from dw.employees order by id, start_date", "1|10|f 1|11|t 2|20|f")
@@ -76,11 +90,17 @@ func TestTheDocumentedGrantsSuffice(t *testing.T) {
 	check(t, err)
 	role, database := "loader_"+strings.ToLower(rand.Text()[:8]), address.Path[1:]
 	address.User = url.UserPassword(role, "secret")
-	pgtest.Exec(t, owner, employeesTable+"; create role "+role+" login password 'secret'; revoke all on database "+database+" from public")
+	pgtest.Exec(t, owner, sourceTables+"; create role "+role+" login password 'secret'; revoke all on database "+database+" from public")
 	t.Cleanup(func() { pgtest.Exec(t, owner, "drop owned by "+role+"; drop role "+role) })
 
 	s := newSite(t, owner, warehouseConfig)
 	_, err = open(t, owner).Migrate(t.Context(), []scd.Dimension{s.dimension("employees"), s.dimension("staff")}, true)
+	check(t, err)
+	setup, err := s.read()
+	check(t, err)
+	shifts, err := setup.Config.Fact("shifts")
+	check(t, err)
+	_, err = fact.Migrate(t.Context(), open(t, owner), shifts, true)
 	check(t, err)
 	pgtest.Exec(t, owner, strings.NewReplacer("loader", role, "warehouse", database).Replace(string(grants)))
 	s.target = address.String()

@@ -11,7 +11,7 @@ import (
 func TestThroughPgBouncer(t *testing.T) {
 	t.Parallel()
 	direct := pgtest.URL(t)
-	pgtest.Exec(t, direct, employeesTable)
+	pgtest.Exec(t, direct, sourceTables)
 	s := newSite(t, pgtest.PgBouncer(t, direct), warehouseConfig)
 	twin := newSite(t, s.target, warehouseConfig).start()
 	exercise(t, s, direct)

@@ -109,6 +109,54 @@ func TestFailureThatMissesTheLedgerIsShown(t *testing.T) {
 	s.expect("GET /api/jobs/staff", 200, `"state":"ok"`)
 }
 
+func TestFactWaitsWhileItsDimensionFails(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, pgtest.URL(t), staffConfig+everySecond+`
+facts:
+  shifts:
+    source: {file: shifts.csv}
+    key: [shift]
+    dimensions: {staff_key: {dimension: staff, match: [id]}}
+`+everySecond)
+	s.write("staff.csv", badStaff)
+	s.write("shifts.csv", "shift,id\nearly,2\n")
+	s.start().await("GET /api/jobs/staff", `"run_id":2`)
+	s.await("GET /api/jobs/shifts", `"state":"waiting","waiting_for":"staff"`)
+	s.expect("POST /api/jobs/shifts/runs?wait=true", 422, "dimension staff failed")
+	s.write("staff.csv", goodStaff)
+	s.await("GET /api/jobs/shifts", `"new":1`)
+	expectRows(t, s.target, "select name from shifts join staff using (staff_key)", "Bo")
+	expectRows(t, s.target, "select distinct status from dimload.runs where name = 'shifts'", "ok")
+}
+
+func TestEachRunReadsItsLookupsAfresh(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, pgtest.URL(t), staffConfig+`    lookups: [teams]
+lookups:
+  teams: {source: {file: teams.csv}, match: [member = name], return: [team]}
+`).start()
+	for _, team := range []string{"red", "blue"} {
+		s.write("teams.csv", "member,team\nAnn,"+team+"\n")
+		s.load("staff", 200)
+	}
+	expectRows(t, s.target, "select team from staff where id = 1 order by start_date", "red blue")
+}
+
+func TestLostConnectionIsRetried(t *testing.T) {
+	t.Parallel()
+	direct := pgtest.URL(t)
+	proxy := pgtest.NewProxy(t, direct)
+	s := newSite(t, proxy.URL(), staffConfig).start()
+	s.load("staff", 200)
+	before := proxy.Messages()
+	s.load("staff", 200)
+	s.write("staff.csv", goodStaff+"3,Cy,300\n")
+	proxy.CutAfter((proxy.Messages() - before) * 2 / 3)
+	if result := s.load("staff", 200); result.New != 1 || proxy.Cuts() != 1 || !strings.Contains(s.logged(), "will be retried") {
+		t.Errorf("got %+v after %d cuts", result, proxy.Cuts())
+	}
+}
+
 func TestTimeLimit(t *testing.T) {
 	t.Parallel()
 	hook, bodies := inbox(t)
