@@ -133,7 +133,7 @@ func (w *world) after(d time.Duration, want ...string) {
 func (w *world) request(s *Scheduler, name string) Outcome {
 	wait, err := s.Request(name)
 	if err != nil {
-		w.t.Fatal(err)
+		return Outcome{Err: err}
 	}
 	outcome, _ := wait(w.t.Context())
 	return outcome
