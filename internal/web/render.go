@@ -47,7 +47,8 @@ var (
 )
 
 func digest(text string) string {
-	sum := sha256.Sum256([]byte(text))
+	// A browser hashes the text with plain line ends, whichever the checkout gave it.
+	sum := sha256.Sum256([]byte(strings.ReplaceAll(text, "\r\n", "\n")))
 	return "'sha256-" + base64.StdEncoding.EncodeToString(sum[:]) + "'"
 }
 
