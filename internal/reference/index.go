@@ -93,9 +93,9 @@ func (x *Index) reset() {
 // Complete reports that Fetch has nothing left to read.
 func (x *Index) Complete() bool { return x.complete }
 
-// Fetch reads the versions of count keys, of which some may be nil. Once searches would cost more than a
-// scan, it reads all.
-func (x *Index) Fetch(ctx context.Context, count int, key func(i int) row.Row) (err error) {
+// Fetch reads the versions of count keys, of which some may be nil. If searches
+// for them and the others that are expected would cost more than a scan, it reads all.
+func (x *Index) Fetch(ctx context.Context, count int, expected int64, key func(i int) row.Row) (err error) {
 	const searchCost = 8 // in rows scanned
 	var read []version
 	add := func(v *target.Stored) error {
@@ -107,8 +107,9 @@ func (x *Index) Fetch(ctx context.Context, count int, key func(i int) row.Row) (
 		}
 		return nil
 	}
-	if x.asked += int64(count); x.asked*searchCost >= x.Table.Rows || !x.Table.Indexed() {
+	if x.asked += int64(count); max(x.asked, expected)*searchCost >= x.Table.Rows || !x.Table.Indexed() {
 		x.reset()
+		read = make([]version, 0, x.Table.Rows)
 		x.complete, err = true, x.Table.Bounds(ctx, x.Tx, add)
 	} else {
 		var wanted target.Keys
@@ -119,6 +120,7 @@ func (x *Index) Fetch(ctx context.Context, count int, key func(i int) row.Row) (
 		}
 		err = x.Table.BoundsByKey(ctx, x.Tx, &wanted, func(_ int, v *target.Stored) error { return add(v) })
 	}
+	x.versions = slices.Grow(x.versions, len(read))
 	eachKey(read, x.append)
 	return err
 }

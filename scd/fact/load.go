@@ -184,14 +184,17 @@ func (l *load) transfer(ctx context.Context) error {
 }
 
 func (l *load) progress(writing bool) {
-	if l.o.Progress == nil {
-		return
+	if l.o.Progress != nil {
+		l.o.Progress(scd.Progress{Rows: l.result.Read, Total: l.expected(), Snapshot: 1, Snapshots: 1, Writing: writing})
 	}
-	p := scd.Progress{Rows: l.result.Read, Snapshot: 1, Snapshots: 1, Writing: writing}
+}
+
+// expected estimates how many rows the sources have. 0 means unknown.
+func (l *load) expected() (rows int64) {
 	for _, part := range l.parts {
-		p.Total += part.Rows
+		rows += part.Rows
 	}
-	l.o.Progress(p)
+	return rows
 }
 
 // remember writes to the ledger what the run has read, and what now points where.

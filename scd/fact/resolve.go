@@ -64,7 +64,7 @@ func (w *writer) point(ctx context.Context, b *batch, n int) error {
 		if err := w.wait(); err != nil {
 			return err
 		}
-		if err := index.Fetch(ctx, len(b.rows), func(i int) row.Row { return w.naturalKey(b, i, p) }); err != nil {
+		if err := index.Fetch(ctx, len(b.rows), w.expected(), func(i int) row.Row { return w.naturalKey(b, i, p) }); err != nil {
 			return err
 		}
 	}
