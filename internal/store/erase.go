@@ -4,8 +4,10 @@ import (
 	"context"
 	"slices"
 
+	"github.com/dimload/dimload/internal/history"
 	"github.com/dimload/dimload/internal/ledger"
 	"github.com/dimload/dimload/internal/pg"
+	"github.com/dimload/dimload/internal/reference"
 	"github.com/dimload/dimload/internal/target"
 	"github.com/dimload/dimload/scd/row"
 )
@@ -21,6 +23,9 @@ func (k *Keeper) Erase(ctx context.Context, name string, key row.Row) (versions,
 	}
 	handles, surrogateKeys := map[int64]string{}, new(pg.Array)
 	err = k.table.InOrder(ctx, k.Tx, key, func(v *target.Stored) error {
+		if v.ID == history.UnknownID && reference.Blank(v.Values[:k.table.Keys]) {
+			return nil // the unknown row is nobody's
+		}
 		if text := string(k.Layout.AppendKey(nil, v.Values)); !slices.Contains(what.Keys, text) {
 			what.Keys = append(what.Keys, text)
 		}

@@ -171,7 +171,7 @@ func (p Pointer) scan(ctx context.Context, tx pgx.Tx, query string, params [][]b
 
 // Constrained reports whether a foreign key points to the table.
 func (t *Table) Constrained(ctx context.Context, tx pgx.Tx) (found bool, err error) {
-	err = tx.QueryRow(ctx, "select exists (select from pg_constraint where confrelid = $1)", t.OID).Scan(&found)
+	err = tx.QueryRow(ctx, "select exists (select from pg_constraint where contype = 'f' and confrelid = $1)", t.OID).Scan(&found)
 	return found, pg.Explain(err)
 }
 

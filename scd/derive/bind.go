@@ -8,6 +8,7 @@ import (
 
 	"github.com/dimload/dimload/dynlookup"
 	"github.com/dimload/dimload/internal/expression"
+	"github.com/dimload/dimload/internal/layout"
 	"github.com/dimload/dimload/scd/lookup"
 	"github.com/dimload/dimload/scd/row"
 )
@@ -64,7 +65,7 @@ func (r *reader) secret(name string, user *step) bool {
 func (r *reader) operand(name string, user *step) (o expression.Operand, err error) {
 	c := r.plan.column(name)
 	if s := r.plan.producer(name, user); s != nil {
-		o = r.stage(s).made[slices.IndexFunc(s.outputs, func(output string) bool { return same(output, name) })]
+		o = r.stage(s).made[slices.IndexFunc(s.outputs, func(output string) bool { return layout.SameName(output, name) })]
 	} else if at := r.locate(c); at >= 0 {
 		if o = expression.Column(r.source, r.source.Columns[at], at); c.Expr != "" {
 			return o, nil // the type is that of the result
@@ -132,11 +133,11 @@ func (r *reader) bindExpression(ctx context.Context, b *stage) error {
 
 // arguments returns the layout of a lookup's inputs, and a function that works them out.
 func (r *reader) arguments(l lookup.Lookup, args []expression.Operand) (dynlookup.Layout, func(work row.Row) (row.Row, error)) {
-	layout, values := dynlookup.Layout{Format: r.source.Format, Printed: true}, make(row.Row, len(args))
+	input, values := dynlookup.Layout{Format: r.source.Format, Printed: true}, make(row.Row, len(args))
 	for i, name := range l.Inputs() {
-		layout.Columns = append(layout.Columns, row.Column{Name: name, Type: args[i].Type})
+		input.Columns = append(input.Columns, row.Column{Name: name, Type: args[i].Type})
 	}
-	return layout, func(work row.Row) (_ row.Row, err error) {
+	return input, func(work row.Row) (_ row.Row, err error) {
 		for i := 0; i < len(args) && err == nil; i++ {
 			values[i], err = args[i].Eval(work)
 		}

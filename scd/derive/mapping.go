@@ -81,6 +81,9 @@ func (m mapped) Open(ctx context.Context, req source.Request) (source.Reader, er
 	if err != nil {
 		return nil, err
 	}
+	if len(inner.Info().Columns) == 0 {
+		return inner, nil // an empty file that has no header
+	}
 	r := &reader{Reader: inner, plan: m.plan, req: req}
 	ctx, r.done = lookup.Share(ctx)
 	if err := r.bind(ctx); err != nil {

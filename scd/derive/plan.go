@@ -8,6 +8,7 @@ import (
 
 	"github.com/dimload/dimload/dynlookup"
 	"github.com/dimload/dimload/internal/expression"
+	"github.com/dimload/dimload/internal/layout"
 	"github.com/dimload/dimload/scd/lookup"
 	"github.com/dimload/dimload/scd/row"
 	"github.com/dimload/dimload/scd/source"
@@ -30,13 +31,6 @@ type step struct {
 
 func (s *step) errorf(format string, args ...any) error {
 	return &Error{s.path, fmt.Errorf(format, args...)}
-}
-
-// same reports whether two names can mean one column.
-func same(a, b string) bool { return row.Index([]row.Column{{Name: a}}, b) == 0 }
-
-func has(names []string, name string) bool {
-	return slices.ContainsFunc(names, func(other string) bool { return same(other, name) })
 }
 
 func newPlan(m Mapping) (*plan, error) {
@@ -129,7 +123,7 @@ func (p *plan) callable(name string) (lookup.Lookup, error) {
 // producer returns the step that makes a column for user, or nil if it is the source's.
 func (p *plan) producer(name string, user *step) *step {
 	for _, s := range p.declared {
-		if s != user && has(s.outputs, name) {
+		if s != user && layout.HasName(s.outputs, name) {
 			return s
 		}
 	}
@@ -157,10 +151,10 @@ func (p *plan) schedule(s *step, waiting []*step) error {
 
 // column returns what the mapping says about a column, which may be nothing.
 func (p *plan) column(name string) Column {
-	if i := slices.IndexFunc(p.Columns, func(c Column) bool { return same(c.Name, name) }); i >= 0 {
+	if i := slices.IndexFunc(p.Columns, func(c Column) bool { return layout.SameName(c.Name, name) }); i >= 0 {
 		return p.Columns[i]
 	}
-	if i := slices.IndexFunc(p.Columns, func(c Column) bool { return has(c.From, name) }); i >= 0 {
+	if i := slices.IndexFunc(p.Columns, func(c Column) bool { return layout.HasName(c.From, name) }); i >= 0 {
 		return Column{Name: name, Type: p.Columns[i].Type}
 	}
 	return Column{Name: name}
@@ -207,7 +201,7 @@ func (p *plan) request(req source.Request) source.Request {
 			continue
 		}
 		for _, c := range p.origins(s) {
-			if !c.Optional && !slices.ContainsFunc(inner.Key, func(other []string) bool { return has(other, c.spellings()[0]) }) {
+			if !c.Optional && !slices.ContainsFunc(inner.Key, func(other []string) bool { return layout.HasName(other, c.spellings()[0]) }) {
 				inner.Key = append(inner.Key, c.spellings())
 			}
 		}
@@ -219,7 +213,7 @@ func (p *plan) request(req source.Request) source.Request {
 		}
 	}
 	if req.Skip != nil {
-		inner.Skip = func(column string) bool { return req.Skip(column) && !has(needed, column) }
+		inner.Skip = func(column string) bool { return req.Skip(column) && !layout.HasName(needed, column) }
 	}
 	return inner
 }

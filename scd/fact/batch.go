@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"github.com/dimload/dimload/internal/intake"
+	"github.com/dimload/dimload/internal/spill"
 	"github.com/dimload/dimload/scd/row"
 )
 
@@ -34,11 +35,50 @@ func (b *batch) key(i int) []byte { return b.data[b.rows[i].start:b.rows[i].valu
 
 func (b *batch) packed(i int) []byte { return b.data[b.rows[i].values:b.rows[i].end] }
 
-// fill replaces the batch's rows with about that many of the stream's next.
-func (b *batch) fill(ctx context.Context, stream *intake.Stream, rows int) error {
+// batches cuts a stream into batches.
+type batches struct {
+	stream *intake.Stream
+	rows   int
+	// held are the batches that drain has read. Their data waits in log.
+	held []heldBatch
+	log  spill.Log
+}
+
+type heldBatch struct {
+	batch
+	place spill.Place
+}
+
+// next replaces b with the next batch.
+func (s *batches) next(ctx context.Context, b *batch) (err error) {
+	if len(s.held) == 0 {
+		return s.read(ctx, b)
+	}
+	room, first := b.data[:0], s.held[0]
+	*b, s.held = first.batch, s.held[1:]
+	b.data, err = s.log.Read(room, first.place)
+	return err
+}
+
+// drain reads the stream to its end, which closes its sources.
+func (s *batches) drain(ctx context.Context) (err error) {
+	for last := false; !last && err == nil; {
+		var h heldBatch
+		if err = s.read(ctx, &h.batch); err == nil {
+			h.place, err = s.log.Append(h.data)
+		}
+		h.data, last = nil, h.last
+		s.held = append(s.held, h)
+	}
+	return err
+}
+
+func (s *batches) close() { s.log.Close() }
+
+func (s *batches) read(ctx context.Context, b *batch) error {
 	b.data, b.rows, b.bad = b.data[:0], b.rows[:0], map[int]*intake.Bad{}
-	for len(b.rows) < rows && len(b.data) < batchBytes {
-		chunk, err := stream.Next(ctx)
+	for len(b.rows) < s.rows && len(b.data) < batchBytes {
+		chunk, err := s.stream.Next(ctx)
 		if b.last = chunk == nil; err != nil || b.last {
 			return err
 		}

@@ -316,6 +316,17 @@ func TestManyBatchesWithRepeatedKeys(t *testing.T) {
 	}
 }
 
+func TestASourceThatReadsTheFactTableMayGainAColumn(t *testing.T) {
+	t.Parallel()
+	s := newStar(t, "")
+	s.load(1, "id,v 1,A")
+	s.orders(9, "num,customer,at 0,1,@2", "1 0 0")
+	s.fact.Sources = []source.Source{postgres.Source{Query: "select i num, customer, at, repeat('x', 1000) note from orders, generate_series(1, 20000) i"}}
+	_, err := s.try(scd.Options{LockTimeout: 5 * time.Second})
+	s.ok(err)
+	s.rows("select count(*), count(note) from orders", "20001|20000")
+}
+
 func TestFewFactsSearchALargeDimension(t *testing.T) {
 	t.Parallel()
 	s := newStar(t, fact.UnmatchedInfer)

@@ -160,13 +160,21 @@ func (l *load) transfer(ctx context.Context) error {
 		return err
 	}
 	defer stream.Close()
+	input := &batches{stream: stream, rows: l.batchRows()}
+	defer input.close()
+	// A query may read the fact table, and an ALTER would wait for it for ever.
+	if _, _, l.result.SchemaChanges = l.facts.DDL(); l.result.SchemaChanges != nil {
+		if err := input.drain(ctx); err != nil {
+			return err
+		}
+	}
 	w, err := l.newWriter(ctx)
 	if err != nil {
 		return err
 	}
 	defer w.close()
 	for b := new(batch); !b.last; {
-		if err := b.fill(ctx, stream, w.batchRows()); err != nil {
+		if err := input.next(ctx, b); err != nil {
 			return err
 		}
 		if err := w.resolve(ctx, b); err != nil {
