@@ -20,7 +20,7 @@ import (
 
 // change is a record of the Tracker, read.
 type change struct {
-	since        row.Time
+	since, until row.Time
 	key, deleted row.Row
 }
 
@@ -38,7 +38,8 @@ func (t *Tracker) Repoint(ctx context.Context, d *Dimension) (err error) {
 	var changes []change
 	err = t.changed.Each(func(record []byte, _ spill.Place) (err error) {
 		c := change{since: d.instant(row.Time(binary.LittleEndian.Uint64(record))), key: make(row.Row, t.table.Keys)}
-		for rest := c.key.Unpack(slices.Clone(record[8:])); len(rest) > 0; {
+		c.until = d.instant(row.Time(binary.LittleEndian.Uint64(record[8:])))
+		for rest := c.key.Unpack(slices.Clone(record[16:])); len(rest) > 0; {
 			c.deleted = append(c.deleted, nil)
 			rest = c.deleted[len(c.deleted)-1:].Unpack(rest)
 		}
@@ -80,16 +81,20 @@ func (r *repointing) repoint(ctx context.Context, changes []change) error {
 	var moves target.Moves
 	var arrived []pg.Array
 	eachKey(versions, func(all []version) {
-		c, first := changes[all[0].slot], takeable(nil, all)[0]
+		c, taken := changes[all[0].slot], takeable(nil, all)
+		holders := slices.Clip(c.deleted)
 		// A key whose first version is new may be one that facts were waiting for.
 		if r.Tracker.unknown && all[0].start >= c.since {
-			arrived = appendKey(arrived, append(slices.Clip(c.key), r.AppendKey(nil, first.id)))
-		} else if len(c.deleted) == 0 && len(all) == 1 {
-			return
+			first := r.AppendKey(nil, taken[0].id)
+			if arrived = appendKey(arrived, append(slices.Clip(c.key), first)); taken[0].id > r.lastID {
+				holders = append(holders, first)
+			}
 		}
-		r.move(&moves, c, all)
+		if len(c.deleted) > 0 || !slices.ContainsFunc(all, func(v version) bool { return !v.empty && r.beyondFacts(c.since, v.start) }) {
+			r.move(&moves, c, holders, all, taken)
+		}
 	})
-	if moves.Empty() && len(gone) == 0 {
+	if moves.Len() == 0 && arrived == nil && len(gone) == 0 {
 		return nil
 	}
 	if r.pointers == nil {
@@ -124,22 +129,33 @@ func appendKey(arrays []pg.Array, values row.Row) []pg.Array {
 	return arrays
 }
 
-// move notes where a key's facts belong, from the version in force at the change on.
-func (r *repointing) move(moves *target.Moves, c change, all []version) {
-	members, taken := slices.Clip(c.deleted), takeable(nil, all)
+// move notes where a key's facts belong. Only those move that are held by the
+// versions from the last before the change to the first after it, or by holders.
+func (r *repointing) move(moves *target.Moves, c change, holders row.Row, all, taken []version) {
+	first, last := 0, len(taken)-1
+	for first < last && taken[first+1].start < c.since {
+		first++
+	}
+	for last > first && taken[last-1].start > c.until {
+		last--
+	}
 	for _, v := range all {
-		members = append(members, r.AppendKey(nil, v.id))
-		if len(c.deleted) == 0 && !v.empty && r.beyondFacts(c.since, v.start) {
-			return
+		near := v.start >= taken[first].start && (last == len(taken)-1 || v.start <= taken[last].start)
+		if v.id <= r.lastID && (near || v.empty) {
+			holders = append(holders, r.AppendKey(nil, v.id))
 		}
 	}
-	var spans []target.Span
-	for i, v := range taken {
-		if i+1 == len(taken) || taken[i+1].start > c.since {
-			spans = append(spans, target.Span{From: v.start, SurrogateKey: r.AppendKey(nil, v.id)})
+	for i := first; i <= last; i++ {
+		to, until := r.AppendKey(nil, taken[i].id), history.Open
+		if i+1 < len(taken) {
+			until = taken[i+1].start
+		}
+		for _, from := range holders {
+			if !from.Equal(to) {
+				moves.Add(from, to, taken[i].start, until)
+			}
 		}
 	}
-	moves.Add(members, spans)
 }
 
 func (r *repointing) apply(ctx context.Context, p *pointer, moves *target.Moves, arrived []pg.Array) (err error) {
@@ -149,7 +165,7 @@ func (r *repointing) apply(ctx context.Context, p *pointer, moves *target.Moves,
 			adopted, err = p.Adopt(ctx, r.Tx, p.reference.Match, r.AppendKey(nil, history.UnknownID), arrived)
 		}
 	}
-	if err == nil && !moves.Empty() {
+	if err == nil && moves.Len() > 0 {
 		moved, err = p.Move(ctx, r.Tx, moves)
 	}
 	if adopted+moved > 0 {
@@ -199,7 +215,9 @@ func (r *repointing) rehouse(ctx context.Context, gone map[int]change) error {
 		if err != nil {
 			return err
 		}
-		moves.Add(gone[i].deleted, []target.Span{{From: history.Never, SurrogateKey: r.AppendKey(nil, id)}})
+		for _, old := range gone[i].deleted {
+			moves.Add(old, r.AppendKey(nil, id), history.Never, history.Open)
+		}
 	}
 	if err := r.Flush(ctx); err != nil {
 		return err

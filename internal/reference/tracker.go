@@ -19,6 +19,7 @@ import (
 // which a dimension without facts gets, does nothing.
 type Tracker struct {
 	table      *target.Table
+	lastID     int64
 	references []ledger.Reference
 	// newest and unknown are those of all the references.
 	newest  row.Time
@@ -26,20 +27,20 @@ type Tracker struct {
 	// constrained means that a foreign key keeps versions from being deleted before their facts have moved.
 	constrained bool
 
-	// A record is the earliest time that changed, the natural key, and the
+	// A record is the earliest and the latest start that changed, the natural key, and the
 	// surrogate keys of the versions that were deleted.
 	changed spill.Log
 	count   int
 	record  []byte
 }
 
-// Track returns the Tracker for a run that holds a dimension's lock.
-func Track(ctx context.Context, tx pgx.Tx, table *target.Table) (*Tracker, error) {
+// Track returns the Tracker for a run that holds a dimension's lock. lastID is the highest ID from before the run.
+func Track(ctx context.Context, tx pgx.Tx, table *target.Table, lastID int64) (*Tracker, error) {
 	references, err := ledger.References(ctx, tx, table.Relation)
 	if len(references) == 0 {
 		return nil, err
 	}
-	t := &Tracker{table: table, references: references, newest: history.Never}
+	t := &Tracker{table: table, lastID: lastID, references: references, newest: history.Never}
 	for _, r := range references {
 		t.newest, t.unknown = max(t.newest, r.Newest), t.unknown || r.Unknown
 	}
@@ -79,16 +80,16 @@ func (t *Tracker) Add(plan *history.Plan, handles map[int64]string) (*history.Pl
 
 func (t *Tracker) note(plan *history.Plan, handles map[int64]string) error {
 	// Only starts matter to facts, and whether a version lasts at all.
-	since, anchor := history.Open, history.Open
+	since, until, anchor := history.Open, history.Never, history.Open
 	var key row.Row
 	for _, versions := range [2][]*history.Version{plan.Inserts, plan.Deletes} {
 		for _, v := range versions {
-			since, key = min(since, v.Start), v.Values
+			since, until, key = min(since, v.Start), max(until, v.Start), v.Values
 		}
 	}
 	for _, u := range plan.Updates {
 		if lasts := u.New.End > u.New.Start; u.Old.Start != u.New.Start || lasts != (u.Old.End > u.Old.Start) {
-			since, key = min(since, u.Old.Start, u.New.Start), u.New.Values
+			since, until, key = min(since, u.Old.Start, u.New.Start), max(until, u.Old.Start, u.New.Start), u.New.Values
 		} else if lasts {
 			anchor = min(anchor, u.New.Start)
 		}
@@ -96,7 +97,8 @@ func (t *Tracker) note(plan *history.Plan, handles map[int64]string) error {
 	if key == nil || len(plan.Deletes) == 0 && t.beyondFacts(since, anchor) {
 		return nil
 	}
-	t.record = key[:t.table.Keys].Pack(binary.LittleEndian.AppendUint64(t.record[:0], uint64(since)))
+	t.record = binary.LittleEndian.AppendUint64(t.record[:0], uint64(since))
+	t.record = key[:t.table.Keys].Pack(binary.LittleEndian.AppendUint64(t.record, uint64(until)))
 	for _, v := range plan.Deletes {
 		if t.table.Numbered() {
 			t.record = row.AppendValue(t.record, t.table.KeyOf(nil, v))

@@ -49,7 +49,7 @@ func NewKeeper(ctx context.Context, s *Session, l *layout.Layout) (*Keeper, erro
 		k.firstID, err = k.table.Number(ctx, s.Tx, k.firstID)
 	}
 	if err == nil && s.Mode == Write && s.Ledger.Referenced {
-		k.facts, err = reference.Track(ctx, s.Tx, k.table)
+		k.facts, err = reference.Track(ctx, s.Tx, k.table, k.firstID)
 	}
 	k.reset()
 	return k, err

@@ -37,49 +37,29 @@ func (p Pointer) exec(ctx context.Context, tx pgx.Tx, sql string, params ...[]by
 	return tag.RowsAffected(), nil
 }
 
-// Span is the time from which facts take a version, until the next Span of its key.
-type Span struct {
-	From         row.Time
-	SurrogateKey row.Value
-}
-
-// Moves gathers, key by key, where facts belong.
+// Moves gathers where facts belong.
 type Moves struct {
-	keys                int64
-	members, memberKeys pg.Array
-	spans, spanKeys     pg.Array
-	starts, ends        []row.Time
+	from, to     pg.Array
+	since, until []row.Time
 }
 
-// Add says that the facts that point to any of members belong to spans, by their
-// time. Those before the first span stay as they are.
-func (m *Moves) Add(members row.Row, spans []Span) {
-	m.keys++
-	for _, member := range members {
-		m.members.Add(member)
-		m.memberKeys.AddInt(m.keys)
-	}
-	for i, span := range spans {
-		end := history.Open
-		if i+1 < len(spans) {
-			end = spans[i+1].From
-		}
-		m.spans.Add(span.SurrogateKey)
-		m.spanKeys.AddInt(m.keys)
-		m.starts, m.ends = append(m.starts, span.From), append(m.ends, end)
-	}
+// Add says that the facts of one version belong to another if since <= time < until.
+func (m *Moves) Add(from, to row.Value, since, until row.Time) {
+	m.from.Add(from)
+	m.to.Add(to)
+	m.since, m.until = append(m.since, since), append(m.until, until)
 }
 
-// Empty reports that nothing was added.
-func (m *Moves) Empty() bool { return m.keys == 0 }
+// Len returns how many moves were added.
+func (m *Moves) Len() int { return len(m.since) }
 
-// Move repoints facts, and returns how many moved.
+// Move repoints facts, and returns how many moved. With one list to join, the
+// server has no order of joins to get wrong, though it knows nothing of the list.
 func (p Pointer) Move(ctx context.Context, tx pgx.Tx, m *Moves) (int64, error) {
-	sql := fmt.Sprintf(`update %s f set %s = s.id from unnest($1::%s[], $2::bigint[]) m (id, n)
-			join unnest($3::%[3]s[], $4::bigint[], $5::timestamp[], $6::timestamp[]) s (id, n, since, until) using (n)
-		where %[4]s = m.id and s.id <> m.id and %[5]s >= s.since and (%[5]s < s.until or s.until = 'infinity')`,
+	sql := fmt.Sprintf(`update %s f set %s = m.new from unnest($1::%s[], $2::%[3]s[], $3::timestamp[], $4::timestamp[]) m (old, new, since, until)
+		where %[4]s = m.old and %[5]s >= m.since and (%[5]s < m.until or m.until = 'infinity')`,
 		p.Facts.SQL(), pg.Quote(p.Column.Name), p.Column.Declared, p.columnSQL(), "f."+pg.Quote(p.At.Name))
-	return p.exec(ctx, tx, sql, m.members.Param(), m.memberKeys.Param(), m.spans.Param(), m.spanKeys.Param(), p.times(m.starts), p.times(m.ends))
+	return p.exec(ctx, tx, sql, m.from.Param(), m.to.Param(), p.times(m.since), p.times(m.until))
 }
 
 // times spells instants as the column At does.
