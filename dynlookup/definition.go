@@ -1,6 +1,7 @@
 package dynlookup
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"iter"
@@ -19,6 +20,8 @@ type Layout struct {
 	Columns []row.Column
 	// Format says how the values of untyped columns are spelt.
 	Format row.Format
+	// Formats overrides Format, by name, for columns that come from elsewhere.
+	Formats map[string]*row.Format
 	// Printed vouches that the values of typed columns are valid and spelt as
 	// PostgreSQL prints them, so that they need not be parsed.
 	Printed bool
@@ -122,6 +125,9 @@ func (d Definition) shape() string {
 	fmt.Fprintf(&text, "%q%q%t", d.Return, d.OrderedBy, d.Sorted)
 	return text.String()
 }
+
+// FormatOf returns the format with which to read a column.
+func (l Layout) FormatOf(c row.Column) *row.Format { return cmp.Or(l.Formats[c.Name], l.Format.For(c)) }
 
 // locate returns the position of a named column. side is "source" or "input".
 func (l Layout) locate(side, name string) (int, error) {

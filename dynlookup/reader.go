@@ -32,7 +32,7 @@ type reader struct {
 
 func newReader(l Layout, at int, to row.Type) reader {
 	from := l.Columns[at]
-	r := reader{Column: row.Column{Name: from.Name, Type: to}, at: at, format: l.Format.For(from), text: []byte{}}
+	r := reader{Column: row.Column{Name: from.Name, Type: to}, at: at, format: l.FormatOf(from), text: []byte{}}
 	switch {
 	case to.Kind == row.KindText && to.Size == 0:
 	case from.Type.Kind == row.KindTimestamptz && to.Kind == row.KindTimestamp && l.Format.Zone != nil:

@@ -55,7 +55,7 @@ var unknown = Operand{null: true, unknown: true, Eval: Null.Eval}
 
 // Column returns the value at a position of rows, where it is the column c of a layout.
 func Column(layout dynlookup.Layout, c row.Column, at int) Operand {
-	o := Operand{Type: c.Type, Name: c.Name, Format: layout.Format.For(c), Eval: func(r row.Row) (row.Value, error) { return r[at], nil }}
+	o := Operand{Type: c.Type, Name: c.Name, Format: layout.FormatOf(c), Eval: func(r row.Row) (row.Value, error) { return r[at], nil }}
 	if !layout.Printed && !o.untyped() {
 		return o.As(c.Type)
 	}

@@ -1,6 +1,7 @@
 package intake
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -90,7 +91,7 @@ func (s *Spec) recipe(index int, part *Part) (*recipe, error) {
 		if at >= 0 {
 			from = part.Columns[at]
 		}
-		f := field{format: format.For(from)}
+		f := field{format: cmp.Or(part.Formats[from.Name], format.For(from))}
 		if i < l.Fed {
 			to, stored := l.Table.Values[i], l.Table.Column(l.Table.Values[i].Name)
 			f.notNull = stored != nil && stored.NotNull && !to.IgnoreNulls || to.Name == l.Table.DistributedBy

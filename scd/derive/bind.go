@@ -3,6 +3,7 @@ package derive
 import (
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -16,7 +17,7 @@ import (
 // bind compiles the plan against the source's columns.
 func (r *reader) bind(ctx context.Context) error {
 	r.info = r.Reader.Info()
-	r.source = dynlookup.Layout{Columns: r.info.Columns, Format: r.info.Format, Printed: r.info.Printed}
+	r.source = dynlookup.Layout{Columns: r.info.Columns, Format: r.info.Format, Formats: r.info.Formats, Printed: r.info.Printed}
 	r.source.Format.Zone = r.plan.Zone
 	r.work = make(row.Row, len(r.source.Columns))
 	for _, s := range r.plan.steps {
@@ -133,9 +134,10 @@ func (r *reader) bindExpression(ctx context.Context, b *stage) error {
 
 // arguments returns the layout of a lookup's inputs, and a function that works them out.
 func (r *reader) arguments(l lookup.Lookup, args []expression.Operand) (dynlookup.Layout, func(work row.Row) (row.Row, error)) {
-	input, values := dynlookup.Layout{Format: r.source.Format, Printed: true}, make(row.Row, len(args))
+	input, values := dynlookup.Layout{Format: r.source.Format, Formats: map[string]*row.Format{}, Printed: true}, make(row.Row, len(args))
 	for i, name := range l.Inputs() {
 		input.Columns = append(input.Columns, row.Column{Name: name, Type: args[i].Type})
+		input.Formats[name] = spelling(args[i])
 	}
 	return input, func(work row.Row) (_ row.Row, err error) {
 		for i := 0; i < len(args) && err == nil; i++ {
@@ -143,6 +145,14 @@ func (r *reader) arguments(l lookup.Lookup, args []expression.Operand) (dynlooku
 		}
 		return values, err
 	}
+}
+
+// spelling returns how a text is to be read as another type, or nil for the usual way.
+func spelling(o expression.Operand) *row.Format {
+	if o.Type.Kind != row.KindText {
+		return nil
+	}
+	return o.Format
 }
 
 // call returns an unconnected lookup.
@@ -200,7 +210,8 @@ func (r *reader) bindLookup(ctx context.Context, b *stage) (err error) {
 
 // bindOutput lays out the mapped rows: the source's columns, then the new ones.
 func (r *reader) bindOutput() error {
-	r.info.Columns = slices.Clone(r.info.Columns)
+	r.info.Columns, r.info.Formats = slices.Clone(r.info.Columns), map[string]*row.Format{}
+	maps.Copy(r.info.Formats, r.source.Formats)
 	for _, s := range r.plan.declared {
 		for i, name := range s.outputs {
 			// Stored, it would change with every load. An expression may still copy it.
@@ -217,6 +228,7 @@ func (r *reader) bindOutput() error {
 			}
 			c := &r.info.Columns[at]
 			c.Type, r.derived = o.Type, append(r.derived, output{o, at, r.stage(s)})
+			r.info.Formats[c.Name] = spelling(o)
 			r.info.Unique = slices.DeleteFunc(slices.Clone(r.info.Unique), func(set []string) bool { return slices.Contains(set, c.Name) })
 		}
 	}

@@ -98,7 +98,8 @@ func (w *writer) provide(ctx context.Context, b *batch, n int, unmatched []int) 
 	p, index := w.pointers[n], w.pointers[n].dimension.index
 	slices.SortStableFunc(unmatched, func(i, j int) int { return cmp.Compare(b.rows[i].at, b.rows[j].at) })
 	for _, i := range unmatched {
-		id, found := int64(history.UnknownID), false
+		var found bool
+		id := int64(history.UnknownID)
 		if key := w.naturalKey(b, i, p); key == nil || p.Unmatched == UnmatchedUnknown {
 			p.unknown, err = true, index.Unknown(ctx)
 		} else if id, found = index.Find(key, b.rows[i].at); !found {

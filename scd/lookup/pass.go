@@ -83,7 +83,7 @@ func (l Lookup) Pass(ctx context.Context, input Input, write func(row.Row) error
 	if _, unmatched := errors.AsType[*dynlookup.RowError](err); bad || unmatched {
 		return fmt.Errorf("%s, line %d: %w", reader.Info().Name, reader.Line(), err)
 	}
-	if err == io.EOF {
+	if errors.Is(err, io.EOF) {
 		return nil
 	}
 	return err
@@ -91,5 +91,5 @@ func (l Lookup) Pass(ctx context.Context, input Input, write func(row.Row) error
 
 func layoutOf(info source.Info, zone *time.Location) dynlookup.Layout {
 	info.Format.Zone = zone
-	return dynlookup.Layout{Columns: info.Columns, Format: info.Format, Printed: info.Printed}
+	return dynlookup.Layout{Columns: info.Columns, Format: info.Format, Formats: info.Formats, Printed: info.Printed}
 }

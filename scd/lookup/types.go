@@ -96,7 +96,7 @@ type guess struct {
 
 func newGuess(layout dynlookup.Layout, at int) *guess {
 	types := []row.Type{row.MustType("numeric"), row.MustType("timestamp"), row.MustType("timestamptz")}
-	return &guess{at: at, format: layout.Format.For(layout.Columns[at]), types: types}
+	return &guess{at: at, format: layout.FormatOf(layout.Columns[at]), types: types}
 }
 
 func (g *guess) see(v row.Value) {

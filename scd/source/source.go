@@ -57,6 +57,8 @@ type Info struct {
 	// Format says how the values of untyped columns are spelt. The caller fills
 	// in Zone.
 	Format row.Format
+	// Formats overrides Format, by name, for columns that come from elsewhere, as a lookup's do.
+	Formats map[string]*row.Format
 	// Live marks a table or query, which shows today's state, not a dated one.
 	Live bool
 	// Ordered means that the order of the rows is meant, as in a file.
