@@ -32,11 +32,11 @@ type Hasher struct{ encoded []byte }
 
 // Add appends the row's next value. Nil is NULL.
 func (h *Hasher) Add(value []byte) {
-	if value == nil {
-		h.encoded = append(h.encoded, 0)
-		return
+	size := uint64(len(value))
+	if value != nil {
+		size++
 	}
-	h.encoded = append(binary.AppendUvarint(h.encoded, uint64(len(value))+1), value...)
+	h.encoded = append(binary.AppendUvarint(h.encoded, size), value...)
 }
 
 // Sum returns the MD5 of the values added since the last Sum.

@@ -114,6 +114,7 @@ func NewDynamic(config DynamicConfig) (*Dynamic, error) {
 		return nil, errors.New("every column is ignored in comparison, so no row could be updated; compare at least one")
 	}
 	d.keyValues = make(row.Row, len(d.keys))
+	d.rows.keySize = func(packed []byte) int { return len(packed) - len(d.keyValues.Unpack(packed)) }
 	d.cached, d.next = make(row.Row, len(config.Fields)), make(row.Row, len(config.Fields))
 	return d, nil
 }
@@ -121,27 +122,49 @@ func NewDynamic(config DynamicConfig) (*Dynamic, error) {
 // Add caches a row of the lookup's source, with one value per field, and returns
 // its slot. If the key is there already, it returns that slot and ErrDuplicateKey.
 func (d *Dynamic) Add(values row.Row) (slot int, err error) {
+	if slot, _ := d.rows.find(d.packKey(values)); slot >= 0 {
+		return slot, ErrDuplicateKey
+	}
+	return d.push(values)
+}
+
+// Fill is Add for each row that read passes to add, but faster, since it indexes
+// them all at the end. With ErrDuplicateKey it returns the slot of such a row,
+// and the cache is of no further use.
+func (d *Dynamic) Fill(read func(add func(row.Row) error) error) (slot int, err error) {
+	err = read(func(values row.Row) error {
+		d.packKey(values)
+		_, err := d.push(values)
+		return err
+	})
+	if slot = d.rows.index(); slot >= 0 && err == nil {
+		err = ErrDuplicateKey
+	}
+	return slot, err
+}
+
+func (d *Dynamic) packKey(values row.Row) []byte {
 	d.packed = d.packed[:0]
 	for _, i := range d.keys {
 		d.packed = row.AppendValue(d.packed, d.config.Fields[i].Type.Canonical(values[i]))
 	}
-	slot, hash := d.rows.find(d.packed)
-	if slot >= 0 {
-		return slot, ErrDuplicateKey
-	}
+	return d.packed
+}
+
+func (d *Dynamic) push(values row.Row) (slot int, err error) {
 	for i := range d.sequences {
 		if err := d.sequences[i].track(values); err != nil {
 			return -1, err
 		}
 	}
-	return d.rows.add(hash, d.packFields(values)), nil
+	return d.rows.push(d.packFields(values)), nil
 }
 
 // Pass looks an input row up, inserts or updates the cache, and says which.
 func (d *Dynamic) Pass(input row.Row) (Outcome, error) {
-	slot, hash := d.find(input)
+	slot := d.Find(input)
 	if slot < 0 {
-		return d.insert(input, hash)
+		return d.insert(input)
 	}
 	size := d.unpack(d.rows.at(slot))
 	if d.config.Mode == InsertOnly || !d.differs(input) {
@@ -168,7 +191,13 @@ func (d *Dynamic) Pass(input row.Row) (Outcome, error) {
 
 // Find returns the slot of an input row's key, or -1, and changes nothing.
 func (d *Dynamic) Find(input row.Row) int {
-	slot, _ := d.find(input)
+	// Pass goes on from the key that this leaves in d.packed.
+	d.packed = d.packed[:0]
+	for _, i := range d.keys {
+		f := &d.config.Fields[i]
+		d.packed = row.AppendValue(d.packed, f.Type.Canonical(input[f.Input]))
+	}
+	slot, _ := d.rows.find(d.packed)
 	return slot
 }
 
@@ -181,7 +210,7 @@ func (d *Dynamic) At(slot int) row.Row {
 	return d.cached
 }
 
-func (d *Dynamic) insert(input row.Row, hash uint32) (Outcome, error) {
+func (d *Dynamic) insert(input row.Row) (Outcome, error) {
 	clear(d.cached)
 	if d.config.Mode == UpdateOnly {
 		return Outcome{Unchanged, -1, d.cached}, nil
@@ -202,7 +231,7 @@ func (d *Dynamic) insert(input row.Row, hash uint32) (Outcome, error) {
 		}
 		d.next[s.field], d.cached[s.field] = id, id
 	}
-	slot := d.rows.add(hash, d.packFields(d.next))
+	slot := d.rows.push(d.packFields(d.next))
 	if d.config.OutputOld {
 		return Outcome{Inserted, slot, d.cached}, nil
 	}
@@ -226,16 +255,6 @@ func (d *Dynamic) differs(input row.Row) bool {
 		}
 	}
 	return false
-}
-
-// find leaves the input's key in d.packed.
-func (d *Dynamic) find(input row.Row) (slot int, hash uint32) {
-	d.packed = d.packed[:0]
-	for _, i := range d.keys {
-		f := &d.config.Fields[i]
-		d.packed = row.AppendValue(d.packed, f.Type.Canonical(input[f.Input]))
-	}
-	return d.rows.find(d.packed)
 }
 
 // packFields completes the stored row whose key is in d.packed.

@@ -108,7 +108,7 @@ type Image struct {
 	Run int64
 	// Late is Never if Cells are the values that the run replaced. Otherwise it is
 	// when the run saw them, and did not write them because newer ones were there.
-	Late row.Time
+	Late  row.Time
 	Cells []Cell
 }
 

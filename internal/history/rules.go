@@ -75,7 +75,11 @@ func (r *Rules) NeedsAllVersions() bool { return r.Has(Overwrite) || r.Has(Curre
 // Sum returns the checksum of the values at the given positions.
 func (r *Rules) Sum(h *checksum.Hasher, values row.Row, positions []int) checksum.Sum {
 	for _, i := range positions {
-		h.Add(r.Columns[i].Type.Canonical(values[i]))
+		v, kind := values[i], &r.Columns[i].Type
+		if kind.Kind == row.KindNumeric || kind.Kind == row.KindFloat || kind.Padded {
+			v = kind.Canonical(v)
+		}
+		h.Add(v)
 	}
 	return h.Sum()
 }

@@ -77,7 +77,7 @@ func (b *builder) bookkeeping() error {
 		}
 		*need.column = c.Column
 	}
-	if t.Column(t.Stamp) == nil {
+	if c := t.Column(t.Stamp); c == nil || !slices.Contains(times, c.Type.Kind) {
 		t.Stamp = ""
 	}
 	if c := t.Column(t.Checksum); c == nil {

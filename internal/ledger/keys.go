@@ -129,10 +129,10 @@ func (w *Writes) Add(t *Table, key []byte, plan *history.Plan) error {
 
 // Flush stores what was gathered.
 func (w *Writes) Flush(ctx context.Context, t *Table) error {
-	if _, err := w.events.Copy(ctx, t.tx, "dimload.events", ""); err != nil {
+	if _, err := w.events.Copy(ctx, t.tx, "dimload.events", false); err != nil {
 		return err
 	}
-	if _, err := w.images.Copy(ctx, t.tx, "dimload.images", ""); err != nil || !w.drops {
+	if _, err := w.images.Copy(ctx, t.tx, "dimload.images", false); err != nil || !w.drops {
 		return err
 	}
 	_, err := t.tx.Exec(ctx, `delete from dimload.events e using unnest($2::text[], $3::bigint[]) u (key, id)

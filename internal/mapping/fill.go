@@ -19,8 +19,7 @@ import (
 )
 
 // entries calls f with the cache's row for each active version: of the keys in
-// the given rows, or of all for nil. If a late load may close keys, rows with no
-// state follow for the keys that had a version then.
+// the given rows, or of all for nil.
 func (r *Run) entries(ctx context.Context, only []*intake.Chunk, f func(row.Row) error) error {
 	k, l := r.Keeper, r.Keeper.Layout
 	if k.Empty {
@@ -41,14 +40,9 @@ func (r *Run) entries(ctx context.Context, only []*intake.Chunk, f func(row.Row)
 	}
 	c := &cache{layout: l, input: make(row.Row, fields+len(l.Nullable))}
 	entry, key := c.input, []byte{}
-	begin := func(v *target.Stored) {
-		clear(entry)
+	return k.Active(ctx, positions, keys, func(v *target.Stored) error {
 		key = layout.Shorten(l.AppendKey(key[:0], v.Values), 0)
-		entry[keyField] = key
-	}
-
-	err = k.Active(ctx, positions, keys, func(v *target.Stored) error {
-		begin(v)
+		entry[keyField], entry[stateField] = key, nil
 		b := base{id: v.ID, start: v.Start, active: true, placeholder: !placeholders.IsEmpty() && placeholders.Contains(uint64(v.ID))}
 		at, known := v.Start, !b.placeholder
 		if l.Rules.Feed && known {
@@ -69,18 +63,22 @@ func (r *Run) entries(ctx context.Context, only []*intake.Chunk, f func(row.Row)
 			r.active++
 		}
 		entry[baseField] = c.base
-		if err := f(entry); !errors.Is(err, dynlookup.ErrDuplicateKey) {
-			return err
-		}
-		return k.TwoActive(v.Values)
+		return f(entry)
 	})
-	if err != nil || !r.Closes || !r.late() {
-		return err
+}
+
+// closedEntries calls f with a row that has no state for each closed version
+// that a late load may fall in, and so may have to close earlier.
+func (r *Run) closedEntries(ctx context.Context, f func(row.Row) error) error {
+	k, l := r.Keeper, r.Keeper.Layout
+	if k.Empty || !r.Closes || !r.late() {
+		return nil
 	}
+	entry := make(row.Row, fields+len(l.Nullable))
+	entry[keyField] = row.Value{}
 	return l.Table.ClosedAfter(ctx, k.Tx, r.Loads[0].At, func(v *target.Stored) error {
-		begin(v)
-		c.base = base{id: v.ID}.append(c.base[:0])
-		entry[baseField] = c.base
+		entry[keyField] = layout.Shorten(l.AppendKey(entry[keyField][:0], v.Values), 0)
+		entry[baseField] = base{id: v.ID}.append(entry[baseField][:0])
 		return f(entry)
 	})
 }
@@ -91,14 +89,19 @@ func (r *Run) late() bool {
 	return at <= k.Ledger.LastLoad || at < r.Cut(row.TimeOf(k.Now)) || k.Ledger.LastLoad == history.Never || k.Planner.Feed
 }
 
-// add caches a row from entries.
-func (c *cache) add(entry row.Row) error {
-	slot, err := c.Add(entry)
-	if entry[baseField][0] == 0 && slot >= 0 {
-		c.closedLater.Set(uint(slot))
-		return nil
+// fill builds the cache from the rows of entries and of closedEntries.
+func (p *pass) fill(ctx context.Context, active, closed func(func(row.Row) error) error) error {
+	slot, err := p.cache.Fill(active)
+	if errors.Is(err, dynlookup.ErrDuplicateKey) {
+		return p.Keeper.TwoActive(ctx, p.cache.baseAt(slot).id)
+	} else if err != nil {
+		return err
 	}
-	return err
+	return closed(func(entry row.Row) error {
+		slot, _ := p.cache.Add(entry) // the key may be there already
+		p.cache.closedLater.Set(uint(slot))
+		return nil
+	})
 }
 
 // keysOf lists the keys in some rows, for the table and for the ledger.

@@ -106,7 +106,10 @@ func (r *Run) Execute(ctx context.Context, stream *intake.Stream) error {
 		return err
 	}
 	defer p.changes.close()
-	if err := r.entries(ctx, only, p.cache.add); err != nil {
+	err = p.fill(ctx,
+		func(add func(row.Row) error) error { return r.entries(ctx, only, add) },
+		func(add func(row.Row) error) error { return r.closedEntries(ctx, add) })
+	if err != nil {
 		return err
 	}
 	if only != nil && !r.Keeper.Empty {

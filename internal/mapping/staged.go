@@ -2,13 +2,10 @@ package mapping
 
 import (
 	"context"
-	"errors"
-	"fmt"
 	"hash/maphash"
 	"maps"
 	"slices"
 
-	"github.com/dimload/dimload/dynlookup"
 	"github.com/dimload/dimload/internal/history"
 	"github.com/dimload/dimload/internal/intake"
 	"github.com/dimload/dimload/internal/spill"
@@ -27,11 +24,14 @@ func (r *Run) keysPerPass() int64 { return max(r.Memory-fixedBytes, r.Memory/4, 
 // shelf holds the rows of one load, or the cache's entries, for the keys of one shard.
 type shelf struct {
 	shard int
-	// load is a stamp if the source is stacked, a position if not, or entriesShelf.
+	// load is a stamp if the source is stacked, a position if not, or one of these.
 	load int64
 }
 
-const entriesShelf = int64(history.Never)
+const (
+	entriesShelf = int64(history.Never) + iota
+	closedShelf
+)
 
 // staging is a run's rows on disk, by shard and load.
 type staging struct {
@@ -56,11 +56,16 @@ func (r *Run) executeStaged(ctx context.Context, stream *intake.Stream) error {
 		return err
 	}
 	var record []byte
-	err := r.entries(ctx, nil, func(entry row.Row) error {
-		record = entry.Pack(record[:0])
-		return s.shelves.Append(shelf{s.shard(entry[keyField]), entriesShelf}, record)
-	})
-	if err != nil {
+	shelve := func(load int64) func(row.Row) error {
+		return func(entry row.Row) error {
+			record = entry.Pack(record[:0])
+			return s.shelves.Append(shelf{s.shard(entry[keyField]), load}, record)
+		}
+	}
+	if err := r.entries(ctx, nil, shelve(entriesShelf)); err != nil {
+		return err
+	}
+	if err := r.closedEntries(ctx, shelve(closedShelf)); err != nil {
 		return err
 	}
 	for first := 0; first < s.shards; {
@@ -145,13 +150,15 @@ func (s *staging) pass(ctx context.Context, first, end int, keys int64) error {
 		return context.Cause(ctx)
 	}
 	entry := make(row.Row, len(p.cache.input))
-	err = each(entriesShelf, func(record []byte) error {
-		entry.Unpack(record)
-		return p.cache.add(entry)
-	})
-	if errors.Is(err, dynlookup.ErrDuplicateKey) {
-		return fmt.Errorf("%s has a key with two active versions; `dimload verify` lists such keys", s.Keeper.Layout.Table)
-	} else if err != nil {
+	entries := func(load int64) func(func(row.Row) error) error {
+		return func(add func(row.Row) error) error {
+			return each(load, func(record []byte) error {
+				entry.Unpack(record)
+				return add(entry)
+			})
+		}
+	}
+	if err := p.fill(ctx, entries(entriesShelf), entries(closedShelf)); err != nil {
 		return err
 	}
 	var in intake.Row

@@ -3,8 +3,8 @@ package pg
 import (
 	"bytes"
 	"context"
-	"encoding/binary"
-	"math"
+	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -29,115 +29,6 @@ func AppendField(dst []byte, v row.Value) []byte {
 	return append(dst, v[done:]...)
 }
 
-// Rows gathers rows in COPY's text format.
-type Rows struct{ data []byte }
-
-// Value adds a field to the current row.
-func (r *Rows) Value(v row.Value) { r.data = append(AppendField(r.data, v), '\t') }
-
-// Int adds a number.
-func (r *Rows) Int(n int64) { r.data = append(strconv.AppendInt(r.data, n, 10), '\t') }
-
-// Time adds a timestamp.
-func (r *Rows) Time(t row.Time) { r.data = append(t.Append(r.data), '\t') }
-
-// End ends the current row.
-func (r *Rows) End() { r.data[len(r.data)-1] = '\n' }
-
-// Size returns the number of bytes gathered.
-func (r *Rows) Size() int { return len(r.data) }
-
-// Copy sends the rows, if there are any, to "table (columns)" and forgets them.
-// It returns how many the server took.
-func (r *Rows) Copy(ctx context.Context, tx pgx.Tx, into, options string) (int64, error) {
-	if len(r.data) == 0 {
-		return 0, nil
-	}
-	tag, err := tx.Conn().PgConn().CopyFrom(ctx, bytes.NewReader(r.data), "copy "+into+" from stdin"+options)
-	r.data = r.data[:0]
-	return tag.RowsAffected(), Explain(err)
-}
-
-// Array gathers a parameter of type text[].
-type Array struct{ text []byte }
-
-// Add appends an element.
-func (a *Array) Add(v row.Value) {
-	if a.separate(); v == nil {
-		a.text = append(a.text, "NULL"...)
-		return
-	}
-	a.text = append(a.text, '"')
-	for _, c := range v {
-		if c == '"' || c == '\\' {
-			a.text = append(a.text, '\\')
-		}
-		a.text = append(a.text, c)
-	}
-	a.text = append(a.text, '"')
-}
-
-// AddInt appends a number.
-func (a *Array) AddInt(n int64) {
-	a.separate()
-	a.text = strconv.AppendInt(a.text, n, 10)
-}
-
-func (a *Array) separate() {
-	if len(a.text) == 0 {
-		a.text = append(a.text, '{')
-	} else {
-		a.text = append(a.text, ',')
-	}
-}
-
-// Param returns the array as a parameter in text format.
-func (a *Array) Param() []byte {
-	if len(a.text) == 0 {
-		return []byte("{}")
-	}
-	return append(a.text, '}')
-}
-
-// BinaryInt reads a bigint in binary format.
-func BinaryInt(b []byte) int64 { return int64(binary.BigEndian.Uint64(b)) }
-
-// BinaryTime reads a timestamp in binary format, which counts microseconds from the year 2000.
-func BinaryTime(b []byte) row.Time {
-	const year2000 = 946_684_800_000_000
-	t := BinaryInt(b)
-	if t == math.MinInt64 {
-		return math.MinInt64
-	}
-	return row.Time(min(t, math.MaxInt64-year2000) + year2000)
-}
-
-// Scan runs a query with parameters in text format, and calls f with each row
-// as the server sent it. The first binary columns come in binary format. A row
-// is valid during its call.
-func Scan(ctx context.Context, tx pgx.Tx, query string, params [][]byte, binary, columns int, f func(row.Row) error) error {
-	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
-	formats := make([]int16, columns)
-	for i := range binary {
-		formats[i] = pgx.BinaryFormatCode
-	}
-	result := tx.Conn().PgConn().ExecParams(ctx, query, params, nil, nil, formats)
-	values := make(row.Row, columns)
-	for result.NextRow() {
-		for i, v := range result.Values() {
-			values[i] = v
-		}
-		if err := f(values); err != nil {
-			cancel() // so that Close does not read the rest
-			_, _ = result.Close()
-			return err
-		}
-	}
-	_, err := result.Close()
-	return Explain(err)
-}
-
 var copyUnescapes = strings.NewReplacer(`\\`, `\`, `\t`, "\t", `\n`, "\n", `\r`, "\r")
 
 // SplitFields reads a row whose values AppendField wrote, with tabs between them.
@@ -151,4 +42,108 @@ func SplitFields(line []byte) row.Row {
 		}
 	}
 	return values
+}
+
+// Rows gathers rows for COPY. The zero Rows writes the text format.
+type Rows struct {
+	data []byte
+	// types are the columns' types if the format is binary, and column is the next one.
+	types  []row.Type
+	column int
+	err    error
+}
+
+// NewRows returns Rows for columns of these types. Where it knows them all it
+// writes the binary format, which takes the server 40% less time to read.
+func NewRows(types []row.Type) Rows {
+	if slices.ContainsFunc(types, func(t row.Type) bool { return !hasBinary(t) }) {
+		return Rows{}
+	}
+	return Rows{types: types}
+}
+
+// field begins a binary field, and returns its type and where its value starts.
+func (r *Rows) field() (t *row.Type, start int) {
+	if r.column == 0 {
+		if len(r.data) == 0 {
+			r.data = append(r.data, "PGCOPY\n\xff\r\n\x00\x00\x00\x00\x00\x00\x00\x00\x00"...)
+		}
+		r.data = order.AppendUint16(r.data, uint16(len(r.types)))
+	}
+	r.data = order.AppendUint32(r.data, 0xffffffff) // NULL, until sized
+	r.column++
+	return &r.types[r.column-1], len(r.data)
+}
+
+func (r *Rows) sized(start int, data []byte) {
+	r.data = data
+	order.PutUint32(data[start-4:], uint32(len(data)-start))
+}
+
+// Value adds a field to the current row, given as PostgreSQL prints it.
+func (r *Rows) Value(v row.Value) {
+	if r.types == nil {
+		r.data = append(AppendField(r.data, v), '\t')
+		return
+	}
+	t, start := r.field()
+	switch {
+	case v == nil:
+	case t.Kind == row.KindText:
+		r.sized(start, append(r.data, v...))
+	default:
+		data, err := appendBinary(r.data, t, v)
+		if r.sized(start, data); err != nil && r.err == nil {
+			r.err = fmt.Errorf("%q does not fit the type %s: %w", v.String(), t, err)
+		}
+	}
+}
+
+// Int adds a number.
+func (r *Rows) Int(n int64) {
+	if r.types != nil && r.types[r.column].Kind == row.KindInteger && r.types[r.column].Size == 64 {
+		t, start := r.field()
+		r.sized(start, appendInt(r.data, t, n))
+		return
+	}
+	var text [20]byte
+	r.Value(strconv.AppendInt(text[:0], n, 10))
+}
+
+// Time adds a time to a date or timestamp column.
+func (r *Rows) Time(at row.Time) {
+	if r.types == nil {
+		r.data = append(at.Append(r.data), '\t')
+		return
+	}
+	t, start := r.field()
+	r.sized(start, appendTime(r.data, t, at))
+}
+
+// End ends the current row.
+func (r *Rows) End() {
+	if r.column = 0; r.types == nil {
+		r.data[len(r.data)-1] = '\n'
+	}
+}
+
+// Size returns the number of bytes gathered.
+func (r *Rows) Size() int { return len(r.data) }
+
+// Copy sends the rows, if there are any, to "table (columns)" and forgets them.
+// It returns how many the server took. Freeze is COPY's option.
+func (r *Rows) Copy(ctx context.Context, tx pgx.Tx, into string, freeze bool) (int64, error) {
+	if len(r.data) == 0 || r.err != nil {
+		return 0, r.err
+	}
+	options := "format text"
+	if r.types != nil {
+		options, r.data = "format binary", order.AppendUint16(r.data, 0xffff)
+	}
+	if freeze {
+		options += ", freeze"
+	}
+	tag, err := tx.Conn().PgConn().CopyFrom(ctx, bytes.NewReader(r.data), "copy "+into+" from stdin ("+options+")")
+	r.data = r.data[:0]
+	return tag.RowsAffected(), Explain(err)
 }

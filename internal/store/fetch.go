@@ -146,14 +146,20 @@ func (k *Keeper) fetchByKey(ctx context.Context, items []Item) error {
 	}
 	return k.table.ByKey(ctx, k.Tx, &keys, func(i int, v *target.Stored) error {
 		if v.End == history.Open && slices.ContainsFunc(items[i].Stored.Versions, func(o history.Version) bool { return o.End == history.Open }) {
-			return k.TwoActive(v.Values)
+			return k.twoActive(v)
 		}
 		k.keep(&items[i], v)
 		return nil
 	})
 }
 
-// TwoActive is the error for a key with more than one active version.
-func (k *Keeper) TwoActive(key row.Row) error {
-	return fmt.Errorf("%s has two active versions of %s; `dimload verify` lists all such keys, and all but one version of each must be closed", k.table, k.Layout.DescribeKey(key))
+// TwoActive returns the error for a version whose key has another active one.
+func (k *Keeper) TwoActive(ctx context.Context, id int64) error {
+	var ids pg.Array
+	ids.AddInt(id)
+	return k.table.ByID(ctx, k.Tx, &ids, k.twoActive)
+}
+
+func (k *Keeper) twoActive(v *target.Stored) error {
+	return fmt.Errorf("%s has two active versions of %s; `dimload verify` lists all such keys, and all but one version of each must be closed", k.table, k.Layout.DescribeKey(v.Values))
 }

@@ -24,9 +24,8 @@ type Writer struct {
 	deletes          pg.Array
 	deleted          int64
 	scratch          []byte
-	// Most versions of a run share their start.
-	start     row.Time
-	startText []byte
+	// open is the open end, unless that is NULL.
+	open row.Time
 
 	// Handles has the surrogate keys of the versions to update or delete, by ID,
 	// if the table is not Numbered.
@@ -38,7 +37,15 @@ type Writer struct {
 
 // NewWriter returns an empty Writer.
 func (t *Table) NewWriter() *Writer {
-	return &Writer{table: t, Handles: map[int64]string{}, scratch: make([]byte, 0, 64)}
+	w := &Writer{table: t, Handles: map[int64]string{}, scratch: make([]byte, 0, 64)}
+	var types []row.Type
+	for _, c := range t.inserted() {
+		types = append(types, c.Type)
+	}
+	if w.inserts = pg.NewRows(types); len(t.OpenEnds) > 0 {
+		w.open, _ = row.ParseTime(row.Text(t.OpenEnds[0]), nil) // the server's own text, or a validated setting
+	}
+	return w
 }
 
 // Add notes a plan's writes. It keeps nothing of the plan.
@@ -87,14 +94,17 @@ func (w *Writer) Insert(v *history.Version) {
 	if t.Checksum != "" {
 		w.inserts.Value(hex.AppendEncode(w.scratch, v.Sum[:]))
 	}
-	if v.Start != w.start || w.startText == nil {
-		w.start, w.startText = v.Start, v.Start.Append(w.startText[:0])
-	}
 	if t.Stamp != "" {
-		w.inserts.Value(w.startText)
+		w.inserts.Time(v.Start)
 	}
-	w.inserts.Value(w.startText)
-	w.inserts.Value(t.appendEnd(w.scratch, v.End))
+	switch w.inserts.Time(v.Start); {
+	case v.End != history.Open:
+		w.inserts.Time(v.End)
+	case len(t.OpenEnds) > 0:
+		w.inserts.Time(w.open)
+	default:
+		w.inserts.Value(nil)
+	}
 	w.inserts.End()
 }
 
@@ -129,13 +139,13 @@ func (w *Writer) Flush(ctx context.Context, tx pgx.Tx) error {
 			}
 		}
 	}
-	options := ""
-	if w.Freeze {
-		options = " (freeze)"
+	var names []string
+	for _, c := range t.inserted() {
+		names = append(names, pg.Quote(c.Name))
 	}
-	got, err := w.inserts.Copy(ctx, tx, t.SQL()+" ("+t.insertList()+")", options)
+	got, err := w.inserts.Copy(ctx, tx, t.SQL()+" ("+strings.Join(names, ", ")+")", w.Freeze)
 	if err == nil {
-		_, err = w.handles.Copy(ctx, tx, "dimload.handles", "")
+		_, err = w.handles.Copy(ctx, tx, "dimload.handles", false)
 	}
 	if err != nil {
 		return fmt.Errorf("insert into %s: %w", t, err)
@@ -151,18 +161,23 @@ func (t *Table) checkCount(verb string, got, want int64) error {
 		verb, t, got, want, t.SurrogateKey.Name)
 }
 
-func (t *Table) insertList() string {
-	names := []string{t.SurrogateKey.Name}
+// inserted lists the columns in the order that Insert writes them.
+func (t *Table) inserted() []row.Column {
+	columns := []row.Column{t.SurrogateKey}
 	for _, c := range t.Values {
-		names = append(names, c.Name)
+		columns = append(columns, c.Column)
 	}
-	var quoted []string
-	for _, name := range append(names, t.Checksum, t.Stamp, t.Start.Name, t.End.Name) {
-		if name != "" {
-			quoted = append(quoted, pg.Quote(name))
+	if t.Checksum != "" {
+		columns = append(columns, row.Column{Name: t.Checksum})
+	}
+	if t.Stamp != "" {
+		stamp := row.Column{Name: t.Stamp, Type: t.Start.Type}
+		if stored := t.Column(t.Stamp); stored != nil {
+			stamp = stored.Column
 		}
+		columns = append(columns, stamp)
 	}
-	return strings.Join(quoted, ", ")
+	return append(columns, t.Start, t.End)
 }
 
 func param(params [][]byte) string { return "$" + strconv.Itoa(len(params)) }
