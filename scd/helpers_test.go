@@ -99,7 +99,7 @@ func (b *bench) once(n int, sources ...source.Source) scd.Result {
 }
 
 // refuses checks that a load fails with all the words, and leaves the table alone.
-func (b *bench) refuses(n int, from source.Source, words ...string) error {
+func (b *bench) refuses(n int, from source.Source, words ...string) {
 	b.Helper()
 	before := b.dump()
 	_, err := b.try(scd.Options{At: day(n)}, from)
@@ -107,7 +107,6 @@ func (b *bench) refuses(n int, from source.Source, words ...string) error {
 	if after := b.dump(); !slices.Equal(after, before) {
 		b.Fatalf("a failed load made %q of %q", after, before)
 	}
-	return err
 }
 
 func (b *bench) says(err error, words ...string) {

@@ -1,11 +1,6 @@
 package spill
 
-import (
-	"maps"
-	"slices"
-
-	"github.com/dimload/dimload/scd/row"
-)
+import "github.com/dimload/dimload/scd/row"
 
 // Buckets sorts records into lists by a key, keeping their order within each.
 // The zero Buckets is empty.
@@ -47,9 +42,6 @@ func (b *Buckets[K]) Append(key K, record []byte) error {
 	b.buffered = 0
 	return nil
 }
-
-// Keys returns the keys that have records, in no order.
-func (b *Buckets[K]) Keys() []K { return slices.Collect(maps.Keys(b.buckets)) }
 
 // Len returns how many records a key has.
 func (b *Buckets[K]) Len(key K) int64 {

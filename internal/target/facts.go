@@ -87,7 +87,7 @@ func (f *Facts) ByKey(ctx context.Context, tx pgx.Tx, keys *Keys, found func(tag
 // Insert copies count rows in, which have a value for each column.
 func (f *Facts) Insert(ctx context.Context, tx pgx.Tx, rows *pg.Rows, count int64) error {
 	t := &f.table
-	got, err := rows.Copy(ctx, tx, t.SQL()+" ("+strings.Join(f.names("", t.Values), ", ")+")", "")
+	got, err := rows.Copy(ctx, tx, t.SQL()+" ("+strings.Join(f.names("", t.Values), ", ")+")", false)
 	if err != nil {
 		return fmt.Errorf("insert into %s: %w", t, err)
 	}
