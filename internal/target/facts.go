@@ -84,6 +84,16 @@ func (f *Facts) ByKey(ctx context.Context, tx pgx.Tx, keys *Keys, found func(tag
 	return nil
 }
 
+// NewRows returns a buffer for Insert.
+func (f *Facts) NewRows() *pg.Rows {
+	var types []row.Type
+	for _, c := range f.table.Values {
+		types = append(types, c.Type)
+	}
+	rows := pg.NewRows(types)
+	return &rows
+}
+
 // Insert copies count rows in, which have a value for each column.
 func (f *Facts) Insert(ctx context.Context, tx pgx.Tx, rows *pg.Rows, count int64) error {
 	t := &f.table

@@ -34,7 +34,7 @@ type writer struct {
 func (l *load) newWriter(ctx context.Context) (*writer, error) {
 	w := &writer{
 		load: l, now: row.TimeOf(l.result.At), newest: history.Never, repeats: l.newRepeats(),
-		values: make(row.Row, len(l.columns)), filling: new(pg.Rows), sending: new(pg.Rows),
+		values: make(row.Row, len(l.columns)), filling: l.facts.NewRows(), sending: l.facts.NewRows(),
 	}
 	w.fed, w.nowText = w.values[:l.layout.Fed], append(w.now.Append(nil), "+00"...)
 	var before []string
