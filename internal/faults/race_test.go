@@ -91,6 +91,7 @@ func TestLoadWaitsForAnotherWriterAndForDDL(t *testing.T) {
 		"a new column": {"alter table dim add note text", "1A 1B 2A 3A 4A 5A"},
 		"a new type":   {"alter table dim alter id type bigint", "1A 1B 2A 3A 4A 5A"},
 		"a truncate":   {"truncate dim, sales", "1B 2A 4A 5A"},
+		"a swap":       {"create table copy (like dim including all); insert into copy table dim; drop table dim; alter table copy rename to dim", "1A 1B 2A 3A 4A 5A"},
 		"a drop":       {"drop table dim, sales", "1B 2A 4A 5A"},
 	} {
 		t.Run(name, func(t *testing.T) {

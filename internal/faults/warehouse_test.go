@@ -2,6 +2,7 @@ package faults
 
 import (
 	"flag"
+	"fmt"
 	"slices"
 	"strings"
 	"testing"
@@ -120,4 +121,15 @@ func (w warehouse) sound(d scd.Dimension) {
 		return nil
 	})
 	w.must(err)
+}
+
+// versions checks a table's rows, each as "id value start-end" in days, with no end if it is active.
+func (w warehouse) versions(table, value string, want ...string) {
+	w.Helper()
+	w.expect(versionsSQL(table, value, "start_date", "end_date"), want...)
+}
+
+func versionsSQL(table, value, start, end string) string {
+	return fmt.Sprintf(`select concat_ws(' ', id, %[2]s, concat(extract(day from %[3]s), '-', case when %[4]s < '9999-01-01' then extract(day from %[4]s) end))
+		from %[1]s order by id, %[3]s, %[4]s`, table, value, start, end)
 }

@@ -6,7 +6,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"slices"
 	"strings"
 
@@ -100,7 +99,7 @@ func scan(r source.Reader, keys *keyFinder, types *typeFinder) (rows int64, err 
 			return 0, fmt.Errorf("%s, line %d: %w", r.Info().Name, r.Line(), err)
 		}
 		switch {
-		case errors.Is(err, io.EOF):
+		case source.Ended(err):
 			return rows, nil
 		case err != nil:
 			return 0, err

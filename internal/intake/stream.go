@@ -4,12 +4,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"runtime"
 	"slices"
 	"sync"
 	"time"
 
+	"github.com/dimload/dimload/internal/panics"
 	"github.com/dimload/dimload/scd/row"
 	"github.com/dimload/dimload/scd/source"
 )
@@ -71,24 +71,29 @@ func Read(ctx context.Context, spec *Spec, parts []*Part) (*Stream, error) {
 			for {
 				select {
 				case chunk := <-work:
-					chunk.err = c.convert(ctx, chunk)
-					close(chunk.ready)
+					panics.Catch(func() error { return c.convert(ctx, chunk) }, func(err error) {
+						chunk.err = err
+						close(chunk.ready)
+					})
 				case <-ctx.Done():
 					return
 				}
 			}
 		})
 	}
-	go func() {
-		defer close(s.ordered)
-		defer close(s.readerDone)
+	go panics.Catch(func() error {
 		defer CloseAll(parts)
 		for _, r := range recipes {
-			if s.readerFailed = s.readPart(ctx, r, work); s.readerFailed != nil {
-				return
+			if err := s.readPart(ctx, r, work); err != nil {
+				return err
 			}
 		}
-	}()
+		return nil
+	}, func(err error) {
+		s.readerFailed = err
+		close(s.readerDone)
+		close(s.ordered)
+	})
 	return s, nil
 }
 
@@ -141,7 +146,7 @@ func (c *Chunk) fill() (ended bool, err error) {
 		values, err := r.Reader.Next()
 		if err != nil {
 			bad, isBad := errors.AsType[*source.BadRow](err)
-			if errors.Is(err, io.EOF) && !isBad {
+			if source.Ended(err) {
 				return true, nil
 			} else if !isBad {
 				return true, err

@@ -18,7 +18,7 @@ const patience = 30 * time.Second
 
 // Commit commits a run that has been recorded under a table's lock. If the reply
 // is lost, it asks the server what happened, so that its answer is the truth.
-func Commit(ctx context.Context, tx pg.Tx, url string, table pg.Relation, run int64) error {
+func Commit(ctx context.Context, tx pg.Tx, url string, table pg.Relation, run Run) error {
 	if err := context.Cause(ctx); err != nil {
 		return err
 	}
@@ -43,13 +43,13 @@ func Commit(ctx context.Context, tx pg.Tx, url string, table pg.Relation, run in
 		}
 		select {
 		case <-ctx.Done():
-			return fmt.Errorf("%w (%w); all of run %d is written or none, and `dimload runs` lists it if it is", ErrUnknownOutcome, lost, run)
+			return fmt.Errorf("%w (%w); all of run %d is written or none, and `dimload runs` lists it if it is", ErrUnknownOutcome, lost, run.ID)
 		case <-time.After(200 * time.Millisecond):
 		}
 	}
 }
 
-func committed(ctx context.Context, url string, table pg.Relation, id int64) (bool, error) {
+func committed(ctx context.Context, url string, table pg.Relation, run Run) (bool, error) {
 	tx, err := pg.Begin(ctx, url, pgx.ReadOnly)
 	if err != nil {
 		return false, err
@@ -59,6 +59,7 @@ func committed(ctx context.Context, url string, table pg.Relation, id int64) (bo
 	if _, err := tx.Exec(ctx, pg.LockSQL(table.String(), true)); err != nil {
 		return false, err
 	}
-	run, err := Find(ctx, tx, id)
-	return run != nil, err
+	// After a crash, another run may have been given the same ID.
+	found, err := Find(ctx, tx, run.ID)
+	return found != nil && found.StartedAt.Sub(run.StartedAt).Abs() <= time.Microsecond, err
 }

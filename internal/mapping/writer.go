@@ -1,10 +1,12 @@
 package mapping
 
 import (
+	"cmp"
 	"context"
 	"sync"
 	"sync/atomic"
 
+	"github.com/dimload/dimload/internal/panics"
 	"github.com/dimload/dimload/internal/store"
 )
 
@@ -56,21 +58,21 @@ func (p *pass) newWriter(ctx context.Context) *writer {
 	}
 	w.stop = sync.OnceFunc(func() { close(w.work) })
 	w.idle.Store(true)
-	go func() {
-		defer close(w.done)
+	go panics.Catch(func() error {
 		planner := planner{pass: p}
 		for b := range w.work {
-			if w.err = planner.apply(ctx, b); w.err != nil {
-				break
+			if err := planner.apply(ctx, b); err != nil {
+				return err
 			}
 			*b = batch{keys: b.keys[:0], records: b.records[:0], data: b.data[:0]}
 			w.free <- b
 			w.idle.Store(true)
 		}
-		if err := p.Keeper.Wait(); w.err == nil {
-			w.err = err
-		}
-	}()
+		return nil
+	}, func(err error) {
+		w.err = cmp.Or(err, p.Keeper.Wait())
+		close(w.done)
+	})
 	return w
 }
 

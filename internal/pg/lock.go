@@ -45,7 +45,14 @@ func LockTable(ctx context.Context, tx pgx.Tx, name string, writer bool) (Relati
 		return table, fmt.Errorf("%s is a view or a foreign table, and history needs a plain or partitioned table; set `table` to another name", table)
 	}
 	if err == nil && writer && table.OID != 0 {
-		_, err = tx.Exec(ctx, "lock table "+table.SQL()+" in share row exclusive mode")
+		_, err = tx.Exec(ctx, "savepoint locking; lock table "+table.SQL()+" in share row exclusive mode; release locking")
+		if Code(err) == "42P01" { // it was dropped during the wait
+			_, err = tx.Exec(ctx, "rollback to locking; release locking")
+		}
+		if err == nil {
+			// Whoever held its lock may have replaced it.
+			table, err = Resolve(ctx, tx, name)
+		}
 	}
 	switch {
 	case Code(err) == "55P03":

@@ -32,6 +32,7 @@ type Proxy struct {
 	cutAfter  int // the message after which to cut, or 0
 	cutCommit int // the replies to COMMIT still to come, up to the one to lose, or 0
 	cuts      int
+	version   string
 }
 
 // link is one client's connection, and the proxy's own to the server for it.
@@ -95,6 +96,9 @@ func (p *Proxy) CutAfter(n int) {
 // CutCommitReply lets the nth COMMIT from now succeed on the server, then cuts
 // every open connection in place of its reply. An n of 0 calls that off.
 func (p *Proxy) CutCommitReply(n int) { p.locked(func() { p.cutCommit = n }) }
+
+// SetVersion makes the server announce another version to later connections.
+func (p *Proxy) SetVersion(version string) { p.locked(func() { p.version = version }) }
 
 // Messages is how many messages have passed so far.
 func (p *Proxy) Messages() (n int) {

@@ -8,6 +8,8 @@ import (
 	"net"
 	"sync"
 	"time"
+
+	"github.com/jackc/pgx/v5/pgproto3"
 )
 
 // parcel is a message on its way.
@@ -35,6 +37,13 @@ func (p *Proxy) relay(l *link, from, to net.Conn, first []byte) {
 		delay, ok := p.admit(l, from == l.server && isCommitReply(message))
 		if !ok {
 			return
+		}
+		if from == l.server && bytes.HasPrefix(message[5:], []byte("server_version\x00")) {
+			p.locked(func() {
+				if p.version != "" {
+					message, _ = (&pgproto3.ParameterStatus{Name: "server_version", Value: p.version}).Encode(nil)
+				}
+			})
 		}
 		wire <- parcel{message, time.Now().Add(delay)}
 	}

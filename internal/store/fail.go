@@ -10,6 +10,7 @@ import (
 	"github.com/rs/zerolog"
 
 	"github.com/dimload/dimload/internal/ledger"
+	"github.com/dimload/dimload/internal/pg"
 )
 
 // Fail records a failed run, if a session got far enough to have been one, and
@@ -21,7 +22,8 @@ func Fail(ctx context.Context, url string, s *Session, run ledger.Run, cause err
 	if _, unreachable := errors.AsType[*pgconn.ConnectError](cause); s == nil && unreachable || errors.Is(cause, ledger.ErrUnknownOutcome) {
 		return 0, cause
 	}
-	if s != nil {
+	// After a crash the server may issue the run's ID again, so its failure takes a new one.
+	if s != nil && !pg.Retryable(cause) {
 		run.ID = s.Run
 	}
 	run.Status, run.Error, run.Seconds, run.Wrote = "failed", cause.Error(), time.Since(run.StartedAt).Seconds(), false

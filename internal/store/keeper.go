@@ -7,6 +7,7 @@ import (
 	"github.com/dimload/dimload/internal/history"
 	"github.com/dimload/dimload/internal/layout"
 	"github.com/dimload/dimload/internal/ledger"
+	"github.com/dimload/dimload/internal/panics"
 	"github.com/dimload/dimload/internal/pg"
 	"github.com/dimload/dimload/internal/reference"
 	"github.com/dimload/dimload/internal/target"
@@ -140,13 +141,12 @@ func (k *Keeper) Flush(ctx context.Context) error {
 	}
 	b, sent := k.filling, make(chan error, 1)
 	k.filling, k.sending, k.sent = k.sending, b, sent
-	go func() {
-		err := b.table.Flush(ctx, k.Tx)
-		if err == nil {
-			err = b.ledger.Flush(ctx, k.Ledger)
+	go panics.Catch(func() error {
+		if err := b.table.Flush(ctx, k.Tx); err != nil {
+			return err
 		}
-		sent <- err
-	}()
+		return b.ledger.Flush(ctx, k.Ledger)
+	}, func(err error) { sent <- err })
 	return nil
 }
 

@@ -159,7 +159,7 @@ func (s *Session) Commit(ctx context.Context, run ledger.Run) error {
 	if err := s.Ledger.Record(ctx, run); err != nil {
 		return err
 	}
-	if err := ledger.Commit(ctx, s.Tx, s.URL, s.Catalog.Relation, s.Run); err != nil {
+	if err := ledger.Commit(ctx, s.Tx, s.URL, s.Catalog.Relation, run); err != nil {
 		return fmt.Errorf("%s: %w", s.Catalog, err)
 	}
 	return nil

@@ -5,6 +5,7 @@ import (
 
 	"github.com/dimload/dimload/internal/history"
 	"github.com/dimload/dimload/internal/ledger"
+	"github.com/dimload/dimload/internal/panics"
 	"github.com/dimload/dimload/internal/pg"
 	"github.com/dimload/dimload/scd"
 	"github.com/dimload/dimload/scd/row"
@@ -111,7 +112,7 @@ func (w *writer) write(ctx context.Context, b *batch) error {
 	}
 	rows, sent := w.filling, make(chan error, 1)
 	w.filling, w.sending, w.sent = w.sending, rows, sent
-	go func() { sent <- w.facts.Insert(ctx, w.session.Tx, rows, count) }()
+	go panics.Catch(func() error { return w.facts.Insert(ctx, w.session.Tx, rows, count) }, func(err error) { sent <- err })
 	return nil
 }
 

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/dimload/dimload/dynlookup"
+	"github.com/dimload/dimload/internal/panics"
 	"github.com/dimload/dimload/scd/source"
 	"github.com/dimload/dimload/scd/source/postgres"
 )
@@ -133,7 +134,8 @@ func (l Lookup) Open(ctx context.Context, req source.Request, input dynlookup.La
 		return nil, err
 	}
 	if lazy, ok := c.rows.(dynlookup.Lazy); ok && l.Concurrent {
-		go func() { _, _ = lazy() }() // the first row gets its error
+		// The first row meets its error, or its panic, again.
+		go panics.Catch(func() error { _, err := lazy(); return err }, func(error) {})
 	}
 	def, b := o.Definition, &Bound{session: c.session}
 	def.Types = c.types

@@ -88,7 +88,7 @@ func (o *opener) read(ctx context.Context, use func(dynlookup.Layout, dynlookup.
 	err = use(layoutOf(reader.Info(), o.zone), func(yield func(row.Row, error) bool) {
 		for started = true; ; {
 			values, err := reader.Next()
-			if errors.Is(err, io.EOF) {
+			if source.Ended(err) {
 				return
 			}
 			if !yield(values, err) {

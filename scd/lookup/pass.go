@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"time"
 
 	"github.com/dimload/dimload/dynlookup"
@@ -83,7 +82,7 @@ func (l Lookup) Pass(ctx context.Context, input Input, write func(row.Row) error
 	if _, unmatched := errors.AsType[*dynlookup.RowError](err); bad || unmatched {
 		return fmt.Errorf("%s, line %d: %w", reader.Info().Name, reader.Line(), err)
 	}
-	if errors.Is(err, io.EOF) {
+	if source.Ended(err) {
 		return nil
 	}
 	return err

@@ -2,6 +2,7 @@ package source
 
 import (
 	"context"
+	"io"
 	"time"
 
 	"github.com/dimload/dimload/scd/row"
@@ -48,6 +49,10 @@ type Reader interface {
 	// Close releases the source, whether or not it was read to its end.
 	Close() error
 }
+
+// Ended reports whether an error from Next is the end of the rows. One that only
+// wraps io.EOF, as that of a lost connection may, is a failure.
+func Ended(err error) bool { return err == io.EOF } //nolint:errorlint // see above
 
 // Info describes an open source.
 type Info struct {

@@ -1,0 +1,70 @@
+//go:build citus
+
+package faults
+
+import (
+	"os"
+	"testing"
+
+	"github.com/dimload/dimload/scd"
+	"github.com/dimload/dimload/scd/row"
+	"github.com/dimload/dimload/scd/source"
+	"github.com/dimload/dimload/scd/source/postgres"
+)
+
+// cluster returns the coordinator's database. The tests take turns in it, since
+// Citus knows its workers in that one only.
+func cluster(t *testing.T) warehouse {
+	url := os.Getenv("DIMLOAD_TEST_CITUS_URL")
+	if url == "" {
+		t.Fatal("set DIMLOAD_TEST_CITUS_URL to an empty database on a coordinator with two workers")
+	}
+	w := warehouseAt(t, url)
+	// What is there already is not the tests' to drop.
+	w.expect("select to_regnamespace('dimload'), to_regclass('dim'), to_regclass('sales')", "~|~|~")
+	t.Cleanup(func() {
+		for _, object := range []string{"table if exists dim", "table if exists sales", "schema if exists dimload cascade"} {
+			w.exec("drop " + object)
+		}
+	})
+	return w
+}
+
+const workersOfDim = "select count(distinct (nodename, nodeport)) > 1 from citus_shards where table_name = 'dim'::regclass"
+
+func TestCitusTableThatIsDistributedAlready(t *testing.T) {
+	w := cluster(t)
+	w.exec(dimTable + "; create unique index on dim (id) where end_date = '9999-12-31'; select create_distributed_table('dim', 'id')")
+	w.everyOperation(dim)
+	w.expect(workersOfDim, "t")
+}
+
+func TestCitusDistributeBy(t *testing.T) {
+	w, d := cluster(t), dim
+	d.DistributeBy = "id"
+	w.everyOperation(d)
+	w.expect(workersOfDim, "t")
+}
+
+func TestCitusFirstLoadThatRepeatsAKey(t *testing.T) {
+	w, d := cluster(t), dim
+	d.DistributeBy = "id"
+	w.load(d, 1, postgres.Source{OrderBy: []string{"v"}, Query: "select n % 9000 id, n v, 'x' as label from generate_series(0, 9000) n"})
+	w.expect("select count(*), count(distinct id) from dim", "9001|9000")
+	w.expect(workersOfDim, "t")
+}
+
+func TestCitusNullInTheDistributionColumnIsABadRow(t *testing.T) {
+	w := cluster(t)
+	d := scd.Dimension{Name: "dim", Key: []string{"tenant", "id"}, DistributeBy: "tenant"}
+	rows := source.Rows(d.Key, row.Row{row.Text("a"), nil}, row.Row{nil, row.Text("1")})
+	_, err := w.Load(t.Context(), from(d, rows), scd.Options{})
+	w.says(err, "tenant", "NULL")
+	d.MaxRejects = 1
+	for n := range 2 {
+		if result := w.load(d, 1+n, rows); result.Rejected != 1 {
+			t.Errorf("got the counts %+v, want one reject", result.Counts)
+		}
+		w.expect("select tenant, id from dim", "a|~")
+	}
+}
