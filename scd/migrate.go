@@ -44,9 +44,6 @@ func (w *Warehouse) migrateLedger(ctx context.Context, apply bool) ([]string, er
 		return nil, err
 	}
 	defer tx.Close()
-	if err := tx.CheckVersion(); err != nil {
-		return nil, err
-	}
 	statements, err := ledger.Pending(ctx, tx)
 	if err != nil || !apply {
 		return statements, err

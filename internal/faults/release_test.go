@@ -137,7 +137,7 @@ func (w warehouse) operations() map[string]error {
 }
 
 // everything is a digest of each table and sequence.
-const everything = `select oid::regclass::text, md5(query_to_xml('select * from ' || oid::regclass, true, false, '')::text) from pg_class
+const everything = `select oid::regclass::text, md5(query_to_xml(format('select t::text from (table %s) t', oid::regclass), true, false, '')::text) from pg_class
 	where relkind in ('r', 'S') and relnamespace::regnamespace::text in ('public', 'dimload') order by 1`
 
 // refusesAll checks that every operation through another URL is refused, and writes nothing.

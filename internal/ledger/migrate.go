@@ -26,8 +26,11 @@ func latest() int {
 }
 
 // Version returns the schema's version, 0 if there is none, and whether it is
-// this release's. A newer one is an error.
+// this release's. A newer one is an error, and so is a server that is too old.
 func Version(ctx context.Context, tx pgx.Tx) (version int, current bool, err error) {
+	if err := pg.CheckVersion(tx); err != nil {
+		return 0, false, err
+	}
 	var exists bool
 	// to_regclass would answer from a cache that a wait for an advisory lock does not refresh.
 	err = tx.QueryRow(ctx, `select exists (select from pg_class c join pg_namespace n on n.oid = c.relnamespace

@@ -72,6 +72,9 @@ func RecordFailure(ctx context.Context, url string, run Run) (int64, error) {
 		return 0, err
 	}
 	defer tx.Close()
+	if _, current, err := Version(ctx, tx); err != nil || !current {
+		return 0, err
+	}
 	if run.ID == 0 {
 		if _, run.ID, err = Start(ctx, tx, true); err != nil {
 			return 0, err

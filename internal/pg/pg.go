@@ -87,7 +87,7 @@ func Begin(ctx context.Context, url string, access pgx.TxAccessMode) (Tx, error)
 }
 
 // CheckVersion refuses a server that is too old to be a target.
-func (tx Tx) CheckVersion() error {
+func CheckVersion(tx pgx.Tx) error {
 	version := tx.Conn().PgConn().ParameterStatus("server_version")
 	var major int
 	if _, err := fmt.Sscanf(version, "%d", &major); err != nil || major < oldestServer {

@@ -175,7 +175,7 @@ func (k *Keeper) Finish(ctx context.Context) (err error) {
 		return err
 	}
 	if made := int64(k.Journal.Made.GetCardinality()); made > 1000+k.before.Rows/2 {
-		if err := t.Exec(ctx, k.Tx, "analyze", t.AnalyzeSQL()); err != nil {
+		if err := t.Exec(ctx, k.Tx, "analyze", t.AnalyzeSQL()...); err != nil {
 			return err
 		}
 	}

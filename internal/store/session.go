@@ -65,9 +65,6 @@ func Begin(ctx context.Context, url, table string, mode Mode, lockTimeout time.D
 }
 
 func (s *Session) begin(ctx context.Context, name string, lockTimeout time.Duration) (err error) {
-	if err := s.Tx.CheckVersion(); err != nil {
-		return err
-	}
 	// A batch of keys is a few thousand index probes, for which the default costs
 	// would have the planner scan the whole table, once for every batch.
 	settings := pg.LockTimeoutSQL(lockTimeout) + "; set local random_page_cost = 0.5"

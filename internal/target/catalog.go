@@ -60,7 +60,9 @@ func Inspect(ctx context.Context, tx pgx.Tx, table pg.Relation) (*Catalog, error
 					join pg_sequence s on s.seqrelid = d.refobjid
 				where def.adrelid = a.attrelid and def.adnum = a.attnum limit 1), ''),
 			exists (select from pg_index i where i.indrelid = a.attrelid and i.indkey[0] = a.attnum and i.indisvalid and i.indpred is null),
-			a.attrelid || '/' || coalesce(pg_relation_filenode(a.attrelid), 0), to_regclass('pg_catalog.pg_dist_partition') is not null
+			a.attrelid || '/' || coalesce(pg_relation_filenode(a.attrelid)::bigint,
+				(select sum(pg_relation_filenode(relid)::bigint) from pg_partition_tree(a.attrelid)), 0),
+			to_regclass('pg_catalog.pg_dist_partition') is not null
 		from pg_attribute a where a.attrelid = $1 and a.attnum > 0 and not a.attisdropped order by a.attnum`, table.OID, table.SQL())
 	var column Column
 	var citus bool

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgconn"
 
 	"github.com/dimload/dimload/internal/history"
 	"github.com/dimload/dimload/internal/pg"
@@ -65,9 +66,9 @@ func (t *Table) IndexSQL() []string {
 
 // AnalyzeSQL returns a quick ANALYZE of the columns that loads search by. The
 // others are left to autovacuum, since all of them take half a second.
-func (t *Table) AnalyzeSQL() string {
-	return fmt.Sprintf("set local default_statistics_target = 5; analyze %s (%s, %s, %s, %s)",
-		t.SQL(), pg.Quote(t.SurrogateKey.Name), t.keyList(""), pg.Quote(t.Start.Name), pg.Quote(t.End.Name))
+func (t *Table) AnalyzeSQL() []string {
+	return []string{"set local default_statistics_target = 5", fmt.Sprintf("analyze %s (%s, %s, %s, %s)",
+		t.SQL(), pg.Quote(t.SurrogateKey.Name), t.keyList(""), pg.Quote(t.Start.Name), pg.Quote(t.End.Name))}
 }
 
 func (t *Table) keyList(prefix string) string {
@@ -137,7 +138,12 @@ func (t *Table) Refresh(ctx context.Context, tx pgx.Tx) error {
 
 // Exec runs statements on the table in order.
 func (t *Table) Exec(ctx context.Context, tx pgx.Tx, what string, statements ...string) error {
-	if _, err := tx.Exec(ctx, strings.Join(statements, ";\n")); err != nil {
+	// Each goes by itself, since Citus sends the whole text of a DDL query on to its workers.
+	var batch pgconn.Batch
+	for _, statement := range statements {
+		batch.ExecParams(statement, nil, nil, nil, nil)
+	}
+	if err := tx.Conn().PgConn().ExecBatch(ctx, &batch).Close(); err != nil {
 		return fmt.Errorf("%s %s: %w", what, t, pg.Explain(err))
 	}
 	return nil

@@ -136,8 +136,13 @@ func (p Pointer) Newest(ctx context.Context, tx pgx.Tx) (newest row.Time, err er
 
 // Dangling calls f with each surrogate key that facts point to and the dimension lacks.
 func (p Pointer) Dangling(ctx context.Context, tx pgx.Tx, f func(key row.Value, facts int64) error) error {
-	query := fmt.Sprintf("select count(*), %s, null from %s f where %[1]s is not null and not exists (select from %[3]s t where t.%[4]s = %[1]s) group by 2 order by 2",
-		p.columnSQL(), p.Facts.SQL(), p.Dimension.SQL(), pg.Quote(p.Dimension.SurrogateKey.Name))
+	gathered := ""
+	if p.Dimension.DistributedBy != "" || p.Facts.DistributedBy != "" {
+		gathered = "materialized" // Citus cannot join them where they lie
+	}
+	query := fmt.Sprintf(`with t as %[5]s (select %[4]s from %[3]s)
+		select count(*), %[1]s, null from %[2]s f where %[1]s is not null and not exists (select from t where t.%[4]s = %[1]s) group by 2 order by 2`,
+		p.columnSQL(), p.Facts.SQL(), p.Dimension.SQL(), pg.Quote(p.Dimension.SurrogateKey.Name), gathered)
 	return p.scan(ctx, tx, query, nil, func(r row.Row) error { return f(r[1], pg.BinaryInt(r[0])) })
 }
 
