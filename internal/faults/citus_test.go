@@ -35,6 +35,7 @@ const workersOfDim = "select count(distinct (nodename, nodeport)) > 1 from citus
 func TestCitusTableThatIsDistributedAlready(t *testing.T) {
 	w := cluster(t)
 	w.exec(dimTable + "; create unique index on dim (id) where end_date = '9999-12-31'; select create_distributed_table('dim', 'id')")
+	w.exec("create table sales (n int primary key, id int, sold timestamp, dim_key bigint); select create_distributed_table('sales', 'n')")
 	w.everyOperation(dim)
 	w.expect(workersOfDim, "t")
 }

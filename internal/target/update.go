@@ -100,22 +100,27 @@ func (g *updateGroup) statement(t *Table) (sql string, params [][]byte) {
 	params = [][]byte{g.keys.Param()}
 	key, keys := t.valueSQL(t.SurrogateKey.Name), "$1::"+t.SurrogateKey.Type.String()+"[]"
 	var sets []string
-	arrays, names := keys, "id"
+	arrays, names, typed := keys, "id", "id"
 	for i := range g.columns {
 		c := &g.columns[i]
-		value := fmt.Sprintf("u.v%d", i)
+		value, cast := fmt.Sprintf("u.v%d", i), "::"+t.typeSQL(c.Column)
 		if c.varies {
 			params = append(params, c.values.Param())
 			arrays, names = arrays+", "+param(params)+"::text[]", names+", "+value[2:]
+			typed += ", " + value + cast
 		} else {
 			params = append(params, c.first)
-			value = param(params)
+			value = param(params) + cast
 		}
-		sets = append(sets, pg.Quote(c.Name)+" = "+value+"::"+t.typeSQL(c.Column))
+		sets = append(sets, pg.Quote(c.Name)+" = "+value)
 	}
 	sql = "update " + t.SQL() + " t set " + strings.Join(sets, ", ")
 	if arrays == keys {
 		return sql + " where " + key + " = any(" + keys + ")", params
 	}
-	return sql + " from unnest(" + arrays + ") u (" + names + ") where " + key + " = u.id", params
+	rows := "select " + typed + " from unnest(" + arrays + ") u (" + names + ")"
+	if t.DistributedBy != "" {
+		rows += " offset 0" // has the coordinator do the casts, which Citus will not leave to its workers
+	}
+	return sql + " from (" + rows + ") u where " + key + " = u.id", params
 }
