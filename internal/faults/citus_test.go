@@ -33,10 +33,11 @@ func cluster(t *testing.T) warehouse {
 const workersOfDim = "select count(distinct (nodename, nodeport)) > 1 from citus_shards where table_name = 'dim'::regclass"
 
 func TestCitusTableThatIsDistributedAlready(t *testing.T) {
-	w := cluster(t)
+	w, d := cluster(t), dim
+	d.DistributeBy = "id"
 	w.exec(dimTable + "; create unique index on dim (id) where end_date = '9999-12-31'; select create_distributed_table('dim', 'id')")
 	w.exec("create table sales (n int primary key, id int, sold timestamp, dim_key bigint); select create_distributed_table('sales', 'n')")
-	w.everyOperation(dim)
+	w.everyOperation(d)
 	w.expect(workersOfDim, "t")
 }
 

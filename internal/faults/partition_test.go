@@ -32,16 +32,22 @@ func (w warehouse) everyOperation(d scd.Dimension) {
 	w.must(err)
 	w.sound(d)
 	w.versions("dim", "v || label", "1 Ax 1-5", "1 Lx 5-10", "1 Bx 10-", "2 Ay 1-5", "2 Ly 5-10", "2 Ay 10-", "3 Ax 1-10", "4 Ax 5-")
-	w.expect("select v from sales join dim using (dim_key) order by n", "L", "A")
+	w.expect("select v from (table sales offset 0) s join dim using (dim_key) order by n", "L", "A")
 	w.undo(d, 0)
 	w.versions("dim", "v || label", loaded...)
 	w.undo(d, 0)
 	w.versions("dim", "v || label", "1 Ax 1-", "2 Ax 1-", "3 Ax 1-")
 
 	_, err = w.Erase(w.Context(), d, []string{"3"}, scd.EraseOptions{})
+	if d.DistributeBy != "" {
+		w.says(err, "unknown row", "insert it yourself")
+		w.exec("insert into dim (dim_key, id, checksum, start_date, end_date) values (0, -1, '', '1900-01-01', '9999-12-31')")
+		_, err = w.Erase(w.Context(), d, []string{"3"}, scd.EraseOptions{})
+	}
 	w.must(err)
-	// The sale keeps a row with no values to point to.
-	w.versions("dim", "v || label", "1 Ax 1-", "2 Ax 1-", "1-")
+	w.sound(d)
+	w.versions("(select * from dim where dim_key > 0) d", "v || label", "1 Ax 1-", "2 Ax 1-")
+	w.expect("select dim_key from sales where id = 3", "0")
 
 	// Enough to stream, then with a new column, and a repeated key that takes the streamed rows back.
 	w.load(d, 21, postgres.Source{Query: "select id, 'A' v, 'x' as label from generate_series(1, 3000) id"})

@@ -83,6 +83,9 @@ func (d *Dimension) Unknown(ctx context.Context) error {
 		d.unknown = true
 		return nil
 	})
+	if t := d.Table; err == nil && !d.unknown && t.DistributedBy != "" {
+		return fmt.Errorf("facts need the unknown row of %s, which Citus cannot hold with NULL in %s; insert it yourself, with 0 in %s and a key that no source has", t, t.DistributedBy, t.SurrogateKey.Name)
+	}
 	if err == nil && !d.unknown {
 		d.unknown = true
 		_, err = d.add(d.Planner.Unknown())
