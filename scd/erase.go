@@ -62,7 +62,7 @@ func (w *Warehouse) erase(ctx context.Context, d *Dimension, texts []string, mod
 	if err != nil {
 		return erased, err
 	}
-	if erased.Versions, erased.Rejects, erased.Facts, err = keeper.Erase(ctx, d.Name, key); err != nil || mode != store.Write {
+	if erased.Versions, erased.Rejects, erased.Facts, err = keeper.Erase(ctx, d.Name, key, texts); err != nil || mode != store.Write {
 		return erased, err
 	}
 	if err := keeper.Finish(ctx); err != nil {

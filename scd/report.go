@@ -16,7 +16,7 @@ func (l *load) count(run *mapping.Run) {
 	for _, each := range run.Loads {
 		o := each.Outcomes
 		c.New, c.Changed, c.Overwritten = c.New+o[history.New], c.Changed+o[history.Changed], c.Overwritten+o[history.Overwritten]
-		c.Deleted += o[history.Removed] + o[history.Missing]
+		c.Deleted += each.RemovedKeys + o[history.Missing]
 		c.Unchanged -= o[history.New] + o[history.Changed] + o[history.Overwritten] + o[history.Removed]
 		l.result.At = each.At.Time()
 		l.record.LoadedAt = &l.result.At

@@ -130,3 +130,20 @@ func TestMigratePrintsWhatItWouldRun(t *testing.T) {
 	b.load(1, d.Sources...)
 	b.has("1 A 1 open")
 }
+
+func TestADatabasesNamesAreKeptExactly(t *testing.T) {
+	b := newBench(t)
+	b.dim.Exclude = []string{"V", "_id"}
+	b.exec(`create table src as select 1 as id, 'x' as _id, 'A' as v, 'secret' as "V", 'c' as _checksum, 0.1::real as r, time(0) '10:00' as t`)
+	b.load(1, src)
+	b.exec("alter table src add _v int, alter r type float8, alter t type time")
+	b.counts(b.load(2, src), scd.Counts{Read: 1, Unchanged: 1})
+	b.expect("select v, _checksum, _v, pg_typeof(r), dim::text like '%secret%' from dim", "A|c|~|double precision|f")
+	b.sound()
+}
+
+func TestALabelThatAnEnumLacksIsABadRow(t *testing.T) {
+	b := newBench(t)
+	b.exec("create type tier as enum ('A'); create table dim (dim_key int, id int, v tier, start_date date, end_date date)")
+	b.refuses(1, rows("id,v", "1,A", "2,B"), "line 2", "column v", "enum")
+}

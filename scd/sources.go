@@ -104,7 +104,7 @@ func (l *load) openPart(ctx context.Context, from source.Source, index int) (*in
 	if part.Reader, err = from.Open(ctx, l.request(since)); err != nil {
 		return nil, err
 	}
-	if part.Info = part.Reader.Info(); part.Partial && part.Name != of {
+	if part.Info = part.Reader.Info(); part.Partial && origin(part) != of {
 		return part, l.reopenWhole(ctx, part, from) // the watermark was another source's
 	}
 	return part, nil

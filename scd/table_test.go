@@ -21,6 +21,7 @@ func TestAnEditStandsUntilItsSourceRowChanges(t *testing.T) {
 
 func TestTheLedgerForgetsOnlyATableThatIsGone(t *testing.T) {
 	for change, want := range map[string][]string{
+		"delete from dim; insert into dim values (50, '1', 'X', '', '2024-01-02', '9999-12-31')": {"1 X 2 5", "1 B 5 open"},
 		"vacuum full dim": {"1 A 1 5", "1 B 5 9", "1 A 9 open"},
 		"create table copy as table dim; drop table dim; alter table copy rename to dim": {"1 A 1 5", "1 B 5 9", "1 A 9 open"},
 		"truncate dim restart identity": {"1 B 5 open"},
@@ -36,7 +37,7 @@ func TestTheLedgerForgetsOnlyATableThatIsGone(t *testing.T) {
 			b.exec(change)
 			b.load(5, rows("id,v", "1,B"))
 			b.has(want...)
-			b.expect("select dim_key from dim where v = 'B'", "2")
+			b.expect("select dim_key > 1 from dim where v = 'B'", "t")
 		})
 	}
 }

@@ -3,6 +3,7 @@ package scd
 import (
 	"fmt"
 	"math"
+	"strings"
 	"time"
 
 	"github.com/dimload/dimload/internal/history"
@@ -15,7 +16,9 @@ import (
 func ParseTime(text string, zone *time.Location) (time.Time, error) {
 	t, err := row.ParseTime(row.Text(text), &row.Format{Zone: zone})
 	if err != nil {
-		return time.Time{}, fmt.Errorf("%q: %w", text, err)
+		// A source's settings are no help with a time that someone typed.
+		reason, _, _ := strings.Cut(err.Error(), "; set the source")
+		return time.Time{}, fmt.Errorf("%q: %s", text, reason)
 	}
 	if t == history.Never || t == history.Open {
 		return time.Time{}, fmt.Errorf("%q is not a point in time; write one such as 2024-01-31 or 2024-01-31T14:00:00Z", text)

@@ -53,7 +53,7 @@ func (w *Warehouse) undo(ctx context.Context, d *Dimension, o UndoOptions, mode 
 		return undone, err
 	}
 	if err == nil {
-		s.Ledger.State.Watermarks = runs[0].Watermarks
+		s.Ledger.State.Watermarks = earlier(s.Ledger.State.Watermarks, runs[0].Watermarks)
 		record.New, record.Changed, record.Deleted = undone.Added, undone.Restored, undone.Removed
 		record.Seconds = time.Since(record.StartedAt).Seconds()
 		err = s.Commit(ctx, record)

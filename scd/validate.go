@@ -73,7 +73,7 @@ func (d *Dimension) validateKey() error {
 			return badSetting("a key column's name is empty", "key")
 		case slices.Contains(d.Key[:i], name):
 			return badSetting(name+" is listed twice", "key")
-		case layout.HasName(d.Exclude, name):
+		case slices.ContainsFunc(d.Exclude, func(other string) bool { return strings.EqualFold(other, name) }):
 			return badSetting(name+" is part of the key, so it must be stored", "exclude")
 		}
 	}
@@ -124,10 +124,6 @@ func (d *Dimension) validateColumns() error {
 			return badSetting(fmt.Sprintf("%q is empty or listed twice", c.Name), "columns")
 		case layout.HasName(d.Key, c.Name) && (!tracked || c.IgnoreNulls || c.Previous != "" || c.Current != ""):
 			return badSetting("a key column never changes, so it takes no change, ignore_nulls, previous or current", "columns", c.Name)
-		case c.Previous != "" && !tracked:
-			return fault("previous", "it follows the column's versions, so it needs change: history")
-		case c.Current != "" && !tracked:
-			return fault("current", "it follows the column's versions, so it needs change: history")
 		}
 	}
 	return nil

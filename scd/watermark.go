@@ -6,6 +6,8 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/dimload/dimload/checksum"
+	"github.com/dimload/dimload/internal/intake"
 	"github.com/dimload/dimload/internal/layout"
 	"github.com/dimload/dimload/internal/ledger"
 	"github.com/dimload/dimload/internal/mapping"
@@ -79,6 +81,26 @@ func (l *load) since(index int) (*source.Since, string) {
 	return since, mark.Source
 }
 
+// origin names the rows that a watermark is about. A query's text stays out of the ledger.
+func origin(part *intake.Part) string {
+	return part.Name + " " + checksum.Of([]byte(part.Selection)).String()
+}
+
+// earlier returns, for each source, the watermark that is further back.
+func earlier(a, b []ledger.Watermark) []ledger.Watermark {
+	marks := make([]ledger.Watermark, min(len(a), len(b)))
+	for i := range marks {
+		kind, _ := row.ParseType(a[i].Type)
+		if a[i].Value == "" || a[i].Source != b[i].Source || a[i].Column != b[i].Column || a[i].Type != b[i].Type {
+			continue
+		}
+		if marks[i] = a[i]; kind.Compare(row.Text(b[i].Value), row.Text(a[i].Value)) < 0 {
+			marks[i] = b[i]
+		}
+	}
+	return marks
+}
+
 func (l *load) advanceWatermarks(run *mapping.Run) {
 	table, state := run.Keeper.Layout, &l.session.Ledger.State
 	if table.Watermark < 0 || l.kind != "load" || l.dated {
@@ -98,7 +120,7 @@ func (l *load) advanceWatermarks(run *mapping.Run) {
 			high = l.notAhead(high, kind)
 		}
 		if marks[i].Value == "" || kind.Compare(high, row.Text(marks[i].Value)) > 0 {
-			marks[i] = ledger.Watermark{Source: part.Name, Column: l.d.Watermark.Column, Type: kind.Name, Value: string(high)}
+			marks[i] = ledger.Watermark{Source: origin(part), Column: l.d.Watermark.Column, Type: kind.Name, Value: string(high)}
 		}
 	}
 	state.Watermarks = marks

@@ -14,7 +14,9 @@ func (p *Planner) derive() {
 	for i := range p.Columns {
 		switch c := &p.Columns[i]; c.Role {
 		case Previous:
-			p.derivePrevious(i, c.Of)
+			if !p.overwrittenWith(c) {
+				p.derivePrevious(i, c.Of)
+			}
 		case Current:
 			newest := p.versions[0]
 			for _, v := range p.versions {

@@ -63,7 +63,11 @@ func (p *Planner) cut(i int, t, next row.Time) {
 	}
 	if v.End = t; next < end {
 		v.owned = false
-		p.insert(p.newVersion(Version{Start: next, End: end, Values: v.Values}))
+		rest := Version{Start: next, End: end, Values: v.Values}
+		if end == Open {
+			rest.Sum = v.Sum // so that an edit by hand goes on standing
+		}
+		p.insert(p.newVersion(rest))
 	}
 }
 
@@ -78,6 +82,7 @@ func (p *Planner) restate(t row.Time) {
 		p.versions[i].End = Open
 	}
 	p.record(Restated, t, t, nil)
+	p.seen = slices.DeleteFunc(p.seen, func(s sighting) bool { return s.at > t })
 }
 
 // merge joins each new version to an equal neighbour that it touches. Doing so

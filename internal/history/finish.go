@@ -90,7 +90,7 @@ func (p *Planner) fillPlaceholder() {
 }
 
 func (p *Planner) write(v *version) {
-	reopened := v.old != nil && v.old.End != Open && v.End == Open
+	reopened := v.old != nil && v.old.End != Open && v.End == Open && v.ID <= p.SummedAfter
 	if reopened || v.Sum == (checksum.Sum{}) && (v.old == nil || v.End == Open) {
 		v.Sum = p.Sum(&p.hasher, v.Values, p.Summed)
 	}

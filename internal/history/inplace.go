@@ -8,14 +8,38 @@ import (
 	"github.com/dimload/dimload/scd/row"
 )
 
-// writeInPlace applies the columns that make no versions: Type 0, Type 1, and
-// new ones that are filled in.
+// fill writes a new column's first value into the active version, instead of making another.
+func (p *Planner) fill(in instant) {
+	r := &in.rows[0]
+	if p.filled || r.Deleted || !p.Has(Filled) {
+		return
+	}
+	i := p.inForce(in.at)
+	if i < 0 || p.versions[i].End != Open {
+		return
+	}
+	v, values := p.versions[i], slices.Clone(p.versions[i].Values)
+	for n := range p.Columns {
+		if p.Columns[n].Role == Filled && values[n] == nil && r.Values[n] != nil {
+			values[n], p.filled = r.Values[n], true
+		}
+	}
+	if p.filled && p.same(values, r.Values, true) {
+		v.Values, v.owned, v.Sum = values, true, checksum.Sum{}
+		if v.old != nil {
+			p.plan.Effects = append(p.plan.Effects, Effect{in.load.Index, Overwritten})
+		}
+	}
+}
+
+// writeInPlace applies the columns that make no versions, Types 0 and 1, and
+// keeps images of what they and fill have replaced.
 func (p *Planner) writeInPlace() {
 	if len(p.seen) == 0 || len(p.versions) == 0 {
 		return
 	}
 	p.restamp()
-	if !p.Has(Fixed) && !p.Has(Overwrite) && !p.Has(Filled) {
+	if !p.Has(Fixed) && !p.Has(Overwrite) && !p.filled {
 		return
 	}
 	// The values that the key had, or else the first that it was given.
@@ -30,31 +54,46 @@ func (p *Planner) writeInPlace() {
 	at := slices.MaxFunc(p.seen, func(a, b sighting) int { return cmp.Compare(a.at, b.at) }).at
 	newest := p.next(at, true) == Open
 	for i := range p.Columns {
-		switch c := &p.Columns[i]; c.Role {
-		case Fixed:
-			for _, v := range p.versions {
-				if v.old == nil {
-					v.set(i, base[i])
-				}
-			}
-		case Overwrite, Filled:
-			value, by := base[i], p.newestRow(i)
-			if by != nil && newest {
-				value = by.row.Values[i]
-			} else if by != nil && c.Role == Overwrite && !c.Equal(value, by.row.Values[i]) {
+		c, value := &p.Columns[i], base[i]
+		switch {
+		case c.Role == Filled:
+			replaced = p.replacedIn(replaced, i, nil)
+			continue
+		case c.Role == Overwrite:
+			by := p.newestRow(i)
+			switch {
+			case by == nil || c.Equal(value, by.row.Values[i]):
+			case newest:
+				value, cause = by.row.Values[i], by
+			default:
 				late = append(late, Cell{Column: c.Name, Value: by.row.Values[i].Pointer()})
 			}
-			before := len(replaced)
-			if replaced = p.overwrite(replaced, i, value, base[i]); len(replaced) > before && by != nil {
-				cause = by
+		case p.overwrittenWith(c):
+			if !p.Columns[c.Of].Equal(base[c.Of], p.versions[0].Values[c.Of]) {
+				value = base[c.Of]
+			}
+		case c.Role != Fixed:
+			continue
+		}
+		// Stored versions are left alone while the key's value stays the same.
+		for _, v := range p.versions {
+			if v.old == nil || !value.Equal(base[i]) {
+				v.set(i, value)
 			}
 		}
+		replaced = p.replacedIn(replaced, i, base[i])
 	}
-	if cause != nil && !cause.counted {
+	if cause != nil && !cause.counted && len(replaced) > 0 {
 		p.plan.Effects = append(p.plan.Effects, Effect{cause.load, Overwritten})
 	}
 	p.keepImage(replaced, Never)
 	p.keepImage(late, at)
+}
+
+// overwrittenWith reports whether c is the previous value of a Type 1 column.
+// No version shows that, so it is written in place too.
+func (r *Rules) overwrittenWith(c *Column) bool {
+	return c.Role == Previous && r.Columns[c.Of].Role == Overwrite
 }
 
 // newestRow returns the run's newest row that has a say in column i, or nil.
@@ -66,25 +105,6 @@ func (p *Planner) newestRow(i int) (newest *sighting) {
 		}
 	}
 	return newest
-}
-
-// overwrite gives column i the value, and appends what it replaced. Stored
-// versions are left alone while the key's value, was, stays the same.
-func (p *Planner) overwrite(replaced []Cell, i int, value, was row.Value) []Cell {
-	c := &p.Columns[i]
-	same := c.Equal(value, was)
-	if same {
-		value = was
-	}
-	for _, v := range p.versions {
-		if c.Role == Filled && (v.old == nil || v.End != Open) || same && v.old != nil {
-			continue
-		}
-		if v.set(i, value); c.Role == Filled {
-			v.Sum = checksum.Sum{}
-		}
-	}
-	return p.replacedIn(replaced, i, was)
 }
 
 // replacedIn appends the stored values of column i if any of them has changed.

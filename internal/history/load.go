@@ -88,11 +88,16 @@ func (p *Planner) apply(load *Load) error {
 		}
 		in := instant{load: load, rows: rows[:n], claimed: rows[0].At, at: rows[0].At}
 		rows = rows[n:]
+		if p.Feed && load.Rerun && load.At < p.LastLoad && p.seenBefore(in) {
+			continue
+		}
 		if e := p.claims[in.claimed]; e != nil && p.Feed && p.counts(e) {
 			in.at = e.At
 		}
 		if len(rows) == 0 && p.returns(in) {
 			in.at = load.At
+		} else if len(rows) == 0 {
+			in.at = p.adopted(in)
 		}
 		if err := p.observe(in); err != nil {
 			return err
@@ -101,27 +106,16 @@ func (p *Planner) apply(load *Load) error {
 	return nil
 }
 
-// returns reports whether a key that was closed as missing is back with a time
-// from before its absence.
-func (p *Planner) returns(in instant) bool {
-	if !p.Feed || in.rows[len(in.rows)-1].Deleted {
-		return false
-	}
-	for _, e := range slices.Backward(p.events) {
-		if p.counts(e) {
-			return e.Kind == Absent && in.at < e.At && e.At <= in.load.At && p.inForce(in.load.At) < 0
-		}
-	}
-	return false
-}
-
 func (p *Planner) observe(in instant) error {
+	p.fill(in)
 	first := p.replayed(in.at, in.rows)
 	if first < len(in.rows) && !p.changes(in.at, in.rows[first:]) {
 		first = len(in.rows)
 	}
 	if first < len(in.rows) && p.Late != Splice {
 		switch next := p.next(in.at, false); {
+		case p.floor <= in.at && p.floor != Never && next == p.versions[0].Start && len(in.rows) == 1 && p.matches(p.versions[0], &in.rows[0]):
+			// The earliest version has been stretched over this time already.
 		case next != Open && p.Late == Refuse:
 			return &LateError{Load: in.load.Index, Row: &in.rows[first], At: in.at, Next: next}
 		case next != Open:
@@ -157,6 +151,9 @@ func (p *Planner) changes(t row.Time, rows []Row) bool {
 }
 
 func (p *Planner) absent(load *Load) error {
+	if p.Feed && load.Rerun && load.At < p.LastLoad {
+		return nil // the loads after it have had their say about this absence
+	}
 	// A feed's newest load also withdraws versions that were dated ahead of it.
 	withdraws := p.Feed && load.At >= p.LastLoad && p.next(load.At, true) != Open
 	if p.inForce(load.At) < 0 && !withdraws {

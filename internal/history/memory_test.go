@@ -19,6 +19,7 @@ const (
 	overwritten
 	previous
 	number
+	effective
 	columns
 )
 
@@ -35,11 +36,12 @@ type memory struct {
 
 func newMemory(feed bool, late history.Late, firstStart row.Time) *memory {
 	return &memory{
-		rules: history.Rules{Feed: feed, Late: late, FirstStart: firstStart, Summed: []int{tracked}, Columns: []history.Column{
+		rules: history.Rules{Feed: feed, EffectiveAt: effective, Late: late, FirstStart: firstStart, Summed: []int{tracked}, Columns: []history.Column{
 			tracked:     {Column: row.Column{Name: "v"}},
 			overwritten: {Column: row.Column{Name: "name"}, Role: history.Overwrite},
 			previous:    {Column: row.Column{Name: "was"}, Role: history.Previous, Of: tracked},
 			number:      {Column: row.Column{Name: "n"}, Role: history.Number},
+			effective:   {Column: row.Column{Name: "t"}, Role: history.Ignored},
 		}},
 		undone: map[int64]bool{}, made: map[int64]*roaring64.Bitmap{}, closed: roaring64.New(), derived: roaring64.New(),
 	}
@@ -83,10 +85,11 @@ func (m *memory) load(loads ...load) (wrote bool, err error) {
 	var input []history.Load
 	var seen []history.Snapshot
 	for i, l := range loads {
-		in := history.Load{Index: i, At: l.at}
+		in := history.Load{Index: i, At: l.at, Rerun: slices.ContainsFunc(m.loads, func(s history.Snapshot) bool { return s.At == l.at && !m.undone[s.Run] })}
 		for _, s := range l.rows {
 			values := make(row.Row, columns)
 			values[tracked], values[overwritten] = row.Text(s.value), row.Text(s.name)
+			values[effective] = s.at.Append(nil)
 			in.Rows = append(in.Rows, history.Row{At: s.at, Values: values, Sum: checksum.Of(values[tracked]), Deleted: s.value == ""})
 		}
 		slices.SortStableFunc(in.Rows, func(a, b history.Row) int { return cmp.Compare(a.At, b.At) })

@@ -129,6 +129,8 @@ type Load struct {
 	Rows []Row
 	// Again means that the one row is the last row of an earlier Load.
 	Again bool
+	// Rerun means that a load that stands had the same time.
+	Rerun bool
 	// Spared means that the key is absent only because its row was rejected.
 	Spared bool
 }

@@ -83,6 +83,15 @@ func drawTruth(t *rapid.T) []sight {
 	return truth
 }
 
+// afterEarlierFeeds keeps a feed's loads from being taken for reruns of earlier ones.
+func (m *memory) afterEarlierFeeds(loads []load) {
+	for i := range loads {
+		if m.rules.Feed {
+			loads[i].at += row.Time(m.run * horizon)
+		}
+	}
+}
+
 func drawLoads(t *rapid.T, feed, agree bool, truth []sight) (loads []load, sights []sight) {
 	times := rapid.SliceOfNDistinct(rapid.Int64Range(1, horizon), 1, 3, rapid.ID).Draw(t, "times")
 	slices.Sort(times)
@@ -125,6 +134,7 @@ func TestAnyOrderAndUndoMatchTheModel(t *testing.T) {
 				continue
 			}
 			loads, sights := drawLoads(t, feed, agree, truth)
+			m.afterEarlierFeeds(loads)
 			if _, err := m.load(loads...); err != nil {
 				t.Fatal(err)
 			}
@@ -166,6 +176,7 @@ func TestAdoptedHistoryIsKept(t *testing.T) {
 		adopted := m.String()
 		for range rapid.IntRange(1, 4).Draw(t, "steps") {
 			loads, sights := drawLoads(t, feed, false, nil)
+			m.afterEarlierFeeds(loads)
 			if _, err := m.load(loads...); err != nil {
 				t.Fatal(err)
 			}

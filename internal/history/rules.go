@@ -12,7 +12,7 @@ type Role uint8
 // a key's versions.
 const (
 	Tracked   Role = iota // Type 2, and the natural key
-	Filled                // tracked, but this run writes it into the active version
+	Filled                // tracked, but its first value goes into the active version
 	Overwrite             // Type 1
 	Fixed                 // Type 0
 	Ignored               // stored with new versions, not compared
@@ -21,6 +21,7 @@ const (
 	Current  // Type 6
 	Number   // counts a key's versions from 1
 	Flag     // marks the active version
+	Kept     // no longer loaded: NULL in new versions, but kept by both parts of a split one
 )
 
 // Derived reports whether the column follows from a key's versions.
@@ -50,9 +51,13 @@ type Rules struct {
 	Columns []Column
 	// Summed lists the positions that the checksum covers, in its order.
 	Summed []int
+	// SummedAfter is the last surrogate key from before Summed was in use.
+	SummedAfter int64
 	// Feed means that rows carry their own times.
 	Feed bool
-	Late Late
+	// EffectiveAt is the position of that column.
+	EffectiveAt int
+	Late        Late
 	// FirstStart is the start of each key's earliest version, or Never.
 	FirstStart row.Time
 	// Active and Inactive are the values of a Flag column.
@@ -97,7 +102,7 @@ func (r *Rules) Same(a, b row.Row) bool { return r.same(a, b, false) }
 func (r *Rules) same(a, b row.Row, wild bool) bool {
 	for i := range r.Columns {
 		c := &r.Columns[i]
-		if c.Role == Tracked && !c.Equal(a[i], b[i]) && (!wild || !c.IgnoreNulls || b[i] != nil) {
+		if c.Role <= Filled && !c.Equal(a[i], b[i]) && (!wild || !c.IgnoreNulls || b[i] != nil) {
 			return false
 		}
 	}

@@ -45,6 +45,7 @@ type timeline struct {
 	// floor is the start that the earliest version keeps, or Never.
 	floor      row.Time
 	activeOnly bool
+	filled     bool // a Filled column has had its first value
 }
 
 type version struct {

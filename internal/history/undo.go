@@ -148,7 +148,7 @@ func (p *Planner) restoreImages(images []Image, u *Undoing) {
 			}
 			return image.Run > run && slices.ContainsFunc(image.Cells, inColumn)
 		})
-		if n < 0 || c.Role.Derived() {
+		if n < 0 || c.Role.Derived() && !p.overwrittenWith(c) {
 			continue
 		}
 		was := p.versions[len(p.versions)-1].Values[i]

@@ -42,7 +42,7 @@ func (c *converter) castChunk(ctx context.Context, chunk *Chunk) (map[int][]cast
 			column[n].value = c.raw[i]
 		}
 		stored := c.Layout.Table.Values[i]
-		if err := c.caster.castAll(ctx, stored.Type, column); err != nil {
+		if err := c.caster.castAll(ctx, f.into, column); err != nil {
 			return nil, fmt.Errorf("read the column %s as %s: %w", stored.Name, stored.Type, err)
 		}
 		if casts == nil {

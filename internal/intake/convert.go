@@ -99,10 +99,10 @@ func (c *converter) typeRow(recipe *recipe, n int, r *Row) (keyed bool, f fault)
 		case v == nil && field.notNull:
 			return i >= l.Table.Keys, fault{i, errors.New("the table does not take NULL there")}
 		case v == nil || !field.parse:
-		case field.cast:
-			if v, f.err = c.casts[i][n].value, c.casts[i][n].err; f.err != nil {
-				return i >= l.Table.Keys, fault{i, f.err}
-			}
+		case field.cast && c.casts[i][n].err != nil:
+			return i >= l.Table.Keys, fault{i, c.casts[i][n].err}
+		case field.cast && field.into.Kind == row.KindOther:
+			v = c.casts[i][n].value
 		default:
 			parsed, err := l.Table.Values[i].Type.Parse(c.scratch, v, field.format)
 			if err != nil {
@@ -165,9 +165,10 @@ func (c *converter) reject(recipe *recipe, r *Row, f fault, found *source.BadRow
 			bad.Reason = fmt.Sprintf("%.200q: %s", c.raw[f.column], f.err)
 		}
 	}
+	bad.Fatal = errors.Is(f.err, row.ErrMixedSeparators)
 	// In a shifted row, any cell may hold an excluded value.
 	hidden := c.Hides && found != nil && found.Shifted
-	if r.Key != nil && !bad.Doubtful {
+	if r.Key != nil && !bad.Doubtful && !hidden {
 		bad.Key = l.AppendKey(nil, c.values)
 	}
 	if !hidden {

@@ -70,6 +70,7 @@ type field struct {
 	format *row.Format
 	// parse is for Go, cast for the server.
 	parse, cast, notNull bool
+	into                 row.Type
 }
 
 func (s *Spec) recipe(index int, part *Part) (*recipe, error) {
@@ -97,6 +98,12 @@ func (s *Spec) recipe(index int, part *Part) (*recipe, error) {
 			f.notNull = stored != nil && stored.NotNull && !to.IgnoreNulls || to.Name == l.Table.DistributedBy
 			if at >= 0 && (!part.Printed || from.Type.Name == "" || !from.Type.Widens(to.Type)) {
 				f.cast, f.parse, r.plain = to.Type.Kind == row.KindOther, true, false
+			}
+			if f.parse && stored != nil && to.Type.Kind == row.KindText && stored.Declared != stored.Type.Name {
+				f.cast = true // only the server knows an enum's labels and a domain's checks
+			}
+			if f.into = to.Type; f.cast && to.Type.Kind == row.KindText {
+				f.into.Name = stored.Declared
 			}
 			r.leading = r.leading && (i >= l.Table.Keys || at < l.Table.Keys)
 		}

@@ -36,6 +36,8 @@ type Bad struct {
 	Key []byte
 	// Doubtful means that the key may have been read from the wrong cells.
 	Doubtful bool
+	// Fatal means that the fault casts doubt on rows that were taken for good.
+	Fatal bool
 }
 
 const fixedSize = 4 + 3*8 + 2*len(checksum.Sum{}) + 2

@@ -123,13 +123,16 @@ func (b *builder) derived(all bool) error {
 		if name == "" || stored == nil && !all {
 			return
 		}
-		if stored != nil && (!all || role >= history.Number || !stored.Type.Widens(kind)) {
+		if stored != nil && (!all || role >= history.Number || !widens(stored.Type, kind)) {
 			kind = stored.Type
 		}
 		t.Values = append(t.Values, history.Column{Column: row.Column{Name: b.stored(name), Type: kind}, Role: role, Of: of})
 	}
 	for i, c := range t.Values[:b.Fed] {
 		settings := b.settings.column(c.Name)
+		if b.position(fit(settings.Name)) != i {
+			continue // the settings are a near twin's
+		}
 		add(settings.Previous, history.Previous, i, c.Type)
 		add(settings.Current, history.Current, i, c.Type)
 	}
@@ -149,6 +152,16 @@ func (b *builder) derived(all bool) error {
 		}
 	}
 	return nil
+}
+
+// kept appends the table's other columns, but for those that the server fills in.
+func (b *builder) kept() {
+	t, reserved := b.Table, b.reserved()
+	for _, c := range t.Columns {
+		if !c.Defaulted && !slices.Contains(reserved, c.Name) && !slices.ContainsFunc(t.Values, func(v history.Column) bool { return v.Name == c.Name }) {
+			t.Values = append(t.Values, history.Column{Column: c.Column, Role: history.Kept})
+		}
+	}
 }
 
 func (b *builder) flags(flag row.Column) (err error) {

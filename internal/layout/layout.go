@@ -6,6 +6,7 @@ package layout
 import (
 	"cmp"
 	"crypto/sha256"
+	"math"
 	"slices"
 	"strings"
 
@@ -46,7 +47,7 @@ type Layout struct {
 // recipe with the last run's.
 func (l *Layout) complete(state *ledger.State) {
 	columns := l.Table.Values
-	l.Rules.Columns = columns
+	l.Rules.Columns, l.Rules.EffectiveAt = columns, l.EffectiveAt
 	for i, c := range columns {
 		if i < l.Table.Keys {
 			l.keyOrder = append(l.keyOrder, i)
@@ -67,13 +68,23 @@ func (l *Layout) complete(state *ledger.State) {
 
 	was, is := state.Recipe, l.Recipe()
 	l.Trusted = is.Into != "" && was.Into == is.Into && was.Encoding == is.Encoding &&
-		slices.Equal(was.Columns, is.Columns) && slices.Equal(was.Types, is.Types) &&
+		slices.Equal(was.Columns, is.Columns) && slices.EqualFunc(was.Types, is.Types, sameText) &&
 		!slices.ContainsFunc(is.Columns, func(name string) bool { return l.Table.Column(name) == nil })
+	if l.Rules.SummedAfter = was.After; !l.Trusted {
+		l.Rules.SummedAfter = math.MaxInt64
+	}
+}
+
+// sameText reports whether a column's values kept their canonical text from one type to another.
+func sameText(was, is string) bool {
+	from, fromErr := row.ParseType(was)
+	to, toErr := row.ParseType(is)
+	return was == is || fromErr == nil && toErr == nil && from.Widens(to)
 }
 
 // Recipe says how this layout computes checksums.
 func (l *Layout) Recipe() ledger.Recipe {
-	recipe := ledger.Recipe{Encoding: checksum.Version, Into: l.Table.Checksum}
+	recipe := ledger.Recipe{Encoding: checksum.Version, Into: l.Table.Checksum, After: l.Rules.SummedAfter}
 	for _, i := range l.Rules.Summed {
 		c := l.Table.Values[i]
 		recipe.Columns, recipe.Types = append(recipe.Columns, c.Name), append(recipe.Types, c.Type.String())

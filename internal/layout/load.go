@@ -62,6 +62,7 @@ func ForLoad(ctx context.Context, tx pgx.Tx, s *Settings, catalog *target.Catalo
 	if err := b.staleness(load.Empty); err != nil {
 		return nil, err
 	}
+	b.kept()
 	if s.EffectiveAt != "" {
 		b.EffectiveAt = b.position(fit(s.EffectiveAt))
 	}
@@ -96,7 +97,10 @@ func (b *builder) admit(f feed, load Loading) error {
 	if err != nil {
 		return err
 	}
-	c := history.Column{Column: row.Column{Name: f.name, Type: kind}, Role: b.role(f.settings.Name), IgnoreNulls: f.settings.IgnoreNulls}
+	c := history.Column{Column: row.Column{Name: f.name, Type: kind}, IgnoreNulls: f.settings.IgnoreNulls}
+	if f.named {
+		c.Role = b.role(f.settings)
+	}
 	if _, loaded := b.state.Columns[f.name]; !load.Empty && !isKey && (!loaded || stored == nil) {
 		b.Grown = true
 		if c.Role, err = b.arriving(c); err != nil {
@@ -167,6 +171,11 @@ func (b *builder) remember(load Loading) {
 		}
 	}
 	b.state.Key, b.state.Columns, b.state.Recipe = b.keyNames(), columns, b.Recipe()
+	for _, change := range b.Table.Changes() {
+		if change.From.Kind == row.KindFloat {
+			b.state.Recipe.Encoding = 0 // its values print otherwise from now on, so the next load hashes them again
+		}
+	}
 	for n, s := range load.Sources {
 		if !s.Live {
 			continue

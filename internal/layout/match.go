@@ -3,6 +3,7 @@ package layout
 import (
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/dimload/dimload/scd/row"
 )
@@ -32,7 +33,6 @@ func (b *builder) match(sources []Source) ([]feed, error) {
 	if len(feeds) < len(b.settings.Key) {
 		return nil, fmt.Errorf("the key %v names a column twice, or one that is not stored; check `key`", b.settings.Key)
 	}
-	skip := b.settings.Skip()
 	for n, s := range sources {
 		if n > 0 && slices.Equal(s.Columns, sources[n-1].Columns) {
 			for i := range feeds {
@@ -40,9 +40,9 @@ func (b *builder) match(sources []Source) ([]feed, error) {
 			}
 			continue
 		}
-		used := claim(feeds, n, s.Columns)
+		used, hidden := claim(feeds, n, s.Columns), b.settings.hidden(s.Columns)
 		for i, c := range s.Columns {
-			if !used[i] && (skip == nil || !skip(c.Name)) && !HasName(b.settings.Unstored, c.Name) {
+			if !used[i] && !hidden[i] && len(b.settings.Include) == 0 && !HasName(b.settings.Unstored, c.Name) {
 				add(Column{Name: c.Name}, false).inputs[n] = i
 			}
 		}
@@ -91,7 +91,14 @@ func (b *builder) settle(f *feed, sources []Source) error {
 	if first >= 0 && len(f.settings.From) == 0 {
 		f.name = sources[first].Columns[f.inputs[first]].Name
 	}
-	f.name = b.stored(f.name)
+	// A database's names are kept exactly, unless the table has one in another case or spelling and no use for it.
+	name := b.stored(f.name)
+	if first >= 0 && sources[first].Live && len(f.settings.From) == 0 &&
+		(slices.Contains(b.reserved(), name) && !strings.EqualFold(name, f.name) ||
+			slices.ContainsFunc(sources[first].Columns, func(c row.Column) bool { return c.Name == name })) {
+		name = fit(f.name)
+	}
+	f.name = name
 	isKey := HasName(b.settings.Key, f.settings.Name)
 	if !f.named && b.settings.NewColumns == "ignore" && b.Table.Exists() && b.Table.Column(f.name) == nil {
 		return nil
@@ -115,7 +122,9 @@ func (b *builder) checkNames(feeds []feed, sources []Source) error {
 		if HasName(b.settings.Pointers, f.name) {
 			return fmt.Errorf("the source has a column %s, which dimload fills in itself; exclude the source's, or load it under another name with `from`", f.name)
 		}
-		if HasName(reserved, f.name) {
+		if slices.ContainsFunc(reserved, func(name string) bool {
+			return strings.EqualFold(name, f.name) || name == strings.ReplaceAll(strings.ToLower(f.name), " ", "_")
+		}) {
 			return fmt.Errorf("the source's column %s has the name of a bookkeeping column; give that another name under `meta`, or exclude the source's, or load it under another name with `from`", f.name)
 		}
 		if seen[f.name] {

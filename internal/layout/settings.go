@@ -77,7 +77,7 @@ func (c Column) aliases() []string { return append(slices.Clone(c.From), c.Name)
 func (s *Settings) named() (columns []Column) {
 	add := func(name string) {
 		c := s.column(name)
-		if name != "" && !HasName(s.Exclude, name) && !HasName(s.Unstored, name) &&
+		if name != "" && (slices.Contains(s.Key, name) || !HasName(s.Exclude, name)) && !HasName(s.Unstored, name) &&
 			!slices.ContainsFunc(columns, func(o Column) bool { return o.Name == c.Name }) {
 			columns = append(columns, c)
 		}
@@ -92,6 +92,20 @@ func (s *Settings) named() (columns []Column) {
 		add(name)
 	}
 	return columns
+}
+
+// hidden marks the excluded ones among a source's columns. An exact name spares its near twins.
+func (s *Settings) hidden(columns []row.Column) []bool {
+	hidden := make([]bool, len(columns))
+	for _, name := range s.Exclude {
+		for _, alias := range append([]string{name}, s.column(name).From...) {
+			exact := slices.ContainsFunc(columns, func(c row.Column) bool { return c.Name == alias })
+			for i, c := range columns {
+				hidden[i] = hidden[i] || c.Name == alias || !exact && SameName(c.Name, alias)
+			}
+		}
+	}
+	return hidden
 }
 
 // KeyNames returns the names that each key column may have in a source.

@@ -53,7 +53,10 @@ func Stored(ctx context.Context, tx pgx.Tx, s *Settings, catalog *target.Catalog
 			continue
 		}
 		role := history.Ignored
-		if tracked || state.Key == nil && b.role(c.Name) == history.Tracked {
+		if b.role(b.settings.column(c.Name)) == history.Overwrite {
+			role = history.Overwrite
+		}
+		if tracked || state.Key == nil && b.role(b.settings.column(c.Name)) == history.Tracked {
 			role = history.Tracked
 		}
 		t.Values = append(t.Values, history.Column{Column: c.Column, Role: role})
@@ -62,13 +65,15 @@ func Stored(ctx context.Context, tx pgx.Tx, s *Settings, catalog *target.Catalog
 	if err := b.derived(false); err != nil {
 		return nil, err
 	}
+	if use == Edit {
+		b.kept()
+	}
 	b.complete(state)
 	return b.Layout, nil
 }
 
-func (b *builder) role(name string) history.Role {
-	c := b.settings.column(name)
-	if !c.HasRole && SameName(name, b.settings.EffectiveAt) && !HasName(b.settings.Key, name) {
+func (b *builder) role(c Column) history.Role {
+	if !c.HasRole && SameName(c.Name, b.settings.EffectiveAt) && !HasName(b.settings.Key, c.Name) {
 		return history.Ignored
 	}
 	return c.Role

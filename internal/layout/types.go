@@ -1,7 +1,9 @@
 package layout
 
 import (
+	"cmp"
 	"fmt"
+	"regexp"
 
 	"github.com/dimload/dimload/internal/target"
 	"github.com/dimload/dimload/scd/row"
@@ -28,7 +30,18 @@ func (b *builder) typeOf(f feed, stored *target.Column, sources []Source) (row.T
 
 // canWiden spares enums and domains, whose checks an ALTER would drop.
 func canWiden(stored *target.Column, to row.Type) bool {
-	return stored.Declared == stored.Type.Name && stored.Type.Widens(to)
+	return stored.Declared == stored.Type.Name && widens(stored.Type, to)
+}
+
+var sized = regexp.MustCompile(`^(bit varying|time|interval)(?:\((\d+)\))?(.*)$`)
+
+// widens adds to Type.Widens the types that hold every value, but may print it otherwise.
+func widens(from, to row.Type) bool {
+	a, b := sized.FindStringSubmatch(from.Name), sized.FindStringSubmatch(to.Name)
+	if from.Kind == row.KindOther && a != nil && b != nil && a[1] == b[1] && a[3] == b[3] {
+		return b[2] == "" || a[2] != "" && cmp.Or(cmp.Compare(len(a[2]), len(b[2])), cmp.Compare(a[2], b[2])) <= 0
+	}
+	return from.Widens(to) || from.Kind == row.KindFloat && to.Kind == row.KindFloat && from.Size < to.Size
 }
 
 func widest(f feed, sources []Source) row.Type {
@@ -56,11 +69,11 @@ func (b *builder) follow(f feed, stored *target.Column, sources []Source) (row.T
 		if name == "" || column.Type.Name == "" || name == column.Type.Name || column.Type == kind {
 			continue
 		}
-		if was, err := row.ParseType(name); err != nil || !was.Widens(column.Type) {
+		if was, err := row.ParseType(name); err != nil || !widens(was, column.Type) {
 			return kind, fmt.Errorf("%s.%s was %s and is now %s; alter %s.%s to match, or set its `type` to %s to go on storing that",
 				s.Name, column.Name, name, column.Type, b.Table, f.name, kind)
 		}
-		if kind.Widens(column.Type) && canWiden(stored, column.Type) {
+		if widens(kind, column.Type) && canWiden(stored, column.Type) {
 			kind = column.Type
 		}
 	}

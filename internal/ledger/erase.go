@@ -2,6 +2,7 @@ package ledger
 
 import (
 	"context"
+	"slices"
 
 	"github.com/dimload/dimload/internal/pg"
 )
@@ -35,10 +36,16 @@ func (t *Table) CountRejects(ctx context.Context, e Erasure) (rejects int64, err
 // dimension's errors, any of which may quote it, and of facts' errors that do.
 // It returns how many rejects went.
 func (t *Table) Erase(ctx context.Context, e Erasure) (rejects int64, err error) {
+	// The watermark may be a key. Without it, the next load reads all of the source.
+	if slices.ContainsFunc(t.State.Watermarks, func(w Watermark) bool { return slices.Contains(e.Values, w.Value) }) {
+		t.State.Watermarks = nil
+	}
 	err = t.tx.QueryRow(ctx, `
 		with events as (delete from dimload.events where table_id = $1 and key = any($2)),
 			images as (delete from dimload.images where table_id = $1 and key = any($2)),
 			handles as (delete from dimload.handles where table_id = $1 and id = any($4)),
+			watermarks as (update dimload.runs set watermarks = null where table_id = $1 and exists (
+				select from jsonb_array_elements(watermarks) w where w ->> 'value' = any($3))),
 			errors as (update dimload.runs set error = '(erased)' where error is not null
 				and (name = $5 or name in (select name from dimload.runs where table_id = $1)
 					or kind = 'fact' and exists (select from unnest($3::text[]) v where strpos(error, v) > 0))),

@@ -58,6 +58,19 @@ func (t *Table) AddObservations(ctx context.Context, feed bool, loads []history.
 	return pg.Explain(t.tx.SendBatch(ctx, &batch).Close())
 }
 
+// LoadTimes returns the times of the loads that stand, from a time on and in order.
+func (t *Table) LoadTimes(ctx context.Context, from row.Time) (times []row.Time, err error) {
+	if from > t.LastLoad {
+		return nil, nil
+	}
+	err = t.scan(ctx, "select distinct at from dimload.observations where table_id = $1 and not undone and at >= $2 order by 1",
+		[][]byte{from.Append(nil)}, 1, 1, func(r row.Row) error {
+			times = append(times, pg.BinaryTime(r[0]))
+			return nil
+		})
+	return times, err
+}
+
 func size(m history.Marks) int64 {
 	return int64(m.Versions.GetCardinality() + m.Events.GetCardinality())
 }

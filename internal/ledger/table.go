@@ -16,7 +16,8 @@ import (
 
 // Table is the ledger of one table, within a transaction.
 type Table struct {
-	tx pgx.Tx
+	tx      pgx.Tx
+	rewound bool
 	// ID is 0 if the ledger does not know the table. It then reads as empty.
 	ID    int32
 	State State
@@ -30,9 +31,11 @@ type Table struct {
 // State is what the last run knew of a table. Its JSON form is stored.
 type State struct {
 	// Storage changes when the table is truncated, rewritten or made anew.
-	// Witness names one of its rows, by which to tell whether those are the same.
+	// Witness and Eldest name its last and first rows, by which to tell whether
+	// the rows are still the same ones.
 	Storage string   `json:"storage,omitempty"`
 	Witness []string `json:"witness,omitempty"`
+	Eldest  []string `json:"eldest,omitempty"`
 
 	Key []string `json:"key,omitempty"`
 	// Columns has the loaded columns, each with the run that first loaded it.
@@ -61,6 +64,8 @@ type State struct {
 type Recipe struct {
 	Encoding int    `json:"encoding"`
 	Into     string `json:"into"`
+	// After is the last surrogate key from before the recipe, whose closed versions may follow another.
+	After int64 `json:"after"`
 	// Columns and Types are in the order of the encoding.
 	Columns []string `json:"columns"`
 	Types   []string `json:"types"`
@@ -120,7 +125,7 @@ func (t *Table) Enter(ctx context.Context, table pg.Relation) error {
 // stay listed but cannot be undone, and its surrogate keys are not issued again.
 // Without write, only this Table forgets.
 func (t *Table) Forget(ctx context.Context, write bool) error {
-	t.State, t.LastLoad, t.LastSnapshot = State{LastVersion: t.State.LastVersion}, history.Never, history.Never
+	t.State, t.LastLoad, t.LastSnapshot = State{LastVersion: t.State.LastVersion, SourceTypes: t.State.SourceTypes}, history.Never, history.Never
 	if !write || t.ID == 0 {
 		t.ID = 0
 		return nil
@@ -133,9 +138,21 @@ func (t *Table) Forget(ctx context.Context, write bool) error {
 	return pg.Explain(err)
 }
 
+// Rewind forgets how far the sources were read, so that the next load reads all of them.
+func (t *Table) Rewind(ctx context.Context, write bool) error {
+	if t.State.Watermarks, t.rewound = nil, true; !write {
+		return nil
+	}
+	_, err := t.tx.Exec(ctx, "delete from dimload.files where table_id = $1", t.ID)
+	return pg.Explain(err)
+}
+
 // Files returns the digest with which each file of a drop folder was last loaded.
 func (t *Table) Files(ctx context.Context) (map[string]string, error) {
 	files := map[string]string{}
+	if t.rewound {
+		return files, nil
+	}
 	return files, t.scan(ctx, "select name, digest from dimload.files where table_id = $1 order by run_id", nil, 0, 2, func(r row.Row) error {
 		files[string(r[0])] = string(r[1])
 		return nil

@@ -21,7 +21,10 @@ type Load struct {
 
 	// closes means that it is a full snapshot, and suspended that a reject's key could not be read.
 	closes, suspended bool
-	keys              int64
+	// rerun means that an earlier run had a load at this time, and interrupted that one
+	// lies between this load and the one before it.
+	rerun, interrupted bool
+	keys               int64
 	// dropped has what the rows that the router dropped have observed.
 	dropped history.Marks
 }
@@ -32,6 +35,8 @@ type Effects struct {
 	Outcomes [history.Outcomes]int64
 	// ChangedKeys counts the keys with a row that changed or overwrote values.
 	ChangedKeys int64
+	// RemovedKeys counts those that a delete closed.
+	RemovedKeys int64
 	// SomeMissing and SomeChanged name a few such keys.
 	SomeMissing, SomeChanged []string
 
@@ -63,13 +68,19 @@ func (r *Run) count(item *store.Item, plan *history.Plan) {
 		}
 		return keys
 	}
-	changes := func(e history.Effect) bool { return e.Outcome == history.Changed || e.Outcome == history.Overwritten }
 	for i, e := range plan.Effects {
 		load := r.Loads[e.Load]
 		if load.Outcomes[e.Outcome]++; e.Outcome == history.Missing {
 			load.SomeMissing = sample(load.SomeMissing)
 		}
-		if changes(e) && !slices.ContainsFunc(plan.Effects[:i], func(o history.Effect) bool { return o.Load == e.Load && changes(o) }) {
+		first := func(like func(history.Outcome) bool) bool {
+			return !slices.ContainsFunc(plan.Effects[:i], func(o history.Effect) bool { return o.Load == e.Load && like(o.Outcome) })
+		}
+		if e.Outcome == history.Removed && first(func(o history.Outcome) bool { return o == history.Removed }) {
+			load.RemovedKeys++
+		}
+		// A key that this load has just made is no changed key.
+		if (e.Outcome == history.Changed || e.Outcome == history.Overwritten) && first(func(o history.Outcome) bool { return o <= history.Overwritten }) {
 			load.ChangedKeys++
 			load.SomeChanged = sample(load.SomeChanged)
 		}

@@ -10,6 +10,7 @@ import (
 
 	"github.com/dimload/dimload/dynlookup"
 	"github.com/dimload/dimload/internal/intake"
+	"github.com/dimload/dimload/scd/row"
 )
 
 // pass takes the rows of some keys, usually all, through one cache.
@@ -22,8 +23,11 @@ type pass struct {
 	// By slot: the keys that this load has seen, that it has kept a row of, that a
 	// rejected row spares, and that any load has left for the rules to plan.
 	seen, kept, spared, dirty bitset.BitSet
+	// picked has those of whose rows this load keeps only one.
+	picked bitset.BitSet
 	// inPart has the keys seen in each source that does not order its rows.
 	inPart map[int]*bitset.BitSet
+	uncut  map[int]row.Time
 	// saw and sparedIn are seen and spared for each load that has ended.
 	saw, sparedIn []*roaring.Bitmap
 }
@@ -41,10 +45,14 @@ func (p *pass) route(ctx context.Context, r *intake.Row) error {
 	}
 	slot, unchanged := uint(answer.Slot), answer.NewLookupRow == dynlookup.Unchanged
 	repeat, unordered := p.seen.Test(slot), p.unordered(r, slot)
-	p.seen.Set(slot)
+	if p.seen.Set(slot); !repeat {
+		p.noteTime(answer.Slot, r.At)
+	} else if p.Duplicates != InOrder {
+		p.picked.Set(slot)
+	}
 
 	switch {
-	case unchanged && repeat && p.Duplicates != Refuse:
+	case unchanged && repeat && p.Duplicates != Refuse && !p.partial:
 		return nil // an adjacent repeat
 	case unchanged && !repeat && p.dirty.Test(slot):
 		return nil // as in an earlier snapshot, whose row the rules will see again
@@ -56,13 +64,26 @@ func (p *pass) route(ctx context.Context, r *intake.Row) error {
 		if !p.dirty.Test(slot) {
 			load.unmark(answer.base)
 		}
-		if err := p.changes.keep(ctx, change{slot: answer.Slot, load: p.load, dropped: true, row: answer.old(r)}, answer.base, true); err != nil {
+		first := change{slot: answer.Slot, load: p.load, dropped: true, row: answer.old(r)}
+		if exact, ok := p.uncut[answer.Slot]; ok {
+			first.row.At = exact
+		}
+		if err := p.changes.keep(ctx, first, answer.base, true); err != nil {
 			return err
 		}
+		unordered = unordered && !unchanged
 	}
 	p.kept.Set(slot)
 	p.dirty.Set(slot)
 	return p.changes.keep(ctx, change{slot: answer.Slot, load: p.load, unordered: unordered, row: *r}, answer.base, repeat)
+}
+
+// noteTime keeps the effective_at of a key's first row where the table's bounds
+// cut it, since it orders that row among the key's others.
+func (p *pass) noteTime(slot int, at row.Time) {
+	if p.Keeper.Planner.Feed && !p.unique && p.Cut(at) != at {
+		p.uncut[slot] = at
+	}
 }
 
 // covers reports whether the active version is known to hold at a load's time.
@@ -109,6 +130,30 @@ func (p *pass) advance(to int) error {
 		p.saw, p.sparedIn = append(p.saw, compress(&p.seen)), append(p.sparedIn, compress(&p.spared))
 		p.kept.ClearAll()
 		clear(p.inPart)
+		clear(p.uncut)
+		if err := p.distrust(); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// distrust has the next snapshot's rows kept even if they repeat the cached one,
+// where that may not be the row in force: one that duplicates left out, or one
+// that another run's load lies after.
+func (p *pass) distrust() error {
+	next, slots := p.load+1, &p.picked
+	if next == len(p.Loads) {
+		return nil
+	}
+	if p.picked.InPlaceIntersection(&p.dirty); p.partial && p.Loads[next].interrupted {
+		slots = &p.dirty
+	}
+	defer p.picked.ClearAll()
+	for slot := range slots.EachSet() {
+		if err := p.cache.forget(int(slot)); err != nil {
+			return err
+		}
 	}
 	return nil
 }

@@ -103,24 +103,24 @@ func (p *planner) observations(key batchKey, item *store.Item, changes []change)
 			if last, err = p.appendRows(item, load, changes[:n], last); err != nil {
 				return err
 			}
-			p.loads, changes = append(p.loads, history.Load{Index: i, At: load.At, Rows: p.rows[first:]}), changes[n:]
+			p.loads, changes = append(p.loads, history.Load{Index: i, At: load.At, Rerun: load.rerun, Rows: p.rows[first:]}), changes[n:]
 		case key.streamed:
 		case !p.saw[i].Contains(slot):
 			if load.complete() {
-				p.loads = append(p.loads, history.Load{Index: i, At: load.At, Spared: p.sparedIn[i].Contains(slot)})
+				p.loads = append(p.loads, history.Load{Index: i, At: load.At, Rerun: load.rerun, Spared: p.sparedIn[i].Contains(slot)})
 			}
 		case last != nil:
 			if p.rows = append(p.rows, *last); !p.Keeper.Planner.Feed {
 				p.rows[first].At = load.At
 			}
-			p.loads = append(p.loads, history.Load{Index: i, At: load.At, Rows: p.rows[first:], Again: true})
+			p.loads = append(p.loads, history.Load{Index: i, At: load.At, Rerun: load.rerun, Rows: p.rows[first:], Again: true})
 		}
 	}
 	return nil
 }
 
 // appendRows appends a key's rows of one load in the order that they apply, and
-// returns the one that came last in the source.
+// returns the one that came last in the source, unless duplicates left it out.
 func (p *planner) appendRows(item *store.Item, load *Load, changes []change, last *history.Row) (*history.Row, error) {
 	feed, final := p.Keeper.Planner.Feed, changes[len(changes)-1].row
 	if len(changes) > 1 {
@@ -145,14 +145,9 @@ func (p *planner) appendRows(item *store.Item, load *Load, changes []change, las
 		if r.At = load.At; feed {
 			r.At = p.Cut(c.row.At)
 		}
-		if p.rows = append(p.rows, r); !c.dropped && c.row.Part == final.Part && c.row.Line == final.Line {
+		p.rows = append(p.rows, r)
+		if !c.dropped && c.row.Part == final.Part && c.row.Line == final.Line {
 			last = &p.rows[len(p.rows)-1]
-		}
-	}
-	if last == nil { // duplicates: first left it out
-		last = &history.Row{At: load.At, Values: p.unpack(final.Values), Sum: final.Sum, Deleted: final.Deleted, Part: final.Part, Line: final.Line}
-		if feed {
-			last.At = p.Cut(final.At)
 		}
 	}
 	return last, nil

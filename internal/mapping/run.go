@@ -82,8 +82,10 @@ type Run struct {
 
 	// unique means that the source cannot repeat a key, and indexed that the table is quick to search.
 	unique, indexed, prepared bool
-	active                    int64
-	rows, bytes               int64
+	// partial means that rows which the lookup takes for equal may differ in stored values.
+	partial     bool
+	active      int64
+	rows, bytes int64
 }
 
 // Execute reads the stream to its end, and writes what follows from it.
@@ -91,14 +93,17 @@ func (r *Run) Execute(ctx context.Context, stream *intake.Stream) error {
 	l := r.Keeper.Layout
 	r.High, r.indexed = make([]row.Value, len(r.Parts)), l.Table.Indexed()
 	r.unique = len(r.Parts) == 1 && r.Stacked == nil && r.provesUnique(r.Parts[0])
-	r.begin(r.Times)
+	r.partial = l.Rules.Has(history.Ignored) || l.Rules.Has(history.Fixed) || len(l.Nullable) > 0
+	if err := r.begin(ctx, r.Times); err != nil {
+		return err
+	}
 
 	only, err := r.smallSource(ctx, stream)
 	if err != nil {
 		return err
 	}
 	keys := r.expectedKeys(only)
-	if r.Stacked != nil || keys > r.keysPerPass() || r.Capped && only == nil && r.Parts[0].Rows == 0 {
+	if r.Stacked != nil || keys > r.keysPerPass() || r.Capped && r.Keeper.Empty && r.Parts[0].Rows == 0 {
 		return r.executeStaged(ctx, stream)
 	}
 	p, err := r.newPass(keys)
@@ -145,16 +150,23 @@ func (r *Run) Execute(ctx context.Context, stream *intake.Stream) error {
 	return p.finish(ctx)
 }
 
-func (r *Run) begin(times []row.Time) {
-	r.Loads = nil
+func (r *Run) begin(ctx context.Context, times []row.Time) error {
+	if r.Loads = nil; len(times) == 0 {
+		return nil
+	}
+	standing, err := r.Keeper.Ledger.LoadTimes(ctx, times[0])
+	before := 0
 	for _, at := range times {
-		r.Loads = append(r.Loads, &Load{At: at, closes: r.Closes, dropped: history.NewMarks()})
+		i, rerun := slices.BinarySearch(standing, at)
+		r.Loads = append(r.Loads, &Load{At: at, closes: r.Closes, rerun: rerun, interrupted: rerun || i > before, dropped: history.NewMarks()})
+		before = i
 	}
 	r.resetEffects()
+	return err
 }
 
 func (r *Run) newPass(keys int64) (*pass, error) {
-	p := &pass{Run: r, inPart: map[int]*bitset.BitSet{}}
+	p := &pass{Run: r, inPart: map[int]*bitset.BitSet{}, uncut: map[int]row.Time{}}
 	p.changes = &changes{pass: p}
 	var err error
 	p.cache, err = newCache(r.Keeper.Layout, r.Cut, keys)
@@ -232,7 +244,7 @@ func (r *Run) rowBytes() int { return int(r.bytes / max(1, r.rows)) }
 
 func (r *Run) reject(bad *intake.Bad) error {
 	switch r.Rejected++; {
-	case r.MaxRejects == 0:
+	case r.MaxRejects == 0 || bad.Fatal:
 		return bad.Err
 	case r.Rejected > r.MaxRejects:
 		return fmt.Errorf("%w; that is more bad rows than max_rejects allows (%d)", bad.Err, r.MaxRejects)

@@ -123,10 +123,12 @@ func (s *staging) stageRows(ctx context.Context, stream *intake.Stream) error {
 			stamps[i] = row.Time(stamp)
 		}
 		times, err := s.Stacked(stamps)
+		if err == nil {
+			err = s.begin(ctx, times)
+		}
 		if err != nil {
 			return err
 		}
-		s.begin(times)
 	}
 	for i, load := range s.Loads {
 		load.Read, load.suspended = read[s.order[i]], suspended[s.order[i]] || suspended[int64(history.Never)]

@@ -14,8 +14,8 @@ import (
 
 // Erase removes a key from the table and the ledger, and returns how many
 // versions and rejects that is, and what happens to facts. A NULL part stands for the empty string too.
-func (k *Keeper) Erase(ctx context.Context, name string, key row.Row) (versions, rejects int64, facts []string, err error) {
-	what := ledger.Erasure{Name: name, Keys: []string{string(k.Layout.AppendKey(nil, key))}}
+func (k *Keeper) Erase(ctx context.Context, name string, key row.Row, spelt []string) (versions, rejects int64, facts []string, err error) {
+	what := ledger.Erasure{Name: name, Values: slices.DeleteFunc(slices.Clone(spelt), func(s string) bool { return s == "" }), Keys: []string{string(k.Layout.AppendKey(nil, key))}}
 	for _, v := range key {
 		if v != nil {
 			what.Values = append(what.Values, string(v))

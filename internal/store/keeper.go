@@ -52,6 +52,7 @@ func NewKeeper(ctx context.Context, s *Session, l *layout.Layout) (*Keeper, erro
 	if err == nil && s.Mode == Write && s.Ledger.Referenced {
 		k.facts, err = reference.Track(ctx, s.Tx, k.table, k.firstID)
 	}
+	s.Ledger.State.Recipe.After = min(s.Ledger.State.Recipe.After, k.firstID)
 	k.reset()
 	return k, err
 }
@@ -185,7 +186,7 @@ func (k *Keeper) Finish(ctx context.Context) (err error) {
 		}
 	}
 	if k.Wrote || state.Storage != t.Storage {
-		if state.Witness, err = t.Witness(ctx, k.Tx); err != nil {
+		if state.Witness, state.Eldest, err = t.Witnesses(ctx, k.Tx); err != nil {
 			return err
 		}
 	}

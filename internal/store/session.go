@@ -122,23 +122,31 @@ func (s *Session) openLedger(ctx context.Context, table pg.Relation) error {
 	return book.Enter(ctx, table)
 }
 
-// reconcile lets the table rule: the ledger forgets one that has been emptied or
-// replaced. One that was only rewritten, or restored from a dump, still has its witness.
+// reconcile lets the table rule: the ledger forgets one that has been emptied, or
+// whose rows have all been replaced. One that was only rewritten, or restored from
+// a dump, still has a witness.
 func (s *Session) reconcile(ctx context.Context) (err error) {
-	if s.Empty, err = s.Catalog.Empty(ctx, s.Tx); err != nil {
+	c, state, write := s.Catalog, &s.Ledger.State, s.Mode == Write
+	if s.Empty, err = c.Empty(ctx, s.Tx); err != nil || state.Storage == "" {
 		return err
 	}
-	state := &s.Ledger.State
-	same := state.Storage == "" || s.Catalog.Exists() && s.Empty == (state.Witness == nil)
-	if same && !s.Empty && state.Storage != "" && state.Storage != s.Catalog.Storage {
-		if same, err = s.Catalog.Holds(ctx, s.Tx, state.Witness); err != nil {
-			return err
+	same := c.Exists() && s.Empty == (state.Witness == nil)
+	switch {
+	case !same || s.Empty:
+	case state.Storage != c.Storage:
+		if same, err = c.Holds(ctx, s.Tx, state.Witness); err == nil && !same && state.Eldest != nil {
+			same, err = c.Holds(ctx, s.Tx, state.Eldest)
 		}
+		if err == nil && same && !c.SameTable(state.Storage) {
+			err = s.Ledger.Rewind(ctx, write) // a copy may lack rows
+		}
+	case s.Mode != Read && state.Eldest != nil:
+		same, err = c.HoldsAnyUpTo(ctx, s.Tx, state.Witness)
 	}
-	if same {
-		return nil
+	if same || err != nil {
+		return err
 	}
-	return s.Ledger.Forget(ctx, s.Mode == Write)
+	return s.Ledger.Forget(ctx, write)
 }
 
 // Number gives the session its run's ID. Taken under the table's lock, the IDs

@@ -60,7 +60,7 @@ func (k *Keeper) concerned(ctx context.Context, undo *ledger.Undo, list *keyList
 		}
 	}
 	if len(undo.Times) > 0 {
-		if err := k.table.Bounded(ctx, k.Tx, undo.Times, list.addVersion); err != nil {
+		if err := k.table.Bounded(ctx, k.Tx, undo.Times, k.Planner.FirstStart, list.addVersion); err != nil {
 			return err
 		}
 	}

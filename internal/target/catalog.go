@@ -7,7 +7,6 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/jackc/pgx/v5"
 
@@ -126,18 +125,6 @@ func (c *Catalog) Empty(ctx context.Context, tx pgx.Tx) (bool, error) {
 	}
 	found, err := c.has(ctx, tx, "true")
 	return !found, err
-}
-
-// Holds reports whether the table has the row that Table.Witness described.
-func (c *Catalog) Holds(ctx context.Context, tx pgx.Tx, witness []string) (bool, error) {
-	terms := []string{"true"}
-	for pair := range slices.Chunk(witness, 2) {
-		if c.Column(pair[0]) == nil {
-			return false, nil
-		}
-		terms = append(terms, pg.Quote(pair[0])+"::text = "+pg.Literal(pair[1]))
-	}
-	return c.has(ctx, tx, strings.Join(terms, " and "))
 }
 
 func (c *Catalog) has(ctx context.Context, tx pgx.Tx, condition string) (bool, error) {

@@ -13,8 +13,12 @@ import (
 	"github.com/dimload/dimload/scd/row"
 )
 
-// farAhead is how far in the future an end can only mean "no end".
-const farAhead = 20 * 365 * 24 * time.Hour
+// looksOpen reports whether an end can only mean "no end". A feed may close a
+// version well ahead, but not by decades, nor by years and at the turn of one.
+func looksOpen(end row.Time) bool {
+	ahead := func(years int) bool { return end > row.TimeOf(time.Now().AddDate(years, 0, 0)) }
+	return ahead(50) || ahead(2) && (end.Time().YearDay() >= 365 || ahead(20) && end.Time().YearDay() == 1)
+}
 
 // OpenEndError is a table whose open versions end in something unexpected.
 type OpenEndError struct{ Table, Found, Want string }
@@ -40,7 +44,10 @@ func (t *Table) ReadOpenEnds(ctx context.Context, tx pgx.Tx) error {
 	}
 	var found []string
 	query := fmt.Sprintf("select %[1]s from %[2]s where %[1]s is null or %[1]s > $1::timestamp group by 1 order by count(*) desc limit 100", pg.Quote(t.End.Name), t.SQL())
-	err := pg.Scan(ctx, tx, query, [][]byte{row.TimeOf(time.Now().Add(farAhead)).Append(nil)}, 0, 1, func(r row.Row) error {
+	err := pg.Scan(ctx, tx, query, [][]byte{row.TimeOf(time.Now().AddDate(2, 0, 0)).Append(nil)}, 0, 1, func(r row.Row) error {
+		if end, err := row.ParseTime(r[0], nil); r[0] != nil && err == nil && end != want && !looksOpen(end) {
+			return nil
+		}
 		if r[0] == nil && len(t.OpenEnds) == 0 {
 			return nil
 		}

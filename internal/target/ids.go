@@ -3,7 +3,6 @@ package target
 import (
 	"context"
 	"crypto/md5"
-	"errors"
 	"fmt"
 
 	"github.com/jackc/pgx/v5"
@@ -63,16 +62,4 @@ func (t *Table) handle(id int64, start row.Time) row.Value {
 		return fmt.Appendf(nil, "%x-%x-%x-%x-%x", sum[:4], sum[4:6], sum[6:8], sum[8:10], sum[10:])
 	}
 	return fmt.Appendf(nil, "%x", sum)
-}
-
-// Witness describes the table's newest row for Catalog.Holds, or returns nil if it has none.
-func (t *Table) Witness(ctx context.Context, tx pgx.Tx) ([]string, error) {
-	key, start := t.SurrogateKey.Name, t.Start.Name
-	witness := []string{key, "", start, ""}
-	err := tx.QueryRow(ctx, fmt.Sprintf("select %[1]s::text, %[2]s::text from %[3]s t where %[1]s is not null and %[2]s is not null order by t.%[1]s desc limit 1",
-		pg.Quote(key), pg.Quote(start), t.SQL())).Scan(&witness[1], &witness[3])
-	if errors.Is(err, pgx.ErrNoRows) {
-		return nil, nil
-	}
-	return witness, pg.Explain(err)
 }

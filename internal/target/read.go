@@ -3,6 +3,7 @@ package target
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -143,20 +144,16 @@ func (t *Table) AllKeys(ctx context.Context, tx pgx.Tx, f func(*Stored) error) e
 	return t.read(ctx, tx, t.keysOnly(), "", nil, false, untagged(f))
 }
 
-// Bounded calls f with the key of each version that starts or ends at one of the times.
-func (t *Table) Bounded(ctx context.Context, tx pgx.Tx, times []row.Time, f func(*Stored) error) error {
+// Bounded calls f with the key of each version that starts or ends at one of the
+// times, or that was stretched to firstStart and closed after one.
+func (t *Table) Bounded(ctx context.Context, tx pgx.Tx, times []row.Time, firstStart row.Time, f func(*Stored) error) error {
 	var list pg.Array
 	for _, at := range times {
 		list.Add(at.Append(nil))
 	}
-	where := fmt.Sprintf(" where t.%s::timestamp = any($1::timestamp[]) or t.%s::timestamp = any($1)", pg.Quote(t.Start.Name), pg.Quote(t.End.Name))
-	return t.read(ctx, tx, t.keysOnly(), where, [][]byte{list.Param()}, false, untagged(f))
-}
-
-func (t *Table) keysOnly() selection {
-	s := t.everything()
-	s.positions = s.positions[:t.Keys]
-	return s
+	where := fmt.Sprintf(" where t.%s::timestamp = any($1::timestamp[]) or t.%s::timestamp = any($1) or t.%[1]s = $2::timestamp and t.%[2]s > $3::timestamp and not %s",
+		pg.Quote(t.Start.Name), pg.Quote(t.End.Name), t.ActiveSQL())
+	return t.read(ctx, tx, t.keysOnly(), where, [][]byte{list.Param(), firstStart.Append(nil), slices.Min(times).Append(nil)}, false, untagged(f))
 }
 
 // ByID calls f with the versions that have these IDs.
@@ -171,14 +168,13 @@ func (t *Table) ByID(ctx context.Context, tx pgx.Tx, ids *pg.Array, f func(*Stor
 // ByKey calls f with every version of the keys, and its key's tag. It refuses a
 // version that another tool left open in another way.
 func (t *Table) ByKey(ctx context.Context, tx pgx.Tx, keys *Keys, f func(tag int, v *Stored) error) error {
-	far := row.TimeOf(time.Now().Add(farAhead))
+	soon := row.TimeOf(time.Now())
 	return keys.each(t, func(join string, params [][]byte) error {
 		return t.read(ctx, tx, t.everything(), join, params, true, func(tag int, v *Stored) error {
-			// A feed may close a version far ahead, but an open end is a year's last day.
 			switch {
 			case v.End == Endless:
 				return t.openEndError(row.Text("NULL or infinity"))
-			case v.End != history.Open && v.End > far && v.End.Time().YearDay() >= 365:
+			case v.End != history.Open && v.End > soon && looksOpen(v.End):
 				return t.openEndError(v.End.Append(nil))
 			}
 			return f(tag, v)

@@ -17,7 +17,6 @@ var (
 	errNumber    = errors.New("not a number; write digits with no unit or currency, or leave the value empty")
 	errExponent  = errors.New("the number has more digits than PostgreSQL can store; store it as text")
 	errSeparator = errors.New(`the separator could mark thousands or decimals; set the source's decimal to "." or ","`)
-	errMixed     = errors.New(`the column has both decimal commas and points that could mark thousands; set the source's decimal to "," or "."`)
 )
 
 // decimal is an exact number, as digits.
@@ -151,7 +150,7 @@ func (s *separators) note(comma bool) error {
 		this.Store(true)
 	}
 	if other.Load() {
-		return errMixed
+		return ErrMixedSeparators
 	}
 	return nil
 }
@@ -238,3 +237,7 @@ func ungroup(whole string) (digits string, ok bool) {
 	digits = strings.Join(groups, "")
 	return digits, ok && !strings.ContainsAny(digits, ".,' ")
 }
+
+// ErrMixedSeparators means that a column spells numbers in two ways, so that
+// those read before it may have been misread.
+var ErrMixedSeparators = errors.New(`the column has both decimal commas and points that could mark thousands; set the source's decimal to "," or "."`)

@@ -3,6 +3,7 @@ package source
 import (
 	"context"
 	"io"
+	"slices"
 	"time"
 
 	"github.com/dimload/dimload/scd/row"
@@ -29,6 +30,14 @@ type Request struct {
 	Since *Since
 	// LockTimeout bounds a database's wait for a lock. Zero leaves it to the source.
 	LockTimeout time.Duration
+}
+
+// Skips reports whether a database may give NULL for one of its columns. It may
+// not where another differs only in case or punctuation, since Skip cannot tell them apart.
+func (r Request) Skips(columns []row.Column, name string) bool {
+	return r.Skip != nil && r.Skip(name) && !slices.ContainsFunc(columns, func(c row.Column) bool {
+		return c.Name != name && row.Name(c.Name) == row.Name(name)
+	})
 }
 
 // Since selects the rows whose Column is at least Value, or is NULL.
@@ -64,6 +73,8 @@ type Info struct {
 	Format row.Format
 	// Formats overrides Format, by name, for columns that come from elsewhere, as a lookup's do.
 	Formats map[string]*row.Format
+	// Selection is the query and filter, if any. A watermark holds only for the same one.
+	Selection string
 	// Live marks a table or query, which shows today's state, not a dated one.
 	Live bool
 	// Ordered means that the order of the rows is meant, as in a file.

@@ -56,7 +56,7 @@ func (s Source) Open(ctx context.Context, req source.Request) (source.Reader, er
 		return nil, errURL
 	}
 	r := &reader{db: sql.OpenDB(connector), info: source.Info{
-		Name: cmp.Or(s.Table, "the query"), Live: true, Ordered: len(s.OrderBy) > 0, Partial: req.Since != nil,
+		Name: cmp.Or(s.Table, "the query"), Selection: s.Query + s.Filter, Live: true, Ordered: len(s.OrderBy) > 0, Partial: req.Since != nil,
 	}}
 	r.ctx, r.cancel = context.WithCancel(ctx)
 	if r.tx, err = r.db.BeginTx(r.ctx, &sql.TxOptions{ReadOnly: true, Isolation: sql.LevelRepeatableRead}); err != nil {
@@ -95,7 +95,7 @@ func (s Source) prepare(r *reader, req source.Request) error {
 	}
 	list := make([]string, len(r.info.Columns))
 	for i, c := range r.info.Columns {
-		if list[i] = quote(c.Name); req.Skip != nil && req.Skip(c.Name) {
+		if list[i] = quote(c.Name); req.Skips(r.info.Columns, c.Name) {
 			list[i] = "null"
 		}
 	}

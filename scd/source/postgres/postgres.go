@@ -35,7 +35,7 @@ func (s Source) Open(ctx context.Context, req source.Request) (source.Reader, er
 		return nil, errors.New("a database source needs either a table or a query")
 	}
 	r := &reader{info: source.Info{
-		Name: cmp.Or(s.Table, "the query"), Live: true, Printed: true, Ordered: len(s.OrderBy) > 0, Partial: req.Since != nil,
+		Name: cmp.Or(s.Table, "the query"), Selection: s.Query + s.Filter, Live: true, Printed: true, Ordered: len(s.OrderBy) > 0, Partial: req.Since != nil,
 	}}
 	var err error
 	if r.tx, err = pg.Begin(ctx, cmp.Or(s.URL, req.Target), pgx.ReadOnly); err != nil {
@@ -91,7 +91,7 @@ func (s Source) statement(from string, columns []row.Column, req source.Request)
 			return "", fmt.Errorf("two columns are named %q; give one another name with AS", c.Name)
 		}
 		seen[c.Name] = true
-		if list[i] = pg.Quote(c.Name); req.Skip != nil && req.Skip(c.Name) {
+		if list[i] = pg.Quote(c.Name); req.Skips(columns, c.Name) {
 			list[i] = "null"
 		}
 	}
