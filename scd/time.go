@@ -17,8 +17,10 @@ func ParseTime(text string, zone *time.Location) (time.Time, error) {
 	t, err := row.ParseTime(row.Text(text), &row.Format{Zone: zone})
 	if err != nil {
 		// A source's settings are no help with a time that someone typed.
-		reason, _, _ := strings.Cut(err.Error(), "; set the source")
-		return time.Time{}, fmt.Errorf("%q: %s", text, reason)
+		if reason, _, _ := strings.Cut(err.Error(), ";"); strings.Contains(err.Error(), "date_format") {
+			return time.Time{}, fmt.Errorf("%q: %s; write it as 2024-01-31 or 2024-01-31T14:00:00Z", text, reason)
+		}
+		return time.Time{}, fmt.Errorf("%q: %w", text, err)
 	}
 	if t == history.Never || t == history.Open {
 		return time.Time{}, fmt.Errorf("%q is not a point in time; write one such as 2024-01-31 or 2024-01-31T14:00:00Z", text)

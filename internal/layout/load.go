@@ -62,7 +62,9 @@ func ForLoad(ctx context.Context, tx pgx.Tx, s *Settings, catalog *target.Catalo
 	if err := b.staleness(load.Empty); err != nil {
 		return nil, err
 	}
-	b.kept()
+	if s.Meta.SurrogateKey != "" { // a fact table has no versions to split
+		b.kept()
+	}
 	if s.EffectiveAt != "" {
 		b.EffectiveAt = b.position(fit(s.EffectiveAt))
 	}
@@ -171,11 +173,6 @@ func (b *builder) remember(load Loading) {
 		}
 	}
 	b.state.Key, b.state.Columns, b.state.Recipe = b.keyNames(), columns, b.Recipe()
-	for _, change := range b.Table.Changes() {
-		if change.From.Kind == row.KindFloat {
-			b.state.Recipe.Encoding = 0 // its values print otherwise from now on, so the next load hashes them again
-		}
-	}
 	for n, s := range load.Sources {
 		if !s.Live {
 			continue

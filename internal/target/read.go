@@ -70,7 +70,10 @@ func (t *Table) read(ctx context.Context, tx pgx.Tx, s selection, rest string, p
 	handle := add(!t.Numbered(), t.valueSQL(t.SurrogateKey.Name))
 	first := len(list)
 	for _, i := range s.positions {
-		list = append(list, t.valueSQL(t.Values[i].Name))
+		c := t.Values[i]
+		if list = append(list, t.valueSQL(c.Name)); t.Column(c.Name) != nil && t.Column(c.Name).Type != c.Type {
+			list[len(list)-1] += "::" + c.Type.String() // as it will be, once widened
+		}
 	}
 
 	v := Stored{Version: history.Version{End: history.Open, Values: make(row.Row, len(t.Values))}}
@@ -154,6 +157,12 @@ func (t *Table) Bounded(ctx context.Context, tx pgx.Tx, times []row.Time, firstS
 	where := fmt.Sprintf(" where t.%s::timestamp = any($1::timestamp[]) or t.%s::timestamp = any($1) or t.%[1]s = $2::timestamp and t.%[2]s > $3::timestamp and not %s",
 		pg.Quote(t.Start.Name), pg.Quote(t.End.Name), t.ActiveSQL())
 	return t.read(ctx, tx, t.keysOnly(), where, [][]byte{list.Param(), firstStart.Append(nil), slices.Min(times).Append(nil)}, false, untagged(f))
+}
+
+func (t *Table) keysOnly() selection {
+	s := t.everything()
+	s.positions = s.positions[:t.Keys]
+	return s
 }
 
 // ByID calls f with the versions that have these IDs.
