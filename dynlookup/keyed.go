@@ -15,7 +15,9 @@ type keyed struct {
 	places []uint64 // by slot: chunk<<32 | offset
 	cells  []uint64 // open addressing: hash<<32 | slot+1
 	seed   maphash.Seed
-	next   int // the slot after the last one found
+	// next is the slot after the last one that was found in order, and stray the
+	// slot after the last that was not.
+	next, stray int
 	// indexed is how many slots are in cells. Those after it were pushed.
 	indexed int
 	touched uint64 // keeps the compiler from dropping the reads in index
@@ -48,13 +50,16 @@ func (k *keyed) at(slot int) []byte {
 
 // find returns the key's slot, or -1 and the hash that add needs.
 func (k *keyed) find(key []byte) (slot int, hash uint32) {
-	// A source often comes in the order of the cache, give or take a row. Trying
-	// the next slots first then saves a miss in the processor's cache for every row.
-	for slot := k.next; slot < min(k.next+2, len(k.places)); slot++ {
-		if bytes.HasPrefix(k.at(slot), key) {
-			k.next = slot + 1
-			return slot, 0
+	// A source often comes in the order of the cache, but for rows that have moved.
+	// Trying the next slots first then saves a miss in the processor's cache for every row.
+	for range 2 {
+		for slot := k.next; slot < min(k.next+3, len(k.places)); slot++ {
+			if bytes.HasPrefix(k.at(slot), key) {
+				k.next = slot + 1
+				return slot, 0
+			}
 		}
+		k.next, k.stray = k.stray, k.next
 	}
 	if k.keySize != nil && bytes.Compare(key, k.greatest) > 0 {
 		return -1, 0
@@ -62,7 +67,7 @@ func (k *keyed) find(key []byte) (slot int, hash uint32) {
 	k.index()
 	hash = uint32(maphash.Bytes(k.seed, key))
 	if slot = k.probe(hash, key); slot >= 0 {
-		k.next = slot + 1
+		k.stray = slot + 1
 	}
 	return slot, hash
 }

@@ -105,3 +105,35 @@ func TestEveryCommandAndFlagIsDocumented(t *testing.T) {
 		cmd.InheritedFlags().VisitAll(check)
 	}
 }
+
+func TestDocsNameOnlyPagesAndTestsThatExist(t *testing.T) {
+	var tests strings.Builder
+	err := filepath.WalkDir(repository, func(path string, _ os.DirEntry, err error) error {
+		if err == nil && strings.HasSuffix(path, "_test.go") {
+			var code []byte
+			code, err = os.ReadFile(path)
+			tests.Write(code)
+		}
+		return err
+	})
+	pages, _ := filepath.Glob(filepath.Join(repository, "docs", "*.md"))
+	if err != nil || len(pages) == 0 {
+		t.Fatalf("found %d pages: %v", len(pages), err)
+	}
+	for _, page := range append(pages, filepath.Join(repository, "README.md")) {
+		text, err := os.ReadFile(page)
+		if err != nil {
+			t.Fatal(err)
+		}
+		for _, link := range regexp.MustCompile(`\]\(([^:#)]+)[#)]`).FindAllSubmatch(text, -1) {
+			if _, err := os.Stat(filepath.Join(filepath.Dir(page), string(link[1]))); err != nil {
+				t.Errorf("%s: %v", page, err)
+			}
+		}
+		for _, name := range regexp.MustCompile("`(Test\\w+)`").FindAllSubmatch(text, -1) {
+			if !strings.Contains(tests.String(), "func "+string(name[1])+"(") {
+				t.Errorf("%s names %s, which is no test", page, name[1])
+			}
+		}
+	}
+}

@@ -7,7 +7,6 @@ import (
 	"context"
 	"os"
 	"os/signal"
-	"runtime/debug"
 	"syscall"
 	_ "time/tzdata" // zones work on machines that have no zone files
 )
@@ -18,10 +17,6 @@ func main() {
 	context.AfterFunc(ctx, stop)
 	// A closed pipe becomes a write error, so that a private server is still stopped.
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
-	// The heap is mostly caches without pointers, so collecting early costs little
-	// and keeps the peak near what is in use.
-	if os.Getenv("GOGC") == "" {
-		debug.SetGCPercent(25)
-	}
+	tuneCollector()
 	os.Exit(run(ctx, os.Args[1:]))
 }

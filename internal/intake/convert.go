@@ -88,25 +88,30 @@ func (c *converter) typeRow(recipe *recipe, n int, r *Row) (keyed bool, f fault)
 		}
 	}
 	r.Deleted = recipe.marks != nil && recipe.marks(c.raw[l.Fed])
-	for i := range c.values {
-		if i == l.Table.Keys && !c.hasKey() {
+	work := recipe.work
+	if copy(c.values, c.raw); r.Deleted {
+		work = recipe.all
+	}
+	for _, i := range work {
+		if i >= l.Table.Keys && !keyed && !c.hasKey() {
 			break
 		}
+		keyed = i >= l.Table.Keys
 		v, field := c.raw[i], &recipe.fields[i]
 		switch {
 		case r.Deleted && i >= l.Table.Keys && i != l.EffectiveAt && i != l.Watermark:
 			v = nil // a delete's other cells mean nothing
 		case v == nil && field.notNull:
-			return i >= l.Table.Keys, fault{i, errors.New("the table does not take NULL there")}
+			return keyed, fault{i, errors.New("the table does not take NULL there")}
 		case v == nil || !field.parse:
 		case field.cast && c.casts[i][n].err != nil:
-			return i >= l.Table.Keys, fault{i, c.casts[i][n].err}
+			return keyed, fault{i, c.casts[i][n].err}
 		case field.cast && field.into.Kind == row.KindOther:
 			v = c.casts[i][n].value
 		default:
 			parsed, err := l.Table.Values[i].Type.Parse(c.scratch, v, field.format)
 			if err != nil {
-				return i >= l.Table.Keys, fault{i, err}
+				return keyed, fault{i, err}
 			}
 			v, c.scratch = parsed[len(c.scratch):], parsed
 		}

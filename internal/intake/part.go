@@ -59,6 +59,8 @@ type recipe struct {
 	index  int
 	inputs []int
 	fields []field
+	// all lists the fed columns, and work those with anything to check or convert.
+	all, work []int
 	// plain means that no value needs converting, so that raw rows can be kept.
 	plain bool
 	// leading means that the key's cells come first, where no other can shift them.
@@ -104,6 +106,9 @@ func (s *Spec) recipe(index int, part *Part) (*recipe, error) {
 			}
 			if f.into = to.Type; f.cast && to.Type.Kind == row.KindText {
 				f.into.Name = stored.Declared
+			}
+			if r.all = append(r.all, i); f.parse || f.notNull {
+				r.work = append(r.work, i)
 			}
 			r.leading = r.leading && (i >= l.Table.Keys || at < l.Table.Keys)
 		}

@@ -18,7 +18,7 @@ const (
 	chunkRows  = 1024
 	chunkBytes = 128 << 10
 	// readAhead is how many chunks may wait while the cache is filled.
-	readAhead  = 48
+	readAhead  = 32
 	maxWorkers = 8
 )
 

@@ -40,7 +40,12 @@ func (r *Run) entries(ctx context.Context, only []*intake.Chunk, f func(row.Row)
 	}
 	c := &cache{layout: l, input: make(row.Row, fields+len(l.Nullable))}
 	entry, key := c.input, []byte{}
-	return k.Active(ctx, positions, keys, func(v *target.Stored) error {
+	// All that matters of an earlier start is that it is earlier.
+	since := r.Loads[0].At
+	if l.Rules.Feed || l.Rules.FirstStart != history.Never && since < k.Ledger.LastSnapshot {
+		since = history.Never
+	}
+	return k.Active(ctx, positions, since, keys, func(v *target.Stored) error {
 		key = layout.Shorten(l.AppendKey(key[:0], v.Values), 0)
 		entry[keyField], entry[stateField] = key, nil
 		b := base{id: v.ID, start: v.Start, active: true, placeholder: !placeholders.IsEmpty() && placeholders.Contains(uint64(v.ID))}

@@ -9,6 +9,7 @@ import (
 	"github.com/bits-and-blooms/bitset"
 
 	"github.com/dimload/dimload/dynlookup"
+	"github.com/dimload/dimload/internal/history"
 	"github.com/dimload/dimload/internal/intake"
 	"github.com/dimload/dimload/scd/row"
 )
@@ -90,7 +91,7 @@ func (p *pass) noteTime(slot int, at row.Time) {
 // A start of first_start does not show when the key was first seen.
 func (p *pass) covers(b base, load *Load) bool {
 	rules := &p.Keeper.Planner.Rules
-	return rules.Feed || b.start <= load.At && (b.start != rules.FirstStart || load.At >= p.Keeper.Ledger.LastSnapshot)
+	return rules.Feed || b.start <= load.At && (b.start != rules.FirstStart || b.start == history.Never || load.At >= p.Keeper.Ledger.LastSnapshot)
 }
 
 // unordered reports whether a source that does not order its rows has had the key before.

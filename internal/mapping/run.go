@@ -106,7 +106,7 @@ func (r *Run) Execute(ctx context.Context, stream *intake.Stream) error {
 	if r.Stacked != nil || keys > r.keysPerPass() || r.Capped && r.Keeper.Empty && r.Parts[0].Rows == 0 {
 		return r.executeStaged(ctx, stream)
 	}
-	p, err := r.newPass(keys)
+	p, err := r.newPass(keys + keys/16)
 	if err != nil {
 		return err
 	}

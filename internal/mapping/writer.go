@@ -4,14 +4,13 @@ import (
 	"cmp"
 	"context"
 	"sync"
-	"sync/atomic"
 
 	"github.com/dimload/dimload/internal/panics"
 	"github.com/dimload/dimload/internal/store"
 )
 
 const (
-	// A batch goes out at minBatch keys if the server is idle, and otherwise grows
+	// A batch goes out at minBatch keys if the writer is idle, and otherwise grows
 	// until it is full. So a distant server gets few, large statements.
 	minBatch   = 512
 	batchBytes = 2 << 20
@@ -44,7 +43,6 @@ type writer struct {
 	scale   int
 	work    chan *batch
 	free    chan *batch
-	idle    atomic.Bool
 	stop    func()
 	// err is set before done is closed.
 	err  error
@@ -57,7 +55,6 @@ func (p *pass) newWriter(ctx context.Context) *writer {
 		w.scale = unindexedScale
 	}
 	w.stop = sync.OnceFunc(func() { close(w.work) })
-	w.idle.Store(true)
 	go panics.Catch(func() error {
 		planner := planner{pass: p}
 		for b := range w.work {
@@ -66,7 +63,6 @@ func (p *pass) newWriter(ctx context.Context) *writer {
 			}
 			*b = batch{keys: b.keys[:0], records: b.records[:0], data: b.data[:0]}
 			w.free <- b
-			w.idle.Store(true)
 		}
 		return nil
 	}, func(err error) {
@@ -89,27 +85,37 @@ func (w *writer) endKey(ctx context.Context, slot int, stored base, streamed boo
 	b.keys = append(b.keys, batchKey{slot, stored, len(b.records), streamed})
 	b.weight += w.pass.rowBytes()
 	full := len(b.keys) >= store.BatchKeys*w.scale || max(len(b.data), b.weight) >= batchBytes*w.scale
-	if full || streamed && len(b.keys) >= minBatch && w.idle.Load() {
+	switch {
+	case full:
 		return w.send(ctx)
+	case streamed && len(b.keys)%minBatch == 0:
+		select {
+		case w.work <- b:
+			w.refill()
+		default:
+		}
 	}
 	return nil
 }
 
 func (w *writer) send(ctx context.Context) error {
-	w.idle.Store(false)
 	select {
 	case w.work <- w.filling:
+		w.refill()
+		return nil
 	case <-w.done:
 		return w.err
 	case <-ctx.Done():
 		return context.Cause(ctx)
 	}
+}
+
+func (w *writer) refill() {
 	select {
 	case w.filling = <-w.free:
 	default:
 		w.filling = new(batch)
 	}
-	return nil
 }
 
 // finish writes what is left.

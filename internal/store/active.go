@@ -8,15 +8,16 @@ import (
 	"github.com/dimload/dimload/internal/history"
 	"github.com/dimload/dimload/internal/spill"
 	"github.com/dimload/dimload/internal/target"
+	"github.com/dimload/dimload/scd/row"
 )
 
 // Active calls f with the active versions of the given keys, or of all for nil,
 // with the values at the given positions and a checksum that can be trusted.
 // Stored checksums of another recipe are computed from the values, and replaced.
-func (k *Keeper) Active(ctx context.Context, positions []int, keys *target.Keys, f func(*target.Stored) error) error {
+func (k *Keeper) Active(ctx context.Context, positions []int, since row.Time, keys *target.Keys, f func(*target.Stored) error) error {
 	l := k.Layout
 	if l.Trusted {
-		return k.table.Active(ctx, k.Tx, positions, keys, f)
+		return k.table.Active(ctx, k.Tx, positions, since, keys, f)
 	}
 	restamp := k.Mode == Write && k.table.Checksum != ""
 	if restamp {
@@ -27,7 +28,7 @@ func (k *Keeper) Active(ctx context.Context, positions []int, keys *target.Keys,
 	var hasher checksum.Hasher
 	var record []byte
 	positions = append(positions[:len(positions):len(positions)], l.Rules.Summed...)
-	err := k.table.Active(ctx, k.Tx, positions, keys, func(v *target.Stored) error {
+	err := k.table.Active(ctx, k.Tx, positions, since, keys, func(v *target.Stored) error {
 		stored := v.Sum
 		if v.Sum = l.Rules.Sum(&hasher, v.Values, l.Rules.Summed); restamp && v.Sum != stored {
 			record = append(binary.LittleEndian.AppendUint64(append(record[:0], v.Sum[:]...), uint64(v.ID)), v.Handle...)

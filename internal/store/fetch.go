@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/RoaringBitmap/roaring/v2/roaring64"
+	"github.com/jackc/pgx/v5"
 
 	"github.com/dimload/dimload/checksum"
 	"github.com/dimload/dimload/internal/history"
@@ -35,7 +36,8 @@ func (k *Keeper) Fetch(ctx context.Context, items []Item) error {
 	if k.Empty && k.Ledger.State.LastEvent == 0 && k.Ledger.LastSnapshot == history.Never {
 		return nil
 	}
-	if err := k.Wait(); err != nil {
+	reader, err := k.readerFor(ctx)
+	if err != nil {
 		return err
 	}
 	late, activeWillDo := false, !k.Planner.NeedsAllVersions()
@@ -44,20 +46,22 @@ func (k *Keeper) Fetch(ctx context.Context, items []Item) error {
 		late = late || item.From <= k.Ledger.LastSnapshot
 		item.Stored.ActiveOnly = item.Simple && activeWillDo && item.From > k.Ledger.LastSnapshot
 	}
-	if err := k.fetchByID(ctx, items); err != nil {
+	if err := k.fetchByID(ctx, reader, items); err != nil {
 		return err
 	}
 	if err := k.fetchEvents(ctx, items); err != nil {
 		return err
 	}
-	if err := k.fetchByKey(ctx, items); err != nil {
+	if err := k.fetchByKey(ctx, reader, items); err != nil {
 		return err
 	}
 	if k.Planner.Past = (history.Past{}); !late || k.Ledger.LastSnapshot == history.Never {
 		return nil
 	}
 	if k.past == nil {
-		var err error
+		if err := k.Wait(); err != nil {
+			return err
+		}
 		if k.past, err = k.Ledger.ReadPast(ctx); err != nil {
 			return err
 		}
@@ -76,7 +80,7 @@ func versionsOf(items []Item) *roaring64.Bitmap {
 	return ids
 }
 
-func (k *Keeper) fetchByID(ctx context.Context, items []Item) error {
+func (k *Keeper) fetchByID(ctx context.Context, reader pgx.Tx, items []Item) error {
 	var ids pg.Array
 	byID := map[int64]*Item{}
 	for i := range items {
@@ -89,7 +93,7 @@ func (k *Keeper) fetchByID(ctx context.Context, items []Item) error {
 		return nil
 	}
 	found := 0
-	err := k.table.ByID(ctx, k.Tx, &ids, func(v *target.Stored) error {
+	err := k.table.ByID(ctx, reader, &ids, func(v *target.Stored) error {
 		item := byID[v.ID]
 		if k.keep(item, v); item.Key == nil {
 			item.Key = item.Stored.Versions[0].Values
@@ -127,6 +131,9 @@ func (k *Keeper) fetchEvents(ctx context.Context, items []Item) error {
 	if k.Ledger.State.LastEvent == 0 {
 		return nil
 	}
+	if err := k.Wait(); err != nil {
+		return err
+	}
 	return k.Ledger.Events(ctx, k.ledgerKeys(items), func(i int, e history.Event) {
 		stored := &items[i].Stored
 		stored.Events = append(stored.Events, e)
@@ -136,7 +143,7 @@ func (k *Keeper) fetchEvents(ctx context.Context, items []Item) error {
 	})
 }
 
-func (k *Keeper) fetchByKey(ctx context.Context, items []Item) error {
+func (k *Keeper) fetchByKey(ctx context.Context, reader pgx.Tx, items []Item) error {
 	var keys target.Keys
 	for i := range items {
 		if item := &items[i]; !item.Stored.ActiveOnly && !k.Empty {
@@ -144,7 +151,7 @@ func (k *Keeper) fetchByKey(ctx context.Context, items []Item) error {
 			keys.Add(i, item.Key[:k.table.Keys])
 		}
 	}
-	return k.table.ByKey(ctx, k.Tx, &keys, func(i int, v *target.Stored) error {
+	return k.table.ByKey(ctx, reader, &keys, func(i int, v *target.Stored) error {
 		if v.End == history.Open && slices.ContainsFunc(items[i].Stored.Versions, func(o history.Version) bool { return o.End == history.Open }) {
 			return k.twoActive(v)
 		}

@@ -29,6 +29,9 @@ type Keeper struct {
 	before  *target.Catalog
 	firstID int64
 	past    *ledger.Past
+	// asCommitted means that the run has changed only the keys that it has planned.
+	asCommitted bool
+	fetches     int
 	// facts is nil unless facts point to the table.
 	facts *reference.Tracker
 	// One buffer is filled while the server takes the other.
@@ -45,6 +48,7 @@ type buffer struct {
 // NewKeeper returns a Keeper of a table with this layout.
 func NewKeeper(ctx context.Context, s *Session, l *layout.Layout) (*Keeper, error) {
 	k := &Keeper{Session: s, Layout: l, table: l.Table, before: l.Table.Catalog}
+	k.asCommitted = !s.Empty && (l.Trusted || l.Table.Checksum == "") && !l.Stale && l.Table.Numbered() && len(l.Table.Changes()) == 0 && l.Table.DistributedBy == ""
 	last, err := k.table.LastID(ctx, s.Tx)
 	if k.firstID = max(last, s.Ledger.State.LastVersion); err == nil && s.Mode == Write {
 		k.firstID, err = k.table.Number(ctx, s.Tx, k.firstID)

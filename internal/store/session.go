@@ -29,6 +29,10 @@ const (
 	Read
 )
 
+// A batch of keys is a few thousand index probes, for which the default costs
+// would have the planner scan the whole table, once for every batch.
+const preferIndexes = "set local random_page_cost = 0.5"
+
 // Session is a transaction on one table.
 type Session struct {
 	Tx      pg.Tx
@@ -44,6 +48,9 @@ type Session struct {
 	// for a session that does not write.
 	Now time.Time
 	Run int64
+
+	// side is a Keeper's second connection, if it has opened one.
+	side pg.Tx
 }
 
 // Begin connects, takes the table's lock, and reads what is known of the table.
@@ -65,9 +72,7 @@ func Begin(ctx context.Context, url, table string, mode Mode, lockTimeout time.D
 }
 
 func (s *Session) begin(ctx context.Context, name string, lockTimeout time.Duration) (err error) {
-	// A batch of keys is a few thousand index probes, for which the default costs
-	// would have the planner scan the whole table, once for every batch.
-	settings := pg.LockTimeoutSQL(lockTimeout) + "; set local random_page_cost = 0.5"
+	settings := pg.LockTimeoutSQL(lockTimeout) + "; " + preferIndexes
 	if s.Mode == Read {
 		settings = "set transaction isolation level repeatable read; " + settings + "; savepoint ledger"
 	}
@@ -171,4 +176,9 @@ func (s *Session) Commit(ctx context.Context, run ledger.Run) error {
 }
 
 // Close ends the session. What was not committed is rolled back.
-func (s *Session) Close() { s.Tx.Close() }
+func (s *Session) Close() {
+	if s.side.Tx != nil {
+		s.side.Close()
+	}
+	s.Tx.Close()
+}

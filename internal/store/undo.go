@@ -20,6 +20,9 @@ func (k *Keeper) Undo(ctx context.Context, runs []int64, planned func(*Item, *hi
 		return err
 	}
 	err = k.sweep(ctx, list, func(items []Item) error {
+		if err := k.Wait(); err != nil {
+			return err
+		}
 		err := k.Ledger.Images(ctx, k.ledgerKeys(items), func(i int, image history.Image) {
 			items[i].Stored.Images = append(items[i].Stored.Images, image)
 		})

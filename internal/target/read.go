@@ -37,13 +37,14 @@ func (v *Stored) SurrogateKey() string {
 type selection struct {
 	positions []int
 	// ends means that the versions may be closed. Otherwise End is not read.
-	ends bool
+	ends  bool
+	since row.Time
 	// lenient passes on rows without a surrogate key.
 	lenient bool
 }
 
 func (t *Table) everything() selection {
-	s := selection{ends: true}
+	s := selection{ends: true, since: history.Never}
 	for i := range t.Values {
 		s.positions = append(s.positions, i)
 	}
@@ -55,7 +56,7 @@ func (t *Table) read(ctx context.Context, tx pgx.Tx, s selection, rest string, p
 	if !t.Exists() {
 		return nil
 	}
-	list := []string{t.idSQL(), t.startSQL()}
+	list := []string{t.idSQL(), t.startSQL(s.since)}
 	add := func(wanted bool, sql string) int {
 		if !wanted {
 			return -1
@@ -79,7 +80,10 @@ func (t *Table) read(ctx context.Context, tx pgx.Tx, s selection, rest string, p
 	v := Stored{Version: history.Version{End: history.Open, Values: make(row.Row, len(t.Values))}}
 	var failed error
 	err := pg.Scan(ctx, tx, "select "+strings.Join(list, ", ")+" from "+t.fromSQL()+rest, params, binary, len(list), func(r row.Row) error {
-		if v.ID, v.Start, v.Unidentified = 0, pg.BinaryTime(r[1]), r[0] == nil; !v.Unidentified {
+		if v.Start = history.Never; r[1] != nil {
+			v.Start = pg.BinaryTime(r[1])
+		}
+		if v.ID, v.Unidentified = 0, r[0] == nil; !v.Unidentified {
 			v.ID = pg.BinaryInt(r[0])
 		} else if !s.lenient {
 			return fmt.Errorf("a row has no %s; run `dimload verify` and repair it", t.SurrogateKey.Name)
@@ -119,9 +123,10 @@ func untagged(f func(*Stored) error) func(int, *Stored) error {
 }
 
 // Active calls f with the active versions of the given keys, or of all for nil.
-// Only the values at the given positions are read.
-func (t *Table) Active(ctx context.Context, tx pgx.Tx, positions []int, keys *Keys, f func(*Stored) error) error {
-	s, where := selection{positions: positions}, " where "+t.ActiveSQL()
+// Only the values at the given positions are read, and a start before since
+// reads as history.Never, which spares the server a column.
+func (t *Table) Active(ctx context.Context, tx pgx.Tx, positions []int, since row.Time, keys *Keys, f func(*Stored) error) error {
+	s, where := selection{positions: positions, since: since}, " where "+t.ActiveSQL()
 	if keys == nil {
 		return t.read(ctx, tx, s, where, nil, false, untagged(f))
 	}

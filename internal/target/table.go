@@ -85,8 +85,12 @@ func (t *Table) idSQL() string {
 	return "coalesce(h.id, " + madeUp + ")"
 }
 
-func (t *Table) startSQL() string {
-	return "coalesce(t." + pg.Quote(t.Start.Name) + "::timestamp, '-infinity')"
+func (t *Table) startSQL(since row.Time) string {
+	start := "t." + pg.Quote(t.Start.Name) + "::timestamp"
+	if since == history.Never {
+		return start
+	}
+	return "case when " + start + " >= " + pg.Literal(since.String()) + " then " + start + " end"
 }
 
 func (t *Table) valueSQL(name string) string {
