@@ -13,7 +13,7 @@ var ballast []byte
 // heap is mostly caches without pointers.
 func tuneCollector() {
 	if os.Getenv("GOGC") == "" && os.Getenv("GOMEMLIMIT") == "" && ballast == nil {
-		ballast = make([]byte, 192<<20)
+		ballast = make([]byte, 128<<20)
 		debug.SetGCPercent(10)
 	}
 }

@@ -8,67 +8,12 @@ import (
 	"github.com/bits-and-blooms/bitset"
 
 	"github.com/dimload/dimload/checksum"
-	"github.com/dimload/dimload/dynlookup"
 	"github.com/dimload/dimload/internal/history"
 	"github.com/dimload/dimload/internal/intake"
 	"github.com/dimload/dimload/internal/ledger"
 	"github.com/dimload/dimload/internal/store"
 	"github.com/dimload/dimload/scd/row"
 )
-
-// Duplicates says what to do with several rows for one key in one load.
-type Duplicates uint8
-
-// The choices for Duplicates.
-const (
-	InOrder Duplicates = iota
-	First
-	Last
-	Refuse
-)
-
-// Config says what a run loads, and how.
-type Config struct {
-	Keeper *store.Keeper
-	Parts  []*intake.Part
-	// Times has each load's time, in order, and PartLoads each part's load.
-	Times     []row.Time
-	PartLoads []int
-	// Stacked, if set, takes the loads from the rows' stamps instead: it returns
-	// the times of those stamps that are to be loaded, in order.
-	Stacked func(stamps []row.Time) ([]row.Time, error)
-	// Wanted reports whether a stamp is to be loaded.
-	Wanted func(stamp row.Time) bool
-	// Cut cuts a time to what the table's bounds can hold.
-	Cut func(row.Time) row.Time
-	// Closes means that each load is a full snapshot, whose absent keys are closed.
-	Closes bool
-	// CountsActive asks for InForce to be right even if the source is small.
-	CountsActive bool
-	Duplicates   Duplicates
-	MaxRejects   int64
-	// Memory is the most bytes for the run to use, and Capped means that a user has set it.
-	Memory int64
-	Capped bool
-
-	// Progress is called as rows are read, and with writing once they have ended.
-	Progress func(rows int64, load, loads int, writing bool)
-	// Trace, if set, is called with the lookup's answer to each row.
-	Trace func(Traced)
-	// Planned, if set, is called with each plan that writes, and with nil when
-	// those so far are taken back.
-	Planned func(*store.Item, *history.Plan)
-}
-
-// Traced is a row and the lookup's answer.
-type Traced struct {
-	Values       row.Row
-	Sum          checksum.Sum
-	NewLookupRow dynlookup.NewLookupRow
-	// OldSum is nil for a key that had no version. OldID is 0 for one that the run makes.
-	OldSum *checksum.Sum
-	OldID  int64
-}
 
 // Run is the mapping's work for one run, and its results.
 type Run struct {
@@ -250,51 +195,6 @@ func (r *Run) reject(bad *intake.Bad) error {
 		return fmt.Errorf("%w; that is more bad rows than max_rejects allows (%d)", bad.Err, r.MaxRejects)
 	}
 	return r.Rejects.Add(bad.Reject, bad.Key)
-}
-
-// provesUnique reports whether the source has a unique set of columns within the
-// key that reach the table as they are. Types that Go does not know may have
-// equal values with other texts, but never the other way round.
-func (r *Run) provesUnique(part *intake.Part) bool {
-	l := r.Keeper.Layout
-	var key []string
-	for i, at := range l.Inputs[0][:l.Table.Keys] {
-		if at >= 0 && part.Columns[at].Type.Name != "" && part.Columns[at].Type.Widens(l.Table.Values[i].Type) {
-			key = append(key, part.Columns[at].Name)
-		}
-	}
-	return slices.ContainsFunc(part.Unique, func(set []string) bool {
-		return !slices.ContainsFunc(set, func(name string) bool { return !slices.Contains(key, name) })
-	})
-}
-
-// smallSource returns all the rows of a source that is so much smaller than the
-// table that its keys are quicker to look up than the table is to scan.
-func (r *Run) smallSource(ctx context.Context, stream *intake.Stream) ([]*intake.Chunk, error) {
-	limit := max(r.Keeper.Ledger.State.Active, r.Keeper.Catalog.Rows) / 20
-	if r.Closes || r.Keeper.Empty || !r.indexed || r.Parts[0].Rows > 2*limit {
-		return nil, nil
-	}
-	return stream.Peek(ctx, int(limit))
-}
-
-// expectedKeys estimates the size of the cache.
-func (r *Run) expectedKeys(only []*intake.Chunk) (keys int64) {
-	if only != nil {
-		return 0
-	}
-	for i, part := range r.Parts {
-		if r.PartLoads[i] == r.PartLoads[len(r.Parts)-1] {
-			keys += part.Rows
-		}
-	}
-	if r.Keeper.Empty {
-		return keys
-	}
-	if active := r.Keeper.Ledger.State.Active; active > 0 {
-		return max(keys, active)
-	}
-	return max(keys, r.Keeper.Catalog.Rows)
 }
 
 func (p *pass) trace(r *intake.Row, a answer) {

@@ -127,12 +127,21 @@ func untagged(f func(*Stored) error) func(int, *Stored) error {
 // reads as history.Never, which spares the server a column.
 func (t *Table) Active(ctx context.Context, tx pgx.Tx, positions []int, since row.Time, keys *Keys, f func(*Stored) error) error {
 	s, where := selection{positions: positions, since: since}, " where "+t.ActiveSQL()
-	if keys == nil {
-		return t.read(ctx, tx, s, where, nil, false, untagged(f))
+	if keys != nil {
+		return keys.each(t, func(join string, params [][]byte) error {
+			return t.read(ctx, tx, s, join+where, params, false, untagged(f))
+		})
 	}
-	return keys.each(t, func(join string, params [][]byte) error {
-		return t.read(ctx, tx, s, join+where, params, false, untagged(f))
-	})
+	// In the order of an index, the scan jumps about the table and loses the order
+	// of the source, on which the cache counts for its speed.
+	if _, err := tx.Exec(ctx, "set local enable_indexscan = off; set local synchronize_seqscans = off"); err != nil {
+		return err
+	}
+	if err := t.read(ctx, tx, s, where, nil, false, untagged(f)); err != nil {
+		return err
+	}
+	_, err := tx.Exec(ctx, "set local enable_indexscan to default")
+	return err
 }
 
 // CountActive returns the number of active versions.
