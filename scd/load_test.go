@@ -78,6 +78,14 @@ func TestUnorderedRowsMustAgree(t *testing.T) {
 	b.has("1 A 1 2", "1 B 2 open")
 	b.exec("update src set v = 'B'; insert into src values (1, 'C')")
 	b.refuses(3, src, "id=1", "order_by")
+
+	b.exec("alter table src add seq int default 1; insert into src values (2, 'A', 1)")
+	ordered := postgres.Source{Table: "src", OrderBy: []string{"seq desc"}}
+	b.dim.Exclude = []string{"seq"}
+	b.refuses(3, ordered, "id=1", "order_by")
+	b.exec("update src set seq = 0 where v = 'C'")
+	b.load(3, ordered)
+	b.has("1 A 1 2", "1 B 2 3", "1 C 3 open", "2 A 3 open")
 }
 
 func TestValuesDecideNotChecksumsOrSettings(t *testing.T) {

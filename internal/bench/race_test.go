@@ -155,7 +155,7 @@ func (r *race) dimload(args ...string) int64 {
 	if out, err := command.CombinedOutput(); err != nil {
 		r.Fatalf("%v: %s", err, out)
 	}
-	peak := int64(command.ProcessState.SysUsage().(*syscall.Rusage).Maxrss)
+	peak := command.ProcessState.SysUsage().(*syscall.Rusage).Maxrss
 	if runtime.GOOS != "darwin" {
 		peak <<= 10
 	}

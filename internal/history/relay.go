@@ -98,7 +98,8 @@ func (p *Planner) rowFor(o observation, spare []*version, goesOn bool, u *Undoin
 	// The row that was seen holds at an earlier time, so this takes a copy of it.
 	found, best := -1, 0
 	for i, v := range spare {
-		stays, fit := !v.empty() && p.referenced(v, u), 0
+		var fit int
+		stays := !v.empty() && p.referenced(v, u)
 		switch {
 		case !p.Same(v.Values, o.version.Values) || goesOn && !stays:
 			continue

@@ -61,7 +61,6 @@ type version struct {
 type event struct {
 	Event
 	version *version
-	load    int
 	stored  bool
 }
 

@@ -19,7 +19,8 @@ type Row struct {
 	At, Stamp row.Time
 	// Sum covers the tracked values, and Over the Type 1 values.
 	Sum, Over checksum.Sum
-	Deleted   bool
+	// Tied means that the source's order does not set it after its key's last row.
+	Deleted, Tied bool
 	// Key is the natural key, shortened. Values has the fed columns, packed.
 	Key, Values []byte
 	// Bad is set for a bad row, which has only Part, Line, and as much of Stamp
@@ -48,11 +49,14 @@ func (r *Row) Encode(dst []byte) []byte {
 	dst = order.AppendUint64(order.AppendUint32(dst, uint32(r.Part)), uint64(r.Line))
 	dst = order.AppendUint64(order.AppendUint64(dst, uint64(r.At)), uint64(r.Stamp))
 	dst = append(append(dst, r.Sum[:]...), r.Over[:]...)
-	deleted := byte(0)
+	flags := byte(0)
 	if r.Deleted {
-		deleted = 1
+		flags |= 1
 	}
-	return append(append(append(dst, deleted, byte(len(r.Key))), r.Key...), r.Values...)
+	if r.Tied {
+		flags |= 2
+	}
+	return append(append(append(dst, flags, byte(len(r.Key))), r.Key...), r.Values...)
 }
 
 // Decode points r into a record.
@@ -63,6 +67,6 @@ func (r *Row) Decode(record []byte) {
 		Part: int(order.Uint32(record)), Line: int64(order.Uint64(record[4:])),
 		At: row.Time(order.Uint64(record[12:])), Stamp: row.Time(order.Uint64(record[20:])),
 		Sum: checksum.Sum(record[28:]), Over: checksum.Sum(record[44:]),
-		Deleted: record[fixedSize-2] == 1, Key: record[fixedSize:keyEnd], Values: record[keyEnd:],
+		Deleted: record[fixedSize-2]&1 != 0, Tied: record[fixedSize-2]&2 != 0, Key: record[fixedSize:keyEnd], Values: record[keyEnd:],
 	}
 }

@@ -142,6 +142,7 @@ func (s *Stream) newChunk(r *recipe) *Chunk {
 // fill copies the wanted cells of the next rows, and leaves all other work to the converters.
 func (c *Chunk) fill() (ended bool, err error) {
 	r := c.recipe
+	tier, _ := r.Reader.(source.Tier)
 	for len(c.Rows) < chunkRows && len(c.raw) < chunkBytes {
 		values, err := r.Reader.Next()
 		if err != nil {
@@ -163,7 +164,7 @@ func (c *Chunk) fill() (ended bool, err error) {
 				c.raw = row.AppendValue(c.raw, values[at])
 			}
 		}
-		c.Rows = append(c.Rows, Row{Part: r.index, Line: r.Reader.Line()})
+		c.Rows = append(c.Rows, Row{Part: r.index, Line: r.Reader.Line(), Tied: tier != nil && tier.Tied()})
 	}
 	return false, nil
 }

@@ -94,10 +94,10 @@ func (p *pass) covers(b base, load *Load) bool {
 	return rules.Feed || b.start <= load.At && (b.start != rules.FirstStart || b.start == history.Never || load.At >= p.Keeper.Ledger.LastSnapshot)
 }
 
-// unordered reports whether a source that does not order its rows has had the key before.
+// unordered reports whether nothing orders a row after its key's earlier ones in its source.
 func (p *pass) unordered(r *intake.Row, slot uint) bool {
 	if p.Parts[r.Part].Ordered || p.unique {
-		return false
+		return r.Tied
 	}
 	seen := p.inPart[r.Part]
 	if seen == nil {

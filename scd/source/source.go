@@ -63,6 +63,13 @@ type Reader interface {
 // wraps io.EOF, as that of a lost connection may, is a failure.
 func Ended(err error) bool { return err == io.EOF } //nolint:errorlint // see above
 
+// Tier is a Reader whose order may leave rows of one key undecided.
+type Tier interface {
+	// Tied reports that nothing orders the row that Next last returned after the
+	// one before it, which has the same key.
+	Tied() bool
+}
+
 // Info describes an open source.
 type Info struct {
 	// Name identifies the source in messages. It holds no password.

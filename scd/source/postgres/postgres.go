@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 
 	"github.com/jackc/pgx/v5"
@@ -95,23 +96,44 @@ func (s Source) statement(from string, columns []row.Column, req source.Request)
 			list[i] = "null"
 		}
 	}
-	query := "select " + strings.Join(list, ", ") + " from " + from + " where (" + cmp.Or(s.Filter, "true") + "\n)"
+	where := " where (" + cmp.Or(s.Filter, "true") + "\n)"
 	if req.Since != nil {
 		i := row.Index(columns, req.Since.Column)
 		if i < 0 {
 			return "", fmt.Errorf("watermark names the column %q, which the source lacks", req.Since.Column)
 		}
-		query += fmt.Sprintf(" and (%s >= %s or %[1]s is null)", pg.Quote(columns[i].Name), pg.Literal(req.Since.Value))
+		where += fmt.Sprintf(" and (%s >= %s or %[1]s is null)", pg.Quote(columns[i].Name), pg.Literal(req.Since.Value))
 	}
 	order, err := source.ParseOrder(columns, s.OrderBy)
+	// With the key sorted too, rows that tie come together. The terms follow the
+	// columns in the result, where Tied compares them.
+	key := keyOrder(columns, req.Key)
+	if len(order) == 0 {
+		key = nil
+	}
 	clause := " order by "
-	for _, term := range order {
-		query, clause = query+clause+pg.Quote(columns[term.Column].Name), ", "
-		if term.Descending {
-			query += " desc"
+	for _, term := range append(order, key...) {
+		name := pg.Quote(columns[term.Column].Name)
+		if where, clause = where+clause+name, ", "; term.Descending {
+			where += " desc"
+		}
+		if key != nil {
+			list = append(list, name+` as "?"`)
 		}
 	}
-	return query, err
+	return "select " + strings.Join(list, ", ") + " from " + from + where, err
+}
+
+// keyOrder returns the key's columns, or nil unless all are there and can be sorted.
+func keyOrder(columns []row.Column, key [][]string) (order []source.Order) {
+	for _, names := range key {
+		n := slices.IndexFunc(names, func(name string) bool { return row.Index(columns, name) >= 0 })
+		if n < 0 || columns[row.Index(columns, names[n])].Type.Kind == row.KindOther {
+			return nil
+		}
+		order = append(order, source.Order{Column: row.Index(columns, names[n])})
+	}
+	return order
 }
 
 // uniqueSets lists the indexes that hold for every row that a scan returns.
@@ -138,11 +160,15 @@ type reader struct {
 	result *pgconn.ResultReader
 	values row.Row
 	line   int64
+	// rank has the values that the row was sorted by.
+	rank, lastRank []byte
 }
 
 func (r *reader) Info() source.Info { return r.info }
 
 func (r *reader) Line() int64 { return r.line }
+
+func (r *reader) Tied() bool { return len(r.rank) > 0 && string(r.rank) == string(r.lastRank) }
 
 func (r *reader) Next() (row.Row, error) {
 	if r.result == nil {
@@ -155,8 +181,13 @@ func (r *reader) Next() (row.Row, error) {
 		return nil, io.EOF
 	}
 	r.line++
-	for i, v := range r.result.Values() {
-		r.values[i] = v
+	values := r.result.Values()
+	for i := range r.values {
+		r.values[i] = values[i]
+	}
+	r.rank, r.lastRank = r.lastRank[:0], r.rank
+	for _, v := range values[len(r.values):] {
+		r.rank = row.AppendValue(r.rank, v)
 	}
 	return r.values, nil
 }

@@ -50,7 +50,7 @@ func (s *Session) Where(condition string, args row.Row) iter.Seq2[row.Row, error
 		}
 		result, wanted := r.tx.Conn().PgConn().ExecParams(r.ctx, query, params, nil, nil, nil), true
 		for wanted && result.NextRow() {
-			for i, v := range result.Values() {
+			for i, v := range result.Values()[:len(r.values)] {
 				r.values[i] = v
 			}
 			wanted = yield(r.values, nil)
