@@ -123,6 +123,12 @@ func TestTypesThatOnlyTheServerReads(t *testing.T) {
 	b.expect("select distinct column_name from dimload.rejects order by 1", "at", "codes", "v")
 }
 
+func TestTextThatPostgreSQLCannotStoreIsABadRow(t *testing.T) {
+	b := newBench(t)
+	b.dim.MaxRejects = 2
+	b.counts(b.load(1, rows("id,v,w", "1,a\x00,", "2,\xff,x", "3,é,")), scd.Counts{Read: 3, New: 1, Rejected: 2})
+}
+
 func TestRejects(t *testing.T) {
 	b := newBench(t)
 	b.dim.Missing, b.dim.MaxRejects, b.dim.Exclude = scd.MissingClose, 1, []string{"secret"}

@@ -2,6 +2,7 @@ package scd_test
 
 import (
 	"cmp"
+	"flag"
 	"fmt"
 	"maps"
 	"slices"
@@ -12,6 +13,9 @@ import (
 	"github.com/dimload/dimload/scd"
 	"github.com/dimload/dimload/scd/source"
 )
+
+// The draws repeat unless -rapid.seed says otherwise; 0 draws anew.
+func init() { _ = flag.Set("rapid.seed", "1") }
 
 const (
 	modelKeys = 4

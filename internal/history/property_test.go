@@ -2,6 +2,7 @@ package history_test
 
 import (
 	"cmp"
+	"flag"
 	"fmt"
 	"maps"
 	"slices"
@@ -12,6 +13,12 @@ import (
 	"github.com/dimload/dimload/internal/history"
 	"github.com/dimload/dimload/scd/row"
 )
+
+// The draws repeat unless -rapid.seed says otherwise; 0 draws anew.
+func init() {
+	_ = flag.Set("rapid.seed", "1")
+	_ = flag.Set("rapid.checks", "3000")
+}
 
 const horizon = 12
 

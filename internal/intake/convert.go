@@ -1,11 +1,13 @@
 package intake
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"slices"
+	"unicode/utf8"
 
 	"github.com/dimload/dimload/checksum"
 	"github.com/dimload/dimload/internal/history"
@@ -51,7 +53,7 @@ func (c *converter) convert(ctx context.Context, chunk *Chunk) (err error) {
 		rest = c.raw[:l.Fed].Unpack(rest)
 		packed, rest = packed[:len(packed)-len(rest)], c.raw[l.Fed:].Unpack(rest)
 
-		keyed, f := c.typeRow(chunk.recipe, n, r)
+		keyed, f := c.typeRow(chunk.recipe, n, r, packed)
 		start := len(chunk.out)
 		if keyed {
 			chunk.out = layout.Shorten(l.AppendKey(chunk.out, c.values), start)
@@ -79,7 +81,7 @@ func (c *converter) convert(ctx context.Context, chunk *Chunk) (err error) {
 }
 
 // typeRow fills c.values from c.raw, and reports whether it got as far as the key.
-func (c *converter) typeRow(recipe *recipe, n int, r *Row) (keyed bool, f fault) {
+func (c *converter) typeRow(recipe *recipe, n int, r *Row, packed []byte) (keyed bool, f fault) {
 	l := c.Layout
 	c.scratch, r.Stamp = c.scratch[:0], history.Never
 	if c.Stamp != "" {
@@ -91,6 +93,8 @@ func (c *converter) typeRow(recipe *recipe, n int, r *Row) (keyed bool, f fault)
 	work := recipe.work
 	if copy(c.values, c.raw); r.Deleted {
 		work = recipe.all
+	} else if len(recipe.typed) < len(work) && c.allText(packed) {
+		work = recipe.typed
 	}
 	for _, i := range work {
 		if i >= l.Table.Keys && !keyed && !c.hasKey() {
@@ -128,6 +132,18 @@ func (c *converter) typeRow(recipe *recipe, n int, r *Row) (keyed bool, f fault)
 		r.At, f = c.timeOf(i, c.values[i], format)
 	}
 	return true, f
+}
+
+// allText reports, in one pass over a packed row, that every value is text that
+// PostgreSQL can store. A long value's length reads as invalid, which only costs time.
+func (c *converter) allText(packed []byte) bool {
+	zeros := bytes.Count(packed, []byte{0})
+	for i := 0; zeros > 0 && i < len(c.values); i++ {
+		if c.values[i] == nil {
+			zeros--
+		}
+	}
+	return zeros == 0 && utf8.Valid(packed)
 }
 
 func (c *converter) hasKey() bool {

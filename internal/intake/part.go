@@ -60,7 +60,8 @@ type recipe struct {
 	inputs []int
 	fields []field
 	// all lists the fed columns, and work those with anything to check or convert.
-	all, work []int
+	// typed is work without the columns that take any text.
+	all, work, typed []int
 	// plain means that no value needs converting, so that raw rows can be kept.
 	plain bool
 	// leading means that the key's cells come first, where no other can shift them.
@@ -109,6 +110,9 @@ func (s *Spec) recipe(index int, part *Part) (*recipe, error) {
 			}
 			if r.all = append(r.all, i); f.parse || f.notNull {
 				r.work = append(r.work, i)
+			}
+			if f.notNull || f.cast || f.parse && to.Type.Name != "text" {
+				r.typed = append(r.typed, i)
 			}
 			r.leading = r.leading && (i >= l.Table.Keys || at < l.Table.Keys)
 		}

@@ -2,6 +2,7 @@ package pg_test
 
 import (
 	"errors"
+	"flag"
 	"slices"
 	"testing"
 
@@ -12,6 +13,9 @@ import (
 	"github.com/dimload/dimload/internal/pgtest"
 	"github.com/dimload/dimload/scd/row"
 )
+
+// The draws repeat unless -rapid.seed says otherwise; 0 draws anew.
+func init() { _ = flag.Set("rapid.seed", "1") }
 
 func TestMain(m *testing.M) { pgtest.Main(m) }
 
