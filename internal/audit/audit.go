@@ -85,7 +85,7 @@ func (w *walk) check(v *target.Stored) error {
 	w.checkBounds(v)
 	w.checkDerived(v)
 	// The unknown row may be one that the user has inserted.
-	bare := v.ID == history.UnknownID || w.placeholders.Contains(uint64(v.ID))
+	bare := w.placeholders.Contains(uint64(v.ID))
 	if v.End == history.Open && w.Trusted && !bare && v.Sum != w.Rules.Sum(&w.hasher, v.Values, w.Rules.Summed) {
 		w.report(v, "checksum", true, "the active version's checksum does not match its values, so one of them was edited")
 	}

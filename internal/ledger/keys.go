@@ -56,8 +56,10 @@ func (t *Table) Newest(ctx context.Context, keys *pg.Array, f func(key []byte, e
 	})
 }
 
-// Placeholders calls f with the surrogate key of each placeholder.
+// Placeholders calls f with the surrogate key of each placeholder, and first with
+// that of the unknown row, which has no event if the table's owner inserted it.
 func (t *Table) Placeholders(ctx context.Context, f func(version int64)) error {
+	f(history.UnknownID)
 	if t.State.LastEvent == 0 {
 		return nil
 	}
