@@ -107,3 +107,34 @@ func (d *Dimension) orphan(ctx context.Context, p *pointer, surrogateKeys *pg.Ar
 	p.reference.Unknown = true
 	return ledger.Refer(ctx, d.Tx, d.Table.Relation, p.reference)
 }
+
+// strict reports that its facts get no row for a key that the dimension lacks.
+func (p *pointer) strict() bool {
+	return p.reference.Unmatched != ledger.UnmatchedInfer && p.reference.Unmatched != ledger.UnmatchedUnknown
+}
+
+func (p *pointer) stranded() error {
+	return fmt.Errorf("facts in %s point to keys that would have no version left; delete those facts, or load them once with `unmatched: infer` or `unknown`, and try again", p)
+}
+
+// CheckRemoval returns the error that Repoint would give an undo that leaves keys
+// with no version. surrogateKeys are those of all their versions. It writes nothing.
+func (d *Dimension) CheckRemoval(ctx context.Context, surrogateKeys *pg.Array) error {
+	pointers, err := all(ctx, d.Tx, d.Table, false)
+	if err != nil {
+		return err
+	}
+	for _, p := range pointers {
+		if !p.strict() {
+			continue
+		}
+		used := false
+		if err := p.Users(ctx, d.Tx, surrogateKeys, func(row.Value, int64, row.Time) { used = true }); err != nil {
+			return err
+		}
+		if used {
+			return p.stranded()
+		}
+	}
+	return nil
+}

@@ -3,7 +3,6 @@ package reference
 import (
 	"context"
 	"encoding/binary"
-	"fmt"
 	"maps"
 	"slices"
 	"time"
@@ -205,8 +204,8 @@ func (r *repointing) rehouse(ctx context.Context, gone map[int]change) error {
 		}
 	}
 	for _, p := range used {
-		if p.reference.Unmatched != ledger.UnmatchedInfer && p.reference.Unmatched != ledger.UnmatchedUnknown {
-			return fmt.Errorf("facts in %s point to keys that would have no version left; delete those facts, or load them once with `unmatched: infer` or `unknown`, and try again", p)
+		if p.strict() {
+			return p.stranded()
 		}
 	}
 	var moves target.Moves

@@ -100,11 +100,7 @@ func (t *Tracker) note(plan *history.Plan, handles map[int64]string) error {
 	t.record = binary.LittleEndian.AppendUint64(t.record[:0], uint64(since))
 	t.record = key[:t.table.Keys].Pack(binary.LittleEndian.AppendUint64(t.record, uint64(until)))
 	for _, v := range plan.Deletes {
-		if t.table.Numbered() {
-			t.record = row.AppendValue(t.record, t.table.KeyOf(nil, v))
-		} else {
-			t.record = row.AppendValue(t.record, row.Text(handles[v.ID]))
-		}
+		t.record = row.AppendValue(t.record, t.table.StoredKey(v, handles))
 	}
 	t.count++
 	_, err := t.changed.Append(t.record)

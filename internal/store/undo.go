@@ -19,6 +19,8 @@ func (k *Keeper) Undo(ctx context.Context, runs []int64, planned func(*Item, *hi
 	if err := k.concerned(ctx, undo, list); err != nil {
 		return err
 	}
+	var removed pg.Array
+	foresee := k.Mode != Write && k.Ledger.Referenced
 	err = k.sweep(ctx, list, func(items []Item) error {
 		if err := k.Wait(); err != nil {
 			return err
@@ -34,12 +36,20 @@ func (k *Keeper) Undo(ctx context.Context, runs []int64, planned func(*Item, *hi
 		for i := range items {
 			plan := k.Planner.Undo(&items[i].Stored, undoing)
 			planned(&items[i], plan)
+			if foresee && len(plan.Inserts) == 0 && len(plan.Deletes) == len(items[i].Stored.Versions) {
+				for _, v := range plan.Deletes {
+					removed.Add(k.table.StoredKey(v, k.filling.table.Handles))
+				}
+			}
 			if err := k.Add(&items[i], plan); err != nil {
 				return err
 			}
 		}
 		return nil
 	})
+	if err == nil && foresee {
+		err = k.Dimension().CheckRemoval(ctx, &removed)
+	}
 	if err != nil || k.Mode != Write {
 		return err
 	}

@@ -194,3 +194,11 @@ func (t *Table) BoundsByKey(ctx context.Context, tx pgx.Tx, keys *Keys, f func(t
 		return t.read(ctx, tx, t.boundsOnly(), join, params, true, f)
 	})
 }
+
+// StoredKey returns the surrogate key of a version that was read. handles is as in Writer.
+func (t *Table) StoredKey(v *history.Version, handles map[int64]string) row.Value {
+	if t.Numbered() {
+		return t.KeyOf(nil, v)
+	}
+	return row.Text(handles[v.ID])
+}

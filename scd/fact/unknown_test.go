@@ -1,0 +1,41 @@
+package fact_test
+
+import (
+	"testing"
+
+	"github.com/dimload/dimload/internal/pgtest"
+	"github.com/dimload/dimload/scd"
+	"github.com/dimload/dimload/scd/fact"
+)
+
+func TestAnOwnUnknownRowIsNotClosedAsMissing(t *testing.T) {
+	s := newStar(t, fact.UnmatchedUnknown)
+	s.dim.Missing = scd.MissingClose
+	pgtest.Query(t, s.url, "create table dim (dim_key bigint primary key, id text not null, v text not null, checksum text, start_date timestamp, end_date timestamp)")
+	pgtest.Query(t, s.url, "insert into dim values (0, 'none', 'Unknown', null, '1900-01-01', '9999-12-31')")
+	const active = "select v from dim where end_date = '9999-12-31' order by dim_key"
+	s.load(2, "id,v 1,A")
+	s.orders(2, "num,customer,at 1,9,@2", "1 0 0")
+	s.load(3, "id,v 1,A")
+	s.load(1, "id,v 1,A")
+	s.rows(active, "Unknown A")
+	s.rows("select dim_key from orders", "0")
+
+	// If a source has its key, it keeps its history like any other.
+	s.load(4, "id,v 1,A none,Nobody")
+	s.rows("select v from dim where id = 'none' order by start_date", "Unknown Nobody")
+}
+
+func TestThePreviewOfAnUndoThatWouldStrandFactsFails(t *testing.T) {
+	s := newStar(t, fact.UnmatchedError)
+	preview := func() error {
+		_, err := s.w.Undo(t.Context(), s.dim, scd.UndoOptions{Confirm: func(scd.Undone) bool { return false }})
+		return err
+	}
+	s.load(1, "id,v 1,A")
+	s.load(2, "id,v 1,B 2,C")
+	s.orders(3, "num,customer,at 1,1,@3", "1 0 0")
+	s.ok(preview())
+	s.orders(3, "num,customer,at 2,2,@3", "1 0 0")
+	s.fails(preview(), "no version left")
+}
