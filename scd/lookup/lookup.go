@@ -11,6 +11,7 @@ import (
 	"github.com/dimload/dimload/dynlookup"
 	"github.com/dimload/dimload/internal/panics"
 	"github.com/dimload/dimload/scd/source"
+	"github.com/dimload/dimload/scd/source/mysql"
 	"github.com/dimload/dimload/scd/source/postgres"
 )
 
@@ -20,7 +21,7 @@ type Cache string
 // The values of Lookup.Cache.
 const (
 	CacheStatic     Cache = "static"     // in memory, read once (default)
-	CacheNone       Cache = "none"       // one query per row, to PostgreSQL
+	CacheNone       Cache = "none"       // one query per row, to PostgreSQL; a file is still read once
 	CachePersistent Cache = "persistent" // static, and kept in a file between runs
 	CacheDynamic    Cache = "dynamic"    // in memory, and changed by the rows that pass
 )
@@ -76,14 +77,14 @@ func (l Lookup) Validate() error {
 	if l.Source == nil {
 		return l.wrong(errors.New("it needs a source"))
 	}
-	switch _, database := l.Source.(postgres.Source); l.Cache {
+	switch _, remote := l.Source.(mysql.Source); l.Cache {
 	case "", CacheStatic:
 	case CacheDynamic:
 		_, err := l.updateWhen()
 		return l.wrong(cmp.Or(l.Changes.Validate(l.Definition), err))
 	case CacheNone:
-		if !database {
-			return l.wrong(errors.New("only a PostgreSQL table or query can go without a cache; remove `cache: none`"))
+		if remote {
+			return l.wrong(errors.New("a MySQL table or query cannot go without a cache; remove `cache: none`"))
 		}
 	case CachePersistent:
 		if l.CacheDir == "" {
@@ -122,10 +123,10 @@ func (l Lookup) Open(ctx context.Context, req source.Request, input dynlookup.La
 		return nil, err
 	}
 	var c cache
-	switch l.Cache {
-	case CacheNone:
+	switch _, database := l.Source.(postgres.Source); {
+	case l.Cache == CacheNone && database:
 		c, err = o.uncached(ctx)
-	case CachePersistent:
+	case l.Cache == CachePersistent:
 		c, err = shared(ctx, o.key(), o.persistent)
 	default:
 		c, err = shared(ctx, o.key(), o.static)
