@@ -12,6 +12,9 @@ type Options struct {
 	At time.Time
 	// DryRun reports what would happen and leaves no trace in the database.
 	DryRun bool
+	// Arriving is for a fact's dry run. It has, by dimension, the count of new keys
+	// in that dimension's dry run. As many keys that its table lacks count as matched.
+	Arriving map[string]int64
 	// LockTimeout bounds each wait for another run or a lock. The default is 10 minutes.
 	LockTimeout time.Duration
 	// AllowMissing and AllowChanged release the brakes MaxMissing and MaxChanged.

@@ -72,9 +72,10 @@ func (a *app) runJobs(ctx context.Context, cfg *config.Config, jobs []config.Job
 	return a.withWarehouse(ctx, cfg, func(w *scd.Warehouse) error {
 		var failed []string
 		status := exitOK
+		flags.options.Arriving = map[string]int64{}
 		for _, job := range jobs {
 			result, err := a.runJob(ctx, w, job, flags, failed)
-			result.Dimension = job.Name
+			result.Dimension, flags.options.Arriving[job.Name] = job.Name, result.New
 			if err != nil {
 				result.Status = scd.StatusFailed
 				failed, status = append(failed, job.Name), max(status, statusOf(err))

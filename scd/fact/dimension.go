@@ -30,6 +30,8 @@ type dimension struct {
 	key    []row.Column
 	keeper *store.Keeper
 	index  *reference.Index
+	// awaited has the packed keys that a dry run takes to be arriving.
+	awaited map[string]bool
 }
 
 // lockDimensions takes the dimensions' locks in the order of their names, so that no two runs wait for each other.
@@ -41,7 +43,7 @@ func (l *load) lockDimensions(ctx context.Context, tx pg.Tx) error {
 		}
 		i := slices.IndexFunc(l.dimensions, func(d *dimension) bool { return d.table.SQL() == table.SQL() })
 		if i < 0 {
-			i, l.dimensions = len(l.dimensions), append(l.dimensions, &dimension{Dimension: r.Dimension, table: table})
+			i, l.dimensions = len(l.dimensions), append(l.dimensions, &dimension{Dimension: r.Dimension, table: table, awaited: map[string]bool{}})
 		}
 		d := l.dimensions[i]
 		d.adds, l.pointers = d.adds || r.adds(), append(l.pointers, &pointer{Reference: r, dimension: d})
@@ -98,4 +100,19 @@ func (d *dimension) finish(ctx context.Context) error {
 		return err
 	}
 	return d.session.Ledger.SaveState(ctx)
+}
+
+// awaits reports, in a dry run, that a key that the table lacks may be one that the dimension's load would add.
+func (d *dimension) awaits(ctx context.Context, l *load, key row.Row) bool {
+	if !l.o.DryRun || key == nil {
+		return false
+	}
+	packed := string(key.Pack(nil))
+	if int64(len(d.awaited)) < l.o.Arriving[d.Name] {
+		if len(d.awaited) == 0 {
+			zerolog.Ctx(ctx).Warn().Str("dimension", l.Name).Msgf("some facts have keys that %s lacks; the dry run takes them to be among its new ones", d.Name)
+		}
+		d.awaited[packed] = true
+	}
+	return d.awaited[packed]
 }

@@ -20,7 +20,7 @@ import (
 )
 
 // Load reads a fact's sources into its table, in one transaction. Of the options
-// it uses At, DryRun, Full, LockTimeout, Scheduled and Progress.
+// it uses At, DryRun, Arriving, Full, LockTimeout, Scheduled and Progress.
 func Load(ctx context.Context, w *scd.Warehouse, f Fact, o scd.Options) (scd.Result, error) {
 	if err := f.Validate(); err != nil {
 		return scd.Result{Dimension: f.Name, Status: scd.StatusFailed}, err

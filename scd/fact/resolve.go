@@ -85,7 +85,9 @@ func (w *writer) point(ctx context.Context, b *batch, n int) error {
 		return w.provide(ctx, b, n, unmatched)
 	}
 	for _, i := range unmatched {
-		b.bad[i], b.rows[i].settled = w.unmatched(b, i, p), true
+		if !p.dimension.awaits(ctx, w.load, w.naturalKey(b, i, p)) {
+			b.bad[i], b.rows[i].settled = w.unmatched(b, i, p), true
+		}
 	}
 	return nil
 }
