@@ -36,7 +36,7 @@ func isTime(t *row.Type) bool { return t.Kind == row.KindTimestamp || t.Kind == 
 func checkTypes(c Condition, column, input row.Type) error {
 	a, b := ComparedAs(column), ComparedAs(input)
 	switch {
-	case a.Kind == row.KindOther && c.Operator.Ordering():
+	case a.Kind == row.KindOther && c.Operator.Ordering() && !isClock(a):
 		return fmt.Errorf("%s: values of type %s can be compared only with = and !=; cast the column to a number, a time or text in a query", c, column)
 	case a.Kind == b.Kind, b.Kind == row.KindText, isTime(&a) && isTime(&b), a.Kind == row.KindText && !c.Operator.Ordering():
 		return nil

@@ -25,6 +25,8 @@ type reader struct {
 	format *row.Format
 	// parse is false where the values are spelt rightly already.
 	parse bool
+	// clock means that the type is a time of day.
+	clock bool
 	// wall, if set, is the zone in which an instant becomes a time without one.
 	wall        *time.Location
 	text, local []byte
@@ -38,7 +40,7 @@ func newReader(l Layout, at int, to row.Type) reader {
 	case from.Type.Kind == row.KindTimestamptz && to.Kind == row.KindTimestamp && l.Format.Zone != nil:
 		r.parse, r.wall = true, l.Format.Zone
 	default:
-		r.parse = !l.Printed || !from.Type.Widens(to)
+		r.parse, r.clock = !l.Printed || !from.Type.Widens(to), isClock(to)
 	}
 	return r
 }
@@ -57,7 +59,12 @@ func (r *reader) read(values row.Row) (row.Value, error) {
 		}
 	}
 	var err error
-	if r.text, err = r.Type.Parse(r.text[:0], v, r.format); err != nil {
+	if r.clock {
+		r.text, err = appendClock(r.text[:0], v)
+	} else {
+		r.text, err = r.Type.Parse(r.text[:0], v, r.format)
+	}
+	if err != nil {
 		return nil, &RowError{[]string{r.Name}, err.Error(), fmt.Sprintf("%s is %q", r.Name, values[r.at])}
 	}
 	return r.text, nil
