@@ -20,17 +20,13 @@ const (
 	defaultLookBackCount = 10000
 )
 
-func isTime(t row.Type) bool {
-	return t.Kind == row.KindDate || t.Kind == row.KindTimestamp || t.Kind == row.KindTimestamptz
-}
-
 // lookBack returns how far behind its watermark a read starts: microseconds for
 // a time, and otherwise a count.
 func (w Watermark) lookBack(of row.Type) (int64, error) {
 	switch {
-	case isTime(of) && w.LookBack == "":
+	case of.IsTime() && w.LookBack == "":
 		return defaultLookBackTime.Microseconds(), nil
-	case isTime(of):
+	case of.IsTime():
 		back, err := time.ParseDuration(w.LookBack)
 		if err != nil {
 			return 0, fmt.Errorf("look_back is %s, but the watermark %s is a time; write a duration such as 1h", w.LookBack, w.Column)
@@ -70,7 +66,7 @@ func (l *load) since(index int) (*source.Since, string) {
 		return nil, "" // checkWatermark reports it
 	}
 	since := &source.Since{Column: l.settings.WatermarkName()}
-	if at, err := row.ParseTime(row.Text(mark.Value), nil); isTime(kind) && err == nil {
+	if at, err := row.ParseTime(row.Text(mark.Value), nil); kind.IsTime() && err == nil {
 		since.Value = (at - row.Time(back)).String()
 	} else if n, ok := new(big.Rat).SetString(mark.Value); ok {
 		floor := new(big.Int).Div(n.Num(), n.Denom())
@@ -116,7 +112,7 @@ func (l *load) advanceWatermarks(run *mapping.Run) {
 		if high == nil || !part.Live {
 			continue
 		}
-		if isTime(kind) {
+		if kind.IsTime() {
 			high = l.notAhead(high, kind)
 		}
 		if marks[i].Value == "" || kind.Compare(high, row.Text(marks[i].Value)) > 0 {

@@ -130,9 +130,9 @@ func (c *compiler) arithmetic(op string, pair []Operand) (Operand, error) {
 		return Operand{}, fmt.Errorf("there is no operator %s here", op)
 	case a.null || b.null:
 		return Null, nil
-	case op == "-" && (isTime(b.Type) || isTime(a.Type) && b.quoted):
+	case op == "-" && (b.Type.IsTime() || a.Type.IsTime() && b.quoted):
 		return c.apply(op, function{[]row.Type{date, date}, 0, integer, daysBetween}, pair)
-	case (op == "+" || op == "-") && isTime(a.Type):
+	case (op == "+" || op == "-") && a.Type.IsTime():
 		return c.addDays(a, b, op == "-")
 	case op == "+" && (isText(a) || isText(b)):
 		return c.apply(op, function{[]row.Type{text, text}, 0, text, join}, pair)

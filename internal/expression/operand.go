@@ -113,13 +113,9 @@ func (o Operand) Condition() (func(row.Row) (bool, error), error) {
 
 func isNumber(t row.Type) bool { return dynlookup.ComparedAs(t).Kind == row.KindNumeric }
 
-func isTime(t row.Type) bool {
-	return t.Kind == row.KindDate || t.Kind == row.KindTimestamp || t.Kind == row.KindTimestamptz
-}
-
 // fits reports whether the operand may be used as type t without being told to.
 func (o Operand) fits(t row.Type) bool {
-	return o.untyped() || o.quoted && !isNumber(t) || isNumber(t) && isNumber(o.Type) || isTime(t) && isTime(o.Type) ||
+	return o.untyped() || o.quoted && !isNumber(t) || isNumber(t) && isNumber(o.Type) || t.IsTime() && o.Type.IsTime() ||
 		o.Type.Kind == t.Kind && (t.Kind != row.KindOther || o.Type.Name == t.Name)
 }
 
@@ -157,9 +153,9 @@ func (c *compiler) unify(operands []Operand) (t row.Type, err error) {
 			t = o.Type
 		case isNumber(t) && !o.Type.Widens(t):
 			t = number
-		case isTime(t) && (t.Kind == row.KindTimestamptz || o.Type.Kind == row.KindTimestamptz):
+		case t.IsTime() && (t.Kind == row.KindTimestamptz || o.Type.Kind == row.KindTimestamptz):
 			t = instant
-		case isTime(t):
+		case t.IsTime():
 			t = clock
 		}
 	}

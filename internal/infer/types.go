@@ -82,7 +82,7 @@ func (r *reading) isNumber() bool {
 }
 
 func (r *reading) isTime() bool {
-	return r.typ.Kind == row.KindDate || r.typ.Kind == row.KindTimestamp || r.typ.Kind == row.KindTimestamptz
+	return r.typ.IsTime()
 }
 
 // isTruth leaves out Y, N and NO, which may be codes, and 0 and 1.

@@ -115,7 +115,7 @@ func (l *load) arrange(ctx context.Context) error {
 	if l.At == "" {
 		l.columns = append(l.columns, own(catalog, FirstLoaded, timestamptz))
 	}
-	if at := l.columns[l.timeColumn()]; at.Type.Kind != row.KindTimestamptz && (l.At == "" || !isTime(at.Type)) {
+	if at := l.columns[l.timeColumn()]; at.Type.Kind != row.KindTimestamptz && (l.At == "" || !at.Type.IsTime()) {
 		return fmt.Errorf("%s.%s gives the facts their times, and has the type %s; make it a timestamptz", catalog, at.Name, at.Type)
 	}
 	l.facts = target.NewFacts(catalog, l.columns, len(l.Key))
@@ -128,10 +128,6 @@ func own(catalog *target.Catalog, name string, t row.Type) row.Column {
 		return stored.Column
 	}
 	return row.Column{Name: name, Type: t}
-}
-
-func isTime(t row.Type) bool {
-	return t.Kind == row.KindDate || t.Kind == row.KindTimestamp || t.Kind == row.KindTimestamptz
 }
 
 func (l *load) timeColumn() int {

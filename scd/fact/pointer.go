@@ -33,7 +33,7 @@ func (p *pointer) bind(columns []row.Column, zone *time.Location) error {
 	for i, key := range p.dimension.key {
 		from := columns[p.positions[i]]
 		a, b := dynlookup.ComparedAs(from.Type).Kind, dynlookup.ComparedAs(key.Type).Kind
-		if a != b && a != row.KindText && b != row.KindText && (!isTime(from.Type) || !isTime(key.Type)) {
+		if a != b && a != row.KindText && b != row.KindText && (!from.Type.IsTime() || !key.Type.IsTime()) {
 			return wrong(fmt.Sprintf("%s is of type %s, and %s.%s of type %s, which cannot be compared", from.Name, from.Type, p.dimension.Name, key.Name, key.Type), "dimensions", p.Column, "match")
 		}
 		if !from.Type.Widens(key.Type) {

@@ -141,6 +141,11 @@ func (t Type) String() string {
 	return t.Name
 }
 
+// IsTime reports whether the type is a date or a timestamp, with or without a zone.
+func (t Type) IsTime() bool {
+	return t.Kind == KindDate || t.Kind == KindTimestamp || t.Kind == KindTimestamptz
+}
+
 // Canonical returns the one spelling that all equal values of the type share,
 // given a value as PostgreSQL prints it or as Parse returns it. It allocates
 // nothing: the result is a part of v.

@@ -76,7 +76,7 @@ func (c *cell) Scan(value any) error {
 	switch c.printed, c.fault = c.typ.Parse(c.printed[:0], c.given, &exact); {
 	case c.fault == nil:
 		c.value = c.printed
-	case c.typ.Kind == row.KindDate || c.typ.Kind == row.KindTimestamp || c.typ.Kind == row.KindTimestamptz:
+	case c.typ.IsTime():
 		c.fault = fmt.Errorf("%s is a zero or impossible date; correct it, or read it as NULL with a query that has nullif(column, '%[1]s')", c.given)
 	}
 	return nil
