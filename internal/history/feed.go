@@ -38,8 +38,11 @@ func (p *Planner) adopted(in instant) row.Time {
 	return v.Start
 }
 
-// seenBefore reports whether rows of a load that newer ones have followed were
-// observed already, even if those have since corrected them, and marks them if so.
+// superseded reports whether a feed's load repeats one that newer loads have followed.
+func (p *Planner) superseded(load *Load) bool { return p.Feed && load.Rerun && load.At < p.LastLoad }
+
+// seenBefore reports whether rows of a superseded load were observed already,
+// even if newer loads have since corrected them, and marks them if so.
 func (p *Planner) seenBefore(in instant) bool {
 	last := &in.rows[len(in.rows)-1]
 	i := slices.IndexFunc(p.events, func(e *event) bool {

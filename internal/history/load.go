@@ -88,7 +88,7 @@ func (p *Planner) apply(load *Load) error {
 		}
 		in := instant{load: load, rows: rows[:n], claimed: rows[0].At, at: rows[0].At}
 		rows = rows[n:]
-		if p.Feed && load.Rerun && load.At < p.LastLoad && p.seenBefore(in) {
+		if p.superseded(load) && p.seenBefore(in) {
 			continue
 		}
 		if e := p.claims[in.claimed]; e != nil && p.Feed && p.counts(e) {
@@ -151,7 +151,7 @@ func (p *Planner) changes(t row.Time, rows []Row) bool {
 }
 
 func (p *Planner) absent(load *Load) error {
-	if p.Feed && load.Rerun && load.At < p.LastLoad {
+	if p.superseded(load) {
 		return nil // the loads after it have had their say about this absence
 	}
 	// A feed's newest load also withdraws versions that were dated ahead of it.

@@ -96,25 +96,30 @@ func (p *planner) observations(key batchKey, item *store.Item, changes []change)
 		for n < len(changes) && changes[n].load == i {
 			n++
 		}
-		first := len(p.rows)
+		first, seen := len(p.rows), history.Load{Index: i, At: load.At, Rerun: load.rerun}
 		switch {
 		case n > 0:
 			var err error
 			if last, err = p.appendRows(item, load, changes[:n], last); err != nil {
 				return err
 			}
-			p.loads, changes = append(p.loads, history.Load{Index: i, At: load.At, Rerun: load.rerun, Rows: p.rows[first:]}), changes[n:]
+			seen.Rows, changes = p.rows[first:], changes[n:]
 		case key.streamed:
+			continue
 		case !p.saw[i].Contains(slot):
-			if load.complete() {
-				p.loads = append(p.loads, history.Load{Index: i, At: load.At, Rerun: load.rerun, Spared: p.sparedIn[i].Contains(slot)})
+			if !load.complete() {
+				continue
 			}
+			seen.Spared = p.sparedIn[i].Contains(slot)
 		case last != nil:
 			if p.rows = append(p.rows, *last); !p.Keeper.Planner.Feed {
 				p.rows[first].At = load.At
 			}
-			p.loads = append(p.loads, history.Load{Index: i, At: load.At, Rerun: load.rerun, Rows: p.rows[first:], Again: true})
+			seen.Rows, seen.Again = p.rows[first:], true
+		default:
+			continue // the router has marked it already
 		}
+		p.loads = append(p.loads, seen)
 	}
 	return nil
 }
