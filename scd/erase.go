@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/dimload/dimload/internal/ledger"
+	"github.com/dimload/dimload/internal/postgres/ledger"
 	"github.com/dimload/dimload/internal/store"
 )
 

@@ -7,7 +7,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/dimload/dimload/internal/pgtest"
+	"github.com/dimload/dimload/internal/testing/pgtest"
 	"github.com/dimload/dimload/scd"
 	"github.com/dimload/dimload/scd/row"
 	"github.com/dimload/dimload/scd/source"

@@ -7,8 +7,8 @@ import (
 	"time"
 
 	"github.com/dimload/dimload/internal/layout"
+	"github.com/dimload/dimload/internal/postgres/target"
 	"github.com/dimload/dimload/internal/store"
-	"github.com/dimload/dimload/internal/target"
 	"github.com/dimload/dimload/scd/row"
 )
 
@@ -90,7 +90,7 @@ func (w *Warehouse) stored(ctx context.Context, d *Dimension, mode store.Mode, l
 	if err := d.Validate(); err != nil {
 		return nil, nil, err
 	}
-	s, err := store.Begin(ctx, w.url, d.table(), mode, lockTimeout)
+	s, err := store.Begin(ctx, w.database(), d.table(), mode, lockTimeout)
 	if err != nil {
 		return nil, nil, err
 	}

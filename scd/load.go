@@ -10,10 +10,10 @@ import (
 
 	"github.com/rs/zerolog"
 
-	"github.com/dimload/dimload/internal/intake"
+	"github.com/dimload/dimload/internal/engine/intake"
 	"github.com/dimload/dimload/internal/layout"
-	"github.com/dimload/dimload/internal/ledger"
 	"github.com/dimload/dimload/internal/mapping"
+	"github.com/dimload/dimload/internal/postgres/ledger"
 	"github.com/dimload/dimload/internal/store"
 	"github.com/dimload/dimload/scd/row"
 	"github.com/dimload/dimload/scd/source"
@@ -75,7 +75,7 @@ func (l *load) run(ctx context.Context) (Result, error) {
 		l.result = Result{Dimension: l.d.Name, Status: StatusFailed, DryRun: l.o.DryRun, Counts: Counts{Read: l.result.Read}}
 		l.record.Counts = ledger.Counts(l.result.Counts)
 		if !l.o.DryRun {
-			l.result.RunID, err = store.Fail(ctx, l.url, l.session, l.record, err)
+			l.result.RunID, err = store.Fail(ctx, l.database(), l.session, l.record, err)
 		}
 	}
 	l.result.Seconds = time.Since(l.record.StartedAt).Round(time.Millisecond).Seconds()
@@ -88,7 +88,7 @@ func (l *load) transact(ctx context.Context) (err error) {
 	if l.o.DryRun {
 		mode = store.Dry
 	}
-	if l.session, err = store.Begin(ctx, l.url, l.d.table(), mode, l.o.LockTimeout); err != nil {
+	if l.session, err = store.Begin(ctx, l.database(), l.d.table(), mode, l.o.LockTimeout); err != nil {
 		return err
 	}
 	s := l.session
@@ -138,7 +138,7 @@ func (l *load) readAndWrite(ctx context.Context) error {
 	}
 	stream, err := intake.Read(ctx, &intake.Spec{
 		Layout: table, Zone: l.d.zone(), Marker: l.d.DeletedWhen.Column, Equals: l.d.DeletedWhen.Equals, Stamp: l.stamp,
-		Hides: l.settings.Skip() != nil, Target: l.url,
+		Hides: l.settings.Skip() != nil, Target: l.database(),
 	}, l.parts)
 	if err != nil {
 		return err

@@ -11,7 +11,7 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
-	"github.com/dimload/dimload/internal/pg"
+	"github.com/dimload/dimload/internal/postgres/pg"
 	"github.com/dimload/dimload/scd"
 	"github.com/dimload/dimload/scd/source/postgres"
 )
@@ -199,7 +199,7 @@ func TestLoadsAtOnceGiveTheHistoryOfOne(t *testing.T) {
 func TestALockThatIsHeldTimesOut(t *testing.T) {
 	b := newBench(t)
 	b.load(1, rows("id,v", "1,A"))
-	tx, err := pg.Begin(t.Context(), b.URL(), pgx.ReadWrite)
+	tx, err := pg.At(b.URL()).Begin(t.Context(), pgx.ReadWrite)
 	if err != nil {
 		t.Fatal(err)
 	}

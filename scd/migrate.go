@@ -6,9 +6,9 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
-	"github.com/dimload/dimload/internal/intake"
-	"github.com/dimload/dimload/internal/ledger"
-	"github.com/dimload/dimload/internal/pg"
+	"github.com/dimload/dimload/internal/engine/intake"
+	"github.com/dimload/dimload/internal/postgres/ledger"
+	"github.com/dimload/dimload/internal/postgres/pg"
 	"github.com/dimload/dimload/internal/store"
 )
 
@@ -39,7 +39,7 @@ func (w *Warehouse) Migrate(ctx context.Context, dimensions []Dimension, apply b
 }
 
 func (w *Warehouse) migrateLedger(ctx context.Context, apply bool) ([]string, error) {
-	tx, err := pg.Begin(ctx, w.url, pgx.ReadOnly)
+	tx, err := w.database().Begin(ctx, pgx.ReadOnly)
 	if err != nil {
 		return nil, err
 	}
@@ -48,7 +48,7 @@ func (w *Warehouse) migrateLedger(ctx context.Context, apply bool) ([]string, er
 	if err != nil || !apply {
 		return statements, err
 	}
-	return statements, ledger.Ensure(ctx, tx, w.url, 0)
+	return statements, ledger.Ensure(ctx, tx, w.database(), 0)
 }
 
 func (w *Warehouse) migrateTable(ctx context.Context, d *Dimension, apply bool) (statements []string, err error) {
@@ -57,7 +57,7 @@ func (w *Warehouse) migrateTable(ctx context.Context, d *Dimension, apply bool) 
 		mode = store.Write
 	}
 	l := &load{Warehouse: w, d: d, o: Options{Full: true}, kind: "load", settings: d.settings()}
-	if l.session, err = store.Begin(ctx, w.url, d.table(), mode, 0); err != nil {
+	if l.session, err = store.Begin(ctx, w.database(), d.table(), mode, 0); err != nil {
 		return nil, err
 	}
 	s := l.session

@@ -3,7 +3,7 @@ package scd
 import (
 	"slices"
 
-	"github.com/dimload/dimload/internal/history"
+	"github.com/dimload/dimload/internal/engine/history"
 	"github.com/dimload/dimload/internal/layout"
 	"github.com/dimload/dimload/internal/mapping"
 	"github.com/dimload/dimload/internal/store"

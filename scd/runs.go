@@ -6,8 +6,8 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
-	"github.com/dimload/dimload/internal/ledger"
-	"github.com/dimload/dimload/internal/pg"
+	"github.com/dimload/dimload/internal/postgres/ledger"
+	"github.com/dimload/dimload/internal/postgres/pg"
 )
 
 // Run is one entry of the ledger.
@@ -79,7 +79,7 @@ func (w *Warehouse) Rejects(ctx context.Context, runID int64, limit int) (reject
 
 // readLedger calls read unless there is no ledger yet.
 func (w *Warehouse) readLedger(ctx context.Context, read func(pg.Tx) error) error {
-	tx, err := pg.Begin(ctx, w.url, pgx.ReadOnly)
+	tx, err := w.database().Begin(ctx, pgx.ReadOnly)
 	if err != nil {
 		return err
 	}

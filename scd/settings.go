@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"time"
 
-	"github.com/dimload/dimload/internal/history"
+	"github.com/dimload/dimload/internal/engine/history"
 	"github.com/dimload/dimload/internal/layout"
 	"github.com/dimload/dimload/scd/row"
 )

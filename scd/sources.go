@@ -7,7 +7,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/dimload/dimload/internal/intake"
+	"github.com/dimload/dimload/internal/engine/intake"
 	"github.com/dimload/dimload/internal/layout"
 	"github.com/dimload/dimload/scd/source"
 )
@@ -94,7 +94,7 @@ func (l *load) open(ctx context.Context) (*layout.Layout, error) {
 }
 
 func (l *load) request(since *source.Since) source.Request {
-	return source.Request{Target: l.url, Key: l.settings.KeyNames(), Skip: l.settings.Skip(), Since: since, LockTimeout: l.o.LockTimeout}
+	return source.Request{Target: l.URL(), Connect: l.database().Connect, Key: l.settings.KeyNames(), Skip: l.settings.Skip(), Since: since, LockTimeout: l.o.LockTimeout}
 }
 
 func (l *load) openPart(ctx context.Context, from source.Source, index int) (*intake.Part, error) {

@@ -6,7 +6,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/dimload/dimload/internal/history"
+	"github.com/dimload/dimload/internal/engine/history"
 	"github.com/dimload/dimload/internal/layout"
 	"github.com/dimload/dimload/scd/row"
 )

@@ -5,9 +5,9 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/dimload/dimload/internal/history"
+	"github.com/dimload/dimload/internal/engine/history"
 	"github.com/dimload/dimload/internal/layout"
-	"github.com/dimload/dimload/internal/ledger"
+	"github.com/dimload/dimload/internal/postgres/ledger"
 	"github.com/dimload/dimload/internal/store"
 )
 
@@ -31,7 +31,7 @@ func (w *Warehouse) Undo(ctx context.Context, d Dimension, o UndoOptions) (Undon
 func (w *Warehouse) undo(ctx context.Context, d *Dimension, o UndoOptions, mode store.Mode, confirmed *Undone) (undone Undone, err error) {
 	undone.Dimension = d.Name
 	record := ledger.Run{Name: d.Name, Kind: "undo", StartedAt: time.Now()}
-	s, err := store.Begin(ctx, w.url, d.table(), mode, o.LockTimeout)
+	s, err := store.Begin(ctx, w.database(), d.table(), mode, o.LockTimeout)
 	if err != nil {
 		return undone, err
 	}
@@ -61,7 +61,7 @@ func (w *Warehouse) undo(ctx context.Context, d *Dimension, o UndoOptions, mode 
 	if undone.RunID = s.Run; err != nil {
 		s.Close()
 		record.Counts = ledger.Counts{}
-		undone.RunID, err = store.Fail(ctx, w.url, s, record, err)
+		undone.RunID, err = store.Fail(ctx, w.database(), s, record, err)
 	}
 	return undone, err
 }

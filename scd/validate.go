@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/dimload/dimload/internal/layout"
-	"github.com/dimload/dimload/internal/pg"
+	"github.com/dimload/dimload/internal/postgres/pg"
 	"github.com/dimload/dimload/scd/row"
 )
 

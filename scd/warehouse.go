@@ -1,17 +1,22 @@
 package scd
 
 import (
+	"context"
 	"errors"
 	"sync"
 
 	"github.com/KimMachineGun/automemlimit/memlimit"
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgxpool"
 
-	"github.com/dimload/dimload/internal/pg"
+	"github.com/dimload/dimload/internal/postgres/pg"
 )
 
-// Warehouse is a PostgreSQL database that holds dimensions. Each run makes its
-// own connections, so a Warehouse is safe for concurrent use and needs no Close.
-type Warehouse struct{ url string }
+// Warehouse is a PostgreSQL database that holds dimensions. It keeps no connection
+// between runs, so it needs no Close, and it is safe for concurrent use.
+type Warehouse pg.Database
+
+func (w *Warehouse) database() *pg.Database { return (*pg.Database)(w) }
 
 // Open checks a connection URL, without connecting.
 func Open(url string) (*Warehouse, error) {
@@ -21,11 +26,25 @@ func Open(url string) (*Warehouse, error) {
 	if _, err := pg.Config(url); err != nil {
 		return nil, err
 	}
-	return &Warehouse{url: url}, nil
+	return (*Warehouse)(pg.At(url)), nil
 }
 
-// URL returns the URL given to Open, password included.
-func (w *Warehouse) URL() string { return w.url }
+// OpenPool returns a Warehouse that borrows its connections from a program's
+// pool, and leaves no setting or lock on them. A load may hold three at once, so
+// the pool must allow that many. Loads that it has no room for wait their turn.
+func OpenPool(pool *pgxpool.Pool) (*Warehouse, error) {
+	database, err := pg.Pooled(pool)
+	return (*Warehouse)(database), err
+}
+
+// OpenFunc returns a Warehouse that calls connect for each connection that it
+// needs, and closes it afterwards. It suits credentials that rotate, and tunnels.
+func OpenFunc(connect func(context.Context) (*pgx.Conn, error)) *Warehouse {
+	return (*Warehouse)(pg.Dialed(connect))
+}
+
+// URL returns the URL given to Open, password included. It is empty after OpenPool or OpenFunc.
+func (w *Warehouse) URL() string { return w.database().URL() }
 
 // Retryable reports whether a failed run may succeed later with nothing
 // changed: after a lost connection, a restart, a deadlock or a long-held lock.

@@ -7,10 +7,10 @@ import (
 	"time"
 
 	"github.com/dimload/dimload/checksum"
-	"github.com/dimload/dimload/internal/intake"
+	"github.com/dimload/dimload/internal/engine/intake"
 	"github.com/dimload/dimload/internal/layout"
-	"github.com/dimload/dimload/internal/ledger"
 	"github.com/dimload/dimload/internal/mapping"
+	"github.com/dimload/dimload/internal/postgres/ledger"
 	"github.com/dimload/dimload/scd/row"
 	"github.com/dimload/dimload/scd/source"
 )

@@ -11,9 +11,9 @@ import (
 
 	"github.com/rs/zerolog"
 
-	"github.com/dimload/dimload/internal/config"
-	"github.com/dimload/dimload/internal/display"
-	"github.com/dimload/dimload/internal/localpg"
+	"github.com/dimload/dimload/internal/cli/config"
+	"github.com/dimload/dimload/internal/cli/display"
+	"github.com/dimload/dimload/internal/postgres/localpg"
 	"github.com/dimload/dimload/scd"
 )
 

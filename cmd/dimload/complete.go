@@ -5,7 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/dimload/dimload/internal/config"
+	"github.com/dimload/dimload/internal/cli/config"
 )
 
 // completeNames offers, for every argument, the config's names that are not yet given.

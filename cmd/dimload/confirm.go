@@ -10,7 +10,7 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
-	"github.com/dimload/dimload/internal/display"
+	"github.com/dimload/dimload/internal/cli/display"
 )
 
 // consent is how undo and erase ask before they write.

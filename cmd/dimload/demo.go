@@ -10,9 +10,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/dimload/dimload/internal/config"
-	"github.com/dimload/dimload/internal/display"
-	"github.com/dimload/dimload/internal/localpg"
+	"github.com/dimload/dimload/internal/cli/config"
+	"github.com/dimload/dimload/internal/cli/display"
+	"github.com/dimload/dimload/internal/postgres/localpg"
 	"github.com/dimload/dimload/scd"
 	"github.com/dimload/dimload/testdata"
 )

@@ -11,7 +11,7 @@ import (
 
 	"github.com/spf13/pflag"
 
-	"github.com/dimload/dimload/internal/config"
+	"github.com/dimload/dimload/internal/cli/config"
 )
 
 const repository = "../.."

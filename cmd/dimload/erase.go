@@ -7,8 +7,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/dimload/dimload/internal/config"
-	"github.com/dimload/dimload/internal/display"
+	"github.com/dimload/dimload/internal/cli/config"
+	"github.com/dimload/dimload/internal/cli/display"
 	"github.com/dimload/dimload/scd"
 )
 

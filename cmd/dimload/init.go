@@ -13,9 +13,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/dimload/dimload/internal/config"
-	"github.com/dimload/dimload/internal/display"
-	"github.com/dimload/dimload/internal/infer"
+	"github.com/dimload/dimload/internal/cli/config"
+	"github.com/dimload/dimload/internal/cli/display"
+	"github.com/dimload/dimload/internal/cli/infer"
 	"github.com/dimload/dimload/scd"
 	"github.com/dimload/dimload/scd/row"
 	"github.com/dimload/dimload/scd/source"

@@ -9,7 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/dimload/dimload/internal/config"
+	"github.com/dimload/dimload/internal/cli/config"
 	"github.com/dimload/dimload/scd"
 )
 

@@ -11,7 +11,7 @@ import (
 	"github.com/rs/zerolog"
 	"github.com/spf13/cobra"
 
-	"github.com/dimload/dimload/internal/display"
+	"github.com/dimload/dimload/internal/cli/display"
 )
 
 // defaultLogLevel is the annotation by which a command logs more than warnings.

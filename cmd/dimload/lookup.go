@@ -7,7 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/dimload/dimload/dynlookup"
-	"github.com/dimload/dimload/internal/config"
+	"github.com/dimload/dimload/internal/cli/config"
 	"github.com/dimload/dimload/scd"
 	"github.com/dimload/dimload/scd/lookup"
 	"github.com/dimload/dimload/scd/source/file"

@@ -8,7 +8,7 @@ import (
 
 	"github.com/dustin/go-humanize"
 
-	"github.com/dimload/dimload/internal/display"
+	"github.com/dimload/dimload/internal/cli/display"
 	"github.com/dimload/dimload/scd"
 	"github.com/dimload/dimload/scd/row"
 )

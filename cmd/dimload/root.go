@@ -8,8 +8,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/dimload/dimload/internal/config"
-	"github.com/dimload/dimload/internal/display"
+	"github.com/dimload/dimload/internal/cli/config"
+	"github.com/dimload/dimload/internal/cli/display"
 )
 
 // version is set by release builds, with -ldflags "-X main.version=...".

@@ -10,8 +10,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/dimload/dimload/internal/config"
-	"github.com/dimload/dimload/internal/service"
+	"github.com/dimload/dimload/internal/cli/config"
+	"github.com/dimload/dimload/internal/serve/service"
 	"github.com/dimload/dimload/scd"
 )
 

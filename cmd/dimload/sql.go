@@ -10,7 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/dimload/dimload/internal/psql"
+	"github.com/dimload/dimload/internal/postgres/psql"
 	"github.com/dimload/dimload/scd"
 )
 

@@ -9,11 +9,11 @@ import (
 	"github.com/RoaringBitmap/roaring/v2/roaring64"
 
 	"github.com/dimload/dimload/checksum"
-	"github.com/dimload/dimload/internal/history"
+	"github.com/dimload/dimload/internal/engine/history"
 	"github.com/dimload/dimload/internal/layout"
+	"github.com/dimload/dimload/internal/postgres/target"
 	"github.com/dimload/dimload/internal/reference"
 	"github.com/dimload/dimload/internal/store"
-	"github.com/dimload/dimload/internal/target"
 	"github.com/dimload/dimload/scd/row"
 )
 

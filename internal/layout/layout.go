@@ -11,9 +11,9 @@ import (
 	"strings"
 
 	"github.com/dimload/dimload/checksum"
-	"github.com/dimload/dimload/internal/history"
-	"github.com/dimload/dimload/internal/ledger"
-	"github.com/dimload/dimload/internal/target"
+	"github.com/dimload/dimload/internal/engine/history"
+	"github.com/dimload/dimload/internal/postgres/ledger"
+	"github.com/dimload/dimload/internal/postgres/target"
 	"github.com/dimload/dimload/scd/row"
 )
 

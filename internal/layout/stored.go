@@ -7,9 +7,9 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
-	"github.com/dimload/dimload/internal/history"
-	"github.com/dimload/dimload/internal/ledger"
-	"github.com/dimload/dimload/internal/target"
+	"github.com/dimload/dimload/internal/engine/history"
+	"github.com/dimload/dimload/internal/postgres/ledger"
+	"github.com/dimload/dimload/internal/postgres/target"
 )
 
 // Use says what a stored table is opened for.

@@ -8,7 +8,7 @@ import (
 
 	"github.com/dimload/dimload/checksum"
 	"github.com/dimload/dimload/dynlookup"
-	"github.com/dimload/dimload/internal/intake"
+	"github.com/dimload/dimload/internal/engine/intake"
 	"github.com/dimload/dimload/internal/layout"
 	"github.com/dimload/dimload/scd/row"
 )

@@ -7,9 +7,9 @@ import (
 	"errors"
 	"slices"
 
-	"github.com/dimload/dimload/internal/intake"
-	"github.com/dimload/dimload/internal/pg"
-	"github.com/dimload/dimload/internal/spill"
+	"github.com/dimload/dimload/internal/engine/intake"
+	"github.com/dimload/dimload/internal/engine/spill"
+	"github.com/dimload/dimload/internal/postgres/pg"
 )
 
 // change is a row that the router kept for the rules.

@@ -3,8 +3,8 @@ package mapping
 import (
 	"github.com/dimload/dimload/checksum"
 	"github.com/dimload/dimload/dynlookup"
-	"github.com/dimload/dimload/internal/history"
-	"github.com/dimload/dimload/internal/intake"
+	"github.com/dimload/dimload/internal/engine/history"
+	"github.com/dimload/dimload/internal/engine/intake"
 	"github.com/dimload/dimload/internal/store"
 	"github.com/dimload/dimload/scd/row"
 )

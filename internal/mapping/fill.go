@@ -10,11 +10,11 @@ import (
 
 	"github.com/dimload/dimload/checksum"
 	"github.com/dimload/dimload/dynlookup"
-	"github.com/dimload/dimload/internal/history"
-	"github.com/dimload/dimload/internal/intake"
+	"github.com/dimload/dimload/internal/engine/history"
+	"github.com/dimload/dimload/internal/engine/intake"
 	"github.com/dimload/dimload/internal/layout"
-	"github.com/dimload/dimload/internal/pg"
-	"github.com/dimload/dimload/internal/target"
+	"github.com/dimload/dimload/internal/postgres/pg"
+	"github.com/dimload/dimload/internal/postgres/target"
 	"github.com/dimload/dimload/scd/row"
 )
 

@@ -9,8 +9,8 @@ import (
 	"github.com/bits-and-blooms/bitset"
 
 	"github.com/dimload/dimload/dynlookup"
-	"github.com/dimload/dimload/internal/history"
-	"github.com/dimload/dimload/internal/intake"
+	"github.com/dimload/dimload/internal/engine/history"
+	"github.com/dimload/dimload/internal/engine/intake"
 	"github.com/dimload/dimload/scd/row"
 )
 

@@ -7,7 +7,7 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/dimload/dimload/internal/history"
+	"github.com/dimload/dimload/internal/engine/history"
 	"github.com/dimload/dimload/internal/store"
 	"github.com/dimload/dimload/scd/row"
 )

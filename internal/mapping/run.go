@@ -8,9 +8,9 @@ import (
 	"github.com/bits-and-blooms/bitset"
 
 	"github.com/dimload/dimload/checksum"
-	"github.com/dimload/dimload/internal/history"
-	"github.com/dimload/dimload/internal/intake"
-	"github.com/dimload/dimload/internal/ledger"
+	"github.com/dimload/dimload/internal/engine/history"
+	"github.com/dimload/dimload/internal/engine/intake"
+	"github.com/dimload/dimload/internal/postgres/ledger"
 	"github.com/dimload/dimload/internal/store"
 	"github.com/dimload/dimload/scd/row"
 )

@@ -6,9 +6,9 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/dimload/dimload/internal/history"
-	"github.com/dimload/dimload/internal/intake"
-	"github.com/dimload/dimload/internal/spill"
+	"github.com/dimload/dimload/internal/engine/history"
+	"github.com/dimload/dimload/internal/engine/intake"
+	"github.com/dimload/dimload/internal/engine/spill"
 	"github.com/dimload/dimload/scd/row"
 )
 

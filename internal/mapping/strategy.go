@@ -4,7 +4,7 @@ import (
 	"context"
 	"slices"
 
-	"github.com/dimload/dimload/internal/intake"
+	"github.com/dimload/dimload/internal/engine/intake"
 )
 
 // provesUnique reports whether the source has a unique set of columns within the

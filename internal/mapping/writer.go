@@ -5,7 +5,7 @@ import (
 	"context"
 	"sync"
 
-	"github.com/dimload/dimload/internal/panics"
+	"github.com/dimload/dimload/internal/engine/panics"
 	"github.com/dimload/dimload/internal/store"
 )
 

@@ -7,8 +7,8 @@ import (
 	"strconv"
 
 	"github.com/dimload/dimload/dynlookup"
-	"github.com/dimload/dimload/internal/history"
-	"github.com/dimload/dimload/internal/target"
+	"github.com/dimload/dimload/internal/engine/history"
+	"github.com/dimload/dimload/internal/postgres/target"
 	"github.com/dimload/dimload/scd/row"
 )
 

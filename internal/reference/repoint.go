@@ -9,11 +9,11 @@ import (
 
 	"github.com/rs/zerolog"
 
-	"github.com/dimload/dimload/internal/history"
-	"github.com/dimload/dimload/internal/ledger"
-	"github.com/dimload/dimload/internal/pg"
-	"github.com/dimload/dimload/internal/spill"
-	"github.com/dimload/dimload/internal/target"
+	"github.com/dimload/dimload/internal/engine/history"
+	"github.com/dimload/dimload/internal/engine/spill"
+	"github.com/dimload/dimload/internal/postgres/ledger"
+	"github.com/dimload/dimload/internal/postgres/pg"
+	"github.com/dimload/dimload/internal/postgres/target"
 	"github.com/dimload/dimload/scd/row"
 )
 

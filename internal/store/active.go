@@ -5,9 +5,9 @@ import (
 	"encoding/binary"
 
 	"github.com/dimload/dimload/checksum"
-	"github.com/dimload/dimload/internal/history"
-	"github.com/dimload/dimload/internal/spill"
-	"github.com/dimload/dimload/internal/target"
+	"github.com/dimload/dimload/internal/engine/history"
+	"github.com/dimload/dimload/internal/engine/spill"
+	"github.com/dimload/dimload/internal/postgres/target"
 	"github.com/dimload/dimload/scd/row"
 )
 

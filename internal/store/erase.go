@@ -4,11 +4,11 @@ import (
 	"context"
 	"slices"
 
-	"github.com/dimload/dimload/internal/history"
-	"github.com/dimload/dimload/internal/ledger"
-	"github.com/dimload/dimload/internal/pg"
+	"github.com/dimload/dimload/internal/engine/history"
+	"github.com/dimload/dimload/internal/postgres/ledger"
+	"github.com/dimload/dimload/internal/postgres/pg"
+	"github.com/dimload/dimload/internal/postgres/target"
 	"github.com/dimload/dimload/internal/reference"
-	"github.com/dimload/dimload/internal/target"
 	"github.com/dimload/dimload/scd/row"
 )
 

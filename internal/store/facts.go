@@ -4,17 +4,17 @@ import (
 	"context"
 	"time"
 
-	"github.com/dimload/dimload/internal/history"
-	"github.com/dimload/dimload/internal/ledger"
-	"github.com/dimload/dimload/internal/pg"
+	"github.com/dimload/dimload/internal/engine/history"
+	"github.com/dimload/dimload/internal/postgres/ledger"
+	"github.com/dimload/dimload/internal/postgres/pg"
 	"github.com/dimload/dimload/internal/reference"
 	"github.com/dimload/dimload/scd/row"
 )
 
 // Join is Begin for one of several tables that share a transaction. In one that
 // writes, the mode Dry keeps other runs from changing a table that is only read.
-func Join(ctx context.Context, tx pg.Tx, url, table string, mode Mode, lockTimeout time.Duration) (*Session, error) {
-	s := &Session{Tx: tx, URL: url, Mode: mode, Ledger: ledger.Unknown(tx)}
+func Join(ctx context.Context, tx pg.Tx, db *pg.Database, table string, mode Mode, lockTimeout time.Duration) (*Session, error) {
+	s := &Session{Tx: tx, DB: db, Mode: mode, Ledger: ledger.Unknown(tx)}
 	if err := s.begin(ctx, table, lockTimeout); err != nil {
 		return nil, err
 	}

@@ -9,9 +9,9 @@ import (
 	"github.com/jackc/pgx/v5"
 
 	"github.com/dimload/dimload/checksum"
-	"github.com/dimload/dimload/internal/history"
-	"github.com/dimload/dimload/internal/pg"
-	"github.com/dimload/dimload/internal/target"
+	"github.com/dimload/dimload/internal/engine/history"
+	"github.com/dimload/dimload/internal/postgres/pg"
+	"github.com/dimload/dimload/internal/postgres/target"
 	"github.com/dimload/dimload/scd/row"
 )
 

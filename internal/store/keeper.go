@@ -4,13 +4,13 @@ import (
 	"context"
 	"fmt"
 
-	"github.com/dimload/dimload/internal/history"
+	"github.com/dimload/dimload/internal/engine/history"
+	"github.com/dimload/dimload/internal/engine/panics"
 	"github.com/dimload/dimload/internal/layout"
-	"github.com/dimload/dimload/internal/ledger"
-	"github.com/dimload/dimload/internal/panics"
-	"github.com/dimload/dimload/internal/pg"
+	"github.com/dimload/dimload/internal/postgres/ledger"
+	"github.com/dimload/dimload/internal/postgres/pg"
+	"github.com/dimload/dimload/internal/postgres/target"
 	"github.com/dimload/dimload/internal/reference"
-	"github.com/dimload/dimload/internal/target"
 )
 
 // Keeper takes batches of keys through the rules: Fetch their versions, Add each

@@ -6,7 +6,7 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
-	"github.com/dimload/dimload/internal/pg"
+	"github.com/dimload/dimload/internal/postgres/pg"
 )
 
 // sideReaderAfter is how many batches make a second connection worth its cost.
@@ -32,7 +32,7 @@ func (k *Keeper) openSide(ctx context.Context) pg.Tx {
 	// A pooler that has no connection to spare keeps its client waiting.
 	ctx, cancel := context.WithTimeout(ctx, time.Second)
 	defer cancel()
-	tx, err := pg.Begin(ctx, k.URL, pgx.ReadOnly)
+	tx, err := k.DB.Begin(ctx, pgx.ReadOnly)
 	if err != nil {
 		return pg.Tx{}
 	}

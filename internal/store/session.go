@@ -9,9 +9,9 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
-	"github.com/dimload/dimload/internal/ledger"
-	"github.com/dimload/dimload/internal/pg"
-	"github.com/dimload/dimload/internal/target"
+	"github.com/dimload/dimload/internal/postgres/ledger"
+	"github.com/dimload/dimload/internal/postgres/pg"
+	"github.com/dimload/dimload/internal/postgres/target"
 )
 
 // Mode says what a session may do.
@@ -36,7 +36,7 @@ const preferIndexes = "set local random_page_cost = 0.5"
 // Session is a transaction on one table.
 type Session struct {
 	Tx      pg.Tx
-	URL     string
+	DB      *pg.Database
 	Mode    Mode
 	Catalog *target.Catalog
 	Ledger  *ledger.Table
@@ -54,16 +54,16 @@ type Session struct {
 }
 
 // Begin connects, takes the table's lock, and reads what is known of the table.
-func Begin(ctx context.Context, url, table string, mode Mode, lockTimeout time.Duration) (*Session, error) {
+func Begin(ctx context.Context, db *pg.Database, table string, mode Mode, lockTimeout time.Duration) (*Session, error) {
 	access := pgx.ReadOnly
 	if mode == Write {
 		access = pgx.ReadWrite
 	}
-	tx, err := pg.Begin(ctx, url, access)
+	tx, err := db.Begin(ctx, access)
 	if err != nil {
 		return nil, err
 	}
-	s := &Session{Tx: tx, URL: url, Mode: mode, Ledger: ledger.Unknown(tx)}
+	s := &Session{Tx: tx, DB: db, Mode: mode, Ledger: ledger.Unknown(tx)}
 	if err := s.begin(ctx, table, lockTimeout); err != nil {
 		s.Close()
 		return nil, err
@@ -108,7 +108,7 @@ func (s *Session) migrate(ctx context.Context, lockTimeout time.Duration) error 
 	if s.Mode != Write {
 		return nil
 	}
-	return ledger.Ensure(ctx, s.Tx, s.URL, lockTimeout)
+	return ledger.Ensure(ctx, s.Tx, s.DB, lockTimeout)
 }
 
 func (s *Session) openLedger(ctx context.Context, table pg.Relation) error {
@@ -169,7 +169,7 @@ func (s *Session) Commit(ctx context.Context, run ledger.Run) error {
 	if err := s.Ledger.Record(ctx, run); err != nil {
 		return err
 	}
-	if err := ledger.Commit(ctx, s.Tx, s.URL, s.Catalog.Relation, run); err != nil {
+	if err := ledger.Commit(ctx, s.Tx, s.DB, s.Catalog.Relation, run); err != nil {
 		return fmt.Errorf("%s: %w", s.Catalog, err)
 	}
 	return nil

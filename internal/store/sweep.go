@@ -3,10 +3,10 @@ package store
 import (
 	"context"
 
-	"github.com/dimload/dimload/internal/history"
+	"github.com/dimload/dimload/internal/engine/history"
+	"github.com/dimload/dimload/internal/engine/spill"
 	"github.com/dimload/dimload/internal/layout"
-	"github.com/dimload/dimload/internal/spill"
-	"github.com/dimload/dimload/internal/target"
+	"github.com/dimload/dimload/internal/postgres/target"
 	"github.com/dimload/dimload/scd/row"
 )
 

@@ -7,7 +7,7 @@ import (
 	"slices"
 
 	"github.com/dimload/dimload/dynlookup"
-	"github.com/dimload/dimload/internal/expression"
+	"github.com/dimload/dimload/internal/engine/expression"
 	"github.com/dimload/dimload/internal/layout"
 	"github.com/dimload/dimload/scd/lookup"
 	"github.com/dimload/dimload/scd/row"

@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/dimload/dimload/internal/target"
+	"github.com/dimload/dimload/internal/postgres/target"
 	"github.com/dimload/dimload/scd/row"
 )
 

@@ -3,8 +3,8 @@ package fact
 import (
 	"context"
 
-	"github.com/dimload/dimload/internal/intake"
-	"github.com/dimload/dimload/internal/spill"
+	"github.com/dimload/dimload/internal/engine/intake"
+	"github.com/dimload/dimload/internal/engine/spill"
 	"github.com/dimload/dimload/scd/row"
 )
 

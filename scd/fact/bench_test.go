@@ -3,7 +3,7 @@ package fact_test
 import (
 	"testing"
 
-	"github.com/dimload/dimload/internal/pgtest"
+	"github.com/dimload/dimload/internal/testing/pgtest"
 	"github.com/dimload/dimload/scd"
 	"github.com/dimload/dimload/scd/source"
 	"github.com/dimload/dimload/scd/source/postgres"

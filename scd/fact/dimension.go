@@ -10,7 +10,7 @@ import (
 	"github.com/rs/zerolog"
 
 	"github.com/dimload/dimload/internal/layout"
-	"github.com/dimload/dimload/internal/pg"
+	"github.com/dimload/dimload/internal/postgres/pg"
 	"github.com/dimload/dimload/internal/reference"
 	"github.com/dimload/dimload/internal/store"
 	"github.com/dimload/dimload/scd"
@@ -57,7 +57,7 @@ func (l *load) lockDimensions(ctx context.Context, tx pg.Tx) error {
 			mode = store.Write
 		}
 		var err error
-		if d.session, err = store.Join(ctx, tx, l.url, d.table.SQL(), mode, l.o.LockTimeout); err != nil {
+		if d.session, err = store.Join(ctx, tx, l.db, d.table.SQL(), mode, l.o.LockTimeout); err != nil {
 			return err
 		}
 	}

@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"log"
 
-	"github.com/dimload/dimload/internal/pgtest"
+	"github.com/dimload/dimload/internal/testing/pgtest"
 	"github.com/dimload/dimload/scd"
 	"github.com/dimload/dimload/scd/fact"
 	"github.com/dimload/dimload/scd/row"

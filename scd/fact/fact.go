@@ -7,8 +7,8 @@ import (
 	"time"
 
 	"github.com/dimload/dimload/internal/layout"
-	"github.com/dimload/dimload/internal/ledger"
-	"github.com/dimload/dimload/internal/pg"
+	"github.com/dimload/dimload/internal/postgres/ledger"
+	"github.com/dimload/dimload/internal/postgres/pg"
 	"github.com/dimload/dimload/scd"
 	"github.com/dimload/dimload/scd/source"
 )

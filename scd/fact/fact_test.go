@@ -9,7 +9,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/dimload/dimload/internal/pgtest"
+	"github.com/dimload/dimload/internal/testing/pgtest"
 	"github.com/dimload/dimload/scd"
 	"github.com/dimload/dimload/scd/fact"
 	"github.com/dimload/dimload/scd/row"

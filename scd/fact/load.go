@@ -8,12 +8,12 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
-	"github.com/dimload/dimload/internal/intake"
+	"github.com/dimload/dimload/internal/engine/intake"
 	"github.com/dimload/dimload/internal/layout"
-	"github.com/dimload/dimload/internal/ledger"
-	"github.com/dimload/dimload/internal/pg"
+	"github.com/dimload/dimload/internal/postgres/ledger"
+	"github.com/dimload/dimload/internal/postgres/pg"
+	"github.com/dimload/dimload/internal/postgres/target"
 	"github.com/dimload/dimload/internal/store"
-	"github.com/dimload/dimload/internal/target"
 	"github.com/dimload/dimload/scd"
 	"github.com/dimload/dimload/scd/row"
 	"github.com/dimload/dimload/scd/source"
@@ -25,7 +25,7 @@ func Load(ctx context.Context, w *scd.Warehouse, f Fact, o scd.Options) (scd.Res
 	if err := f.Validate(); err != nil {
 		return scd.Result{Dimension: f.Name, Status: scd.StatusFailed}, err
 	}
-	l := &load{Fact: &f, url: w.URL(), o: o, result: scd.Result{Dimension: f.Name, Status: scd.StatusOK, DryRun: o.DryRun}}
+	l := &load{Fact: &f, db: (*pg.Database)(w), o: o, result: scd.Result{Dimension: f.Name, Status: scd.StatusOK, DryRun: o.DryRun}}
 	l.record = ledger.Run{Name: f.Name, Kind: "fact", StartedAt: time.Now()}
 	if !o.Scheduled.IsZero() {
 		l.record.ScheduledAt = &o.Scheduled
@@ -34,7 +34,7 @@ func Load(ctx context.Context, w *scd.Warehouse, f Fact, o scd.Options) (scd.Res
 	if err != nil {
 		l.result = scd.Result{Dimension: f.Name, Status: scd.StatusFailed, DryRun: o.DryRun, Counts: scd.Counts{Read: l.result.Read}}
 		if l.record.Counts = ledger.Counts(l.result.Counts); !o.DryRun {
-			l.result.RunID, err = store.Fail(ctx, l.url, l.session, l.record, err)
+			l.result.RunID, err = store.Fail(ctx, l.db, l.session, l.record, err)
 		}
 	}
 	l.result.Seconds = time.Since(l.record.StartedAt).Round(time.Millisecond).Seconds()
@@ -47,7 +47,7 @@ func Migrate(ctx context.Context, w *scd.Warehouse, f Fact, apply bool) (stateme
 	if err := f.Validate(); err != nil {
 		return nil, err
 	}
-	l := &load{Fact: &f, url: w.URL(), o: scd.Options{DryRun: !apply, Full: true}}
+	l := &load{Fact: &f, db: (*pg.Database)(w), o: scd.Options{DryRun: !apply, Full: true}}
 	err = l.within(ctx, func(ctx context.Context) error {
 		err := l.open(ctx)
 		if intake.CloseAll(l.parts); err != nil || len(l.parts) == 0 {
@@ -72,7 +72,7 @@ func Migrate(ctx context.Context, w *scd.Warehouse, f Fact, apply bool) (stateme
 // load is one run.
 type load struct {
 	*Fact
-	url    string
+	db     *pg.Database
 	o      scd.Options
 	result scd.Result
 	record ledger.Run
@@ -96,20 +96,20 @@ func (l *load) within(ctx context.Context, work func(context.Context) error) err
 	if l.o.DryRun {
 		mode, access = store.Dry, pgx.ReadOnly
 	}
-	tx, err := pg.Begin(ctx, l.url, access)
+	tx, err := l.db.Begin(ctx, access)
 	if err != nil {
 		return err
 	}
 	defer tx.Close()
 	if !l.o.DryRun {
-		if err := ledger.Ensure(ctx, tx, l.url, l.o.LockTimeout); err != nil {
+		if err := ledger.Ensure(ctx, tx, l.db, l.o.LockTimeout); err != nil {
 			return err
 		}
 	}
 	if err := l.lockDimensions(ctx, tx); err != nil {
 		return err
 	}
-	if l.session, err = store.Join(ctx, tx, l.url, l.table(), mode, l.o.LockTimeout); err != nil {
+	if l.session, err = store.Join(ctx, tx, l.db, l.table(), mode, l.o.LockTimeout); err != nil {
 		return err
 	}
 	// Stopping the readers is also what ends the sources that open has started.
@@ -154,7 +154,7 @@ func (l *load) run(ctx context.Context) error {
 // transfer is the way of the rows: type them, find their versions, write them.
 func (l *load) transfer(ctx context.Context) error {
 	stream, err := intake.Read(ctx, &intake.Spec{
-		Layout: l.layout, Zone: l.zone(), TimeSetting: "`at`", Hides: l.settings.Skip() != nil, Target: l.url,
+		Layout: l.layout, Zone: l.zone(), TimeSetting: "`at`", Hides: l.settings.Skip() != nil, Target: l.db,
 	}, l.parts)
 	if err != nil {
 		return err

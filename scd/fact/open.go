@@ -7,10 +7,10 @@ import (
 
 	"github.com/rs/zerolog"
 
-	"github.com/dimload/dimload/internal/history"
-	"github.com/dimload/dimload/internal/intake"
+	"github.com/dimload/dimload/internal/engine/history"
+	"github.com/dimload/dimload/internal/engine/intake"
 	"github.com/dimload/dimload/internal/layout"
-	"github.com/dimload/dimload/internal/target"
+	"github.com/dimload/dimload/internal/postgres/target"
 	"github.com/dimload/dimload/scd/row"
 	"github.com/dimload/dimload/scd/source"
 )
@@ -28,7 +28,7 @@ func (l *load) open(ctx context.Context) error {
 		return err
 	}
 	l.settings = l.Fact.settings()
-	request := source.Request{Target: l.url, Key: l.settings.KeyNames(), Skip: l.settings.Skip(), LockTimeout: l.o.LockTimeout}
+	request := source.Request{Target: l.db.URL(), Connect: l.db.Connect, Key: l.settings.KeyNames(), Skip: l.settings.Skip(), LockTimeout: l.o.LockTimeout}
 	loading := layout.Loading{Run: s.Run, Empty: s.Empty}
 	for i, from := range sources {
 		part := &intake.Part{Open: func(ctx context.Context) (source.Reader, error) { return from.Open(ctx, request) }}

@@ -8,9 +8,9 @@ import (
 	"time"
 
 	"github.com/dimload/dimload/dynlookup"
-	"github.com/dimload/dimload/internal/ledger"
+	"github.com/dimload/dimload/internal/postgres/ledger"
+	"github.com/dimload/dimload/internal/postgres/target"
 	"github.com/dimload/dimload/internal/reference"
-	"github.com/dimload/dimload/internal/target"
 	"github.com/dimload/dimload/scd/row"
 )
 

@@ -3,10 +3,10 @@ package fact
 import (
 	"context"
 
-	"github.com/dimload/dimload/internal/history"
-	"github.com/dimload/dimload/internal/ledger"
-	"github.com/dimload/dimload/internal/panics"
-	"github.com/dimload/dimload/internal/pg"
+	"github.com/dimload/dimload/internal/engine/history"
+	"github.com/dimload/dimload/internal/engine/panics"
+	"github.com/dimload/dimload/internal/postgres/ledger"
+	"github.com/dimload/dimload/internal/postgres/pg"
 	"github.com/dimload/dimload/scd"
 	"github.com/dimload/dimload/scd/row"
 )

@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"github.com/dimload/dimload/dynlookup"
-	"github.com/dimload/dimload/internal/expression"
+	"github.com/dimload/dimload/internal/engine/expression"
 	"github.com/dimload/dimload/scd/row"
 	"github.com/dimload/dimload/scd/source"
 )

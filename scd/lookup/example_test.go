@@ -6,7 +6,7 @@ import (
 	"log"
 
 	"github.com/dimload/dimload/dynlookup"
-	"github.com/dimload/dimload/internal/pgtest"
+	"github.com/dimload/dimload/internal/testing/pgtest"
 	"github.com/dimload/dimload/scd/lookup"
 	"github.com/dimload/dimload/scd/row"
 	"github.com/dimload/dimload/scd/source"

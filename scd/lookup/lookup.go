@@ -9,7 +9,7 @@ import (
 	"strings"
 
 	"github.com/dimload/dimload/dynlookup"
-	"github.com/dimload/dimload/internal/panics"
+	"github.com/dimload/dimload/internal/engine/panics"
 	"github.com/dimload/dimload/scd/source"
 	"github.com/dimload/dimload/scd/source/mysql"
 	"github.com/dimload/dimload/scd/source/postgres"

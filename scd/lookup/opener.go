@@ -53,7 +53,7 @@ func (l Lookup) opener(req source.Request, input dynlookup.Layout) (*opener, err
 		o.OrderedBy = orderColumns(orderBy)
 	}
 	used := o.Columns()
-	o.req = source.Request{Target: req.Target, LockTimeout: req.LockTimeout, Skip: func(column string) bool {
+	o.req = source.Request{Target: req.Target, Connect: req.Connect, LockTimeout: req.LockTimeout, Skip: func(column string) bool {
 		return !slices.ContainsFunc(used, func(name string) bool { return row.Name(name) == row.Name(column) })
 	}}
 	for _, c := range l.Match {

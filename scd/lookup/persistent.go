@@ -14,7 +14,7 @@ import (
 	"github.com/rs/zerolog"
 
 	"github.com/dimload/dimload/dynlookup"
-	"github.com/dimload/dimload/internal/pg"
+	"github.com/dimload/dimload/internal/postgres/pg"
 	"github.com/dimload/dimload/scd/row"
 	"github.com/dimload/dimload/scd/source/file"
 	"github.com/dimload/dimload/scd/source/mysql"

@@ -8,7 +8,7 @@ import (
 	"testing"
 
 	"github.com/dimload/dimload/dynlookup"
-	"github.com/dimload/dimload/internal/pgtest"
+	"github.com/dimload/dimload/internal/testing/pgtest"
 	"github.com/dimload/dimload/scd/lookup"
 	"github.com/dimload/dimload/scd/source"
 	"github.com/dimload/dimload/scd/source/postgres"

@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"github.com/dimload/dimload/dynlookup"
-	"github.com/dimload/dimload/internal/pg"
+	"github.com/dimload/dimload/internal/postgres/pg"
 	"github.com/dimload/dimload/scd/row"
 	"github.com/dimload/dimload/scd/source/postgres"
 )

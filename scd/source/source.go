@@ -6,6 +6,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/jackc/pgx/v5"
+
 	"github.com/dimload/dimload/scd/row"
 )
 
@@ -19,7 +21,11 @@ type Source interface {
 // Request tells a source what its reader knows and needs.
 type Request struct {
 	// Target is the warehouse's URL, for a database source that names no other.
+	// It is empty for a warehouse that was opened with a pool or a connect function.
 	Target string
+	// Connect, if set, lends a connection to the warehouse, and release gives it
+	// back. It goes before Target.
+	Connect func(ctx context.Context) (conn *pgx.Conn, release func(), err error)
 	// Key has, for each column that must be there, the names that it may go by.
 	// A file's header is the first row that has them all.
 	Key [][]string

@@ -13,7 +13,7 @@ import (
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgconn"
 
-	"github.com/dimload/dimload/internal/pg"
+	"github.com/dimload/dimload/internal/postgres/pg"
 	"github.com/dimload/dimload/scd/row"
 	"github.com/dimload/dimload/scd/source"
 )
@@ -39,7 +39,7 @@ func (s Source) Open(ctx context.Context, req source.Request) (source.Reader, er
 		Name: cmp.Or(s.Table, "the query"), Selection: s.Query + s.Filter, Live: true, Printed: true, Ordered: len(s.OrderBy) > 0, Partial: req.Since != nil,
 	}}
 	var err error
-	if r.tx, err = pg.Begin(ctx, cmp.Or(s.URL, req.Target), pgx.ReadOnly); err != nil {
+	if r.tx, err = s.database(req).Begin(ctx, pgx.ReadOnly); err != nil {
 		return nil, fmt.Errorf("open %s: %w", r.info.Name, err)
 	}
 	r.ctx, r.cancel = context.WithCancel(ctx)
@@ -48,6 +48,13 @@ func (s Source) Open(ctx context.Context, req source.Request) (source.Reader, er
 		return nil, fmt.Errorf("open %s: %w", r.info.Name, pg.Explain(err))
 	}
 	return r, nil
+}
+
+func (s Source) database(req source.Request) *pg.Database {
+	if s.URL == "" && req.Connect != nil {
+		return pg.Through(req.Connect)
+	}
+	return pg.At(cmp.Or(s.URL, req.Target))
 }
 
 func (s Source) prepare(ctx context.Context, r *reader, req source.Request) (err error) {

@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"iter"
 
-	"github.com/dimload/dimload/internal/pg"
+	"github.com/dimload/dimload/internal/postgres/pg"
 	"github.com/dimload/dimload/scd/row"
 	"github.com/dimload/dimload/scd/source"
 )

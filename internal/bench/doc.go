@@ -1,7 +1,0 @@
-// Package bench times the dimload command beside tuned set-based SQL, on many
-// shapes of table. It has only benchmarks:
-//
-//	go test ./internal/bench -bench . -benchtime 3x -timeout 1h
-//
-// The flag -rows sets the size. docs/performance.md has the current figures.
-package bench

@@ -1,0 +1,145 @@
+package config
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/dimload/dimload/internal/postgres/pg"
+	"github.com/dimload/dimload/scd"
+	"github.com/dimload/dimload/scd/source"
+	"github.com/dimload/dimload/scd/source/file"
+)
+
+// DimensionNames lists the dimensions in the file's order.
+func (c *Config) DimensionNames() []string { return c.Dimensions.names() }
+
+// Dimension builds a dimension with its configured sources or, if path is not
+// empty, with that file in their place and no watermark.
+func (c *Config) Dimension(name, path string) (scd.Dimension, error) {
+	d, dim, err := c.find(name)
+	if err != nil {
+		return dim, err
+	}
+	if path == "" {
+		dim.Sources, dim.Watermark, err = c.sources(d)
+	} else {
+		dim.Sources, err = givenFile(d, path)
+	}
+	if err != nil {
+		return dim, err
+	}
+	for i, src := range dim.Sources {
+		if dim.Sources[i], err = c.derive(d, src); err != nil {
+			return dim, err
+		}
+	}
+	return dim, d.locate(dim.Validate())
+}
+
+// Stored builds a dimension for work on its table alone, which needs neither
+// its sources nor their environment variables.
+func (c *Config) Stored(name string) (scd.Dimension, error) {
+	d, dim, err := c.find(name)
+	if err != nil {
+		return dim, err
+	}
+	return dim, d.locate(dim.Validate())
+}
+
+// snapshots returns dated files, to be read like the dimension's own source.
+func (c *Config) snapshots(d *Dimension, paths []string, zone *time.Location) ([]source.Snapshot, error) {
+	settings, err := fileSource(d)
+	if err != nil {
+		return nil, err
+	}
+	snapshots, err := file.Dated(settings.fileAt(paths[0]), paths, zone)
+	if err != nil {
+		return nil, err
+	}
+	for i, snapshot := range snapshots {
+		if snapshots[i].Source, err = c.derive(d, snapshot.Source); err != nil {
+			return nil, err
+		}
+	}
+	return snapshots, nil
+}
+
+// Define adds a dimension that is given on the command line, and returns its
+// name. Either of name and table stands for the other. If the config has that
+// dimension or table, its other settings, such as exclude, still hold.
+func (c *Config) Define(name, table string, key []string) (string, error) {
+	d := c.Dimensions.find(name)
+	if d == nil {
+		table = cmp.Or(table, name)
+		if i := slices.IndexFunc(c.Dimensions, func(d Dimension) bool { return cmp.Or(d.Table, d.Name()) == table }); i >= 0 {
+			d = &c.Dimensions[i]
+		}
+	}
+	if d == nil {
+		_, bare, err := pg.SplitTable(table)
+		if err != nil {
+			return "", &Error{Setting: "--table", Err: err}
+		}
+		if name == "" || name == table {
+			name = bare
+		}
+		// It goes first, to be found before a configured namesake with another table.
+		c.Dimensions = slices.Insert(c.Dimensions, 0, Dimension{place: place{path: []string{name}}})
+		d = &c.Dimensions[0]
+	}
+	d.Table, d.Key = cmp.Or(table, d.Table), key
+	return d.Name(), nil
+}
+
+func (c *Config) find(name string) (*Dimension, scd.Dimension, error) {
+	d := c.Dimensions.find(name)
+	if d == nil {
+		return nil, scd.Dimension{}, c.unknown(name, c.DimensionNames())
+	}
+	dim, err := c.describe(d)
+	return d, dim, err
+}
+
+func (c *Config) unknown(name string, known []string) error {
+	return &Error{File: c.file, Err: fmt.Errorf("there is no dimension %q; %s", name, suggest(name, known))}
+}
+
+func (c *Config) sources(d *Dimension) ([]source.Source, scd.Watermark, error) {
+	if len(d.Source) == 0 {
+		return nil, scd.Watermark{}, d.errorf("it needs a source, such as `source: {file: %s.csv}`", d.Name())
+	}
+	watermark := scd.Watermark{Column: d.Source[0].Watermark, LookBack: d.Source[0].LookBack}
+	sources := make([]source.Source, len(d.Source))
+	for i, s := range d.Source {
+		var err error
+		if sources[i], err = c.source(s); err != nil {
+			return nil, watermark, err
+		}
+		if s.Watermark != watermark.Column || s.LookBack != watermark.LookBack {
+			return nil, watermark, s.errorf("the sources of one dimension need the same watermark and look_back")
+		}
+	}
+	return sources, watermark, nil
+}
+
+func givenFile(d *Dimension, path string) ([]source.Source, error) {
+	settings, err := fileSource(d)
+	if err != nil {
+		return nil, err
+	}
+	src, err := settings.openable(path)
+	return []source.Source{src}, err
+}
+
+// fileSource returns the settings with which to read a file that is named on
+// the command line: those of the dimension's first file.
+func fileSource(d *Dimension) (Source, error) {
+	for _, s := range d.Source {
+		if !s.at("file").absent() {
+			return s, s.unset("file")
+		}
+	}
+	return Source{}, nil
+}

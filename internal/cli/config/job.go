@@ -1,0 +1,120 @@
+package config
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/dimload/dimload/internal/serve/schedule"
+	"github.com/dimload/dimload/scd"
+)
+
+// Job is something that `load` and `serve` can run.
+type Job struct {
+	Name string
+	// Follows names the jobs that go before it when they are run together.
+	Follows []string
+	// Dimension is what it loads, or nil for a fact. Run sees changes to it.
+	Dimension *scd.Dimension
+	Run       func(context.Context, *scd.Warehouse, scd.Options) (scd.Result, error)
+
+	settings place
+	zone     *time.Location
+}
+
+// Schedule returns when the job is due, or nil if it has no schedule.
+func (j Job) Schedule() (*schedule.Schedule, error) {
+	setting := j.settings.at("schedule")
+	if err := setting.unset(); err != nil || setting.absent() || setting.node.text == "" {
+		return nil, err
+	}
+	parsed, err := schedule.Parse(setting.node.text, j.zone)
+	if err != nil {
+		return nil, setting.errorf("%w", err)
+	}
+	return parsed, nil
+}
+
+// JobNames lists the jobs in the order in which they run.
+func (c *Config) JobNames() []string { return append(c.DimensionNames(), c.FactNames()...) }
+
+// Jobs builds the named jobs, or all of them, each after those that it follows.
+func (c *Config) Jobs(names ...string) ([]Job, error) {
+	all := c.JobNames()
+	for _, name := range names {
+		if !slices.Contains(all, name) {
+			return nil, c.unknown(name, all)
+		}
+	}
+	if len(all) == 0 {
+		return nil, &Error{File: c.file, Err: errors.New("it has no dimensions; `dimload init FILE` writes one")}
+	}
+	var jobs []Job
+	for _, name := range all {
+		if len(names) > 0 && !slices.Contains(names, name) {
+			continue
+		}
+		job, err := c.job(name)
+		if err != nil {
+			return nil, err
+		}
+		// A wrong schedule shows at the first load, not only once it is served.
+		if _, err := job.Schedule(); err != nil && job.settings.at("schedule").unset() == nil {
+			return nil, err
+		}
+		jobs = append(jobs, job)
+	}
+	return jobs, nil
+}
+
+func (c *Config) job(name string) (Job, error) {
+	if c.Facts.find(name) != nil {
+		return c.factJob(name)
+	}
+	return c.DimensionJob(name, "")
+}
+
+// DimensionJob builds the job that loads Dimension(name, path).
+func (c *Config) DimensionJob(name, path string) (Job, error) {
+	dim, err := c.Dimension(name, path)
+	if err != nil {
+		return Job{}, err
+	}
+	d := c.Dimensions.find(name)
+	return c.mapped(Job{
+		Name: name, Dimension: &dim, settings: d.place, zone: dim.Zone,
+		Run: func(ctx context.Context, w *scd.Warehouse, opts scd.Options) (scd.Result, error) {
+			result, err := w.Load(ctx, dim, opts)
+			return result, d.locate(err)
+		},
+	}), nil
+}
+
+// BackfillJob builds the job that loads the dated files at paths. With a
+// snapshot column it loads one stacked file instead, or if there are no paths
+// the dimension's own source.
+func (c *Config) BackfillJob(name string, paths []string, snapshotColumn string) (Job, error) {
+	first := ""
+	if len(paths) > 0 {
+		first = paths[0]
+	}
+	job, err := c.DimensionJob(name, first)
+	if err != nil {
+		return job, err
+	}
+	d, dim := c.Dimensions.find(name), job.Dimension
+	job.Run = func(ctx context.Context, w *scd.Warehouse, opts scd.Options) (scd.Result, error) {
+		if snapshotColumn != "" {
+			result, err := w.BackfillStacked(ctx, *dim, snapshotColumn, opts)
+			return result, d.locate(err)
+		}
+		snapshots, err := c.snapshots(d, paths, dim.Zone)
+		if err != nil {
+			return scd.Result{}, err
+		}
+		result, err := w.Backfill(ctx, *dim, snapshots, opts)
+		return result, d.locate(err)
+	}
+	return c.mapped(job), nil
+}

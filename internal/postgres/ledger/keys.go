@@ -1,0 +1,144 @@
+package ledger
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+
+	"github.com/dimload/dimload/internal/engine/history"
+	"github.com/dimload/dimload/internal/postgres/pg"
+	"github.com/dimload/dimload/scd/row"
+)
+
+// AppendKeyPart appends the nth canonical value of a natural key as the ledger
+// spells keys: as a row in COPY's text format.
+func AppendKeyPart(dst []byte, n int, v row.Value) []byte {
+	if n > 0 {
+		dst = append(dst, '\t')
+	}
+	return pg.AppendField(dst, v)
+}
+
+// SplitKey reads what AppendKeyPart wrote.
+func SplitKey(text []byte) row.Row { return pg.SplitFields(text) }
+
+// Events calls f with the events of each key, and that key's position.
+func (t *Table) Events(ctx context.Context, keys *pg.Array, f func(key int, e history.Event)) error {
+	if t.State.LastEvent == 0 {
+		return nil
+	}
+	return t.scan(ctx, `select n, id, run_id, kind::bigint, at, claimed, version
+		from unnest($2::text[]) with ordinality u (key, n) join dimload.events e on e.table_id = $1 and e.key = u.key`,
+		[][]byte{keys.Param()}, 7, 7, func(r row.Row) error {
+			f(int(pg.BinaryInt(r[0]))-1, history.Event{
+				ID: pg.BinaryInt(r[1]), Run: pg.BinaryInt(r[2]), Kind: history.EventKind(pg.BinaryInt(r[3])),
+				At: pg.BinaryTime(r[4]), Claimed: pg.BinaryTime(r[5]), Version: pg.BinaryInt(r[6]),
+			})
+			return nil
+		})
+}
+
+// Newest calls f with the newest event of each key that has any: of all keys, or
+// of those given. For a key that was restated, it is a Restated event.
+func (t *Table) Newest(ctx context.Context, keys *pg.Array, f func(key []byte, e history.Event) error) error {
+	if t.State.LastEvent == 0 {
+		return nil
+	}
+	var params [][]byte
+	where := "table_id = $1"
+	if keys != nil {
+		params, where = [][]byte{keys.Param()}, where+" and key = any($2)"
+	}
+	query := fmt.Sprintf(`select distinct on (key) id, kind::bigint, at, claimed, key from dimload.events where %s and kind <> %d
+		order by key, kind = %d desc, at desc, id desc`, where, history.Passed, history.Restated)
+	return t.scan(ctx, query, params, 4, 5, func(r row.Row) error {
+		return f(r[4], history.Event{ID: pg.BinaryInt(r[0]), Kind: history.EventKind(pg.BinaryInt(r[1])), At: pg.BinaryTime(r[2]), Claimed: pg.BinaryTime(r[3])})
+	})
+}
+
+// Placeholders calls f with the surrogate key of each placeholder, and first with
+// that of the unknown row, which has no event if the table's owner inserted it.
+func (t *Table) Placeholders(ctx context.Context, f func(version int64)) error {
+	f(history.UnknownID)
+	if t.State.LastEvent == 0 {
+		return nil
+	}
+	query := fmt.Sprintf("select version from dimload.events where table_id = $1 and kind = %d", history.Placeholder)
+	return t.scan(ctx, query, nil, 1, 1, func(r row.Row) error {
+		f(pg.BinaryInt(r[0]))
+		return nil
+	})
+}
+
+// Images calls f with the images of each key, and that key's position.
+func (t *Table) Images(ctx context.Context, keys *pg.Array, f func(key int, image history.Image)) error {
+	return t.scan(ctx, `select n, run_id, late, cells
+		from unnest($2::text[]) with ordinality u (key, n) join dimload.images i on i.table_id = $1 and i.key = u.key`,
+		[][]byte{keys.Param()}, 3, 4, func(r row.Row) error {
+			image := history.Image{Run: pg.BinaryInt(r[1]), Late: pg.BinaryTime(r[2])}
+			if err := json.Unmarshal(r[3], &image.Cells); err != nil {
+				return fmt.Errorf("read dimload.images: %w", err)
+			}
+			f(int(pg.BinaryInt(r[0]))-1, image)
+			return nil
+		})
+}
+
+// Writes gathers what plans add to the ledger, key by key.
+type Writes struct {
+	events, images    pg.Rows
+	dropKeys, dropIDs pg.Array
+	drops             bool
+}
+
+// NeedsKey reports whether Add would store anything of a plan.
+func NeedsKey(plan *history.Plan) bool {
+	return len(plan.AddEvents)+len(plan.DropEvents)+len(plan.Images) > 0
+}
+
+// Add notes a key's plan.
+func (w *Writes) Add(t *Table, key []byte, plan *history.Plan) error {
+	for _, e := range plan.AddEvents {
+		w.events.Int(int64(t.ID))
+		w.events.Value(key)
+		w.events.Int(e.ID)
+		w.events.Int(e.Run)
+		w.events.Int(int64(e.Kind))
+		w.events.Time(e.At)
+		w.events.Time(e.Claimed)
+		w.events.Int(e.Version)
+		w.events.End()
+	}
+	for _, id := range plan.DropEvents {
+		w.dropKeys.Add(key)
+		w.dropIDs.AddInt(id)
+		w.drops = true
+	}
+	for _, image := range plan.Images {
+		cells, err := json.Marshal(image.Cells)
+		if err != nil {
+			return err
+		}
+		w.images.Int(int64(t.ID))
+		w.images.Value(key)
+		w.images.Int(image.Run)
+		w.images.Time(image.Late)
+		w.images.Value(cells)
+		w.images.End()
+	}
+	return nil
+}
+
+// Flush stores what was gathered.
+func (w *Writes) Flush(ctx context.Context, t *Table) error {
+	if _, err := w.events.Copy(ctx, t.tx, "dimload.events", false); err != nil {
+		return err
+	}
+	if _, err := w.images.Copy(ctx, t.tx, "dimload.images", false); err != nil || !w.drops {
+		return err
+	}
+	_, err := t.tx.Exec(ctx, `delete from dimload.events e using unnest($2::text[], $3::bigint[]) u (key, id)
+		where e.table_id = $1 and e.key = u.key and e.id = u.id`, t.ID, string(w.dropKeys.Param()), string(w.dropIDs.Param()))
+	w.dropKeys, w.dropIDs, w.drops = pg.Array{}, pg.Array{}, false
+	return pg.Explain(err)
+}

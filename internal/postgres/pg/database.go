@@ -1,0 +1,84 @@
+package pg
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+)
+
+// Connector lends a connection, which release gives back.
+type Connector = func(ctx context.Context) (conn *pgx.Conn, release func(), err error)
+
+// Database is a way to reach one PostgreSQL database. It is safe for concurrent use.
+type Database struct {
+	url     string
+	connect Connector
+	// loads has one element for each load under way. It is nil if any number may run.
+	loads chan struct{}
+}
+
+// At returns the database at a URL, to which each transaction makes its own connection.
+func At(url string) *Database {
+	database := Dialed(func(ctx context.Context) (*pgx.Conn, error) { return Connect(ctx, url) })
+	database.url = url
+	return database
+}
+
+// Dialed returns the database that dial connects to. Each connection is closed after its transaction.
+func Dialed(dial func(context.Context) (*pgx.Conn, error)) *Database {
+	return Through(func(ctx context.Context) (*pgx.Conn, func(), error) {
+		conn, err := dial(ctx)
+		if err != nil {
+			return nil, nil, err
+		}
+		return conn, func() { disconnect(conn) }, nil
+	})
+}
+
+// Through returns the database whose connections connect lends.
+func Through(connect Connector) *Database { return &Database{connect: connect} }
+
+// URL returns the URL given to At, password included, or "".
+func (d *Database) URL() string { return d.url }
+
+// Connect lends a connection. It is a Connector.
+func (d *Database) Connect(ctx context.Context) (*pgx.Conn, func(), error) { return d.connect(ctx) }
+
+// Admit waits until the database has room for another load. The load calls leave when it ends.
+func (d *Database) Admit(ctx context.Context) (leave func(), err error) {
+	if d.loads == nil {
+		return func() {}, nil
+	}
+	select {
+	case d.loads <- struct{}{}:
+		return func() { <-d.loads }, nil
+	case <-ctx.Done():
+		return nil, context.Cause(ctx)
+	}
+}
+
+// Begin starts a READ COMMITTED transaction under fixed settings. A stricter
+// level would take its snapshot before it waits for a lock.
+func (d *Database) Begin(ctx context.Context, access pgx.TxAccessMode) (Tx, error) {
+	conn, release, err := d.connect(ctx)
+	if err != nil {
+		return Tx{}, err
+	}
+	begin := "begin isolation level read committed " + string(access) + "; " + fixedSettings
+	tx, err := conn.BeginTx(ctx, pgx.TxOptions{BeginQuery: begin})
+	if err != nil {
+		release()
+		return Tx{}, fmt.Errorf("begin a transaction: %w", err)
+	}
+	return newTx(tx, release), nil
+}
+
+const closeTimeout = 5 * time.Second
+
+func disconnect(conn *pgx.Conn) {
+	ctx, cancel := context.WithTimeout(context.Background(), closeTimeout)
+	defer cancel()
+	_ = conn.Close(ctx) // the server rolls back whatever is left
+}

@@ -1,0 +1,136 @@
+// Package target holds the SQL for users' dimension tables: what they look
+// like, how they are made and changed, and how versions are read and written.
+// The same statements serve plain, partitioned and Citus tables.
+package target
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/jackc/pgx/v5"
+
+	"github.com/dimload/dimload/internal/postgres/pg"
+	"github.com/dimload/dimload/scd/row"
+)
+
+// Catalog is a table as PostgreSQL describes it. One that does not exist has
+// the OID 0 and no columns.
+type Catalog struct {
+	pg.Relation
+	Columns []Column
+	// Storage changes when the table is truncated, rewritten or made anew.
+	Storage string
+	// DistributedBy is the table's distribution column on Citus.
+	DistributedBy string
+}
+
+// Column is a column of a Catalog. Its Type has text for an enum and the base
+// type for a domain.
+type Column struct {
+	row.Column
+	// Declared is its own type, in SQL.
+	Declared string
+	NotNull  bool
+	// Defaulted means that the server fills it in when an insert leaves it out.
+	// Generated means that it always does.
+	Defaulted, Generated bool
+	// Sequence names the sequence that it draws from.
+	Sequence string
+	// Indexed means that an index on all rows begins with it.
+	Indexed bool
+}
+
+// Inspect describes a table.
+func Inspect(ctx context.Context, tx pgx.Tx, table pg.Relation) (*Catalog, error) {
+	c := &Catalog{Relation: table}
+	if table.OID == 0 {
+		return c, nil
+	}
+	described, err := pg.Describe(ctx, tx, "select * from "+table.SQL())
+	if err != nil {
+		return nil, fmt.Errorf("describe %s: %w", table, err)
+	}
+	rows, _ := tx.Query(ctx, `
+		select format_type(a.atttypid, a.atttypmod), a.attnotnull, a.atthasdef or a.attidentity <> '', a.attgenerated <> '',
+			coalesce(case when a.attidentity <> '' then pg_get_serial_sequence($2, a.attname) end, (
+				select d.refobjid::regclass::text from pg_attrdef def
+					join pg_depend d on d.classid = 'pg_attrdef'::regclass and d.objid = def.oid and d.refclassid = 'pg_class'::regclass
+					join pg_sequence s on s.seqrelid = d.refobjid
+				where def.adrelid = a.attrelid and def.adnum = a.attnum limit 1), ''),
+			exists (select from pg_index i where i.indrelid = a.attrelid and i.indkey[0] = a.attnum and i.indisvalid and i.indpred is null),
+			a.attrelid || '/' || coalesce(pg_relation_filenode(a.attrelid)::bigint,
+				(select sum(pg_relation_filenode(relid)::bigint) from pg_partition_tree(a.attrelid)), 0),
+			to_regclass('pg_catalog.pg_dist_partition') is not null
+		from pg_attribute a where a.attrelid = $1 and a.attnum > 0 and not a.attisdropped order by a.attnum`, table.OID, table.SQL())
+	var column Column
+	var citus bool
+	_, err = pgx.ForEachRow(rows, []any{
+		&column.Declared, &column.NotNull, &column.Defaulted, &column.Generated, &column.Sequence, &column.Indexed, &c.Storage, &citus,
+	}, func() error {
+		if len(c.Columns) < len(described) {
+			column.Column = described[len(c.Columns)]
+			c.Columns = append(c.Columns, column)
+		}
+		return nil
+	})
+	if err == nil && citus {
+		err = tx.QueryRow(ctx, `select coalesce(max(column_to_column_name(logicalrelid, partkey)), '')
+			from pg_dist_partition where logicalrelid = $1::oid and partkey is not null`, table.OID).Scan(&c.DistributedBy)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("describe %s: %w", table, pg.Explain(err))
+	}
+	return c, nil
+}
+
+// Exists reports whether the table is there.
+func (c *Catalog) Exists() bool { return c.OID != 0 }
+
+// Find returns the column of a name in any letter case or spacing, or nil.
+func (c *Catalog) Find(name string) *Column {
+	if exact := c.Column(name); exact != nil {
+		return exact
+	}
+	columns := make([]row.Column, len(c.Columns))
+	for i := range c.Columns {
+		columns[i] = c.Columns[i].Column
+	}
+	if i := row.Index(columns, name); i >= 0 {
+		return &c.Columns[i]
+	}
+	return nil
+}
+
+// Column returns the column of exactly that name, or nil.
+func (c *Catalog) Column(name string) *Column {
+	if i := slices.IndexFunc(c.Columns, func(column Column) bool { return column.Name == name }); i >= 0 {
+		return &c.Columns[i]
+	}
+	return nil
+}
+
+// Valued reports whether any row has a value in a column.
+func (c *Catalog) Valued(ctx context.Context, tx pgx.Tx, column string) (bool, error) {
+	if c.Column(column) == nil {
+		return false, nil
+	}
+	return c.has(ctx, tx, "num_nonnulls("+pg.Quote(column)+") > 0")
+}
+
+// Empty reports whether the table has no rows.
+func (c *Catalog) Empty(ctx context.Context, tx pgx.Tx) (bool, error) {
+	if !c.Exists() {
+		return true, nil
+	}
+	found, err := c.has(ctx, tx, "true")
+	return !found, err
+}
+
+func (c *Catalog) has(ctx context.Context, tx pgx.Tx, condition string) (bool, error) {
+	tag, err := tx.Exec(ctx, "select 1 from "+c.SQL()+" where "+condition+" limit 1")
+	if err != nil {
+		return false, fmt.Errorf("read %s: %w", c, pg.Explain(err))
+	}
+	return tag.RowsAffected() > 0, nil
+}

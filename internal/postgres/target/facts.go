@@ -1,0 +1,158 @@
+package target
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/jackc/pgx/v5"
+
+	"github.com/dimload/dimload/internal/engine/history"
+	"github.com/dimload/dimload/internal/postgres/pg"
+	"github.com/dimload/dimload/scd/row"
+)
+
+// Facts is a fact table as a run uses it: one row per key, and no versions.
+type Facts struct{ table Table }
+
+// NewFacts describes the columns that a run writes. The first keys of them are the key.
+func NewFacts(catalog *Catalog, columns []row.Column, keys int) *Facts {
+	f := &Facts{Table{Catalog: catalog, Keys: keys}}
+	for _, c := range columns {
+		f.table.Values = append(f.table.Values, history.Column{Column: c})
+	}
+	return f
+}
+
+// DDL returns the statements that the table needs before it takes rows, and
+// after its first ones. What they do is in words for an existing table.
+func (f *Facts) DDL() (before, after, words []string) {
+	t := &f.table
+	for _, change := range t.Changes() {
+		before, words = append(before, change.SQL), append(words, change.String())
+	}
+	if t.Exists() {
+		return before, nil, words
+	}
+	columns := make([]string, len(t.Values))
+	for i, c := range t.Values {
+		columns[i] = pg.Quote(c.Name) + " " + c.Type.String()
+	}
+	return []string{fmt.Sprintf("create table %s (\n    %s\n)", t.SQL(), strings.Join(columns, ",\n    "))},
+		[]string{fmt.Sprintf("create unique index on %s (%s) nulls not distinct", t.SQL(), t.keyList(""))}, nil
+}
+
+// Apply runs DDL, if there is any, and describes the table again.
+func (f *Facts) Apply(ctx context.Context, tx pgx.Tx, statements []string) error {
+	if len(statements) == 0 {
+		return nil
+	}
+	t := &f.table
+	if err := pg.CreateSchema(ctx, tx, t.Schema); err != nil {
+		return fmt.Errorf("create the schema %s: %w", t.Schema, err)
+	}
+	if err := t.Exec(ctx, tx, "prepare", statements...); err != nil {
+		return err
+	}
+	return t.Refresh(ctx, tx)
+}
+
+// Catalog returns the table as it is now.
+func (f *Facts) Catalog() *Catalog { return f.table.Catalog }
+
+// Analyze samples the key, so that the next run's searches use its index.
+func (f *Facts) Analyze(ctx context.Context, tx pgx.Tx) error {
+	t := &f.table
+	return t.Exec(ctx, tx, "analyze", "set local default_statistics_target = 5", fmt.Sprintf("analyze %s (%s)", t.SQL(), t.keyList("")))
+}
+
+// ByKey calls found with the stored rows of the keys, each with its key's tag.
+func (f *Facts) ByKey(ctx context.Context, tx pgx.Tx, keys *Keys, found func(tag int, values row.Row) error) error {
+	t, list := &f.table, "u.n"
+	for _, c := range t.Values {
+		list += ", " + t.valueSQL(c.Name)
+	}
+	err := keys.each(t, func(join string, params [][]byte) error {
+		return pg.Scan(ctx, tx, "select "+list+" from "+t.SQL()+" t"+join, params, 1, 1+len(t.Values), func(r row.Row) error {
+			return found(int(pg.BinaryInt(r[0])), r[1:])
+		})
+	})
+	if err != nil {
+		return fmt.Errorf("read %s: %w", t, err)
+	}
+	return nil
+}
+
+// NewRows returns a buffer for Insert.
+func (f *Facts) NewRows() *pg.Rows {
+	var types []row.Type
+	for _, c := range f.table.Values {
+		types = append(types, c.Type)
+	}
+	rows := pg.NewRows(types)
+	return &rows
+}
+
+// Insert copies count rows in, which have a value for each column.
+func (f *Facts) Insert(ctx context.Context, tx pgx.Tx, rows *pg.Rows, count int64) error {
+	t := &f.table
+	got, err := rows.Copy(ctx, tx, t.SQL()+" ("+strings.Join(f.names("", t.Values), ", ")+")", false)
+	if err != nil {
+		return fmt.Errorf("insert into %s: %w", t, err)
+	}
+	if got != count {
+		return fmt.Errorf("an insert into %s reached %d rows, not %d; look for triggers, rules or row security on the table", t, got, count)
+	}
+	return nil
+}
+
+func (f *Facts) names(prefix string, columns []history.Column) (names []string) {
+	for _, c := range columns {
+		names = append(names, prefix+pg.Quote(c.Name))
+	}
+	return names
+}
+
+// Amendments gathers new values for stored facts.
+type Amendments struct {
+	keys   Keys
+	values []pg.Array
+	count  int
+}
+
+// Amend notes the values of a row, key first.
+func (f *Facts) Amend(a *Amendments, values row.Row) {
+	if a.count++; a.values == nil {
+		a.values = make([]pg.Array, len(values)-f.table.Keys)
+	}
+	a.keys.Add(a.count, values[:f.table.Keys])
+	for i, v := range values[f.table.Keys:] {
+		a.values[i].Add(v)
+	}
+}
+
+// Update writes amendments, and returns how many rows they changed. The server
+// has the last word on that, since only it can read some types' spellings.
+func (f *Facts) Update(ctx context.Context, tx pgx.Tx, a *Amendments) (changed int64, err error) {
+	t, columns := &f.table, f.table.Values[f.table.Keys:]
+	err = a.keys.groupwise(t, func(keys, on string, params [][]byte) error {
+		var arrays, aliases, values []string
+		for i, c := range columns {
+			params = append(slices.Clip(params), a.values[i].Param())
+			arrays, aliases = append(arrays, param(params)+"::text[]"), append(aliases, fmt.Sprintf("v%d", i))
+			values = append(values, fmt.Sprintf("v.v%d::%s", i, t.typeSQL(c.Column)))
+		}
+		list := func(items []string) string { return strings.Join(items, ", ") }
+		sql := fmt.Sprintf(`update %s t set (%s) = row(%s) from %s join unnest(%s) with ordinality v (%s, n) using (n)
+			where %s and row(%s)::text <> row(%[3]s)::text`,
+			t.SQL(), list(f.names("", columns)), list(values), keys, list(arrays), list(aliases), on, list(f.names("t.", columns)))
+		tag, err := tx.Conn().PgConn().ExecParams(ctx, sql, params, nil, nil, nil).Close()
+		changed += tag.RowsAffected()
+		return err
+	})
+	if err != nil {
+		return 0, fmt.Errorf("update %s: %w", t, pg.Explain(err))
+	}
+	return changed, nil
+}

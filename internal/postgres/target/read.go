@@ -1,0 +1,234 @@
+package target
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+
+	"github.com/dimload/dimload/checksum"
+	"github.com/dimload/dimload/internal/engine/history"
+	"github.com/dimload/dimload/internal/postgres/pg"
+	"github.com/dimload/dimload/scd/row"
+)
+
+// Stored is a version as it is read. It is valid during the call that it is passed to.
+type Stored struct {
+	history.Version
+	// Handle is the surrogate key as text, where that differs from the ID.
+	Handle row.Value
+	// Unidentified means that the surrogate key is NULL. Only InOrder and Unidentified pass such rows on.
+	Unidentified bool
+}
+
+// SurrogateKey returns the surrogate key as text.
+func (v *Stored) SurrogateKey() string {
+	if v.Handle != nil || v.Unidentified {
+		return v.Handle.String()
+	}
+	return strconv.FormatInt(v.ID, 10)
+}
+
+// selection says what to read of each version. Values at other positions are NULL.
+type selection struct {
+	positions []int
+	// ends means that the versions may be closed. Otherwise End is not read.
+	ends  bool
+	since row.Time
+	// lenient passes on rows without a surrogate key.
+	lenient bool
+}
+
+func (t *Table) everything() selection {
+	s := selection{ends: true, since: history.Never}
+	for i := range t.Values {
+		s.positions = append(s.positions, i)
+	}
+	return s
+}
+
+// read runs "select ... from table t" + rest. If tagged, rest joins keys whose tag is passed on.
+func (t *Table) read(ctx context.Context, tx pgx.Tx, s selection, rest string, params [][]byte, tagged bool, f func(tag int, v *Stored) error) error {
+	if !t.Exists() {
+		return nil
+	}
+	list := []string{t.idSQL(), t.startSQL(s.since)}
+	add := func(wanted bool, sql string) int {
+		if !wanted {
+			return -1
+		}
+		list = append(list, sql)
+		return len(list) - 1
+	}
+	end := add(s.ends, "case when "+t.ActiveSQL()+" then 'infinity' else nullif(t."+pg.Quote(t.End.Name)+"::timestamp, 'infinity') end")
+	tag := add(tagged, "u.n")
+	binary := len(list)
+	sum := add(t.Checksum != "", t.valueSQL(t.Checksum))
+	handle := add(!t.Numbered(), t.valueSQL(t.SurrogateKey.Name))
+	first := len(list)
+	for _, i := range s.positions {
+		c := t.Values[i]
+		if list = append(list, t.valueSQL(c.Name)); t.Column(c.Name) != nil && t.Column(c.Name).Type != c.Type {
+			list[len(list)-1] += "::" + c.Type.String() // as it will be, once widened
+		}
+	}
+
+	v := Stored{Version: history.Version{End: history.Open, Values: make(row.Row, len(t.Values))}}
+	var failed error
+	err := pg.Scan(ctx, tx, "select "+strings.Join(list, ", ")+" from "+t.fromSQL()+rest, params, binary, len(list), func(r row.Row) error {
+		if v.Start = history.Never; r[1] != nil {
+			v.Start = pg.BinaryTime(r[1])
+		}
+		if v.ID, v.Unidentified = 0, r[0] == nil; !v.Unidentified {
+			v.ID = pg.BinaryInt(r[0])
+		} else if !s.lenient {
+			return fmt.Errorf("a row has no %s; run `dimload verify` and repair it", t.SurrogateKey.Name)
+		}
+		if end >= 0 {
+			if v.End = Endless; r[end] != nil {
+				v.End = pg.BinaryTime(r[end])
+			}
+		}
+		if sum >= 0 {
+			v.Sum, _ = checksum.Parse(r[sum])
+		}
+		if handle >= 0 {
+			v.Handle = r[handle]
+		}
+		for n, i := range s.positions {
+			v.Values[i] = r[first+n]
+		}
+		n := 0
+		if tag >= 0 {
+			n = int(pg.BinaryInt(r[tag]))
+		}
+		failed = f(n, &v)
+		return failed
+	})
+	if err != nil && failed == nil {
+		return fmt.Errorf("read %s: %w", t, err)
+	}
+	return err
+}
+
+// Endless is the End of a version that has NULL or infinity there, and is not active.
+const Endless = history.Open - 1
+
+func untagged(f func(*Stored) error) func(int, *Stored) error {
+	return func(_ int, v *Stored) error { return f(v) }
+}
+
+// Active calls f with the active versions of the given keys, or of all for nil.
+// Only the values at the given positions are read, and a start before since
+// reads as history.Never, which spares the server a column.
+func (t *Table) Active(ctx context.Context, tx pgx.Tx, positions []int, since row.Time, keys *Keys, f func(*Stored) error) error {
+	s, where := selection{positions: positions, since: since}, " where "+t.ActiveSQL()
+	if keys != nil {
+		return keys.each(t, func(join string, params [][]byte) error {
+			return t.read(ctx, tx, s, join+where, params, false, untagged(f))
+		})
+	}
+	// In the order of an index, the scan jumps about the table and loses the order
+	// of the source, on which the cache counts for its speed.
+	if _, err := tx.Exec(ctx, "set local enable_indexscan = off; set local synchronize_seqscans = off"); err != nil {
+		return err
+	}
+	if err := t.read(ctx, tx, s, where, nil, false, untagged(f)); err != nil {
+		return err
+	}
+	_, err := tx.Exec(ctx, "set local enable_indexscan to default")
+	return err
+}
+
+// CountActive returns the number of active versions.
+func (t *Table) CountActive(ctx context.Context, tx pgx.Tx) (n int64, err error) {
+	err = tx.QueryRow(ctx, "select count(*) from "+t.SQL()+" t where "+t.ActiveSQL()).Scan(&n)
+	return n, pg.Explain(err)
+}
+
+// ClosedAfter calls f with the ID and key of each closed version that ends after a time.
+func (t *Table) ClosedAfter(ctx context.Context, tx pgx.Tx, after row.Time, f func(*Stored) error) error {
+	where := fmt.Sprintf(" where t.%s > $1::timestamp and not %s", pg.Quote(t.End.Name), t.ActiveSQL())
+	return t.read(ctx, tx, t.keysOnly(), where, [][]byte{after.Append(nil)}, false, untagged(f))
+}
+
+// AllKeys calls f with the key of every version.
+func (t *Table) AllKeys(ctx context.Context, tx pgx.Tx, f func(*Stored) error) error {
+	return t.read(ctx, tx, t.keysOnly(), "", nil, false, untagged(f))
+}
+
+// Bounded calls f with the key of each version that starts or ends at one of the
+// times, or that was stretched to firstStart and closed after one.
+func (t *Table) Bounded(ctx context.Context, tx pgx.Tx, times []row.Time, firstStart row.Time, f func(*Stored) error) error {
+	var list pg.Array
+	for _, at := range times {
+		list.Add(at.Append(nil))
+	}
+	where := fmt.Sprintf(" where t.%s::timestamp = any($1::timestamp[]) or t.%s::timestamp = any($1) or t.%[1]s = $2::timestamp and t.%[2]s > $3::timestamp and not %s",
+		pg.Quote(t.Start.Name), pg.Quote(t.End.Name), t.ActiveSQL())
+	return t.read(ctx, tx, t.keysOnly(), where, [][]byte{list.Param(), firstStart.Append(nil), slices.Min(times).Append(nil)}, false, untagged(f))
+}
+
+func (t *Table) keysOnly() selection {
+	s := t.everything()
+	s.positions = s.positions[:t.Keys]
+	return s
+}
+
+// ByID calls f with the versions that have these IDs.
+func (t *Table) ByID(ctx context.Context, tx pgx.Tx, ids *pg.Array, f func(*Stored) error) error {
+	where := " where " + t.idSQL() + " = any($1::bigint[])"
+	if t.Numbered() {
+		where = fmt.Sprintf(" where t.%s = any($1::%s[])", pg.Quote(t.SurrogateKey.Name), t.SurrogateKey.Type)
+	}
+	return t.read(ctx, tx, t.everything(), where, [][]byte{ids.Param()}, false, untagged(f))
+}
+
+// ByKey calls f with every version of the keys, and its key's tag. It refuses a
+// version that another tool left open in another way.
+func (t *Table) ByKey(ctx context.Context, tx pgx.Tx, keys *Keys, f func(tag int, v *Stored) error) error {
+	soon := row.TimeOf(time.Now())
+	return keys.each(t, func(join string, params [][]byte) error {
+		return t.read(ctx, tx, t.everything(), join, params, true, func(tag int, v *Stored) error {
+			switch {
+			case v.End == Endless:
+				return t.openEndError(row.Text("NULL or infinity"))
+			case v.End != history.Open && v.End > soon && looksOpen(v.End):
+				return t.openEndError(v.End.Append(nil))
+			}
+			return f(tag, v)
+		})
+	})
+}
+
+// InOrder calls f with the versions whose key begins with the given values, by
+// key and then by time.
+func (t *Table) InOrder(ctx context.Context, tx pgx.Tx, prefix row.Row, f func(*Stored) error) error {
+	where, params := " where true", [][]byte{}
+	for i, v := range prefix {
+		c := t.Values[i]
+		if len(v) == 0 {
+			// A command line cannot tell NULL from the empty string.
+			where += fmt.Sprintf(" and (%[1]s is null or %[1]s::text = '')", t.valueSQL(c.Name))
+			continue
+		}
+		params = append(params, v)
+		where += fmt.Sprintf(" and %s = $%d::%s", t.valueSQL(c.Name), len(params), t.typeSQL(c.Column))
+	}
+	order := fmt.Sprintf(" order by %s, t.%s, t.%s, %s", t.keyList("t."), pg.Quote(t.Start.Name), pg.Quote(t.End.Name), t.idSQL())
+	s := t.everything()
+	s.lenient = true
+	return t.read(ctx, tx, s, where+order, params, false, untagged(f))
+}
+
+// Unidentified calls f with the key of each version whose surrogate key is NULL or repeated.
+func (t *Table) Unidentified(ctx context.Context, tx pgx.Tx, f func(*Stored) error) error {
+	s, key := t.keysOnly(), pg.Quote(t.SurrogateKey.Name)
+	s.lenient = true
+	where := fmt.Sprintf(" where t.%[1]s is null or t.%[1]s in (select %[1]s from %[2]s group by 1 having count(*) > 1)", key, t.SQL())
+	return t.read(ctx, tx, s, where, nil, false, untagged(f))
+}

@@ -1,0 +1,166 @@
+// Package web serves the status page, the same facts as JSON, and the health checks.
+//
+// The token travels only in the Authorization header, never in a cookie, so no
+// other site and no other port of the same host can borrow it.
+package web
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"slices"
+	"time"
+
+	"github.com/dimload/dimload/internal/postgres/ledger"
+	"github.com/dimload/dimload/internal/postgres/pg"
+	"github.com/dimload/dimload/internal/serve/schedule"
+	"github.com/dimload/dimload/scd"
+)
+
+const (
+	// maxReaders bounds the connections that visitors can make the service open.
+	maxReaders   = 4
+	readTimeout  = 15 * time.Second
+	readyTimeout = 3 * time.Second
+)
+
+// Catalog is what the config in force defines.
+type Catalog struct {
+	Jobs []schedule.Job
+	// Dimensions has the jobs that are not facts, by name.
+	Dimensions map[string]scd.Dimension
+	// Zone is the zone in which the page shows times.
+	Zone *time.Location
+	// Stale means that the file has since been read again, and refused.
+	Stale bool
+}
+
+// Site is the service as seen over HTTP.
+type Site struct {
+	Warehouse *scd.Warehouse
+	Scheduler *schedule.Scheduler
+	Catalog   func() Catalog
+	Metrics   http.Handler
+	Token     string
+	// Loopback means that only this machine can connect.
+	Loopback bool
+
+	readers chan struct{}
+}
+
+// Handler returns the site's routes.
+func (s *Site) Handler() http.Handler {
+	s.readers = make(chan struct{}, maxReaders)
+	mux := http.NewServeMux()
+	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { _, _ = fmt.Fprintln(w, "ok") })
+	mux.HandleFunc("GET /readyz", s.ready)
+	mux.Handle("GET /metrics", s.guard(localOrToken, s.Metrics))
+	route := func(path, api string, need access, view view) {
+		mux.Handle("GET "+path, s.guard(need, s.show(view)))
+		mux.Handle("GET "+api, s.guard(need, s.show(view)))
+	}
+	route("/{$}", "/api/jobs", localOrToken, s.overview)
+	route("/jobs/{name}", "/api/jobs/{name}", localOrToken, s.job)
+	route("/jobs/{name}/runs/{id}", "/api/jobs/{name}/runs/{id}", tokenOnly, s.run)
+	route("/jobs/{name}/history", "/api/jobs/{name}/history", tokenOnly, s.history)
+	mux.Handle("POST /api/jobs/{name}/runs", s.guard(tokenOnly, http.HandlerFunc(s.start)))
+	mux.Handle("GET /", s.guard(localOrToken, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		s.refuse(w, r, refusal{http.StatusNotFound, "There is nothing at this address."})
+	})))
+	return withSafeHeaders(http.NewCrossOriginProtection().Handler(mux))
+}
+
+// read runs what needs the target, within the limits on time and connections.
+func (s *Site) read(ctx context.Context, timeout time.Duration, work func(context.Context) error) error {
+	ctx, cancel := context.WithTimeout(ctx, timeout)
+	defer cancel()
+	select {
+	case s.readers <- struct{}{}:
+		defer func() { <-s.readers }()
+		return work(ctx)
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+// ready is open to all, so it gives no reason beyond the kind.
+func (s *Site) ready(w http.ResponseWriter, r *http.Request) {
+	if s.Scheduler.Stopping() {
+		http.Error(w, "stopping", http.StatusServiceUnavailable)
+		return
+	}
+	if err := s.read(r.Context(), readyTimeout, func(ctx context.Context) error {
+		_, err := ledger.Standings(ctx, pg.At(s.Warehouse.URL()), nil, 0)
+		return err
+	}); err != nil {
+		http.Error(w, "the target cannot be read", http.StatusServiceUnavailable)
+		return
+	}
+	_, _ = fmt.Fprintln(w, "ok")
+}
+
+// ended is what `dimload load --json` prints.
+type ended struct {
+	scd.Result
+	Error     string `json:"error,omitempty"`
+	Retryable *bool  `json:"retryable,omitempty"`
+}
+
+// start asks for a run. The run goes on if a caller who waits hangs up.
+func (s *Site) start(w http.ResponseWriter, r *http.Request) {
+	waits := r.URL.Query().Get("wait")
+	job, err := s.Catalog().find(r.PathValue("name"))
+	if err == nil && !slices.Contains([]string{"", "true", "false"}, waits) {
+		err = refusal{http.StatusBadRequest, "Write wait=true or wait=false."}
+	}
+	if err != nil {
+		s.refuse(w, r, err)
+		return
+	}
+	wait, err := s.Scheduler.Request(job.Name)
+	if err != nil {
+		s.refuse(w, r, err)
+		return
+	}
+	if waits != "true" {
+		writeJSON(w, http.StatusAccepted, map[string]string{"dimension": job.Name, "status": "queued"})
+		return
+	}
+	switch outcome, err := wait(r.Context()); {
+	case err != nil:
+	case outcome.Err == nil:
+		writeJSON(w, http.StatusOK, ended{Result: outcome.Result})
+	case outcome.Retryable:
+		writeJSON(w, http.StatusServiceUnavailable, ended{outcome.Result, outcome.Err.Error(), new(true)})
+	default:
+		writeJSON(w, http.StatusUnprocessableEntity, ended{outcome.Result, outcome.Err.Error(), new(false)})
+	}
+}
+
+func (c Catalog) find(name string) (schedule.Job, error) {
+	if i := slices.IndexFunc(c.Jobs, func(job schedule.Job) bool { return job.Name == name }); i >= 0 {
+		return c.Jobs[i], nil
+	}
+	return schedule.Job{}, refusal{http.StatusNotFound, fmt.Sprintf("The config has no dimension or fact named %q.", name)}
+}
+
+// refusal is an error whose text anyone may see.
+type refusal struct {
+	status int
+	Reason string `json:"error"`
+}
+
+func (r refusal) Error() string { return r.Reason }
+
+// refuse answers with err. Other errors than refusals may quote a row, and need the token.
+func (s *Site) refuse(w http.ResponseWriter, r *http.Request, err error) {
+	answer, ok := errors.AsType[refusal](err)
+	if !ok {
+		answer = refusal{http.StatusServiceUnavailable, "The target cannot be read. The token unlocks the reason."}
+		if s.hasToken(r) {
+			answer.Reason = err.Error()
+		}
+	}
+	s.write(w, r, answer.status, answer)
+}
