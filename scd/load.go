@@ -34,7 +34,7 @@ func (w *Warehouse) Backfill(ctx context.Context, d Dimension, snapshots []sourc
 // BackfillStacked is Backfill for snapshots that are stacked in the dimension's
 // sources. A column gives each row's snapshot, and is not stored.
 func (w *Warehouse) BackfillStacked(ctx context.Context, d Dimension, snapshotColumn string, o Options) (Result, error) {
-	if snapshotColumn == "" || layout.HasName(d.Key, snapshotColumn) || layout.SameName(d.EffectiveAt, snapshotColumn) {
+	if snapshotColumn == "" || row.HasName(d.Key, snapshotColumn) || row.SameName(d.EffectiveAt, snapshotColumn) {
 		return Result{Dimension: d.Name, Status: StatusFailed}, errors.New("the snapshot column is not stored, so it needs a name that is not part of the key or effective_at")
 	}
 	return (&load{Warehouse: w, d: &d, o: o, kind: "backfill", stamp: snapshotColumn}).run(ctx)

@@ -90,7 +90,7 @@ func sampler(sample *[]KeyChange, table *layout.Layout, exclude []string) func(*
 			if after != nil {
 				is = after.Values[i]
 			}
-			if v.Old, v.New = was.Pointer(), is.Pointer(); !c.Equal(was, is) && !layout.HasName(exclude, c.Name) {
+			if v.Old, v.New = was.Pointer(), is.Pointer(); !c.Equal(was, is) && !row.HasName(exclude, c.Name) {
 				change.Values = append(change.Values, v)
 			}
 		}

@@ -8,7 +8,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/dimload/dimload/internal/layout"
 	"github.com/dimload/dimload/internal/postgres/pg"
 	"github.com/dimload/dimload/scd/row"
 )
@@ -77,7 +76,7 @@ func (d *Dimension) validateKey() error {
 			return badSetting(name+" is part of the key, so it must be stored", "exclude")
 		}
 	}
-	if d.DistributeBy != "" && !layout.HasName(d.Key, d.DistributeBy) {
+	if d.DistributeBy != "" && !row.HasName(d.Key, d.DistributeBy) {
 		return badSetting(d.DistributeBy+" is not part of the key; all versions of a key must lie in one shard", "distribute_by")
 	}
 	return nil
@@ -89,15 +88,15 @@ func (d *Dimension) validateRows() error {
 		return badSetting("set either include or exclude, not both", "exclude")
 	case d.MaxRejects < 0:
 		return badSetting("it cannot be negative", "max_rejects")
-	case d.EffectiveAt != "" && layout.HasName(d.Exclude, d.EffectiveAt):
+	case d.EffectiveAt != "" && row.HasName(d.Exclude, d.EffectiveAt):
 		return badSetting(d.EffectiveAt+" is the effective_at column, which is stored", "exclude")
 	case (d.DeletedWhen.Column == "") != (d.DeletedWhen.Equals == ""):
 		return badSetting("it needs both column and equals", "deleted_when")
-	case d.DeletedWhen.Column != "" && (layout.HasName(d.Key, d.DeletedWhen.Column) || layout.SameName(d.EffectiveAt, d.DeletedWhen.Column)):
+	case d.DeletedWhen.Column != "" && (row.HasName(d.Key, d.DeletedWhen.Column) || row.SameName(d.EffectiveAt, d.DeletedWhen.Column)):
 		return badSetting("its column is not stored, so it cannot be part of the key or effective_at", "deleted_when")
 	case d.Watermark.Column == "" && d.Watermark.LookBack != "":
 		return badSetting("it needs a watermark column", "source", "look_back")
-	case d.Watermark.Column != "" && layout.HasName(d.Exclude, d.Watermark.Column):
+	case d.Watermark.Column != "" && row.HasName(d.Exclude, d.Watermark.Column):
 		return badSetting("the watermark is kept in the ledger, and excluded values are kept nowhere; give it `change: ignore` instead", "exclude")
 	}
 	if back := d.Watermark.LookBack; back != "" {
@@ -122,7 +121,7 @@ func (d *Dimension) validateColumns() error {
 		switch {
 		case c.Name == "" || slices.ContainsFunc(d.Columns[:i], func(o Column) bool { return o.Name == c.Name }):
 			return badSetting(fmt.Sprintf("%q is empty or listed twice", c.Name), "columns")
-		case layout.HasName(d.Key, c.Name) && (!tracked || c.IgnoreNulls || c.Previous != "" || c.Current != ""):
+		case row.HasName(d.Key, c.Name) && (!tracked || c.IgnoreNulls || c.Previous != "" || c.Current != ""):
 			return badSetting("a key column never changes, so it takes no change, ignore_nulls, previous or current", "columns", c.Name)
 		}
 	}

@@ -138,11 +138,11 @@ func (b *builder) checkUnfed(source string) error {
 	t, reserved, skip := b.Table, b.reserved(), b.settings.Skip()
 	for _, c := range t.Columns {
 		fed := slices.ContainsFunc(t.Values, func(v history.Column) bool { return v.Name == c.Name })
-		if !fed && b.settings.Meta.Like == "dbt" && SameName(c.Name, "dbt_is_deleted") {
+		if !fed && b.settings.Meta.Like == "dbt" && row.SameName(c.Name, "dbt_is_deleted") {
 			// Left out, it would keep a key that returns unchanged marked as deleted for ever.
 			return fmt.Errorf(`%s marks deletions in %s, which must go on being tracked; add %[2]s: {expr: '"False"'} under columns, and set missing: close`, t, c.Name)
 		}
-		if fed || slices.Contains(reserved, c.Name) || skip != nil && skip(c.Name) || HasName(b.settings.Unstored, c.Name) || c.Generated {
+		if fed || slices.Contains(reserved, c.Name) || skip != nil && skip(c.Name) || row.HasName(b.settings.Unstored, c.Name) || c.Generated {
 			continue
 		}
 		if _, loaded := b.state.Columns[c.Name]; loaded {

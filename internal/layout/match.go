@@ -42,7 +42,7 @@ func (b *builder) match(sources []Source) ([]feed, error) {
 		}
 		used, hidden := claim(feeds, n, s.Columns), b.settings.hidden(s.Columns)
 		for i, c := range s.Columns {
-			if !used[i] && !hidden[i] && len(b.settings.Include) == 0 && !HasName(b.settings.Unstored, c.Name) {
+			if !used[i] && !hidden[i] && len(b.settings.Include) == 0 && !row.HasName(b.settings.Unstored, c.Name) {
 				add(Column{Name: c.Name}, false).inputs[n] = i
 			}
 		}
@@ -99,7 +99,7 @@ func (b *builder) settle(f *feed, sources []Source) error {
 		name = fit(f.name)
 	}
 	f.name = name
-	isKey := HasName(b.settings.Key, f.settings.Name)
+	isKey := row.HasName(b.settings.Key, f.settings.Name)
 	if !f.named && b.settings.NewColumns == "ignore" && b.Table.Exists() && b.Table.Column(f.name) == nil {
 		return nil
 	}
@@ -119,7 +119,7 @@ func (b *builder) settle(f *feed, sources []Source) error {
 func (b *builder) checkNames(feeds []feed, sources []Source) error {
 	reserved, seen := b.reserved(), map[string]bool{}
 	for _, f := range feeds {
-		if HasName(b.settings.Pointers, f.name) {
+		if row.HasName(b.settings.Pointers, f.name) {
 			return fmt.Errorf("the source has a column %s, which dimload fills in itself; exclude the source's, or load it under another name with `from`", f.name)
 		}
 		if slices.ContainsFunc(reserved, func(name string) bool {
@@ -135,7 +135,7 @@ func (b *builder) checkNames(feeds []feed, sources []Source) error {
 	for _, name := range b.settings.Exclude {
 		known := b.Table.Find(name) != nil || slices.ContainsFunc(sources, func(s Source) bool {
 			return len(s.Columns) == 0 || slices.ContainsFunc(s.Columns, func(c row.Column) bool {
-				return HasName(b.settings.column(name).aliases(), c.Name)
+				return row.HasName(b.settings.column(name).aliases(), c.Name)
 			})
 		})
 		if !known {

@@ -48,21 +48,11 @@ type Meta struct {
 	Like                               string
 }
 
-// SameName reports whether two names can mean one column.
-func SameName(a, b string) bool {
-	return a == b || row.Name(a) != "" && row.Name(a) == row.Name(b)
-}
-
-// HasName reports whether one of the names can mean the same column as name.
-func HasName(names []string, name string) bool {
-	return slices.ContainsFunc(names, func(n string) bool { return SameName(n, name) })
-}
-
 // column returns the settings of a column, which may be all defaults.
 func (s *Settings) column(name string) Column {
 	i := slices.IndexFunc(s.Columns, func(c Column) bool { return c.Name == name })
 	if i < 0 {
-		i = slices.IndexFunc(s.Columns, func(c Column) bool { return SameName(c.Name, name) })
+		i = slices.IndexFunc(s.Columns, func(c Column) bool { return row.SameName(c.Name, name) })
 	}
 	if i < 0 {
 		return Column{Name: name}
@@ -77,7 +67,7 @@ func (c Column) aliases() []string { return append(slices.Clone(c.From), c.Name)
 func (s *Settings) named() (columns []Column) {
 	add := func(name string) {
 		c := s.column(name)
-		if name != "" && (slices.Contains(s.Key, name) || !HasName(s.Exclude, name)) && !HasName(s.Unstored, name) &&
+		if name != "" && (slices.Contains(s.Key, name) || !row.HasName(s.Exclude, name)) && !row.HasName(s.Unstored, name) &&
 			!slices.ContainsFunc(columns, func(o Column) bool { return o.Name == c.Name }) {
 			columns = append(columns, c)
 		}
@@ -101,7 +91,7 @@ func (s *Settings) hidden(columns []row.Column) []bool {
 		for _, alias := range append([]string{name}, s.column(name).From...) {
 			exact := slices.ContainsFunc(columns, func(c row.Column) bool { return c.Name == alias })
 			for i, c := range columns {
-				hidden[i] = hidden[i] || c.Name == alias || !exact && SameName(c.Name, alias)
+				hidden[i] = hidden[i] || c.Name == alias || !exact && row.SameName(c.Name, alias)
 			}
 		}
 	}
@@ -135,7 +125,7 @@ func (s *Settings) Skip() func(string) bool {
 		wanted = append(wanted, c.aliases()...)
 	}
 	return func(name string) bool {
-		return !HasName(wanted, name) && (len(s.Include) > 0 || HasName(hidden, name))
+		return !row.HasName(wanted, name) && (len(s.Include) > 0 || row.HasName(hidden, name))
 	}
 }
 

@@ -10,6 +10,7 @@ import (
 	"github.com/dimload/dimload/internal/engine/history"
 	"github.com/dimload/dimload/internal/postgres/ledger"
 	"github.com/dimload/dimload/internal/postgres/target"
+	"github.com/dimload/dimload/scd/row"
 )
 
 // Use says what a stored table is opened for.
@@ -49,7 +50,7 @@ func Stored(ctx context.Context, tx pgx.Tx, s *Settings, catalog *target.Catalog
 	for _, c := range t.Columns {
 		_, loaded := state.Columns[c.Name]
 		tracked := slices.Contains(state.Recipe.Columns, c.Name)
-		if slices.Contains(taken, c.Name) || use == Edit && !loaded && !tracked || use == Show && HasName(s.Exclude, c.Name) {
+		if slices.Contains(taken, c.Name) || use == Edit && !loaded && !tracked || use == Show && row.HasName(s.Exclude, c.Name) {
 			continue
 		}
 		role := history.Ignored
@@ -73,7 +74,7 @@ func Stored(ctx context.Context, tx pgx.Tx, s *Settings, catalog *target.Catalog
 }
 
 func (b *builder) role(c Column) history.Role {
-	if !c.HasRole && SameName(c.Name, b.settings.EffectiveAt) && !HasName(b.settings.Key, c.Name) {
+	if !c.HasRole && row.SameName(c.Name, b.settings.EffectiveAt) && !row.HasName(b.settings.Key, c.Name) {
 		return history.Ignored
 	}
 	return c.Role

@@ -9,7 +9,6 @@ import (
 
 	"github.com/dimload/dimload/dynlookup"
 	"github.com/dimload/dimload/internal/engine/expression"
-	"github.com/dimload/dimload/internal/layout"
 	"github.com/dimload/dimload/scd/lookup"
 	"github.com/dimload/dimload/scd/row"
 )
@@ -66,7 +65,7 @@ func (r *reader) secret(name string, user *step) bool {
 func (r *reader) operand(name string, user *step) (o expression.Operand, err error) {
 	c := r.plan.column(name)
 	if s := r.plan.producer(name, user); s != nil {
-		o = r.stage(s).made[slices.IndexFunc(s.outputs, func(output string) bool { return layout.SameName(output, name) })]
+		o = r.stage(s).made[slices.IndexFunc(s.outputs, func(output string) bool { return row.SameName(output, name) })]
 	} else if at := r.locate(c); at >= 0 {
 		if o = expression.Column(r.source, r.source.Columns[at], at); c.Expr != "" {
 			return o, nil // the type is that of the result

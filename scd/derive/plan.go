@@ -8,7 +8,6 @@ import (
 
 	"github.com/dimload/dimload/dynlookup"
 	"github.com/dimload/dimload/internal/engine/expression"
-	"github.com/dimload/dimload/internal/layout"
 	"github.com/dimload/dimload/scd/lookup"
 	"github.com/dimload/dimload/scd/row"
 	"github.com/dimload/dimload/scd/source"
@@ -123,7 +122,7 @@ func (p *plan) callable(name string) (lookup.Lookup, error) {
 // producer returns the step that makes a column for user, or nil if it is the source's.
 func (p *plan) producer(name string, user *step) *step {
 	for _, s := range p.declared {
-		if s != user && layout.HasName(s.outputs, name) {
+		if s != user && row.HasName(s.outputs, name) {
 			return s
 		}
 	}
@@ -151,10 +150,10 @@ func (p *plan) schedule(s *step, waiting []*step) error {
 
 // column returns what the mapping says about a column, which may be nothing.
 func (p *plan) column(name string) Column {
-	if i := slices.IndexFunc(p.Columns, func(c Column) bool { return layout.SameName(c.Name, name) }); i >= 0 {
+	if i := slices.IndexFunc(p.Columns, func(c Column) bool { return row.SameName(c.Name, name) }); i >= 0 {
 		return p.Columns[i]
 	}
-	if i := slices.IndexFunc(p.Columns, func(c Column) bool { return layout.HasName(c.From, name) }); i >= 0 {
+	if i := slices.IndexFunc(p.Columns, func(c Column) bool { return row.HasName(c.From, name) }); i >= 0 {
 		return Column{Name: name, Type: p.Columns[i].Type}
 	}
 	return Column{Name: name}
@@ -201,7 +200,7 @@ func (p *plan) request(req source.Request) source.Request {
 			continue
 		}
 		for _, c := range p.origins(s) {
-			if !c.Optional && !slices.ContainsFunc(inner.Key, func(other []string) bool { return layout.HasName(other, c.spellings()[0]) }) {
+			if !c.Optional && !slices.ContainsFunc(inner.Key, func(other []string) bool { return row.HasName(other, c.spellings()[0]) }) {
 				inner.Key = append(inner.Key, c.spellings())
 			}
 		}
@@ -213,7 +212,7 @@ func (p *plan) request(req source.Request) source.Request {
 		}
 	}
 	if req.Skip != nil {
-		inner.Skip = func(column string) bool { return req.Skip(column) && !layout.HasName(needed, column) }
+		inner.Skip = func(column string) bool { return req.Skip(column) && !row.HasName(needed, column) }
 	}
 	return inner
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/dimload/dimload/internal/postgres/ledger"
 	"github.com/dimload/dimload/internal/postgres/pg"
 	"github.com/dimload/dimload/scd"
+	"github.com/dimload/dimload/scd/row"
 	"github.com/dimload/dimload/scd/source"
 )
 
@@ -96,7 +97,7 @@ func (f *Fact) Validate() error {
 		return wrong("a fact needs a file, a table or a query", "source")
 	case len(f.References) == 0:
 		return wrong("name at least one column to fill, as in: customer_key: {dimension: customers, match: [customer_id]}", "dimensions")
-	case f.At != "" && layout.HasName(f.Exclude, f.At):
+	case f.At != "" && row.HasName(f.Exclude, f.At):
 		return wrong(f.At+" gives the facts their times, so it must be stored", "exclude")
 	}
 	for i, r := range f.References {
@@ -118,11 +119,11 @@ func (f *Fact) check(r Reference, earlier []Reference) (reason string, setting [
 	switch err := r.Dimension.Validate(); {
 	case err != nil:
 		return err.Error(), []string{"dimension"}
-	case r.Column == "" || len(r.Column) > pg.MaxName || layout.HasName(taken, r.Column):
+	case r.Column == "" || len(r.Column) > pg.MaxName || row.HasName(taken, r.Column):
 		return fmt.Sprintf("the surrogate key needs a column of its own, with a name of up to %d bytes", pg.MaxName), nil
 	case len(r.Match) != len(r.Dimension.Key):
 		return fmt.Sprintf("the key of %s is %v; list the fact's column for each, in that order", r.Dimension.Name, r.Dimension.Key), []string{"match"}
-	case slices.ContainsFunc(r.Match, func(name string) bool { return name == "" || layout.HasName(f.Exclude, name) }):
+	case slices.ContainsFunc(r.Match, func(name string) bool { return name == "" || row.HasName(f.Exclude, name) }):
 		return "these columns must be stored, so that a key that arrives later finds its facts; take them out of exclude", []string{"match"}
 	case r.Unmatched != "" && r.Unmatched != UnmatchedError && !r.adds():
 		return fmt.Sprintf("%q is not one of: error, unknown, infer", r.Unmatched), []string{"unmatched"}
@@ -152,7 +153,7 @@ func (f *Fact) settings() *layout.Settings {
 	for _, r := range f.References {
 		s.Pointers = append(s.Pointers, r.Column)
 		for _, name := range r.Match {
-			if !slices.ContainsFunc(s.Columns, func(c layout.Column) bool { return layout.SameName(c.Name, name) }) {
+			if !slices.ContainsFunc(s.Columns, func(c layout.Column) bool { return row.SameName(c.Name, name) }) {
 				s.Columns = append(s.Columns, layout.Column{Name: name})
 			}
 		}

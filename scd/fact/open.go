@@ -92,7 +92,7 @@ func (l *load) arrange(ctx context.Context) error {
 		for i, name := range p.Match {
 			at := slices.IndexFunc(fed, func(c history.Column) bool { return c.Name == name })
 			if at < 0 {
-				at = slices.IndexFunc(fed, func(c history.Column) bool { return layout.SameName(c.Name, name) })
+				at = slices.IndexFunc(fed, func(c history.Column) bool { return row.SameName(c.Name, name) })
 			}
 			if at < 0 {
 				return wrong(name+" is not a column that the source feeds", "dimensions", p.Column, "match")
@@ -141,7 +141,7 @@ func (l *load) timeColumn() int {
 func (l *load) undecided(at int) bool {
 	c := l.layout.Table.Values[at]
 	return c.Type.Kind == row.KindText && l.session.Catalog.Column(c.Name) == nil &&
-		!slices.ContainsFunc(l.Columns, func(set Column) bool { return set.Type != "" && layout.SameName(set.Name, c.Name) })
+		!slices.ContainsFunc(l.Columns, func(set Column) bool { return set.Type != "" && row.SameName(set.Name, c.Name) })
 }
 
 func (l *load) untyped(at int) bool {

@@ -1,6 +1,7 @@
 package row
 
 import (
+	"cmp"
 	"strings"
 	"unicode"
 
@@ -17,22 +18,59 @@ func Name(header string) string {
 	return strings.Join(words, "_")
 }
 
-// Index returns the position of the column called name, or -1. An exact match
-// wins; otherwise the names are compared as Name spells them, and only a single
-// match counts.
-func Index(columns []Column, name string) int {
-	found, loose, matches := -1, Name(name), 0
-	for i, c := range columns {
-		if c.Name == name {
-			return i
-		}
-		if loose != "" && Name(c.Name) == loose {
-			found = i
-			matches++
+// Matches returns the positions of the columns that a name in the settings can
+// mean. This is the one rule by which dimload matches names. The closest kind of
+// match that any column has decides:
+//
+//  1. the column's name, exactly;
+//  2. its file's header, exactly;
+//  3. its header or, if it has none, its name, in any letter case;
+//  4. the same once both are spelt as [Name] spells them.
+func Matches(columns []Column, name string) (positions []int) {
+	for i := range columns {
+		if columns[i].Name == name {
+			return []int{i}
 		}
 	}
-	if matches != 1 {
+	plain := Name(name)
+	for _, matches := range []func(written string) bool{
+		func(written string) bool { return written == name },
+		func(written string) bool { return strings.EqualFold(written, name) },
+		func(written string) bool { return plain != "" && Name(written) == plain },
+	} {
+		for i, c := range columns {
+			if matches(cmp.Or(c.Header, c.Name)) {
+				positions = append(positions, i)
+			}
+		}
+		if len(positions) > 0 {
+			break
+		}
+	}
+	return positions
+}
+
+// Index returns the position of the column that a name means, or -1 if it
+// [Matches] none or several.
+func Index(columns []Column, name string) int {
+	positions := Matches(columns, name)
+	if len(positions) != 1 {
 		return -1
 	}
-	return found
+	return positions[0]
 }
+
+// Named returns untyped columns of these names.
+func Named(names ...string) []Column {
+	columns := make([]Column, len(names))
+	for i, name := range names {
+		columns[i].Name = name
+	}
+	return columns
+}
+
+// SameName reports whether two names can mean one column.
+func SameName(a, b string) bool { return Index(Named(a), b) == 0 }
+
+// HasName reports whether one of the names can mean the same column as name.
+func HasName(names []string, name string) bool { return len(Matches(Named(names...), name)) > 0 }

@@ -64,6 +64,9 @@ type Column struct {
 	// Type is zero where the source has no types, as in a CSV file. Values are
 	// then text as a person wrote it.
 	Type Type
+	// Header is the name as a file spells it, or empty. It tells apart two
+	// columns whose headers differ only in signs, such as Margin and Margin %.
+	Header string
 }
 
 // Pointer returns a copy of the value's text, or nil for NULL.
