@@ -64,7 +64,7 @@ func (w *worker) attempt(ctx context.Context, t task) (a attempt) {
 	default:
 		a.Outcome = w.failure(err)
 		a.Retryable = scd.Retryable(err) || errors.Is(err, context.DeadlineExceeded)
-		w.logOutcome(t, a.Outcome)
+		w.logOutcome(t, a.Outcome, err.Error())
 		if w.givesUp(t, a.Outcome) && !w.announcedAlone {
 			a.announce, w.announcedAlone = true, true
 		}
@@ -101,7 +101,7 @@ func (w *worker) useTurn(t task, turn *ledger.Turn) (a attempt) {
 	}
 
 	a.Outcome = w.load(t)
-	w.logOutcome(t, a.Outcome)
+	w.logOutcome(t, a.Outcome, forLog(a.Err))
 	if !t.requested && !a.Retryable {
 		turn.Settled = t.at
 	}
@@ -143,7 +143,8 @@ func (w *worker) load(t task) (o Outcome) {
 	return Outcome{Result: result, Err: err, Retryable: scd.Retryable(err)}
 }
 
-func (w *worker) logOutcome(t task, o Outcome) {
+// logOutcome logs how an attempt ended. reason stands for its error, if it has one.
+func (w *worker) logOutcome(t task, o Outcome, reason string) {
 	level, message := zerolog.InfoLevel, "load succeeded"
 	switch {
 	case o.Status == scd.StatusSkipped:
@@ -160,7 +161,7 @@ func (w *worker) logOutcome(t task, o Outcome) {
 		event.Time("scheduled_at", t.at)
 	}
 	if o.Err != nil {
-		event.Err(o.Err).Bool("retryable", o.Retryable).Int("attempt", w.faults+1)
+		event.Str(zerolog.ErrorFieldName, reason).Bool("retryable", o.Retryable).Int("attempt", w.faults+1)
 	} else {
 		event.Int64("read", o.Read).Int64("new", o.New).Int64("changed", o.Changed).Int64("unchanged", o.Unchanged).
 			Int64("overwritten", o.Overwritten).Int64("deleted", o.Deleted).Int64("rejected", o.Rejected)

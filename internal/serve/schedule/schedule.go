@@ -45,7 +45,7 @@ func (s *Schedule) compile() error {
 	if strings.Contains(line, "TZ=") && !strings.Contains(line, " ") {
 		return errors.New("nothing follows the zone")
 	}
-	parsed, err := cron.ParseStandard(line)
+	parsed, err := cron.ParseStandard(withSundayAsZero(line))
 	if err != nil {
 		return err
 	}

@@ -1,8 +1,10 @@
 package service
 
 import (
+	"net/http"
 	"os"
 	"regexp"
+	"strings"
 	"testing"
 
 	"github.com/dimload/dimload/internal/testing/pgtest"
@@ -53,4 +55,49 @@ func TestMetricsSurviveARestart(t *testing.T) {
 	s.start().expect("GET /metrics", 200, append(regexp.MustCompile(`dimload_\w+`).FindAllString(string(rules), -1), success,
 		`dimload_rows_total{dimension="staff",outcome="new"} 2`, `dimload_runs_total{dimension="staff",status="failed"} 1`,
 		`dimload_run_duration_seconds_count{dimension="staff"} 1`, `dimload_last_run_failed{dimension="staff"} 1`)...)
+}
+
+func TestUnknownParametersStartNothing(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, pgtest.URL(t), staffConfig).start()
+	s.expect("POST /api/jobs/staff/runs?wait=true&dry_run=true", 400, "dry_run")
+	s.expect("POST /api/jobs/staff/runs?dry_run=true;wait=true", 400, "malformed")
+	s.expect("POST /api/jobs/staff/runs?wait=true&wait=false", 400, "once")
+	s.expect("GET /api/jobs/staff/history?key=1&as_of=2024-01-01", 400, "as_of")
+	s.expect("GET /api/jobs?name=staff", 400, "no parameters")
+
+	request, err := http.NewRequest("POST", s.url+"/api/jobs/staff/runs", strings.NewReader(`{"dry_run":true}`))
+	check(t, err)
+	request.Header.Set("Authorization", "Bearer "+token)
+	response, err := http.DefaultClient.Do(request)
+	check(t, err)
+	defer response.Body.Close()
+	if response.StatusCode != http.StatusBadRequest {
+		t.Errorf("a request with a body got the status %d", response.StatusCode)
+	}
+	if first := s.load("staff", 200); first.RunID != 1 {
+		t.Errorf("a refused request started a run: the first real one is run %d", first.RunID)
+	}
+}
+
+func TestTheLogQuotesNoCellOrKey(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, pgtest.URL(t), staffConfig+"    duplicates: error\n").start()
+	s.load("staff", 200)
+	pgtest.Exec(t, s.target, "alter table staff add constraint modest check (pay < 1000)")
+	for secret, rows := range map[string]string{
+		"classified": badStaff,
+		"987654321":  "id,name,pay\n987654321,Ann,1\n987654321,Ann,2\n",
+		"Confidante": "id,name,pay\n1,Confidante,5000\n",
+	} {
+		s.write("staff.csv", rows)
+		s.expect("POST /api/jobs/staff/runs?wait=true", 422, secret)
+		s.expect("GET /jobs/staff", 200, secret)
+		if strings.Contains(s.logged(), secret) {
+			t.Errorf("the log quotes %s", secret)
+		}
+	}
+	if !strings.Contains(s.logged(), "constraint modest") {
+		t.Error("the log does not name the constraint")
+	}
 }

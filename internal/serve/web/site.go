@@ -56,15 +56,15 @@ func (s *Site) Handler() http.Handler {
 	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { _, _ = fmt.Fprintln(w, "ok") })
 	mux.HandleFunc("GET /readyz", s.ready)
 	mux.Handle("GET /metrics", s.guard(localOrToken, s.Metrics))
-	route := func(path, api string, need access, view view) {
+	route := func(path, api string, need access, view view, parameters ...string) {
 		mux.Handle("GET "+path, s.guard(need, s.show(view)))
-		mux.Handle("GET "+api, s.guard(need, s.show(view)))
+		mux.Handle("GET "+api, s.guard(need, s.accepting(s.show(view), parameters...)))
 	}
 	route("/{$}", "/api/jobs", localOrToken, s.overview)
-	route("/jobs/{name}", "/api/jobs/{name}", localOrToken, s.job)
+	route("/jobs/{name}", "/api/jobs/{name}", localOrToken, s.job, "before")
 	route("/jobs/{name}/runs/{id}", "/api/jobs/{name}/runs/{id}", tokenOnly, s.run)
-	route("/jobs/{name}/history", "/api/jobs/{name}/history", tokenOnly, s.history)
-	mux.Handle("POST /api/jobs/{name}/runs", s.guard(tokenOnly, http.HandlerFunc(s.start)))
+	route("/jobs/{name}/history", "/api/jobs/{name}/history", tokenOnly, s.history, "key")
+	mux.Handle("POST /api/jobs/{name}/runs", s.guard(tokenOnly, s.accepting(http.HandlerFunc(s.start), "wait")))
 	mux.Handle("GET /", s.guard(localOrToken, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		s.refuse(w, r, refusal{http.StatusNotFound, "There is nothing at this address."})
 	})))

@@ -38,7 +38,7 @@ type message struct {
 
 // describe gives the kind of a fault and never its text, which may quote a row.
 func describe(o schedule.Outcome) message {
-	event, detail := "failed", ": a fault in its data or settings. The status page or the log has the error."
+	event, detail := "failed", ": a fault in its data or settings. The status page has the error."
 	switch {
 	case o.Err == nil:
 		event, detail = "recovered", "."

@@ -37,7 +37,7 @@ func TestBodies(t *testing.T) {
 		}
 	}
 	want := []string{
-		`{"text":"dimload: \u0026lt;!channel\u0026gt; failed (run 7): a fault in its data or settings. The status page or the log has the error.",` +
+		`{"text":"dimload: \u0026lt;!channel\u0026gt; failed (run 7): a fault in its data or settings. The status page has the error.",` +
 			`"event":"failed","dimension":"\u003c!channel\u003e","run_id":7}`,
 		`{"text":"dimload: staff recovered.","event":"recovered","dimension":"staff"}`,
 	}
