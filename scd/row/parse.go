@@ -13,10 +13,12 @@ import (
 // Parse appends text, which is not NULL, as PostgreSQL would print it once it
 // is stored in type t. It reads what people write and what PostgreSQL prints.
 // A value that is ambiguous, or that would have to be rounded or cut, is an
-// error, which does not quote the value. Values of KindOther are appended as
-// they are.
+// error, which does not quote the value.
+//
+// Only the server can print a value of KindOther, so Parse appends it in a
+// spelling that the server cannot misread. See [Type.Kept].
 func (t *Type) Parse(dst []byte, text Value, f *Format) ([]byte, error) {
-	if t.Kind == KindText || t.Kind == KindOther {
+	if t.Kind == KindText {
 		return t.appendText(dst, text)
 	}
 	f = f.orPlain()
@@ -31,26 +33,37 @@ func (t *Type) Parse(dst []byte, text Value, f *Format) ([]byte, error) {
 		return appendBool(dst, text)
 	case KindUUID:
 		return appendUUID(dst, text)
+	case KindOther:
+		return t.appendOther(dst, text, f)
 	default:
 		return t.appendTime(dst, text, f)
 	}
 }
 
 var (
-	errNUL  = errors.New("the text has a NUL character, which PostgreSQL cannot store; remove it, or check the source's encoding")
+	errNUL = errors.New("the text has a NUL character, which PostgreSQL cannot store; " +
+		"remove it, or check the source's encoding")
 	errUTF8 = errors.New("the text is not valid UTF-8; check the source's encoding")
 	errBool = errors.New("not a boolean; write true or false, yes or no, or 1 or 0")
 	errUUID = errors.New("not a UUID; write 32 hexadecimal digits, as in 123e4567-e89b-12d3-a456-426614174000")
 )
 
+// checkText refuses bytes that PostgreSQL does not take as text.
+func checkText(text []byte) error {
+	switch {
+	case isPlainASCII(text):
+		return nil
+	case bytes.IndexByte(text, 0) >= 0:
+		return errNUL
+	case !utf8.Valid(text):
+		return errUTF8
+	}
+	return nil
+}
+
 func (t *Type) appendText(dst, text []byte) ([]byte, error) {
-	if !isPlainASCII(text) {
-		if bytes.IndexByte(text, 0) >= 0 {
-			return dst, errNUL
-		}
-		if !utf8.Valid(text) {
-			return dst, errUTF8
-		}
+	if err := checkText(text); err != nil {
+		return dst, err
 	}
 	if t.Size == 0 || !t.Padded && len(text) <= t.Size {
 		return append(dst, text...), nil
@@ -86,7 +99,8 @@ func appendRepeat(dst []byte, c byte, n int) []byte {
 // tidy removes what never counts in a number, time or boolean: outer white
 // space, and the full-width forms of East Asian keyboards.
 func tidy(text []byte) []byte {
-	if text = bytes.TrimSpace(text); isPlainASCII(text) {
+	text = bytes.TrimSpace(text)
+	if isPlainASCII(text) {
 		return text
 	}
 	return width.Fold.Bytes(text)
@@ -94,7 +108,9 @@ func tidy(text []byte) []byte {
 
 // isWord reports whether text is one of the lower-case words, in any case.
 func isWord(text []byte, words ...string) bool {
-	return slices.ContainsFunc(words, func(word string) bool { return len(word) == len(text) && startsWord(text, word) })
+	return slices.ContainsFunc(words, func(word string) bool {
+		return len(word) == len(text) && startsWord(text, word)
+	})
 }
 
 // startsWord reports whether text, in any case, is the start of a lower-case word.
@@ -111,7 +127,8 @@ func startsWord(text []byte, word string) bool {
 }
 
 func appendBool(dst, text []byte) ([]byte, error) {
-	switch text = tidy(text); {
+	text = tidy(text)
+	switch {
 	case isWord(text, "t", "true", "1", "y", "yes", "on", "1.0"):
 		return append(dst, 't'), nil
 	case isWord(text, "f", "false", "0", "n", "no", "off", "0.0"):

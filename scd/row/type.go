@@ -38,6 +38,8 @@ type Type struct {
 	Scale int
 	// Padded marks character(n), whose trailing spaces mean nothing.
 	Padded bool
+	// ASCIICase marks a citext of a database whose locale knows no other letters than A to Z.
+	ASCIICase bool
 }
 
 var (

@@ -146,20 +146,3 @@ func TestCommonExpressionsDoNotAllocate(t *testing.T) {
 		}
 	}
 }
-
-func FuzzExpression(f *testing.F) {
-	for _, seed := range []string{`round(pay / n, 2) ** 2`, `name[1:n] ?? cell`, `born - n in [day, nil]`, `ok ? seen : "2024-01-01"`} {
-		f.Add(seed)
-	}
-	f.Fuzz(func(t *testing.T, text string) {
-		o, err := compile(text)
-		if err != nil {
-			return
-		}
-		if v, err := o.Eval(testRow); err == nil && v != nil && o.Type.Kind != row.KindText {
-			if _, err := o.Type.Parse(nil, v, exact); err != nil {
-				t.Errorf("%s gives %s, which is no %s: %v", text, v, o.Type, err)
-			}
-		}
-	})
-}

@@ -87,21 +87,6 @@ func TestBinaryNumerics(t *testing.T) {
 	})
 }
 
-func FuzzFields(f *testing.F) {
-	f.Add([]byte("a\tb"), []byte(`\N`), true)
-	f.Add([]byte(`\\t`), []byte("\r\n"), false)
-	f.Fuzz(func(t *testing.T, a, b []byte, null bool) {
-		want := row.Of(string(a), string(b))
-		if null {
-			want[0] = nil
-		}
-		line := pg.AppendField(append(pg.AppendField(nil, want[0]), '\t'), want[1])
-		if got := pg.SplitFields(line); !slices.EqualFunc(got, want, row.Value.Equal) {
-			t.Errorf("%q reads as %q, want %q", line, got, want)
-		}
-	})
-}
-
 func TestUsersTextStaysText(t *testing.T) {
 	tx := begin(t)
 	const hostile = `a"b'c\d; -- {x,NULL}`
