@@ -1,0 +1,311 @@
+package model
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/dimload/dimload/scd"
+)
+
+// subject is one key, as the table has it and as the model does.
+type subject struct {
+	settings settings
+	key      key
+	model    *keyModel
+	versions versions
+}
+
+// keyChecks run on each key after each step that succeeds.
+var keyChecks = []func(subject){
+	checkBounds,
+	checkTimeline,
+	checkValuesHaveASource,
+	checkOverwritten,
+	checkFixed,
+	checkIgnored,
+	checkFlagAndVersion,
+	checkPreviousAndCurrent,
+}
+
+// check reads the tables, and compares them with the model.
+func (w *world) check() {
+	before := w.stored
+	w.read()
+	if w.stored == nil {
+		return
+	}
+	w.checkSurrogateKeys(before)
+	for k := range allKeys {
+		m, all := &w.model[k], w.stored.versions[k]
+		if len(all) == 1 && all[0].isPlaceholder() {
+			w.checkPlaceholder(k, all[0])
+			continue
+		}
+		for _, check := range keyChecks {
+			check(subject{settings: w.settings, key: k, model: m, versions: all})
+		}
+		if len(all) > 0 {
+			w.timelines++
+		}
+		if len(all) > 0 && m.unpromised == "" {
+			w.exactTimelines++
+		}
+	}
+	w.checkFacts()
+	w.checkVerifyIsClean()
+}
+
+func (w *world) checkVerifyIsClean() {
+	var faults []string
+	_, err := w.warehouse.Verify(w.ctx, w.dimension(), func(found scd.Finding) error {
+		if found.Fault {
+			faults = append(faults, found.Kind+": "+found.Detail)
+		}
+		return nil
+	})
+	if err != nil || len(faults) > 0 {
+		fail("verify", "it found %q, and returned %v", faults, err)
+	}
+}
+
+// checkSurrogateKeys checks that each is unique, stays with its key, and is never used again.
+func (w *world) checkSurrogateKeys(before *tables) {
+	taken := map[string]bool{}
+	for k := range allKeys {
+		for _, v := range w.stored.versions[k] {
+			_, issued := w.owners[v.surrogateKey]
+			if taken[v.surrogateKey] || issued && !before.versions[k].have(v.surrogateKey) {
+				fail("surrogate keys", "%v has %s, which was used before", k, v.surrogateKey)
+			}
+			taken[v.surrogateKey] = true
+			w.owners[v.surrogateKey] = k
+		}
+	}
+}
+
+func (all versions) have(surrogateKey string) bool {
+	return slices.ContainsFunc(all, func(v version) bool { return v.surrogateKey == surrogateKey })
+}
+
+// checkNoVersionWasDeleted also shows that a placeholder is filled in place.
+func (w *world) checkNoVersionWasDeleted(before *tables) {
+	if before == nil {
+		return
+	}
+	for k := range allKeys {
+		for _, v := range before.versions[k] {
+			if !w.stored.versions[k].have(v.surrogateKey) {
+				fail("no row is deleted", "the load deleted the version %s of %v", v.surrogateKey, k)
+			}
+		}
+	}
+}
+
+func (w *world) checkPlaceholder(k key, placeholder version) {
+	m := &w.model[k]
+	m.inferred = true
+	switch {
+	case !w.settings[unmatchedInfer] || m.erasedAt != 0:
+		fail("placeholder", "%v should have none", k)
+	case len(m.withValues()) > 0 && m.unpromised == "":
+		fail("placeholder", "that of %v was not filled in", k)
+	case placeholder.end != openEnd && !w.settings[deletedWhen]:
+		fail("placeholder", "that of %v was closed as missing", k)
+	}
+}
+
+func checkBounds(s subject) {
+	end := never
+	for _, v := range s.versions {
+		if v.start > v.end || v.held() && v.start < end {
+			fail("bounds", "the version %s of %v overlaps another, or ends before it starts", v.surrogateKey, s.key)
+		}
+		if v.held() {
+			end = v.end
+		}
+	}
+}
+
+// checkTimeline compares the tracked values at every instant. Where nothing can have
+// left a needless version behind, it compares the versions themselves.
+func checkTimeline(s subject) {
+	if s.model.unpromised != "" {
+		return
+	}
+	want := s.model.timeline(s.settings)
+	var got timeline
+	for _, v := range s.versions {
+		got = append(got, span{state: s.settings.state(v.cells), start: v.start, end: v.end})
+	}
+	from := never
+	if s.model.inferred && len(want) > 0 {
+		from = want[0].start // A placeholder that was filled in may begin earlier, at its fact's time.
+	}
+	if !slices.Equal(got.from(from), want.from(from)) {
+		fail("timeline", "%v should be %v", s.key, want.from(from))
+	}
+	if !s.model.untidy && len(got) != len(want) {
+		fail("needless version", "%v should be %v", s.key, want)
+	}
+}
+
+// checkValuesHaveASource finds what an undo, a corrected file or an erase left behind.
+func checkValuesHaveASource(s subject) {
+	said := s.model.said()
+	origins := map[column]column{previousGrade: grade, currentGrade: grade}
+	for _, c := range s.settings.attributes() {
+		origins[c] = c
+	}
+	for _, v := range s.versions {
+		for stored, origin := range origins {
+			value := v.cells[stored]
+			if value != "" && !slices.ContainsFunc(said, func(row cells) bool { return row[origin] == value }) {
+				fail("stray "+string(stored), "no row that stands gave %v the value %s", s.key, value)
+			}
+		}
+	}
+}
+
+// checkNewestRowsAreActive checks the keys whose newest row came with a run. It needs no timeline.
+func (w *world) checkNewestRowsAreActive(before *naiveModel, run int64) {
+	s := w.settings
+	for k := range allKeys {
+		m := &w.model[k]
+		if len(m.sightings) == 0 || last(m.sightings).run != run || len(last(m.sightings).rows) == 0 {
+			continue
+		}
+		seen := last(m.sightings)
+		row := last(seen.rows)
+		loaded, claimed := before[k].latestTimes(s, m.sightings[:len(m.sightings)-1])
+		if row.deleted || seen.loadedAt < max(loaded, claimed) || s[effectiveAt] && row.time > seen.loadedAt {
+			continue
+		}
+		isNewest := !s[effectiveAt] || row.time > claimed || row.time == claimed && seen.live
+		active := filter(w.stored.versions[k], func(v version) bool { return v.end == openEnd })
+		if len(active) == 0 && (isNewest || seen.live) {
+			fail("active version", "%v is in the source, and has none", k)
+		}
+		if !isNewest {
+			continue
+		}
+		for _, c := range append(s.trackedColumns(), name) {
+			isKept := row.cells[c] == "" && (c == city && s[cityKeepsNull] || c == name && s[nameKeepsNull])
+			if !isKept && active[0].cells[c] != row.cells[c] {
+				fail("active version", "that of %v should have the %s %q of its newest row", k, c, row.cells[c])
+			}
+		}
+	}
+}
+
+// latestTimes returns the last time at which the key was loaded, and the last that a row of it claimed.
+func (m *keyModel) latestTimes(s settings, more []sighting) (loaded, claimed instant) {
+	for _, o := range m.adopted {
+		loaded, claimed = max(loaded, o.at), max(claimed, o.claimed)
+	}
+	for _, seen := range slices.Concat(m.sightings, more) {
+		loaded = max(loaded, seen.loadedAt)
+		if s[effectiveAt] && len(seen.rows) > 0 {
+			claimed = max(claimed, last(seen.rows).time)
+		}
+	}
+	return loaded, claimed
+}
+
+// expectEverywhere checks a column that has one value on all of a key's versions.
+func (s subject) expectEverywhere(check string, c column, want string) {
+	for _, v := range s.versions {
+		if v.cells[c] != want {
+			fail(check, "the %s of %v should be %q on every version", c, s.key, want)
+		}
+	}
+}
+
+func checkOverwritten(s subject) {
+	if !s.settings[withName] || len(s.versions) == 0 {
+		return
+	}
+	want := s.versions[0].cells[name]
+	if s.model.unpromised == "" && (!s.settings[nameKeepsNull] || !s.model.reordered) {
+		for _, o := range s.model.withValues() {
+			if o.cells[name] != "" || !s.settings[nameKeepsNull] {
+				want = o.cells[name]
+			}
+		}
+	}
+	s.expectEverywhere("overwrite", name, want)
+}
+
+func checkFixed(s subject) {
+	if !s.settings[withBorn] || len(s.versions) == 0 {
+		return
+	}
+	want := s.versions[0].cells[born]
+	if !s.model.lostFirstRow {
+		want = s.model.said()[0][born]
+	}
+	s.expectEverywhere("fixed", born, want)
+}
+
+// checkIgnored checks that a version keeps the value of the row that began it.
+func checkIgnored(s subject) {
+	m := s.model
+	if !s.settings[withNote] || m.unpromised != "" || m.untidy || m.reordered {
+		return
+	}
+	begun := filter(s.settings.changes(m.observations), func(o observation) bool { return o.cells != nil })
+	for i, v := range s.versions {
+		if v.cells[note] != begun[i].cells[note] {
+			fail("ignore", "the version %s of %v should have the note %s", v.surrogateKey, s.key, begun[i].cells[note])
+		}
+	}
+}
+
+func checkFlagAndVersion(s subject) {
+	for i, v := range s.versions {
+		if s.settings[withFlag] && v.cells[currentFlag] != fmt.Sprint(v.end == openEnd) {
+			fail("current_flag", "it is wrong on the version %s of %v", v.surrogateKey, s.key)
+		}
+		if s.settings[withVersion] && s.inPlainOrder() && v.cells[versionNumber] != fmt.Sprint(i+1) {
+			fail("version", "the version %s of %v should have the number %d", v.surrogateKey, s.key, i+1)
+		}
+	}
+}
+
+// inPlainOrder reports whether the bounds alone put the versions in order. They do not
+// where two of no length share an instant, or where one lies inside a version that restated it.
+func (s subject) inPlainOrder() bool {
+	for i := 1; i < len(s.versions); i++ {
+		earlier, later := s.versions[i-1], s.versions[i]
+		if later.start < earlier.end || earlier.start == later.end {
+			return false
+		}
+	}
+	return true
+}
+
+func checkPreviousAndCurrent(s subject) {
+	if len(s.versions) == 0 {
+		return
+	}
+	if s.settings[withCurrent] {
+		want := s.versions[0].cells[currentGrade]
+		for _, v := range s.versions {
+			if v.end == openEnd || s.inPlainOrder() {
+				want = v.cells[grade]
+			}
+		}
+		s.expectEverywhere("current", currentGrade, want)
+	}
+	if !s.settings[withPrevious] || !s.inPlainOrder() {
+		return
+	}
+	previous := ""
+	for i, v := range s.versions {
+		if i > 0 && s.versions[i-1].cells[grade] != v.cells[grade] {
+			previous = s.versions[i-1].cells[grade]
+		}
+		if v.cells[previousGrade] != previous {
+			fail("previous", "the version %s of %v should have %q", v.surrogateKey, s.key, previous)
+		}
+	}
+}

@@ -1,0 +1,172 @@
+package model
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/dimload/dimload/scd"
+	"github.com/dimload/dimload/scd/fact"
+	"github.com/dimload/dimload/scd/source"
+)
+
+// factRow is a row of the fact table.
+type factRow struct {
+	number int
+	key    key
+	at     instant
+	amount int
+}
+
+// factStep loads a file of facts.
+type factStep struct {
+	at   instant
+	rows []factRow
+}
+
+func drawFactLoad(d *drawer) step {
+	load := factStep{at: noon(d.loadDay())}
+	for _, number := range d.Perm(6)[:1+d.IntN(4)] {
+		k := key(d.IntN(int(sourceKeys)))
+		if d.chance(8) {
+			k = allKeys - 1
+		}
+		load.rows = append(load.rows, factRow{number: number, key: k, at: d.timeOn(d.IntN(d.today + 5)), amount: d.IntN(2)})
+	}
+	return load
+}
+
+func (f factStep) simpler() []step {
+	var all []step
+	for _, rows := range eachLeftOut(f.rows) {
+		all = append(all, factStep{at: f.at, rows: rows})
+	}
+	return all
+}
+
+func (w *world) unmatched() fact.Unmatched {
+	return chosen(w.settings, map[setting]fact.Unmatched{
+		unmatchedUnknown: fact.UnmatchedUnknown, unmatchedInfer: fact.UnmatchedInfer,
+	})
+}
+
+// writeFacts writes a file of facts, and returns the fact that reads it.
+func (w *world) writeFacts(rows []factRow) fact.Fact {
+	s := w.settings
+	var match []string
+	for _, c := range s.keyColumns() {
+		match = append(match, "person_"+string(c))
+	}
+	var lines [][]string
+	for _, r := range rows {
+		line := []string{fmt.Sprint(r.number), fmt.Sprint(r.amount), r.at.cell()}
+		for _, c := range s.keyColumns() {
+			line = append(line, s.keyCells(r.key)[c])
+		}
+		lines = append(lines, line)
+	}
+	header := append([]string{"number", "amount", "ordered_at"}, match...)
+	return fact.Fact{
+		Name:       "orders",
+		Table:      "dw." + w.factTable,
+		Key:        []string{"number"},
+		Sources:    []source.Source{w.writeCSV("orders.csv", header, lines)},
+		At:         chosen(s, map[setting]string{factsHaveTime: "ordered_at"}),
+		MaxRejects: s.rejectLimit(),
+		References: []fact.Reference{
+			{Column: "person_key", Dimension: w.dimension(), Match: match, Unmatched: w.unmatched()},
+		},
+	}
+}
+
+func (f factStep) run(w *world) {
+	if !w.settings[withFacts] || w.stored == nil || len(f.rows) == 0 {
+		return
+	}
+	w.log("load facts at %v %v", f.at, f.rows)
+	described := w.writeFacts(f.rows)
+	result, err := w.withDryRun(w.settings.options(f.at), func(o scd.Options) (scd.Result, error) {
+		return fact.Load(w.ctx, w.warehouse, described, o)
+	})
+
+	next, facts, rejected := w.model, maps.Clone(w.facts), 0
+	for _, r := range f.rows {
+		m := &next[r.key]
+		m.mentioned = true
+		if len(w.stored.versions[r.key]) == 0 && m.erasedAt == 0 && w.unmatched() == "" {
+			rejected++
+			continue
+		}
+		if !w.settings[factsHaveTime] {
+			r.at = f.at
+			if old, known := facts[r.number]; known {
+				r.at = old.at
+			}
+		}
+		facts[r.number] = r
+	}
+	var expected verdict
+	if rejected > w.settings.rejectLimit() {
+		expected.mustFail = "more unmatched facts than max_rejects"
+	}
+	if !w.judge(expected, err) {
+		return
+	}
+	w.model, w.facts = next, facts
+	w.check()
+	if result.Rejected != int64(rejected) {
+		fail("counts", "%d facts were rejected, not %d", result.Rejected, rejected)
+	}
+}
+
+func (r factRow) String() string { return fmt.Sprintf("#%d=%v@%v", r.number, r.key, r.at) }
+
+// strandsFacts refuses a change that leaves a fact with no version under unmatched: error.
+func (w *world) strandsFacts(next *naiveModel) verdict {
+	for _, r := range w.facts {
+		if w.unmatched() == "" && len(next[r.key].said()) == 0 && w.stored.facts[r.number].pointer != w.stored.unknownRow {
+			return verdict{mustFail: "a fact that would have no version"}
+		}
+	}
+	return verdict{}
+}
+
+// checkFacts checks that the fact table has the facts, and that each points to the version of its time.
+func (w *world) checkFacts() {
+	if len(w.stored.facts) != len(w.facts) {
+		fail("fact rows", "there are %d facts, not %d", len(w.stored.facts), len(w.facts))
+	}
+	for _, number := range slices.Sorted(maps.Keys(w.facts)) {
+		r, got := w.facts[number], w.stored.facts[number]
+		if got.amount != fmt.Sprint(r.amount) {
+			fail("fact rows", "%v has the amount %q, not %d", r, got.amount, r.amount)
+		}
+		m, versions := &w.model[r.key], w.stored.versions[r.key]
+		// Whether a fact follows an erased key that has come back is not promised.
+		mayBeUnknown := m.erasedAt != 0 || len(versions) == 0 && w.unmatched() == fact.UnmatchedUnknown
+		if mayBeUnknown && got.pointer != "" && got.pointer == w.stored.unknownRow {
+			continue
+		}
+		if !slices.Contains(versions.covering(r.at), got.pointer) {
+			fail("fact pointer", "%v points to %s, not to %v", r, got.pointer, versions.covering(r.at))
+		}
+	}
+}
+
+// covering returns the surrogate keys that a fact of a time may take: the version in
+// force, else the one before, else the first. If no version ever held, any will do.
+func (all versions) covering(at instant) []string {
+	held := filter(all, version.held)
+	if len(held) == 0 {
+		var keys []string
+		for _, v := range all {
+			keys = append(keys, v.surrogateKey)
+		}
+		return keys
+	}
+	begun := filter(held, func(v version) bool { return v.start <= at })
+	if len(begun) == 0 {
+		return []string{held[0].surrogateKey}
+	}
+	return []string{last(begun).surrogateKey}
+}

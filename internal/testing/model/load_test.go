@@ -1,0 +1,268 @@
+package model
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/dimload/dimload/scd"
+	"github.com/dimload/dimload/scd/source"
+)
+
+// loadStep loads the scenario's source, or backfills dated files.
+type loadStep struct {
+	// snapshots has one element for a load, but a drop folder may get several files at once.
+	snapshots []snapshot
+	backfill  bool
+	// guarded leaves the brake on, which refuses to close keys from an empty source.
+	guarded bool
+	// again runs the step a second time, which must change nothing.
+	again bool
+}
+
+// loadRun is a load that has not been undone.
+type loadRun struct {
+	id int64
+	// before and after are the tables around it.
+	before, after *tables
+	// files are the drop folder's files that it read.
+	files []snapshot
+}
+
+func drawLoad(d *drawer) step {
+	count := 1
+	if d.settings[fromFolder] {
+		count = pick(d, 1, 1, 2)
+	}
+	load := loadStep{snapshots: d.snapshots(count), guarded: d.chance(50), again: d.chance(12)}
+	if !d.settings[fromFolder] && d.chance(5) {
+		load.snapshots[0].at = present
+	}
+	return load
+}
+
+func drawBackfill(d *drawer) step {
+	return loadStep{snapshots: d.snapshots(2 + d.IntN(2)), backfill: true, again: d.chance(12)}
+}
+
+// snapshots draws up to count snapshots, of different days and in the order of time.
+func (d *drawer) snapshots(count int) []snapshot {
+	days := make([]int, count)
+	for i := range days {
+		days[i] = d.loadDay()
+	}
+	slices.Sort(days)
+	var snapshots []snapshot
+	for _, number := range slices.Compact(days) {
+		snapshots = append(snapshots, snapshot{at: noon(number), rows: d.rows(number)})
+	}
+	return snapshots
+}
+
+func (l loadStep) simpler() []step {
+	var all []step
+	add := func(change func(*loadStep)) {
+		simple := l
+		change(&simple)
+		all = append(all, simple)
+	}
+	if l.again {
+		add(func(l *loadStep) { l.again = false })
+	}
+	if len(l.snapshots) > 1 {
+		for _, fewer := range eachLeftOut(l.snapshots) {
+			add(func(l *loadStep) { l.snapshots = fewer })
+		}
+	}
+	for i, s := range l.snapshots {
+		for _, rows := range eachLeftOut(s.rows) {
+			add(func(l *loadStep) { l.snapshots = replaced(l.snapshots, i, snapshot{at: s.at, rows: rows}) })
+		}
+	}
+	return all
+}
+
+func (l loadStep) run(w *world) {
+	if !l.once(w) || !l.again {
+		return
+	}
+	before := w.stored
+	if !l.once(w) {
+		fail("loading again", "it was refused")
+	}
+	if !before.equal(w.stored) {
+		fail("loading again", "it changed the tables")
+	}
+}
+
+// once runs the step, and reports whether it succeeded.
+func (l loadStep) once(w *world) bool {
+	snapshots, call := l.prepare(w)
+	options := w.settings.options(present)
+	if !l.backfill && !w.settings[fromFolder] {
+		options = w.settings.options(snapshots[0].at)
+	}
+	options.AllowMissing = !l.guarded
+	result, err := w.withDryRun(options, call)
+	if len(snapshots) > 0 && snapshots[0].at == present {
+		snapshots[0].at = instantOf(time.Now())
+		if err == nil && !w.settings[dateBounds] {
+			snapshots[0].at = instantOf(result.At)
+		}
+	}
+
+	before := w.model
+	seen := sighting{
+		run:      result.RunID,
+		live:     w.sourceKind().live && !l.backfill,
+		inFolder: w.settings[fromFolder] && !l.backfill,
+	}
+	next, expected := before.load(w.settings, seen, snapshots, l.guarded)
+	if !w.judge(expected.verdict, err) {
+		return false
+	}
+	w.log("    run %d %+v", len(w.runs)+1, result.Counts)
+	w.model = next
+	run := loadRun{id: result.RunID, before: w.stored}
+	w.check()
+	run.after = w.stored
+	if seen.inFolder {
+		run.files = snapshots
+	}
+	w.runs = append(w.runs, run)
+
+	if result.Rejected != int64(expected.rejected) {
+		fail("counts", "%d rows were rejected, not %d", result.Rejected, expected.rejected)
+	}
+	if !expected.corrected {
+		w.checkNoVersionWasDeleted(run.before)
+	}
+	w.checkNewestRowsAreActive(&before, result.RunID)
+	return true
+}
+
+// prepare writes the sources. It returns the snapshots that the run should read, and the call that runs it.
+func (l loadStep) prepare(w *world) ([]snapshot, func(scd.Options) (scd.Result, error)) {
+	kind, verb := w.sourceKind(), "load"
+	drawn := l.snapshots
+	if l.backfill {
+		kind, verb = last(sourceKinds()), "backfill"
+	} else if !w.settings[fromFolder] {
+		drawn = drawn[:1]
+	}
+	var snapshots []snapshot
+	var sources []source.Snapshot
+	for _, s := range drawn {
+		s.rows = w.settings.shown(s.rows, kind.live && w.settings[uniqueSource])
+		w.log("%s at %v %s", verb, s.at, w.settings.describe(s.rows))
+		snapshots = append(snapshots, s)
+		sources = append(sources, source.Snapshot{At: s.at.time(), Source: w.filtered(kind.write(w, s))})
+	}
+
+	d := w.dimension()
+	if l.backfill {
+		return snapshots, func(o scd.Options) (scd.Result, error) { return w.warehouse.Backfill(w.ctx, d, sources, o) }
+	}
+	if w.settings[fromFolder] {
+		snapshots = w.unseenFiles()
+	}
+	d.Sources = []source.Source{sources[0].Source}
+	return snapshots, func(o scd.Options) (scd.Result, error) { return w.warehouse.Load(w.ctx, d, o) }
+}
+
+// unseenFiles returns the drop folder's files that are new, or differ from when they were last loaded.
+func (w *world) unseenFiles() []snapshot {
+	loaded := map[instant]string{}
+	for _, run := range w.runs {
+		for _, s := range run.files {
+			loaded[s.at] = w.settings.describe(s.rows)
+		}
+	}
+	var unseen []snapshot
+	for _, at := range slices.Sorted(maps.Keys(w.folder)) {
+		if loaded[at] != w.settings.describe(w.folder[at]) {
+			unseen = append(unseen, snapshot{at: at, rows: w.folder[at]})
+		}
+	}
+	return unseen
+}
+
+// prediction is what the model expects of a load.
+type prediction struct {
+	verdict
+	rejected int
+	// corrected means that a drop folder's file replaced what it had said.
+	corrected bool
+}
+
+// load returns the model after a run. seen has what all of the run's sightings share.
+func (model naiveModel) load(s settings, seen sighting, snapshots []snapshot, guarded bool) (naiveModel, prediction) {
+	var expected prediction
+	seen.late = cmp.Or(s.late(), scd.LateSplice)
+	if seen.live {
+		seen.late = cmp.Or(s.late(), scd.LateError)
+	}
+	for k := range model {
+		model[k].takeBack(s, func(old sighting) bool {
+			isReplaced := seen.inFolder && old.inFolder &&
+				slices.ContainsFunc(snapshots, func(file snapshot) bool { return file.at == old.loadedAt })
+			expected.corrected = expected.corrected || isReplaced
+			return isReplaced
+		})
+	}
+	for _, current := range snapshots {
+		seen.loadedAt = current.at
+		rows := filter(current.rows, func(r record) bool { return r.flaw != filteredOut })
+		if guarded && s[missingClose] && len(rows) == 0 {
+			expected.mustFail = "an empty source under missing: close"
+		}
+		expected.rejected += len(filter(rows, func(r record) bool { return r.flaw != sound }))
+		for k := range allKeys {
+			expected.add(model[k].loadRows(s, seen, k, rows))
+		}
+	}
+	if expected.rejected > s.rejectLimit() {
+		expected.mustFail = "more bad rows than max_rejects"
+	}
+	return model, expected
+}
+
+// loadRows picks a key's rows from a snapshot, puts them in order, and sees them.
+func (m *keyModel) loadRows(s settings, seen sighting, k key, all []record) (expected verdict) {
+	own := filter(all, func(r record) bool { return r.key == k && r.flaw != badKey })
+	m.mentioned = m.mentioned || len(own) > 0
+	timeOf := func(r record) instant {
+		if s[effectiveAt] {
+			return r.time
+		}
+		return seen.loadedAt
+	}
+	rows := filter(own, func(r record) bool { return r.flaw == sound && timeOf(r) >= m.erasedAt })
+	if len(rows) == 0 {
+		keyUnread := slices.ContainsFunc(all, func(r record) bool { return r.flaw == badKey })
+		if s[missingClose] && len(own) == 0 && !keyUnread {
+			return m.see(s, seen)
+		}
+		return expected
+	}
+	slices.SortStableFunc(rows, func(a, b record) int { return cmp.Compare(timeOf(a), timeOf(b)) })
+
+	for i := 1; i < len(rows); i++ {
+		differ := !maps.Equal(rows[i-1].cells, rows[i].cells)
+		if seen.live && !s[orderBy] && differ && timeOf(rows[i-1]) == timeOf(rows[i]) {
+			expected.mustFail = "differing rows with nothing to order them"
+		}
+	}
+	switch {
+	case s[keepFirst]:
+		rows = rows[:1]
+	case s[keepLast]:
+		rows = rows[len(rows)-1:]
+	case s[refuseRepeats] && len(rows) > 1:
+		expected.mustFail = "a repeated key under duplicates: error"
+	}
+	seen.rows = rows
+	expected.add(m.see(s, seen))
+	return expected
+}

@@ -1,0 +1,171 @@
+package model
+
+import (
+	"maps"
+	"slices"
+
+	"github.com/dimload/dimload/scd"
+)
+
+// see adds what a snapshot said about the key. This file has the rules for where
+// in time it goes: those for absence, late data and the newest row.
+func (m *keyModel) see(s settings, seen sighting) (expected verdict) {
+	if s[effectiveAt] && s[missingClose] {
+		for _, earlier := range m.sightings {
+			if earlier.loadedAt > seen.loadedAt {
+				m.giveUp("effective_at with missing: close is not promised for loads out of order")
+			}
+		}
+	}
+	m.sightings = append(slices.Clip(m.sightings), seen)
+
+	groups := s.groupByInstant(seen)
+	for i, group := range groups {
+		if s[effectiveAt] {
+			expected.add(m.placeByOwnTime(s, seen, group, i == len(groups)-1))
+		} else {
+			expected.add(m.placeAt(s, seen, group, seen.loadedAt))
+		}
+	}
+	if m.unpromised != "" && seen.late == scd.LateError {
+		return verdict{mayFail: "late"}
+	}
+	return expected
+}
+
+// groupByInstant turns a sighting into observations, with those of one instant together.
+func (s settings) groupByInstant(seen sighting) [][]observation {
+	if len(seen.rows) == 0 {
+		return [][]observation{{{run: seen.run, claimed: never, absent: true, atLoadTime: true}}}
+	}
+	var groups [][]observation
+	for _, r := range seen.rows {
+		o := observation{run: seen.run, claimed: seen.loadedAt}
+		if s[effectiveAt] {
+			o.claimed = r.time
+		}
+		if !r.deleted {
+			o.cells = r.cells
+		}
+		if len(groups) == 0 || last(groups)[0].claimed != o.claimed {
+			groups = append(groups, nil)
+		}
+		groups[len(groups)-1] = append(last(groups), o)
+	}
+	return groups
+}
+
+// placeByOwnTime places the rows that have one effective_at.
+func (m *keyModel) placeByOwnTime(s settings, seen sighting, group []observation, isLast bool) verdict {
+	claimed, newest := group[0].claimed, m.newest()
+	// began is when a version or a gap last began at a load's time.
+	began := never
+	for _, o := range s.changes(m.observations) {
+		if o.atLoadTime {
+			began = o.at
+		}
+	}
+	atLoadTime := func() verdict {
+		if seen.loadedAt < newest.at {
+			m.giveUp("a row starts at a load's time that is itself late")
+		}
+		for i := range group {
+			group[i].atLoadTime = true
+		}
+		return m.placeAt(s, seen, group, seen.loadedAt)
+	}
+	hasReturned := isLast && last(group).cells != nil && newest.cells == nil && len(m.withValues()) > 0
+
+	switch {
+	case group[0].absent:
+		return atLoadTime()
+
+	case newest.absent && claimed >= began:
+		// The row lies in the gap, so the absences after it no longer count.
+		if claimed < m.newestClaim() {
+			m.giveUp("a late row meets an absence")
+		}
+		m.observations = filter(m.observations, func(o observation) bool { return !o.absent || o.at <= claimed })
+		return m.placeAt(s, seen, group, claimed)
+
+	case claimed > m.newestClaim() && claimed >= began:
+		return m.placeAt(s, seen, group, claimed)
+
+	case claimed > m.newestClaim():
+		return atLoadTime()
+
+	case hasReturned && (seen.live || s[missingClose]):
+		if !newest.absent {
+			m.giveUp("a deleted key is back with an old time")
+		}
+		return atLoadTime()
+
+	case claimed == m.newestClaim() && newest.cells != nil && m.repeats(s, group, newest.at):
+		// The row is remembered where it was put before.
+		for i := range group {
+			group[i].atLoadTime = newest.atLoadTime
+		}
+		return m.placeAt(s, seen, group, newest.at)
+
+	case claimed == m.newestClaim() && seen.late != scd.LateSplice && !m.repeats(s, group, newest.at):
+		if seen.loadedAt > claimed {
+			return atLoadTime()
+		}
+	}
+	if slices.ContainsFunc(m.observations, func(o observation) bool { return o.atLoadTime && o.at > claimed }) {
+		m.giveUp("an old row precedes something that happened at a load's time")
+	}
+	return m.placeAt(s, seen, group, claimed)
+}
+
+// placeAt places observations at a time, and applies the setting late if there are newer ones.
+func (m *keyModel) placeAt(s settings, seen sighting, group []observation, at instant) (expected verdict) {
+	if at < m.newest().at && !m.repeats(s, group, at) {
+		switch seen.late {
+		case scd.LateError:
+			expected.mustFail = "a late row that changes history"
+		case scd.LateRestate:
+			m.observations = m.until(at)
+			m.untidy, m.reordered = true, true
+		}
+	}
+	for _, o := range group {
+		o.at = at
+		m.insert(s, m.fillNulls(s, o))
+	}
+	return expected
+}
+
+// repeats reports whether the observations only repeat the key's last versions up to a time.
+func (m *keyModel) repeats(s settings, group []observation, at instant) bool {
+	trial := keyModel{observations: m.until(at)}
+	known := []string{gone}
+	for _, o := range trial.observations {
+		known = append(known, s.state(o.cells))
+	}
+	var shown []string
+	for _, o := range group {
+		o.at = at
+		o = trial.fillNulls(s, o)
+		trial.insert(s, o)
+		shown = append(shown, s.state(o.cells))
+	}
+	known, shown = slices.Compact(known), slices.Compact(shown)
+	return len(shown) <= len(known) && slices.Equal(known[len(known)-len(shown):], shown)
+}
+
+// fillNulls applies ignore_nulls to the tracked column.
+func (m *keyModel) fillNulls(s settings, o observation) observation {
+	if !s[cityKeepsNull] || !s[withCity] || s[cityExcluded] || o.cells == nil || o.cells[city] != "" {
+		return o
+	}
+	o.inherits = true
+	earlier := m.until(o.at)
+	if len(earlier) > 0 && last(earlier).cells != nil {
+		o.cells = maps.Clone(o.cells)
+		o.cells[city] = last(earlier).cells[city]
+	} else if len(m.withValues()) > 0 {
+		m.giveUp("ignore_nulls keeps the value in force, and in a gap none is")
+	}
+	return o
+}

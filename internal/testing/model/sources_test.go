@@ -1,0 +1,154 @@
+package model
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/dimload/dimload/scd/derive"
+	"github.com/dimload/dimload/scd/source"
+	"github.com/dimload/dimload/scd/source/file"
+	"github.com/dimload/dimload/scd/source/postgres"
+)
+
+// snapshot is what a source holds at a time.
+type snapshot struct {
+	at   instant
+	rows []record
+}
+
+// sourceKind is a way to hand rows to a load.
+type sourceKind struct {
+	needs setting
+	// live marks a table or a query.
+	live  bool
+	write func(*world, snapshot) source.Source
+}
+
+// sourceKinds ends with the default.
+func sourceKinds() []sourceKind {
+	return []sourceKind{
+		{needs: fromTable, live: true, write: (*world).writeTable},
+		{needs: fromQuery, live: true, write: (*world).writeQuery},
+		{needs: fromFolder, write: (*world).writeFolder},
+		{write: (*world).writeFile},
+	}
+}
+
+func (w *world) sourceKind() sourceKind {
+	return filter(sourceKinds(), func(kind sourceKind) bool { return w.settings.allow(kind.needs) })[0]
+}
+
+func (w *world) sourceColumns() []column {
+	s := w.settings
+	attributes := filter(s.attributes(), func(c column) bool { return c != city || !s[cityDropped] })
+	markers := s.having(map[column]setting{changedAt: effectiveAt, operation: deletedWhen})
+	columns := slices.Concat(s.keyColumns(), attributes, markers)
+	if w.sourceKind().live {
+		columns = append(columns, sequence)
+	}
+	return columns
+}
+
+// sourceLines returns the cells of each row, in the order of sourceColumns.
+func (w *world) sourceLines(rows []record) [][]string {
+	lines := make([][]string, len(rows))
+	for i, r := range rows {
+		all := w.settings.spell(r)
+		all[sequence] = fmt.Sprint(i)
+		for _, c := range w.sourceColumns() {
+			lines[i] = append(lines[i], all[c])
+		}
+	}
+	return lines
+}
+
+func (w *world) writeCSV(fileName string, header []string, lines [][]string) file.Source {
+	text := strings.Join(header, ",") + "\n"
+	for _, line := range lines {
+		text += strings.Join(line, ",") + "\n"
+	}
+	path := filepath.Join(w.db.folder, fileName)
+	must(os.WriteFile(path, []byte(text), 0o600))
+	// A drop folder waits for a file that has only just been written.
+	settled := time.Now().Add(-time.Hour)
+	must(os.Chtimes(path, settled, settled))
+	return file.Source{Path: path}
+}
+
+func (w *world) writeDated(prefix string, s snapshot) file.Source {
+	fileName := prefix + s.at.time().Format("2006-01-02_1504") + ".csv"
+	return w.writeCSV(fileName, w.namesOf(w.sourceColumns()), w.sourceLines(s.rows))
+}
+
+func (w *world) writeFile(s snapshot) source.Source { return w.writeDated("file_", s) }
+
+func (w *world) writeFolder(s snapshot) source.Source {
+	w.writeDated("drop_", s)
+	w.folder[s.at] = s.rows
+	return file.Folder{Source: file.Source{Path: filepath.Join(w.db.folder, "drop_"+file.DateMark+".csv")}}
+}
+
+func (w *world) writeTable(s snapshot) source.Source {
+	sql := "delete from src.people;"
+	if !w.sourceTableMade {
+		sql = w.createSourceTable()
+		w.sourceTableMade = true
+	}
+	// The rows go in backwards, so that only order_by can put them in order.
+	lines := w.sourceLines(s.rows)
+	slices.Reverse(lines)
+	w.exec("%s %s", sql, insertInto("src.people", lines))
+	return postgres.Source{Table: "src.people", OrderBy: w.orderBy()}
+}
+
+func (w *world) writeQuery(s snapshot) source.Source {
+	w.writeTable(s)
+	return postgres.Source{Query: "select * from src.people", OrderBy: w.orderBy()}
+}
+
+func (w *world) orderBy() []string {
+	return chosen(w.settings, map[setting][]string{orderBy: {string(sequence)}})
+}
+
+func (w *world) createSourceTable() string {
+	var parts []string
+	for _, c := range w.sourceColumns() {
+		sqlType := w.typeOf(c)
+		if c == grade {
+			sqlType = "bigint" // It has to hold a value that the dimension cannot.
+		}
+		parts = append(parts, w.nameOf(c)+" "+sqlType)
+	}
+	if w.settings[uniqueSource] {
+		keyNames := strings.Join(w.namesOf(w.settings.keyColumns()), ", ")
+		parts = append(parts, "unique nulls not distinct ("+keyNames+")")
+	}
+	return "drop table if exists src.people; create table src.people (" + strings.Join(parts, ", ") + ");"
+}
+
+// insertInto writes an INSERT of the test's own values, none of which has a quote.
+func insertInto(table string, lines [][]string) string {
+	if len(lines) == 0 {
+		return ""
+	}
+	rows := make([]string, len(lines))
+	for i, line := range lines {
+		rows[i] = strings.ReplaceAll("('"+strings.Join(line, "', '")+"')", "''", "null")
+	}
+	return "insert into " + table + " values " + strings.Join(rows, ", ") + ";"
+}
+
+// filtered applies the setting where.
+func (w *world) filtered(from source.Source) source.Source {
+	if !w.settings[where] {
+		return from
+	}
+	mapping := derive.Mapping{Where: w.nameOf(grade) + " > 0"}
+	from, err := mapping.Apply(from)
+	must(err)
+	return from
+}

@@ -1,0 +1,86 @@
+package model
+
+import (
+	"fmt"
+	"math"
+	"time"
+)
+
+// instant is a time in microseconds since 1970, in UTC.
+type instant int64
+
+const (
+	hour = instant(time.Hour / time.Microsecond)
+	day  = 24 * hour
+
+	never   instant = math.MinInt64
+	openEnd instant = math.MaxInt64
+	// present stands for the database's clock, which is later than every drawn time.
+	present instant = 0
+)
+
+var (
+	dayZero = instantOf(time.Date(2023, 12, 31, 0, 0, 0, 0, time.UTC))
+	longAgo = instantOf(time.Date(1900, 1, 1, 0, 0, 0, 0, time.UTC))
+)
+
+func instantOf(t time.Time) instant { return instant(t.UnixMicro()) }
+
+// noon returns the middle of a day, counted from 1 January 2024.
+func noon(number int) instant { return dayZero + instant(number)*day + 12*hour }
+
+func (t instant) time() time.Time { return time.UnixMicro(int64(t)).UTC() }
+
+// cell spells the time for a source.
+func (t instant) cell() string { return t.time().Format(time.DateTime) }
+
+// String gives the number of the day, with the hour unless it is noon.
+func (t instant) String() string {
+	since := t - dayZero
+	switch {
+	case t == openEnd:
+		return "open"
+	case t == present:
+		return "now"
+	case t == longAgo:
+		return "1900"
+	case since%hour != 0:
+		return t.time().Format("now(04:05.000000)")
+	case since%day == 12*hour:
+		return fmt.Sprintf("%d", since/day)
+	}
+	return fmt.Sprintf("%dT%02d", since/day, since%day/hour)
+}
+
+// parseInstant reads a date or a time as PostgreSQL writes it in JSON. NULL is the open end.
+func parseInstant(text string) instant {
+	for _, layout := range []string{"2006-01-02T15:04:05", time.RFC3339, time.DateTime, time.DateOnly} {
+		t, err := time.Parse(layout, text)
+		if err == nil && t.Year() < 9999 {
+			return instantOf(t)
+		}
+	}
+	return openEnd
+}
+
+// bound returns a time as the table's bounds hold it.
+func (s settings) bound(t instant) instant {
+	if s[dateBounds] {
+		return t - t%day
+	}
+	return t
+}
+
+// loadDay draws the day of the next load.
+func (d *drawer) loadDay() int {
+	if d.chance(d.disorder) {
+		return 1 + d.IntN(d.today)
+	}
+	d.today += pick(d, 1, 2, 2, 3)
+	return d.today
+}
+
+// timeOn draws a time of a day. Most are at noon, as loads are, so that times often tie.
+func (d *drawer) timeOn(number int) instant {
+	return noon(max(1, number)) + pick(d, 0, 0, 0, -6*hour, 6*hour)
+}

@@ -1,0 +1,97 @@
+package model
+
+import (
+	"slices"
+
+	"github.com/dimload/dimload/scd"
+)
+
+// undoStep undoes one run, or by default the last load that changed the table.
+type undoStep struct {
+	// fromEnd chooses the run: 1 is the last that stands. 0 asks for the default.
+	fromEnd int
+}
+
+func drawUndo(d *drawer) step { return undoStep{fromEnd: pick(d, 0, 0, 1, 2, 2, 3, 4)} }
+
+func (u undoStep) run(w *world) {
+	if w.stored == nil {
+		return
+	}
+	var options scd.UndoOptions
+	var taken []loadRun
+	if u.fromEnd > 0 && len(w.runs) > 0 {
+		index := max(0, len(w.runs)-u.fromEnd)
+		taken = w.runs[index : index+1]
+		options.Run = taken[0].id
+		w.log("undo run %d of the %d that stand", index+1, len(w.runs))
+	} else {
+		taken = w.lastChange()
+		w.log("undo the last %d runs", len(taken))
+	}
+	var ids []int64
+	for _, run := range taken {
+		ids = append(ids, run.id)
+	}
+
+	var preview *scd.Undone
+	options.Confirm = func(shown scd.Undone) bool {
+		preview = &shown
+		return true
+	}
+	undone, err := w.warehouse.Undo(w.ctx, w.dimension(), options)
+	if preview != nil && err != nil {
+		fail("preview", "it did not foresee: %v", err)
+	}
+
+	next := w.model
+	for k := range next {
+		next[k].takeBack(w.settings, func(seen sighting) bool { return slices.Contains(ids, seen.run) })
+	}
+	expected := w.strandsFacts(&next)
+	if len(taken) == 0 {
+		expected.mustFail = "nothing to undo"
+	}
+	if !w.judge(expected, err) {
+		return
+	}
+	if !slices.Equal(slices.Sorted(slices.Values(undone.Runs)), ids) {
+		fail("undone runs", "it took back the runs %v, not %v", undone.Runs, ids)
+	}
+	if preview.Removed != undone.Removed || preview.Restored != undone.Restored || preview.Added != undone.Added {
+		fail("preview", "it showed %+v, and the undo did %+v", *preview, undone)
+	}
+
+	before := w.stored
+	w.model = next
+	w.runs = filter(w.runs, func(run loadRun) bool { return !slices.Contains(ids, run.id) })
+	w.check()
+	w.checkErasedKeysAreGone()
+	w.checkUndoRestores(taken, before)
+}
+
+// lastChange returns the last run that changed the table, and the runs after it.
+func (w *world) lastChange() []loadRun {
+	for i, run := range slices.Backward(w.runs) {
+		if !slices.Equal(run.before.lines(), run.after.lines()) {
+			return w.runs[i:]
+		}
+	}
+	return nil
+}
+
+// checkUndoRestores checks an undo that comes straight after its run: the versions
+// must be as they were. This holds even where the model has no timeline.
+func (w *world) checkUndoRestores(taken []loadRun, beforeUndo *tables) {
+	run := taken[0]
+	if len(taken) > 1 || run.after != beforeUndo || run.before == nil || run.files != nil {
+		return
+	}
+	columns := slices.Concat(w.settings.attributes(), []column{changedAt})
+	for k := range allKeys {
+		was, is := run.before.versions[k].show(columns), w.stored.versions[k].show(columns)
+		if was != is {
+			fail("undo restores", "%v was %s before the run, and is %s", k, was, is)
+		}
+	}
+}
