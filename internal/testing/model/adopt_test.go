@@ -68,7 +68,13 @@ func (a adoptStep) run(w *world) {
 		v.cells[name], v.cells[born] = last(own).cells[name], own[0].cells[born]
 		v.record = s.shown([]record{v.record}, false)[0]
 		w.model[v.key].adopt(s, v)
-		lines = append(lines, w.foreignLine(i+1, v, columns))
+		number := i + 1
+		// Facts need the surrogate key 0 for the unknown row.
+		if s[keysFromZero] && !s[withFacts] {
+			number = i
+		}
+		w.model[v.key].hasRowZero = w.model[v.key].hasRowZero || number == 0 && !s[likeDbt]
+		lines = append(lines, w.foreignLine(number, v, columns))
 	}
 	w.log("adopt a table")
 	w.exec("create schema dw; %s %s", w.createForeignTable(columns), insertInto(w.tableName(), lines))
@@ -98,13 +104,13 @@ func (w *world) foreignLine(number int, v foreignVersion, columns []column) []st
 	s := w.settings
 	end := "9999-12-31"
 	if v.end != openEnd {
-		end = v.end.cell()
+		end = v.end.utc()
 	} else if s[likeDbt] || s[nullOpenEnd] {
 		end = ""
 	}
-	line := []string{fmt.Sprint(number), v.start.cell(), end, "another tool"}
+	line := []string{fmt.Sprint(number), v.start.utc(), end, "another tool"}
 	if s[likeDbt] {
-		line[0], line[3] = fmt.Sprint("dbt", number), v.start.cell()
+		line[0], line[3] = fmt.Sprint("dbt", number), v.start.utc()
 	}
 	all := s.spell(v.record)
 	for _, c := range columns {

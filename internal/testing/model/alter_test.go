@@ -55,6 +55,7 @@ func (c schemaStep) run(w *world) {
 			w.model[k].untidy = true
 		}
 	}
+	c.load.addsColumn = c.change == phoneAdded
 	if !c.load.once(w) {
 		w.log("the change is taken back")
 		delete(s, c.change)
@@ -118,6 +119,44 @@ func (r rewriteStep) run(w *world) {
 	w.log("the key becomes %s", w.retyped[id])
 	w.exec("alter table %s alter %s type %s", w.tableName(), w.nameOf(id), w.retyped[id])
 	w.sourceTableMade = false
+}
+
+// removeStep deletes one key's versions by hand, or empties the table.
+type removeStep struct {
+	key key
+	all bool
+}
+
+func drawRemoval(d *drawer) step {
+	return removeStep{key: key(d.IntN(int(sourceKeys))), all: d.chance(30)}
+}
+
+func (r removeStep) run(w *world) {
+	// Facts would be left dangling, which is the user's to mend.
+	if w.stored == nil || len(w.facts) > 0 || len(w.stored.lines()) == 0 {
+		return
+	}
+	own := w.stored.versions[r.key]
+	if r.all || len(own) == len(w.stored.lines()) {
+		w.log("empty the table")
+		w.exec("truncate %s", w.tableName())
+		for k, m := range w.model {
+			w.model[k] = keyModel{erasedAt: m.erasedAt, mentioned: m.mentioned}
+		}
+		w.runs = nil
+	} else if len(own) > 0 {
+		w.log("delete the versions of %v", r.key)
+		surrogateKey, _, _ := w.settings.boundColumns()
+		for _, v := range own {
+			w.exec("delete from %s where %s = '%s'", w.tableName(), surrogateKey, v.surrogateKey)
+		}
+		m := &w.model[r.key]
+		*m = keyModel{erasedAt: m.erasedAt, mentioned: true}
+		if w.settings[missingClose] || w.settings[deletedWhen] {
+			m.giveUp("deletes and absences belong to no version, so they may or may not be forgotten")
+		}
+	}
+	w.read()
 }
 
 // restoreStep dumps the database, drops all that is in it, and restores it.

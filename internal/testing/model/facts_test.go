@@ -26,12 +26,13 @@ type factStep struct {
 
 func drawFactLoad(d *drawer) step {
 	load := factStep{at: noon(d.loadDay())}
-	for _, number := range d.Perm(6)[:1+d.IntN(4)] {
-		k := key(d.IntN(int(sourceKeys)))
+	for range 1 + d.IntN(5) {
+		r := factRow{number: d.IntN(8), key: key(d.IntN(int(sourceKeys))), amount: d.IntN(2)}
+		r.at = d.timeOn(d.IntN(d.today + 5))
 		if d.chance(8) {
-			k = allKeys - 1
+			r.key = allKeys - 1
 		}
-		load.rows = append(load.rows, factRow{number: number, key: k, at: d.timeOn(d.IntN(d.today + 5)), amount: d.IntN(2)})
+		load.rows = append(load.rows, r)
 	}
 	return load
 }
@@ -59,7 +60,7 @@ func (w *world) writeFacts(rows []factRow) fact.Fact {
 	}
 	var lines [][]string
 	for _, r := range rows {
-		line := []string{fmt.Sprint(r.number), fmt.Sprint(r.amount), r.at.cell()}
+		line := []string{fmt.Sprint(r.number), fmt.Sprint(r.amount), s.local(r.at)}
 		for _, c := range s.keyColumns() {
 			line = append(line, s.keyCells(r.key)[c])
 		}
@@ -73,6 +74,7 @@ func (w *world) writeFacts(rows []factRow) fact.Fact {
 		Sources:    []source.Source{w.writeCSV("orders.csv", header, lines)},
 		At:         chosen(s, map[setting]string{factsHaveTime: "ordered_at"}),
 		MaxRejects: s.rejectLimit(),
+		Zone:       s.zone(),
 		References: []fact.Reference{
 			{Column: "person_key", Dimension: w.dimension(), Match: match, Unmatched: w.unmatched()},
 		},
@@ -112,6 +114,10 @@ func (f factStep) run(w *world) {
 	if !w.judge(expected, err) {
 		return
 	}
+	// Only a table that dimload made has a primary key to refer to.
+	if w.settings[foreignKey] && !w.settings[adopted] && len(w.facts) == 0 && len(facts) > 0 {
+		w.exec("alter table dw.%s add foreign key (person_key) references %s", w.factTable, w.tableName())
+	}
 	w.model, w.facts = next, facts
 	w.check()
 	if result.Rejected != int64(rejected) {
@@ -147,8 +153,8 @@ func (w *world) checkFacts() {
 		if mayBeUnknown && got.pointer != "" && got.pointer == w.stored.unknownRow {
 			continue
 		}
-		if !slices.Contains(versions.covering(r.at), got.pointer) {
-			fail("fact pointer", "%v points to %s, not to %v", r, got.pointer, versions.covering(r.at))
+		if !slices.Contains(versions.covering(w.settings.bound(r.at)), got.pointer) {
+			fail("fact pointer", "%v points to %s, not to %v", r, got.pointer, versions.covering(w.settings.bound(r.at)))
 		}
 	}
 }

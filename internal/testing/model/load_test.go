@@ -1,7 +1,6 @@
 package model
 
 import (
-	"cmp"
 	"maps"
 	"slices"
 	"time"
@@ -19,6 +18,10 @@ type loadStep struct {
 	guarded bool
 	// again runs the step a second time, which must change nothing.
 	again bool
+	// stacked makes a backfill read one file, in which a column tells the snapshots apart.
+	stacked bool
+	// addsColumn means that the source has a column that the table lacks.
+	addsColumn bool
 }
 
 // loadRun is a load that has not been undone.
@@ -43,7 +46,7 @@ func drawLoad(d *drawer) step {
 }
 
 func drawBackfill(d *drawer) step {
-	return loadStep{snapshots: d.snapshots(2 + d.IntN(2)), backfill: true, again: d.chance(12)}
+	return loadStep{snapshots: d.snapshots(2 + d.IntN(2)), backfill: true, stacked: d.chance(35), again: d.chance(12)}
 }
 
 // snapshots draws up to count snapshots, of different days and in the order of time.
@@ -69,6 +72,9 @@ func (l loadStep) simpler() []step {
 	}
 	if l.again {
 		add(func(l *loadStep) { l.again = false })
+	}
+	if l.stacked {
+		add(func(l *loadStep) { l.stacked = false })
 	}
 	if len(l.snapshots) > 1 {
 		for _, fewer := range eachLeftOut(l.snapshots) {
@@ -119,6 +125,13 @@ func (l loadStep) once(w *world) bool {
 		inFolder: w.settings[fromFolder] && !l.backfill,
 	}
 	next, expected := before.load(w.settings, seen, snapshots, l.guarded)
+	if l.addsColumn && w.settings[newColumnsError] {
+		expected.mustFail = "a new column under new_columns: error"
+	}
+	isFilled := l.addsColumn && w.settings[newColumnsFill]
+	if isFilled {
+		expected = next.fill(expected)
+	}
 	if !w.judge(expected.verdict, err) {
 		return false
 	}
@@ -134,6 +147,9 @@ func (l loadStep) once(w *world) bool {
 
 	if result.Rejected != int64(expected.rejected) {
 		fail("counts", "%d rows were rejected, not %d", result.Rejected, expected.rejected)
+	}
+	if len(snapshots) == 1 && !expected.corrected && !isFilled {
+		w.checkCounts(&before, snapshots[0], result.Counts)
 	}
 	if !expected.corrected {
 		w.checkNoVersionWasDeleted(run.before)
@@ -161,6 +177,17 @@ func (l loadStep) prepare(w *world) ([]snapshot, func(scd.Options) (scd.Result, 
 	}
 
 	d := w.dimension()
+	// A stack cannot show a snapshot that has no rows.
+	hasNoRows := func(s snapshot) bool {
+		return !slices.ContainsFunc(s.rows, func(r record) bool { return r.flaw == sound })
+	}
+	if l.stacked && !slices.ContainsFunc(snapshots, hasNoRows) {
+		w.log("    from one stacked file")
+		d.Sources = []source.Source{w.filtered(w.writeStack(snapshots))}
+		return snapshots, func(o scd.Options) (scd.Result, error) {
+			return w.warehouse.BackfillStacked(w.ctx, d, snapshotColumn, o)
+		}
+	}
 	if l.backfill {
 		return snapshots, func(o scd.Options) (scd.Result, error) { return w.warehouse.Backfill(w.ctx, d, sources, o) }
 	}
@@ -186,83 +213,4 @@ func (w *world) unseenFiles() []snapshot {
 		}
 	}
 	return unseen
-}
-
-// prediction is what the model expects of a load.
-type prediction struct {
-	verdict
-	rejected int
-	// corrected means that a drop folder's file replaced what it had said.
-	corrected bool
-}
-
-// load returns the model after a run. seen has what all of the run's sightings share.
-func (model naiveModel) load(s settings, seen sighting, snapshots []snapshot, guarded bool) (naiveModel, prediction) {
-	var expected prediction
-	seen.late = cmp.Or(s.late(), scd.LateSplice)
-	if seen.live {
-		seen.late = cmp.Or(s.late(), scd.LateError)
-	}
-	for k := range model {
-		model[k].takeBack(s, func(old sighting) bool {
-			isReplaced := seen.inFolder && old.inFolder &&
-				slices.ContainsFunc(snapshots, func(file snapshot) bool { return file.at == old.loadedAt })
-			expected.corrected = expected.corrected || isReplaced
-			return isReplaced
-		})
-	}
-	for _, current := range snapshots {
-		seen.loadedAt = current.at
-		rows := filter(current.rows, func(r record) bool { return r.flaw != filteredOut })
-		if guarded && s[missingClose] && len(rows) == 0 {
-			expected.mustFail = "an empty source under missing: close"
-		}
-		expected.rejected += len(filter(rows, func(r record) bool { return r.flaw != sound }))
-		for k := range allKeys {
-			expected.add(model[k].loadRows(s, seen, k, rows))
-		}
-	}
-	if expected.rejected > s.rejectLimit() {
-		expected.mustFail = "more bad rows than max_rejects"
-	}
-	return model, expected
-}
-
-// loadRows picks a key's rows from a snapshot, puts them in order, and sees them.
-func (m *keyModel) loadRows(s settings, seen sighting, k key, all []record) (expected verdict) {
-	own := filter(all, func(r record) bool { return r.key == k && r.flaw != badKey })
-	m.mentioned = m.mentioned || len(own) > 0
-	timeOf := func(r record) instant {
-		if s[effectiveAt] {
-			return r.time
-		}
-		return seen.loadedAt
-	}
-	rows := filter(own, func(r record) bool { return r.flaw == sound && timeOf(r) >= m.erasedAt })
-	if len(rows) == 0 {
-		keyUnread := slices.ContainsFunc(all, func(r record) bool { return r.flaw == badKey })
-		if s[missingClose] && len(own) == 0 && !keyUnread {
-			return m.see(s, seen)
-		}
-		return expected
-	}
-	slices.SortStableFunc(rows, func(a, b record) int { return cmp.Compare(timeOf(a), timeOf(b)) })
-
-	for i := 1; i < len(rows); i++ {
-		differ := !maps.Equal(rows[i-1].cells, rows[i].cells)
-		if seen.live && !s[orderBy] && differ && timeOf(rows[i-1]) == timeOf(rows[i]) {
-			expected.mustFail = "differing rows with nothing to order them"
-		}
-	}
-	switch {
-	case s[keepFirst]:
-		rows = rows[:1]
-	case s[keepLast]:
-		rows = rows[len(rows)-1:]
-	case s[refuseRepeats] && len(rows) > 1:
-		expected.mustFail = "a repeated key under duplicates: error"
-	}
-	seen.rows = rows
-	expected.add(m.see(s, seen))
-	return expected
 }

@@ -33,6 +33,12 @@ type keyModel struct {
 	reordered bool
 	// lostFirstRow means that the row that gave its fixed value was taken back.
 	lostFirstRow bool
+	// tookBack means that an undo or a corrected file has taken something back.
+	tookBack bool
+	// lostNewestRow means that a late delete restated the row that gave its Type 1 value.
+	lostNewestRow bool
+	// hasRowZero means that another tool gave one of its versions the surrogate key 0.
+	hasRowZero bool
 	// inferred means that a fact gave it a placeholder.
 	inferred bool
 	// mentioned means that some load or fact has named it.
@@ -153,7 +159,7 @@ func (m *keyModel) takeBack(s settings, taken func(sighting) bool) {
 	for _, seen := range standing {
 		m.see(s, seen)
 	}
-	m.untidy, m.reordered = true, true
+	m.untidy, m.reordered, m.tookBack = true, true, true
 	if wasLast {
 		return
 	}

@@ -7,6 +7,8 @@ import (
 	"github.com/dimload/dimload/scd"
 )
 
+const lateRow = "a late row that changes history"
+
 // see adds what a snapshot said about the key. This file has the rules for where
 // in time it goes: those for absence, late data and the newest row.
 func (m *keyModel) see(s settings, seen sighting) (expected verdict) {
@@ -16,6 +18,10 @@ func (m *keyModel) see(s settings, seen sighting) (expected verdict) {
 				m.giveUp("effective_at with missing: close is not promised for loads out of order")
 			}
 		}
+	}
+	wasShown := slices.ContainsFunc(m.sightings, func(earlier sighting) bool { return len(earlier.rows) > 0 })
+	if m.hasRowZero && !wasShown && len(seen.rows) == 0 {
+		m.giveUp("row 0 is the unknown row until a source shows its key")
 	}
 	m.sightings = append(slices.Clip(m.sightings), seen)
 
@@ -123,10 +129,11 @@ func (m *keyModel) placeAt(s settings, seen sighting, group []observation, at in
 	if at < m.newest().at && !m.repeats(s, group, at) {
 		switch seen.late {
 		case scd.LateError:
-			expected.mustFail = "a late row that changes history"
+			expected.mustFail = lateRow
 		case scd.LateRestate:
 			m.observations = m.until(at)
 			m.untidy, m.reordered = true, true
+			m.lostNewestRow = m.lostNewestRow || last(group).cells == nil
 		}
 	}
 	for _, o := range group {

@@ -197,7 +197,7 @@ func (s settings) shown(drawn []record, unique bool) []record {
 // spell returns all the cells of a row, as they are written to the source.
 func (s settings) spell(r record) cells {
 	all := maps.Clone(r.cells)
-	all[changedAt] = r.time.cell()
+	all[changedAt] = s.local(r.time)
 	all[operation] = "U"
 	if r.deleted {
 		all[operation] = "D"

@@ -35,6 +35,7 @@ var stepKinds = []struct {
 	{weight: 10, draw: drawSchemaChange},
 	{weight: 12, draw: drawRename},
 	{weight: 4, draw: drawRewrite},
+	{weight: 4, draw: drawRemoval},
 	{weight: 1, draw: drawRestore},
 }
 

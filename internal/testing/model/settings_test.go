@@ -32,6 +32,7 @@ const (
 	maxRejects     setting = "max_rejects"
 	compositeKey   setting = "composite key"
 	integerKey     setting = "integer key"
+	otherZone      setting = "timezone"
 	smallMemory    setting = "small memory"
 	ownConnections setting = "no pool"
 	newLedger      setting = "new ledger"
@@ -47,13 +48,18 @@ const (
 	cityKeepsNull setting = "ignore_nulls on city"
 	nameKeepsNull setting = "ignore_nulls on name"
 
-	adopted     setting = "adopted"
-	likeDbt     setting = "like: dbt"
-	dateBounds  setting = "date bounds"
-	zonedBounds setting = "timestamptz bounds"
-	nullOpenEnd setting = "open_end: null"
+	adopted      setting = "adopted"
+	likeDbt      setting = "like: dbt"
+	dateBounds   setting = "date bounds"
+	zonedBounds  setting = "timestamptz bounds"
+	keysFromZero setting = "surrogate keys from 0"
+	nullOpenEnd  setting = "open_end: null"
+
+	newColumnsFill  setting = "new_columns: fill"
+	newColumnsError setting = "new_columns: error"
 
 	withFacts        setting = "facts"
+	foreignKey       setting = "foreign key"
 	factsHaveTime    setting = "fact at"
 	unmatchedUnknown setting = "unmatched: unknown"
 	unmatchedInfer   setting = "unmatched: infer"
@@ -77,6 +83,7 @@ var settingGroups = []struct {
 	{percent: 25, oneOf: []setting{badRows}},
 	{percent: 85, needs: badRows, oneOf: []setting{maxRejects}},
 	{percent: 50, oneOf: []setting{compositeKey, integerKey}},
+	{percent: 15, oneOf: []setting{otherZone}},
 	{percent: 20, oneOf: []setting{smallMemory}},
 	{percent: 1, oneOf: []setting{ownConnections}},
 	{percent: 1, oneOf: []setting{newLedger}},
@@ -94,9 +101,12 @@ var settingGroups = []struct {
 
 	{percent: 30, oneOf: []setting{adopted}},
 	{percent: 75, needs: adopted, oneOf: []setting{likeDbt, likeDbt, dateBounds, dateBounds, zonedBounds}},
+	{percent: 15, needs: adopted, oneOf: []setting{keysFromZero}},
 	{percent: 10, oneOf: []setting{nullOpenEnd}},
+	{percent: 25, oneOf: []setting{newColumnsFill, newColumnsFill, newColumnsError}},
 
 	{percent: 30, oneOf: []setting{withFacts}},
+	{percent: 25, needs: withFacts, oneOf: []setting{foreignKey}},
 	{percent: 75, needs: withFacts, oneOf: []setting{factsHaveTime}},
 	{percent: 80, needs: withFacts, oneOf: []setting{unmatchedUnknown, unmatchedInfer, unmatchedInfer}},
 }
@@ -142,11 +152,15 @@ func (s settings) rejectLimit() int { return chosen(s, map[setting]int{maxReject
 func (w *world) dimension() scd.Dimension {
 	s := w.settings
 	d := scd.Dimension{
-		Name:       "dim",
-		Table:      w.tableName(),
-		Key:        w.namesOf(s.keyColumns()),
-		Columns:    w.columnSettings(),
-		Late:       s.late(),
+		Name:    "dim",
+		Table:   w.tableName(),
+		Key:     w.namesOf(s.keyColumns()),
+		Columns: w.columnSettings(),
+		Late:    s.late(),
+		Zone:    s.zone(),
+		NewColumns: chosen(s, map[setting]scd.NewColumns{
+			newColumnsFill: scd.NewColumnsFill, newColumnsError: scd.NewColumnsError,
+		}),
 		MaxRejects: s.rejectLimit(),
 		Missing:    chosen(s, map[setting]scd.Missing{missingClose: scd.MissingClose}),
 		Duplicates: chosen(s, map[setting]scd.Duplicates{

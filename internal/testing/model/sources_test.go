@@ -80,11 +80,24 @@ func (w *world) writeCSV(fileName string, header []string, lines [][]string) fil
 }
 
 func (w *world) writeDated(prefix string, s snapshot) file.Source {
-	fileName := prefix + s.at.time().Format("2006-01-02_1504") + ".csv"
+	fileName := prefix + s.at.time().In(w.settings.zone()).Format("2006-01-02_1504") + ".csv"
 	return w.writeCSV(fileName, w.namesOf(w.sourceColumns()), w.sourceLines(s.rows))
 }
 
 func (w *world) writeFile(s snapshot) source.Source { return w.writeDated("file_", s) }
+
+const snapshotColumn = "taken"
+
+// writeStack writes snapshots to one file, the newest first.
+func (w *world) writeStack(snapshots []snapshot) source.Source {
+	var lines [][]string
+	for _, s := range slices.Backward(snapshots) {
+		for _, line := range w.sourceLines(s.rows) {
+			lines = append(lines, append(line, w.settings.local(s.at)))
+		}
+	}
+	return w.writeCSV("stack.csv", append(w.namesOf(w.sourceColumns()), snapshotColumn), lines)
+}
 
 func (w *world) writeFolder(s snapshot) source.Source {
 	w.writeDated("drop_", s)

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"math"
 	"time"
+	_ "time/tzdata"
 )
 
 // instant is a time in microseconds since 1970, in UTC.
@@ -31,8 +32,21 @@ func noon(number int) instant { return dayZero + instant(number)*day + 12*hour }
 
 func (t instant) time() time.Time { return time.UnixMicro(int64(t)).UTC() }
 
-// cell spells the time for a source.
-func (t instant) cell() string { return t.time().Format(time.DateTime) }
+// farWest is so far from UTC that the morning's rows fall on another day there.
+var farWest, _ = time.LoadLocation("America/Los_Angeles")
+
+func (s settings) zone() *time.Location {
+	if s[otherZone] {
+		return farWest
+	}
+	return time.UTC
+}
+
+// local spells a time as a source does: in the configured zone, which it does not name.
+func (s settings) local(t instant) string { return t.time().In(s.zone()).Format(time.DateTime) }
+
+// utc spells a time for a table's bounds.
+func (t instant) utc() string { return t.time().Format(time.DateTime) }
 
 // String gives the number of the day, with the hour unless it is noon.
 func (t instant) String() string {
@@ -65,8 +79,9 @@ func parseInstant(text string) instant {
 
 // bound returns a time as the table's bounds hold it.
 func (s settings) bound(t instant) instant {
-	if s[dateBounds] {
-		return t - t%day
+	if s[dateBounds] && t != never {
+		year, month, number := t.time().In(s.zone()).Date()
+		return instantOf(time.Date(year, month, number, 0, 0, 0, 0, time.UTC))
 	}
 	return t
 }

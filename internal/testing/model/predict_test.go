@@ -1,0 +1,134 @@
+package model
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+
+	"github.com/dimload/dimload/scd"
+)
+
+// prediction is what the model expects of a load.
+type prediction struct {
+	verdict
+	rejected int
+	// corrected means that a drop folder's file replaced what it had said.
+	corrected bool
+}
+
+// load returns the model after a run. seen has what all of the run's sightings share.
+func (model naiveModel) load(s settings, seen sighting, snapshots []snapshot, guarded bool) (naiveModel, prediction) {
+	var expected prediction
+	seen.late = cmp.Or(s.late(), scd.LateSplice)
+	if seen.live {
+		seen.late = cmp.Or(s.late(), scd.LateError)
+	}
+	for k := range model {
+		model[k].takeBack(s, func(old sighting) bool {
+			isReplaced := seen.inFolder && old.inFolder &&
+				slices.ContainsFunc(snapshots, func(file snapshot) bool { return file.at == old.loadedAt })
+			expected.corrected = expected.corrected || isReplaced
+			return isReplaced
+		})
+	}
+	for _, current := range snapshots {
+		seen.loadedAt = current.at
+		rows := filter(current.rows, func(r record) bool { return r.flaw != filteredOut })
+		if guarded && s[missingClose] && len(rows) == 0 {
+			expected.mustFail = "an empty source under missing: close"
+		}
+		expected.rejected += len(filter(rows, func(r record) bool { return r.flaw != sound }))
+		for k := range allKeys {
+			expected.add(model[k].loadRows(s, seen, k, rows))
+		}
+	}
+	if expected.rejected > s.rejectLimit() {
+		expected.mustFail = "more bad rows than max_rejects"
+	}
+	return model, expected
+}
+
+// loadRows picks a key's rows from a snapshot, puts them in order, and sees them.
+func (m *keyModel) loadRows(s settings, seen sighting, k key, all []record) (expected verdict) {
+	own := filter(all, func(r record) bool { return r.key == k && r.flaw != badKey })
+	m.mentioned = m.mentioned || len(own) > 0
+	timeOf := func(r record) instant {
+		if s[effectiveAt] {
+			return r.time
+		}
+		return seen.loadedAt
+	}
+	rows := filter(own, func(r record) bool { return r.flaw == sound && timeOf(r) >= m.erasedAt })
+	if len(rows) == 0 {
+		keyUnread := slices.ContainsFunc(all, func(r record) bool { return r.flaw == badKey })
+		if s[missingClose] && len(own) == 0 && !keyUnread {
+			return m.see(s, seen)
+		}
+		return expected
+	}
+	slices.SortStableFunc(rows, func(a, b record) int { return cmp.Compare(timeOf(a), timeOf(b)) })
+
+	for i := 1; i < len(rows); i++ {
+		differ := !maps.Equal(rows[i-1].cells, rows[i].cells)
+		if seen.live && !s[orderBy] && differ && timeOf(rows[i-1]) == timeOf(rows[i]) {
+			expected.mustFail = "differing rows with nothing to order them"
+		}
+	}
+	switch {
+	case s[keepFirst]:
+		rows = rows[:1]
+	case s[keepLast]:
+		rows = rows[len(rows)-1:]
+	case s[refuseRepeats] && len(rows) > 1:
+		expected.mustFail = "a repeated key under duplicates: error"
+	}
+	seen.rows = rows
+	expected.add(m.see(s, seen))
+	return expected
+}
+
+// fill allows for new_columns: fill, which writes to versions what no observation of theirs said.
+func (model *naiveModel) fill(expected prediction) prediction {
+	for k := range model {
+		model[k].giveUp("new_columns: fill has changed a version")
+	}
+	if expected.mustFail == lateRow {
+		expected.mustFail = ""
+	}
+	expected.mayFail = "late"
+	return expected
+}
+
+// checkCounts checks the counts of an ordinary load: a row at most for each key, later than all before.
+func (w *world) checkCounts(before *naiveModel, loaded snapshot, got scd.Counts) {
+	s := w.settings
+	want := scd.Counts{Rejected: got.Rejected, Read: got.Rejected}
+	for k := range allKeys {
+		was, is := &before[k], &w.model[k]
+		rows := filter(loaded.rows, func(r record) bool { return r.key == k && r.flaw == sound })
+		isOrdinary := len(rows) <= 1 && is.unpromised == "" && !is.inferred && !is.reordered && is.erasedAt == 0
+		if !isOrdinary || s.bound(loaded.at) <= s.bound(was.newest().at) || s[nameKeepsNull] {
+			return
+		}
+		want.Read += int64(len(rows))
+		old, now := was.newest().cells, is.newest().cells
+		switch {
+		case old != nil && now == nil:
+			want.Deleted++
+		case len(rows) == 0:
+		case now == nil:
+			want.Unchanged++
+		case old == nil:
+			want.New++
+		case s.state(old) != s.state(now):
+			want.Changed++
+		case old[name] != now[name]:
+			want.Overwritten++
+		default:
+			want.Unchanged++
+		}
+	}
+	if got != want {
+		fail("counts", "they are %+v, not %+v", got, want)
+	}
+}
