@@ -40,7 +40,7 @@ func (c schemaStep) run(w *world) {
 	s := w.settings
 	ofCity := c.change == cityDropped || c.change == cityExcluded || c.change == cityWidened
 	// A drop folder's old files would keep the old columns.
-	if w.stored == nil || s[c.change] || s[fromFolder] || ofCity && !s[withCity] {
+	if !w.loaded || s[c.change] || s[fromFolder] || ofCity && !s[withCity] {
 		c.load.run(w)
 		return
 	}
@@ -76,7 +76,7 @@ func drawRename(d *drawer) step {
 func (r renameStep) run(w *world) {
 	s := w.settings
 	switch {
-	case w.stored == nil:
+	case !w.loaded:
 		return
 	case r.what == "table":
 		w.exec("alter table %s rename to %s_2", w.tableName(), w.table)
@@ -104,7 +104,7 @@ type rewriteStep struct{ retype bool }
 func drawRewrite(d *drawer) step { return rewriteStep{retype: d.chance(60)} }
 
 func (r rewriteStep) run(w *world) {
-	if w.stored == nil {
+	if !w.loaded {
 		return
 	}
 	if !r.retype {
@@ -133,7 +133,7 @@ func drawRemoval(d *drawer) step {
 
 func (r removeStep) run(w *world) {
 	// Facts would be left dangling, which is the user's to mend.
-	if w.stored == nil || len(w.facts) > 0 || len(w.stored.lines()) == 0 {
+	if !w.loaded || len(w.facts) > 0 || len(w.stored.lines()) == 0 {
 		return
 	}
 	own := w.stored.versions[r.key]
@@ -168,7 +168,7 @@ func drawRestore(*drawer) step { return restoreStep{} }
 func postgresPrograms() string { return os.Getenv("DIMLOAD_PG_BIN") }
 
 func (restoreStep) run(w *world) {
-	if w.stored == nil || postgresPrograms() == "" {
+	if !w.loaded || postgresPrograms() == "" {
 		return
 	}
 	w.log("dump and restore")

@@ -83,7 +83,7 @@ func checkPreviousAndCurrent(s subject) {
 	if s.settings[withCurrent] {
 		want := s.versions[0].cells[currentGrade]
 		for _, v := range s.versions {
-			if v.end == openEnd || s.inPlainOrder() {
+			if v.end == openEnd || s.inPlainOrder() && !s.model.lostNewestRow {
 				want = v.cells[grade]
 			}
 		}

@@ -14,7 +14,7 @@ type eraseStep struct{ key key }
 func drawErase(d *drawer) step { return eraseStep{key: key(d.IntN(int(allKeys)))} }
 
 func (e eraseStep) run(w *world) {
-	if w.stored == nil {
+	if !w.loaded {
 		return
 	}
 	w.log("erase %v", e.key)

@@ -82,7 +82,7 @@ func (w *world) writeFacts(rows []factRow) fact.Fact {
 }
 
 func (f factStep) run(w *world) {
-	if !w.settings[withFacts] || w.stored == nil || len(f.rows) == 0 {
+	if !w.settings[withFacts] || !w.loaded || len(f.rows) == 0 {
 		return
 	}
 	w.log("load facts at %v %v", f.at, f.rows)

@@ -136,7 +136,7 @@ func (l loadStep) once(w *world) bool {
 		return false
 	}
 	w.log("    run %d %+v", len(w.runs)+1, result.Counts)
-	w.model = next
+	w.model, w.loaded = next, true
 	run := loadRun{id: result.RunID, before: w.stored}
 	w.check()
 	run.after = w.stored

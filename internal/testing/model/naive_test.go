@@ -31,7 +31,7 @@ type keyModel struct {
 	untidy bool
 	// reordered means that its rows did not simply arrive in the order of time.
 	reordered bool
-	// lostFirstRow means that the row that gave its fixed value was taken back.
+	// lostFirstRow means that the row that gave its fixed value was taken back, or is one of a tie.
 	lostFirstRow bool
 	// tookBack means that an undo or a corrected file has taken something back.
 	tookBack bool

@@ -69,9 +69,8 @@ func (m *keyModel) loadRows(s settings, seen sighting, k key, all []record) (exp
 	slices.SortStableFunc(rows, func(a, b record) int { return cmp.Compare(timeOf(a), timeOf(b)) })
 
 	for i := 1; i < len(rows); i++ {
-		differ := !maps.Equal(rows[i-1].cells, rows[i].cells)
-		if seen.live && !s[orderBy] && differ && timeOf(rows[i-1]) == timeOf(rows[i]) {
-			expected.mustFail = "differing rows with nothing to order them"
+		if seen.live && !s[orderBy] && timeOf(rows[i-1]) == timeOf(rows[i]) {
+			expected.add(m.tie(s, rows[i-1].cells, rows[i].cells))
 		}
 	}
 	switch {
@@ -131,4 +130,18 @@ func (w *world) checkCounts(before *naiveModel, loaded snapshot, got scd.Counts)
 	if got != want {
 		fail("counts", "they are %+v, not %+v", got, want)
 	}
+}
+
+// tie judges two rows of a table or query that nothing puts in order.
+func (m *keyModel) tie(s settings, a, b cells) verdict {
+	compared := append(s.trackedColumns(), name)
+	switch {
+	case a.show(compared) != b.show(compared):
+		return verdict{mustFail: "differing rows with nothing to order them"}
+	case maps.Equal(a, b):
+		return verdict{}
+	}
+	// They differ only in columns that are never compared, so either may count as the first.
+	m.lostFirstRow, m.reordered = true, true
+	return verdict{mayFail: "order"}
 }

@@ -15,7 +15,7 @@ type undoStep struct {
 func drawUndo(d *drawer) step { return undoStep{fromEnd: pick(d, 0, 0, 1, 2, 2, 3, 4)} }
 
 func (u undoStep) run(w *world) {
-	if w.stored == nil {
+	if !w.loaded {
 		return
 	}
 	var options scd.UndoOptions

@@ -28,8 +28,10 @@ type world struct {
 	folder                   map[instant][]record
 
 	model naiveModel
-	runs  []loadRun
-	facts map[int]factRow
+	// loaded means that a load has succeeded, so the table has all of its columns.
+	loaded bool
+	runs   []loadRun
+	facts  map[int]factRow
 
 	// stored is what the tables held after the last step. It is nil until there is a dimension.
 	stored *tables
