@@ -82,8 +82,10 @@ func checkPreviousAndCurrent(s subject) {
 	}
 	if s.settings[withCurrent] {
 		want := s.versions[0].cells[currentGrade]
+		// A version that was restated is the last by its bounds, but no longer counts.
+		lastCounts := s.inPlainOrder() && !s.settings[lateRestate] && s.model.unpromised == ""
 		for _, v := range s.versions {
-			if v.end == openEnd || s.inPlainOrder() && !s.model.lostNewestRow {
+			if v.end == openEnd || lastCounts {
 				want = v.cells[grade]
 			}
 		}

@@ -107,6 +107,9 @@ func (m *keyModel) placeByOwnTime(s settings, seen sighting, group []observation
 		return atLoadTime()
 
 	case claimed == m.newestClaim() && newest.cells != nil && m.repeats(s, group, newest.at):
+		if newest.run == 0 && newest.atLoadTime && seen.late == scd.LateSplice {
+			m.giveUp("the row may show that another tool's version began earlier")
+		}
 		// The row is remembered where it was put before.
 		for i := range group {
 			group[i].atLoadTime = newest.atLoadTime
@@ -126,7 +129,7 @@ func (m *keyModel) placeByOwnTime(s settings, seen sighting, group []observation
 
 // placeAt places observations at a time, and applies the setting late if there are newer ones.
 func (m *keyModel) placeAt(s settings, seen sighting, group []observation, at instant) (expected verdict) {
-	if at < m.newest().at && !m.repeats(s, group, at) {
+	if at < m.newest().at && m.changesHistory(s, group, at) {
 		switch seen.late {
 		case scd.LateError:
 			expected.mustFail = lateRow
@@ -141,6 +144,19 @@ func (m *keyModel) placeAt(s settings, seen sighting, group []observation, at in
 		m.insert(s, m.fillNulls(s, o))
 	}
 	return expected
+}
+
+func (m *keyModel) changesHistory(s settings, group []observation, at instant) bool {
+	if m.repeats(s, group, at) {
+		return false
+	}
+	// Under first_start, the earliest version already holds before it was first seen.
+	spliced := *m
+	for _, o := range group {
+		o.at = at
+		spliced.insert(s, spliced.fillNulls(s, o))
+	}
+	return !slices.Equal(spliced.timeline(s), m.timeline(s))
 }
 
 // repeats reports whether the observations only repeat the key's last versions up to a time.
