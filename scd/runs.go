@@ -36,16 +36,6 @@ type RunFilter struct {
 	Limit  int
 }
 
-// Reject is a bad row that a run set aside.
-type Reject struct {
-	Source string `json:"source"`
-	Line   int64  `json:"line"`
-	Column string `json:"column,omitempty"`
-	Reason string `json:"reason"`
-	// Cells has the row's values by column, unless they might show an excluded one.
-	Cells map[string]*string `json:"cells,omitempty"`
-}
-
 // Runs lists runs, failed ones too, newest first.
 func (w *Warehouse) Runs(ctx context.Context, filter RunFilter) (runs []Run, err error) {
 	err = w.readLedger(ctx, func(tx pg.Tx) error {

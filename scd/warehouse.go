@@ -3,12 +3,11 @@ package scd
 import (
 	"context"
 	"errors"
-	"sync"
 
-	"github.com/KimMachineGun/automemlimit/memlimit"
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgxpool"
 
+	"github.com/dimload/dimload/internal/engine/run"
 	"github.com/dimload/dimload/internal/postgres/pg"
 )
 
@@ -52,12 +51,4 @@ func Retryable(err error) bool { return pg.Retryable(err) }
 
 // DefaultMemory is the default of Options.Memory: half of the container's
 // memory, or else of the machine's.
-func DefaultMemory() int64 { return defaultMemory() }
-
-var defaultMemory = sync.OnceValue(func() int64 {
-	limit, err := memlimit.ApplyFallback(memlimit.FromCgroup, memlimit.FromSystem)()
-	if err != nil || limit == 0 {
-		return 1 << 30
-	}
-	return int64(limit / 2)
-})
+func DefaultMemory() int64 { return run.DefaultMemory() }

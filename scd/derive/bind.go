@@ -16,6 +16,7 @@ import (
 // bind compiles the plan against the source's columns.
 func (r *reader) bind(ctx context.Context) error {
 	r.info = r.Reader.Info()
+	r.info.Computed = true
 	r.source = dynlookup.Layout{Columns: r.info.Columns, Format: r.info.Format, Formats: r.info.Formats, Printed: r.info.Printed}
 	r.source.Format.Zone = r.plan.Zone
 	r.work = make(row.Row, len(r.source.Columns))

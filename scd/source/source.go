@@ -90,6 +90,8 @@ type Info struct {
 	Selection string
 	// Live marks a table or query, which shows today's state, not a dated one.
 	Live bool
+	// Computed means that the rows have passed through expressions, lookups or a filter of package derive.
+	Computed bool
 	// Ordered means that the order of the rows is meant, as in a file.
 	Ordered bool
 	// Partial means that Request.Since left rows out.

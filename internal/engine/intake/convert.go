@@ -11,7 +11,7 @@ import (
 
 	"github.com/dimload/dimload/checksum"
 	"github.com/dimload/dimload/internal/engine/history"
-	"github.com/dimload/dimload/internal/layout"
+	"github.com/dimload/dimload/internal/engine/schema"
 	"github.com/dimload/dimload/internal/postgres/ledger"
 	"github.com/dimload/dimload/scd/row"
 	"github.com/dimload/dimload/scd/source"
@@ -33,7 +33,7 @@ type converter struct {
 func newConverter(spec *Spec, caster *caster) *converter {
 	return &converter{
 		Spec: spec, caster: caster, last: spec.lastTime(), parsed: row.Format{Zone: spec.Zone}, scratch: make([]byte, 0, 1024),
-		raw: make(row.Row, spec.Layout.Fed+2), values: make(row.Row, spec.Layout.Fed),
+		raw: make(row.Row, spec.Layout.Sourced+2), values: make(row.Row, spec.Layout.Sourced),
 	}
 }
 
@@ -50,13 +50,13 @@ func (c *converter) convert(ctx context.Context, chunk *Chunk) (err error) {
 	l, rest := c.Layout, chunk.raw
 	for n := range chunk.Rows {
 		r, packed := &chunk.Rows[n], rest
-		rest = c.raw[:l.Fed].Unpack(rest)
-		packed, rest = packed[:len(packed)-len(rest)], c.raw[l.Fed:].Unpack(rest)
+		rest = c.raw[:l.Sourced].Unpack(rest)
+		packed, rest = packed[:len(packed)-len(rest)], c.raw[l.Sourced:].Unpack(rest)
 
 		keyed, f := c.typeRow(chunk.recipe, n, r, packed)
 		start := len(chunk.out)
 		if keyed {
-			chunk.out = layout.Shorten(l.AppendKey(chunk.out, c.values), start)
+			chunk.out = schema.Shorten(l.AppendKey(chunk.out, c.values), start)
 			r.Key, start = chunk.out[start:], len(chunk.out)
 		}
 		if f.err != nil || chunk.faults != nil && chunk.faults[n] != nil {
@@ -71,7 +71,7 @@ func (c *converter) convert(ctx context.Context, chunk *Chunk) (err error) {
 			r.Sum = l.Rules.Sum(&c.hasher, c.values, l.Rules.Summed)
 		}
 		if len(l.Overwritten) > 0 {
-			r.Over = l.Rules.Sum(&c.hasher, c.values, l.Overwritten)
+			r.OverwriteSum = l.Rules.Sum(&c.hasher, c.values, l.Overwritten)
 		}
 		if i := l.Watermark; i >= 0 && c.values[i] != nil && (chunk.High == nil || l.Table.Values[i].Type.Compare(c.values[i], chunk.High) > 0) {
 			chunk.High = append(chunk.High[:0:cap(chunk.High)], c.values[i]...)
@@ -83,13 +83,13 @@ func (c *converter) convert(ctx context.Context, chunk *Chunk) (err error) {
 // typeRow fills c.values from c.raw, and reports whether it got as far as the key.
 func (c *converter) typeRow(recipe *recipe, n int, r *Row, packed []byte) (keyed bool, f fault) {
 	l := c.Layout
-	c.scratch, r.Stamp = c.scratch[:0], history.Never
-	if c.Stamp != "" {
-		if r.Stamp, f = c.timeOf(l.Fed+1, c.raw[l.Fed+1], recipe.fields[l.Fed+1].format); f.err != nil {
+	c.scratch, r.SnapshotAt = c.scratch[:0], history.Never
+	if c.SnapshotColumn != "" {
+		if r.SnapshotAt, f = c.timeOf(l.Sourced+1, c.raw[l.Sourced+1], recipe.fields[l.Sourced+1].format); f.err != nil {
 			return false, f
 		}
 	}
-	r.Deleted = recipe.marks != nil && recipe.marks(c.raw[l.Fed])
+	r.Deleted = recipe.marks != nil && recipe.marks(c.raw[l.Sourced])
 	work := recipe.work
 	if copy(c.values, c.raw); r.Deleted {
 		work = recipe.all
@@ -152,7 +152,7 @@ func (c *converter) hasKey() bool {
 
 func (c *converter) timeOf(column int, v row.Value, format *row.Format) (row.Time, fault) {
 	what := cmp.Or(c.TimeSetting, "effective_at")
-	if column > c.Layout.Fed {
+	if column > c.Layout.Sourced {
 		what = "the snapshot column"
 	}
 	if v == nil {
@@ -179,7 +179,7 @@ func (c *converter) reject(recipe *recipe, r *Row, f fault, found *source.BadRow
 	case f.column < 0:
 		bad.Reason = f.err.Error()
 	default:
-		if bad.Column = c.Stamp; f.column < l.Fed {
+		if bad.Column = c.SnapshotColumn; f.column < l.Sourced {
 			bad.Column = l.Table.Values[f.column].Name
 		}
 		if bad.Reason = f.err.Error(); c.raw[f.column] != nil {
@@ -194,7 +194,7 @@ func (c *converter) reject(recipe *recipe, r *Row, f fault, found *source.BadRow
 	}
 	if !hidden {
 		bad.Cells = map[string]*string{}
-		for i, v := range c.raw[:l.Fed] {
+		for i, v := range c.raw[:l.Sourced] {
 			bad.Cells[l.Table.Values[i].Name] = v.Pointer()
 		}
 	}

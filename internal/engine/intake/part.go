@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/dimload/dimload/internal/engine/history"
-	"github.com/dimload/dimload/internal/layout"
+	"github.com/dimload/dimload/internal/engine/schema"
 	"github.com/dimload/dimload/internal/postgres/pg"
 	"github.com/dimload/dimload/scd/row"
 	"github.com/dimload/dimload/scd/source"
@@ -17,10 +17,10 @@ import (
 
 // Spec says what to make of the rows.
 type Spec struct {
-	Layout *layout.Layout
+	Layout *schema.Layout
 	Zone   *time.Location
-	// Marker is deleted_when's column, and Equals its value. Stamp is the snapshot column.
-	Marker, Equals, Stamp string
+	// Marker is deleted_when's column, and Equals its value. SnapshotColumn has a stacked source's times.
+	Marker, Equals, SnapshotColumn string
 	// TimeSetting names, for messages, the setting that gives rows their time. The default is effective_at.
 	TimeSetting string
 	// Hides means that some of the sources' columns must be shown nowhere.
@@ -53,14 +53,14 @@ func (p *Part) Close() {
 	}
 }
 
-// recipe is how one part's rows are converted. A raw row has the fed columns,
+// recipe is how one part's rows are converted. A raw row has the sourced columns,
 // then the marker and the stamp.
 type recipe struct {
 	*Part
 	index  int
 	inputs []int
 	fields []field
-	// all lists the fed columns, and work those with anything to check or convert.
+	// all lists the sourced columns, and work those with anything to check or convert.
 	// typed is work without the columns that take any text.
 	all, work, typed []int
 	// plain means that no value needs converting, so that raw rows can be kept.
@@ -80,7 +80,7 @@ type field struct {
 func (s *Spec) recipe(index int, part *Part) (*recipe, error) {
 	l := s.Layout
 	r := &recipe{Part: part, index: index, inputs: slices.Clone(l.Inputs[index]), plain: true, leading: true}
-	for _, extra := range []struct{ name, setting string }{{s.Marker, "deleted_when"}, {s.Stamp, "--snapshot-column"}} {
+	for _, extra := range []struct{ name, setting string }{{s.Marker, "deleted_when"}, {s.SnapshotColumn, "the snapshot column"}} {
 		at := -1
 		if extra.name != "" && len(part.Columns) > 0 {
 			if at = row.Index(part.Columns, extra.name); at < 0 {
@@ -97,7 +97,7 @@ func (s *Spec) recipe(index int, part *Part) (*recipe, error) {
 			from = part.Columns[at]
 		}
 		f := field{format: cmp.Or(part.Formats[from.Name], format.For(from))}
-		if i < l.Fed {
+		if i < l.Sourced {
 			to, stored := l.Table.Values[i], l.Table.Column(l.Table.Values[i].Name)
 			f.notNull = stored != nil && stored.NotNull && !to.IgnoreNulls || to.Name == l.Table.DistributedBy
 			if at >= 0 && (!part.Printed || from.Type.Name == "" || !from.Type.Widens(to.Type)) {
@@ -119,7 +119,7 @@ func (s *Spec) recipe(index int, part *Part) (*recipe, error) {
 		}
 		r.fields = append(r.fields, f)
 	}
-	if at := r.inputs[l.Fed]; at >= 0 {
+	if at := r.inputs[l.Sourced]; at >= 0 {
 		r.marks = marker(part.Columns[at].Type, s.Equals)
 	}
 	return r, nil

@@ -15,15 +15,15 @@ type Row struct {
 	// Part is the source that it came from, and Line its place there.
 	Part int
 	Line int64
-	// At is its effective_at, and Stamp the time in its snapshot column.
-	At, Stamp row.Time
-	// Sum covers the tracked values, and Over the Type 1 values.
-	Sum, Over checksum.Sum
+	// At is its effective_at, and SnapshotAt the time in its snapshot column.
+	At, SnapshotAt row.Time
+	// Sum covers the tracked values, and OverwriteSum the Type 1 values.
+	Sum, OverwriteSum checksum.Sum
 	// Tied means that the source's order does not set it after its key's last row.
 	Deleted, Tied bool
-	// Key is the natural key, shortened. Values has the fed columns, packed.
+	// Key is the natural key, shortened. Values has the sourced columns, packed.
 	Key, Values []byte
-	// Bad is set for a bad row, which has only Part, Line, and as much of Stamp
+	// Bad is set for a bad row, which has only Part, Line, and as much of SnapshotAt
 	// and Key as could be read.
 	Bad *Bad
 }
@@ -47,8 +47,8 @@ const fixedSize = 4 + 3*8 + 2*len(checksum.Sum{}) + 2
 func (r *Row) Encode(dst []byte) []byte {
 	order := binary.LittleEndian
 	dst = order.AppendUint64(order.AppendUint32(dst, uint32(r.Part)), uint64(r.Line))
-	dst = order.AppendUint64(order.AppendUint64(dst, uint64(r.At)), uint64(r.Stamp))
-	dst = append(append(dst, r.Sum[:]...), r.Over[:]...)
+	dst = order.AppendUint64(order.AppendUint64(dst, uint64(r.At)), uint64(r.SnapshotAt))
+	dst = append(append(dst, r.Sum[:]...), r.OverwriteSum[:]...)
 	flags := byte(0)
 	if r.Deleted {
 		flags |= 1
@@ -65,8 +65,8 @@ func (r *Row) Decode(record []byte) {
 	keyEnd := fixedSize + int(record[fixedSize-1])
 	*r = Row{
 		Part: int(order.Uint32(record)), Line: int64(order.Uint64(record[4:])),
-		At: row.Time(order.Uint64(record[12:])), Stamp: row.Time(order.Uint64(record[20:])),
-		Sum: checksum.Sum(record[28:]), Over: checksum.Sum(record[44:]),
+		At: row.Time(order.Uint64(record[12:])), SnapshotAt: row.Time(order.Uint64(record[20:])),
+		Sum: checksum.Sum(record[28:]), OverwriteSum: checksum.Sum(record[44:]),
 		Deleted: record[fixedSize-2]&1 != 0, Tied: record[fixedSize-2]&2 != 0, Key: record[fixedSize:keyEnd], Values: record[keyEnd:],
 	}
 }

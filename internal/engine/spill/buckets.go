@@ -13,21 +13,24 @@ type Buckets[K comparable] struct {
 type bucket struct {
 	extents []Place
 	tail    []byte
-	records int64
+	records, bytes int64
 }
 
 // Append adds a record to a key's list.
 func (b *Buckets[K]) Append(key K, record []byte) error {
 	into := b.buckets[key]
 	if into == nil {
-		if into = new(bucket); b.buckets == nil {
+		into = new(bucket)
+ if b.buckets == nil {
 			b.buckets = map[K]*bucket{}
 		}
 		b.buckets[key] = into
 	}
 	into.tail = row.AppendValue(into.tail, record)
 	into.records++
-	if b.buffered += len(record); b.buffered < memory {
+	into.bytes += int64(len(record))
+	b.buffered += len(record)
+	if b.buffered < memory {
 		return nil
 	}
 	for _, each := range b.buckets {
@@ -43,12 +46,12 @@ func (b *Buckets[K]) Append(key K, record []byte) error {
 	return nil
 }
 
-// Len returns how many records a key has.
-func (b *Buckets[K]) Len(key K) int64 {
+// Size returns how many records a key has, and how many bytes they have together.
+func (b *Buckets[K]) Size(key K) (records, bytes int64) {
 	if from := b.buckets[key]; from != nil {
-		return from.records
+		return from.records, from.bytes
 	}
-	return 0
+	return 0, 0
 }
 
 // Each calls f with a key's records in order. A record is valid during its call.

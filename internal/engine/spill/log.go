@@ -35,7 +35,8 @@ const headerSize = 4
 func (l *Log) Append(record []byte) (Place, error) {
 	l.tail = binary.LittleEndian.AppendUint32(l.tail, uint32(len(record)))
 	place := Place{l.written + int64(len(l.tail)), uint32(len(record))}
-	if l.tail = append(l.tail, record...); len(l.tail) < memory {
+	l.tail = append(l.tail, record...)
+	if len(l.tail) < memory {
 		return place, nil
 	}
 	if l.file == nil {
@@ -87,6 +88,15 @@ func (l *Log) Each(f func(record []byte, place Place) error) error {
 		offset = place.Offset + int64(place.Size)
 	}
 	return nil
+}
+
+// Reset empties the log, and keeps its buffer for the next records.
+func (l *Log) Reset() {
+	tail := l.tail
+	l.Close()
+	if cap(tail) <= 2*memory {
+		l.tail = tail[:0]
+	}
 }
 
 // Close frees the log's memory and disk, and leaves it empty.

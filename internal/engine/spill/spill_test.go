@@ -60,8 +60,9 @@ func TestBucketsKeepOrder(t *testing.T) {
 			next += keys
 			return nil
 		})
-		if err != nil || next < records || buckets.Len(key) != int64(next/keys) {
-			t.Errorf("bucket %d ended before record %d (%v), with the length %d", key, next, err, buckets.Len(key))
+		length, _ := buckets.Size(key)
+		if err != nil || next < records || length != int64(next/keys) {
+			t.Errorf("bucket %d ended before record %d (%v), with the length %d", key, next, err, length)
 		}
 	}
 }

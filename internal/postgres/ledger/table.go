@@ -12,6 +12,7 @@ import (
 	"github.com/dimload/dimload/internal/engine/history"
 	"github.com/dimload/dimload/internal/postgres/pg"
 	"github.com/dimload/dimload/scd/row"
+	"github.com/dimload/dimload/scd/scdtype"
 )
 
 // Table is the ledger of one table, within a transaction.
@@ -58,6 +59,9 @@ type State struct {
 	// Active is about how many keys are active.
 	Active     int64       `json:"active,omitempty"`
 	Watermarks []Watermark `json:"watermarks,omitempty"`
+
+	// Settings are those of the last load of a dimension.
+	Settings *scdtype.StoredSettings `json:"settings,omitempty"`
 }
 
 // Recipe says how the active versions' checksums were computed.

@@ -56,7 +56,7 @@ func LockTable(ctx context.Context, tx pgx.Tx, name string, writer bool) (Relati
 	}
 	switch {
 	case Code(err) == "55P03":
-		return table, fmt.Errorf("another run or writer holds the lock on %s: %w; try again later, or raise --lock-timeout", table, err)
+		return table, fmt.Errorf("another run or writer holds the lock on %s: %w; try again later, or raise Options.LockTimeout", table, err)
 	case err != nil:
 		return table, fmt.Errorf("lock %s: %w", table, Explain(err))
 	}
@@ -79,6 +79,9 @@ func CreateSchema(ctx context.Context, tx pgx.Tx, name string) error {
 	_, err = tx.Exec(ctx, "create schema "+Quote(name))
 	return Explain(err)
 }
+
+// CreateSchemaSQL returns the statement that makes a schema, for a script.
+func CreateSchemaSQL(name string) string { return "create schema if not exists " + Quote(name) }
 
 // SchemaExists reports whether there is a schema of that name.
 func SchemaExists(ctx context.Context, tx pgx.Tx, name string) (exists bool, err error) {

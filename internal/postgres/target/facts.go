@@ -14,11 +14,16 @@ import (
 )
 
 // Facts is a fact table as a run uses it: one row per key, and no versions.
-type Facts struct{ table Table }
+type Facts struct {
+	table Table
+	// time is the column of the facts' times.
+	time row.Column
+}
 
-// NewFacts describes the columns that a run writes. The first keys of them are the key.
-func NewFacts(catalog *Catalog, columns []row.Column, keys int) *Facts {
-	f := &Facts{Table{Catalog: catalog, Keys: keys}}
+// NewFacts describes the columns that a run writes. The first keys of them are
+// the key, and the one at the position time has the facts' times.
+func NewFacts(catalog *Catalog, columns []row.Column, keys, time int) *Facts {
+	f := &Facts{table: Table{Catalog: catalog, Keys: keys}, time: columns[time]}
 	for _, c := range columns {
 		f.table.Values = append(f.table.Values, history.Column{Column: c})
 	}
@@ -39,8 +44,13 @@ func (f *Facts) DDL() (before, after, words []string) {
 	for i, c := range t.Values {
 		columns[i] = pg.Quote(c.Name) + " " + c.Type.String()
 	}
-	return []string{fmt.Sprintf("create table %s (\n    %s\n)", t.SQL(), strings.Join(columns, ",\n    "))},
-		[]string{fmt.Sprintf("create unique index on %s (%s) nulls not distinct", t.SQL(), t.keyList(""))}, nil
+	before = []string{fmt.Sprintf("create table %s (\n    %s\n)", t.SQL(), strings.Join(columns, ",\n    "))}
+	after = []string{
+		fmt.Sprintf("create unique index on %s (%s) nulls not distinct", t.SQL(), t.keyList("")),
+		// This tiny index shows a dimension's load that no fact is as late as its changes.
+		fmt.Sprintf("create index on %s using brin (%s) with (autosummarize = on)", t.SQL(), pg.Quote(f.time.Name)),
+	}
+	return before, after, nil
 }
 
 // Apply runs DDL, if there is any, and describes the table again.
@@ -76,6 +86,22 @@ func (f *Facts) ByKey(ctx context.Context, tx pgx.Tx, keys *Keys, found func(tag
 	err := keys.each(t, func(join string, params [][]byte) error {
 		return pg.Scan(ctx, tx, "select "+list+" from "+t.SQL()+" t"+join, params, 1, 1+len(t.Values), func(r row.Row) error {
 			return found(int(pg.BinaryInt(r[0])), r[1:])
+		})
+	})
+	if err != nil {
+		return fmt.Errorf("read %s: %w", t, err)
+	}
+	return nil
+}
+
+// TimesByKey calls found with the time of each stored row of the keys that has one, and its key's tag.
+func (f *Facts) TimesByKey(ctx context.Context, tx pgx.Tx, keys *Keys, found func(tag int, at row.Time)) error {
+	t := &f.table
+	err := keys.each(t, func(join string, params [][]byte) error {
+		query := fmt.Sprintf("select u.n, %s::timestamp from %s t%s where %[1]s is not null", t.valueSQL(f.time.Name), t.SQL(), join)
+		return pg.Scan(ctx, tx, query, params, 2, 2, func(r row.Row) error {
+			found(int(pg.BinaryInt(r[0])), pg.BinaryTime(r[1]))
+			return nil
 		})
 	})
 	if err != nil {

@@ -124,13 +124,22 @@ func (p Pointer) Users(ctx context.Context, tx pgx.Tx, keys *pg.Array, f func(ke
 	})
 }
 
-// Newest returns the time of the latest fact, or history.Never.
-func (p Pointer) Newest(ctx context.Context, tx pgx.Tx) (newest row.Time, err error) {
-	query := fmt.Sprintf("select count(*), null, max(f.%s) from %s f", pg.Quote(p.At.Name), p.Facts.SQL())
-	err = p.scan(ctx, tx, query, nil, func(r row.Row) (err error) {
+// Newest returns the time of the latest fact from a time on, or history.Never.
+func (p Pointer) Newest(ctx context.Context, tx pgx.Tx, since row.Time) (newest row.Time, err error) {
+	// The planner cannot tell that a block range index will rule out nearly every page.
+	if _, err := tx.Exec(ctx, "set local enable_seqscan = off"); err != nil {
+		return newest, err
+	}
+	query := fmt.Sprintf("select 0::bigint, null, max(f.%s) from %s f where f.%[1]s >= ($1::timestamp[])[1]",
+		pg.Quote(p.At.Name), p.Facts.SQL())
+	err = p.scan(ctx, tx, query, [][]byte{p.times([]row.Time{since})}, func(r row.Row) (err error) {
 		newest, err = p.instant(r[2])
 		return err
 	})
+	if err != nil {
+		return newest, err
+	}
+	_, err = tx.Exec(ctx, "set local enable_seqscan to default")
 	return newest, err
 }
 

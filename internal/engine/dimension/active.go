@@ -1,0 +1,82 @@
+package dimension
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/dimload/dimload/checksum"
+	"github.com/dimload/dimload/internal/engine/history"
+	"github.com/dimload/dimload/internal/engine/schema"
+	"github.com/dimload/dimload/internal/engine/spill"
+	"github.com/dimload/dimload/internal/postgres/pg"
+	"github.com/dimload/dimload/internal/postgres/target"
+	"github.com/dimload/dimload/scd/row"
+)
+
+// readActive calls f with the active versions of the given keys, or of all for nil,
+// with the values at the given positions and a checksum that can be trusted.
+// Stored checksums of another recipe are computed from the values, and replaced.
+func (s *Store) readActive(ctx context.Context, positions []int, since row.Time, keys *target.Keys, f func(*target.Stored) error) error {
+	l, tx := s.layout, s.run.Tx
+	if l.Trusted {
+		return s.table.Active(ctx, tx, positions, since, keys, f)
+	}
+	replaces := s.writes() && s.table.Checksum != ""
+	if replaces {
+		keys = nil // the new recipe is recorded for the whole table
+	}
+
+	var outdated spill.Log
+	defer outdated.Close()
+	var hasher checksum.Hasher
+	var record []byte
+	err := s.table.Active(ctx, tx, slices.Concat(positions, l.Rules.Summed), since, keys, func(v *target.Stored) error {
+		stored := v.Sum
+		v.Sum = l.Rules.Sum(&hasher, v.Values, l.Rules.Summed)
+		if replaces && v.Sum != stored {
+			record = appendVersion(record[:0], &history.Version{ID: v.ID, Sum: v.Sum}, v.Handle)
+			if _, err := outdated.Append(record); err != nil {
+				return err
+			}
+		}
+		return f(v)
+	})
+	if err != nil || !replaces {
+		return err
+	}
+	l.Trusted = true
+	return s.replaceChecksums(ctx, &outdated)
+}
+
+func (s *Store) replaceChecksums(ctx context.Context, versions *spill.Log) error {
+	writer, gathered := s.table.NewWriter(), 0
+	err := versions.Each(func(record []byte, _ spill.Place) error {
+		v, handle := readVersion(record, nil)
+		if handle != nil {
+			writer.Handles[v.ID] = string(handle)
+		}
+		writer.Update(&history.Version{}, &v)
+		gathered++
+		if gathered%s.run.Memory.BatchRows() != 0 {
+			return nil
+		}
+		return writer.Flush(ctx, s.run.Tx)
+	})
+	if err != nil {
+		return err
+	}
+	return writer.Flush(ctx, s.run.Tx)
+}
+
+// twoActiveError returns the error for a version whose key has another active one.
+func (s *Store) twoActiveError(ctx context.Context, id int64) error {
+	var ids pg.Array
+	ids.AddInt(id)
+	return s.table.ByID(ctx, s.run.Tx, &ids, func(v *target.Stored) error { return twoActive(s.layout, v.Values) })
+}
+
+func twoActive(l *schema.Layout, key row.Row) error {
+	return fmt.Errorf("%s has two active versions of %s; `dimload verify` lists all such keys, "+
+		"and all but one version of each must be closed", l.Table, l.DescribeKey(key))
+}

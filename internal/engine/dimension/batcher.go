@@ -1,0 +1,124 @@
+package dimension
+
+import (
+	"cmp"
+	"context"
+	"sync"
+
+	"github.com/dimload/dimload/internal/engine/panics"
+)
+
+// A streamed batch goes out at every minBatchKeys if the planner is idle, and
+// otherwise grows until it is full. So a distant server gets few, large statements.
+const minBatchKeys = 512
+
+// batch is some keys, and their encoded changes.
+type batch struct {
+	keys []batchKey
+	// ends has where each change ends in data.
+	ends []int
+	data []byte
+}
+
+type batchKey struct {
+	slot   int
+	stored storedVersion
+	// sightings is nil for a key that is streamed: its snapshot has not ended, and it has one change.
+	sightings *sightings
+	// end is where the key's changes end in batch.ends.
+	end int
+}
+
+// batcher gathers keys into batches, and has a planner work on one while the next is gathered.
+type batcher struct {
+	limit   batchLimit
+	filling *batch
+	work    chan *batch
+	free    chan *batch
+	endWork func()
+	// err is set before done is closed.
+	err  error
+	done chan struct{}
+}
+
+// startBatcher starts the goroutine that has the planner, and its store, to itself until stop returns.
+func startBatcher(ctx context.Context, planner *planner, limit batchLimit) *batcher {
+	b := &batcher{limit: limit, filling: new(batch), work: make(chan *batch), free: make(chan *batch, 2), done: make(chan struct{})}
+	b.endWork = sync.OnceFunc(func() { close(b.work) })
+	planAll := func() error {
+		for next := range b.work {
+			if err := planner.plan(ctx, next); err != nil {
+				return err
+			}
+			*next = batch{keys: next.keys[:0], ends: next.ends[:0], data: next.data[:0]}
+			b.free <- next
+		}
+		return nil
+	}
+	go panics.Catch(planAll, func(err error) {
+		b.err = cmp.Or(err, planner.store.wait())
+		close(b.done)
+	})
+	return b
+}
+
+// addChange appends a change to the current key.
+func (b *batcher) addChange(record []byte) {
+	b.filling.data = append(b.filling.data, record...)
+	b.filling.ends = append(b.filling.ends, len(b.filling.data))
+}
+
+// endKey says whose the changes since the last key were.
+func (b *batcher) endKey(ctx context.Context, key batchKey) error {
+	filling := b.filling
+	key.end = len(filling.ends)
+	filling.keys = append(filling.keys, key)
+	if len(filling.keys) >= b.limit.keys || len(filling.data) >= b.limit.bytes {
+		return b.send(ctx)
+	}
+	if streamed := key.sightings == nil; streamed && len(filling.keys)%minBatchKeys == 0 {
+		select {
+		case b.work <- filling:
+			b.startBatch()
+		default:
+		}
+	}
+	return nil
+}
+
+func (b *batcher) send(ctx context.Context) error {
+	select {
+	case b.work <- b.filling:
+		b.startBatch()
+		return nil
+	case <-b.done:
+		return b.err
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	}
+}
+
+func (b *batcher) startBatch() {
+	select {
+	case b.filling = <-b.free:
+	default:
+		b.filling = new(batch)
+	}
+}
+
+// finish sends what is left, and waits until it is written.
+func (b *batcher) finish(ctx context.Context) error {
+	if len(b.filling.keys) > 0 {
+		if err := b.send(ctx); err != nil {
+			return err
+		}
+	}
+	return b.stop()
+}
+
+// stop waits for the batches that have been sent, and drops the one that has not.
+func (b *batcher) stop() error {
+	b.endWork()
+	<-b.done
+	return b.err
+}

@@ -1,0 +1,38 @@
+package dimension
+
+import (
+	"cmp"
+	"fmt"
+
+	"github.com/dimload/dimload/internal/engine/history"
+	"github.com/dimload/dimload/scd/scdtype"
+)
+
+const defaultMaxMissing scdtype.Limit = "20%"
+
+// checkBrakes refuses a run in which any snapshot closed or changed too many of the keys then in force.
+func (l *loader) checkBrakes(m *mapping, inForce []int64) error {
+	guardsMissing := m.closes && !l.options.AllowMissing
+	if guardsMissing && len(m.snapshots) == 0 {
+		return fmt.Errorf("%s has no snapshot to load; check the source, Options.From and Options.To", m.input.Parts[0].Name)
+	}
+	maxMissing, maxChanged := cmp.Or(l.dimension.MaxMissing, defaultMaxMissing), l.dimension.MaxChanged
+	for i, s := range m.snapshots {
+		e := &m.tally.snapshots[i]
+		brake := scdtype.BrakeError{Keys: e.outcomes[history.Missing], Examples: e.someMissing, InForce: inForce[i]}
+		switch {
+		case guardsMissing && s.rows == 0:
+			brake.Brake = scdtype.BrakeEmpty
+		case guardsMissing && brake.Keys > maxMissing.Allows(inForce[i]):
+			brake.Brake, brake.Limit = scdtype.BrakeMissing, maxMissing
+		case !l.options.AllowChanged && e.changedKeys > maxChanged.Allows(inForce[i]):
+			brake.Brake, brake.Limit = scdtype.BrakeChanged, maxChanged
+			brake.Keys, brake.Examples = e.changedKeys, e.someChanged
+		default:
+			continue
+		}
+		brake.Load = m.nameOf(i)
+		return &brake
+	}
+	return nil
+}

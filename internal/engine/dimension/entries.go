@@ -1,0 +1,176 @@
+package dimension
+
+import (
+	"context"
+	"encoding/binary"
+	"slices"
+
+	"github.com/RoaringBitmap/roaring/v2/roaring64"
+
+	"github.com/dimload/dimload/checksum"
+	"github.com/dimload/dimload/internal/engine/history"
+	"github.com/dimload/dimload/internal/engine/intake"
+	"github.com/dimload/dimload/internal/engine/schema"
+	"github.com/dimload/dimload/internal/postgres/ledger"
+	"github.com/dimload/dimload/internal/postgres/pg"
+	"github.com/dimload/dimload/internal/postgres/target"
+	"github.com/dimload/dimload/scd/row"
+)
+
+// entryKind is a kind of row that a cache is filled from. They are added in this order.
+type entryKind int64
+
+const (
+	// activeEntry is a row of the cache for an active version.
+	activeEntry entryKind = iota
+	// eventEntry is a key, then the newest of its events in the ledger.
+	eventEntry
+	// closedEntry is a row of the cache, with no state, for a closed version that a late snapshot may fall in.
+	closedEntry
+	entryKinds
+)
+
+// entryReader calls add with the entries of one kind. An entry is valid during its call.
+type entryReader func(ctx context.Context, kind entryKind, add func(row.Row) error) error
+
+// tableEntries reads the cache's entries from the table and its ledger.
+type tableEntries struct {
+	store  *Store
+	layout *schema.Layout
+	// first is the time of the run's first snapshot.
+	first row.Time
+	// needsClosed means that an absence may cut a closed version short.
+	needsClosed bool
+	// keys and ledgerKeys, if set, keep to some keys.
+	keys       *target.Keys
+	ledgerKeys *pg.Array
+	// active counts the active keys that have been read.
+	active int64
+}
+
+// newTableEntries returns the entries of the keys in some rows, or of all keys for nil.
+func (m *mapping) newTableEntries(rows []*intake.Chunk) *tableEntries {
+	l, first, lastLoad := m.input.Layout, m.snapshots[0].at, m.run.Table.Ledger.LastLoad
+	// Closed versions reach past the first snapshot only if it is late, or if others have written them.
+	late := first <= lastLoad || first < m.clock.cut(row.TimeOf(m.run.Now)) || lastLoad == history.Never || l.Rules.Feed
+	e := &tableEntries{store: m.store, layout: l, first: first, needsClosed: m.closes && late}
+	if rows == nil {
+		return e
+	}
+
+	e.keys, e.ledgerKeys = new(target.Keys), new(pg.Array)
+	listed, key := map[string]bool{}, make(row.Row, l.Table.Keys)
+	for _, chunk := range rows {
+		for _, r := range chunk.Rows {
+			if r.Bad != nil || listed[string(r.Key)] {
+				continue
+			}
+			listed[string(r.Key)] = true
+			key.Unpack(r.Values)
+			e.keys.Add(0, key)
+			e.ledgerKeys.Add(l.AppendKey([]byte{}, key))
+		}
+	}
+	return e
+}
+
+// read is an entryReader.
+func (e *tableEntries) read(ctx context.Context, kind entryKind, add func(row.Row) error) error {
+	switch {
+	case e.store.held.Empty:
+	case kind == activeEntry:
+		return e.readActive(ctx, add)
+	case kind == eventEntry && e.layout.Rules.Feed:
+		return e.readEvents(ctx, add)
+	case kind == closedEntry && e.needsClosed:
+		return e.readClosed(ctx, add)
+	}
+	return nil
+}
+
+func newEntry(l *schema.Layout) row.Row { return make(row.Row, fixedFields+len(l.Nullable)) }
+
+func (e *tableEntries) readActive(ctx context.Context, add func(row.Row) error) error {
+	l, book := e.layout, e.store.held.Ledger
+	placeholders, err := readPlaceholders(ctx, book)
+	if err != nil {
+		return err
+	}
+	positions := slices.Concat(l.Overwritten, l.Nullable)
+	for i := range l.Table.Keys {
+		positions = append(positions, i)
+	}
+	// Of a start before the first snapshot, it usually matters only that it is earlier.
+	since := e.first
+	if l.Rules.Feed || l.Rules.FirstStart != history.Never && since < book.LastSnapshot {
+		since = history.Never
+	}
+
+	entry := newEntry(l)
+	key, state, stored := []byte{}, []byte{}, []byte{}
+	var hasher checksum.Hasher
+	return e.store.readActive(ctx, positions, since, e.keys, func(v *target.Stored) error {
+		version := storedVersion{id: v.ID, start: v.Start, active: true, placeholder: placeholders.Contains(uint64(v.ID))}
+		key = schema.Shorten(l.AppendKey(key[:0], v.Values), 0)
+		stored = version.append(stored[:0])
+		entry[keyField], entry[stateField], entry[storedField] = key, nil, stored
+		for n, i := range l.Nullable {
+			entry[fixedFields+n] = v.Values[i]
+		}
+		if version.placeholder {
+			return add(entry)
+		}
+
+		var overwriteSum checksum.Sum
+		if len(l.Overwritten) > 0 {
+			overwriteSum = l.Rules.Sum(&hasher, v.Values, l.Overwritten)
+		}
+		// Unless an event says otherwise, a version was last observed at its start. First_start is no observation.
+		observedAt := v.Start
+		if v.Start == l.Rules.FirstStart {
+			observedAt = unknownTime
+		}
+		state = appendState(state[:0], l, v.Sum, overwriteSum, observedAt)
+		entry[stateField] = state
+		e.active++
+		return add(entry)
+	})
+}
+
+// unknownTime matches no row's time, so that the rules see the key's next row.
+const unknownTime = history.Never
+
+func readPlaceholders(ctx context.Context, book *ledger.Table) (*roaring64.Bitmap, error) {
+	ids := roaring64.New()
+	return ids, book.Placeholders(ctx, func(id int64) { ids.Add(uint64(id)) })
+}
+
+func (e *tableEntries) readEvents(ctx context.Context, add func(row.Row) error) error {
+	entry := newEntry(e.layout)
+	key, packed := []byte{}, []byte{}
+	return e.store.held.Ledger.Newest(ctx, e.ledgerKeys, func(ledgerKey []byte, event history.Event) error {
+		key = schema.Shorten(append(key[:0], ledgerKey...), 0)
+		packed = packed[:0]
+		for _, n := range []int64{int64(event.Kind), int64(event.At), int64(event.Claimed), event.ID} {
+			packed = binary.LittleEndian.AppendUint64(packed, uint64(n))
+		}
+		entry[keyField], entry[stateField] = key, packed
+		return add(entry)
+	})
+}
+
+func unpackEvent(packed []byte) history.Event {
+	number := func(i int) int64 { return int64(binary.LittleEndian.Uint64(packed[8*i:])) }
+	return history.Event{Kind: history.EventKind(number(0)), At: row.Time(number(1)), Claimed: row.Time(number(2)), ID: number(3)}
+}
+
+func (e *tableEntries) readClosed(ctx context.Context, add func(row.Row) error) error {
+	entry := newEntry(e.layout)
+	key, stored := []byte{}, []byte{}
+	return e.layout.Table.ClosedAfter(ctx, e.store.run.Tx, e.first, func(v *target.Stored) error {
+		key = schema.Shorten(e.layout.AppendKey(key[:0], v.Values), 0)
+		stored = storedVersion{id: v.ID}.append(stored[:0])
+		entry[keyField], entry[storedField] = key, stored
+		return add(entry)
+	})
+}

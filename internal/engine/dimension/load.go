@@ -1,0 +1,167 @@
+package dimension
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/dimload/dimload/internal/engine/history"
+	"github.com/dimload/dimload/internal/engine/run"
+	"github.com/dimload/dimload/internal/engine/schema"
+	"github.com/dimload/dimload/internal/postgres/pg"
+	"github.com/dimload/dimload/scd/row"
+	"github.com/dimload/dimload/scd/scdtype"
+	"github.com/dimload/dimload/scd/source"
+)
+
+// Past says where a backfill's snapshots are: in dated sources, or stacked in the
+// dimension's own, where a column gives each row's snapshot.
+type Past struct {
+	Snapshots []source.Snapshot
+	Column    string
+}
+
+// Load brings a dimension up to date from its sources or, if past is set, backfills it.
+func Load(ctx context.Context, db *pg.Database, d *scdtype.Dimension, past *Past, o scdtype.Options) (scdtype.Result, error) {
+	job, sources, err := describe(d, past)
+	if err != nil {
+		return scdtype.Result{Dimension: d.Name, Status: scdtype.StatusFailed}, err
+	}
+	return run.Load(ctx, db, job, sources, o, &loader{dimension: d, past: past, options: o})
+}
+
+// Migrate returns the DDL that a dimension's table needs for its sources, and runs it if apply is set.
+func Migrate(ctx context.Context, db *pg.Database, d *scdtype.Dimension, apply bool) ([]string, error) {
+	if len(d.Sources) == 0 {
+		return nil, d.Validate()
+	}
+	job, sources, err := describe(d, nil)
+	if err != nil {
+		return nil, err
+	}
+	return run.Migrate(ctx, db, job, sources, &loader{dimension: d}, apply)
+}
+
+// describe checks a load's settings, and returns them as package run takes them.
+func describe(d *scdtype.Dimension, past *Past) (run.Job, run.Sources, error) {
+	job := run.Job{Name: d.Name, Kind: "load", Table: d.TableName()}
+	sources := run.Sources{
+		List: d.Sources, Settings: schema.OfDimension(d), Zone: d.Location(),
+		Watermark: d.Watermark, DeletedWhen: d.DeletedWhen, MaxRejects: d.MaxRejects,
+	}
+	if past != nil {
+		job.Kind = "backfill"
+		sources.Backfill, sources.Snapshots, sources.SnapshotColumn = true, past.Snapshots, past.Column
+	}
+	stacked := sources.SnapshotColumn != ""
+	if stacked {
+		sources.Settings.Unstored = append(sources.Settings.Unstored, past.Column)
+	}
+
+	err := d.Validate()
+	switch {
+	case err != nil || past != nil && !stacked:
+	case len(d.Sources) == 0:
+		err = &scdtype.SettingError{Path: []string{"source"}, Reason: "a load needs a file, a table or a query"}
+	case sources.HasFolder() && (len(d.Sources) > 1 || stacked):
+		err = errors.New("a drop folder's files each have a time of their own, " +
+			"so it cannot be read with other sources or a snapshot column")
+	}
+	return job, sources, err
+}
+
+// loader is a dimension's part in a load.
+type loader struct {
+	dimension *scdtype.Dimension
+	past      *Past
+	options   scdtype.Options
+}
+
+// DDL implements run.Loader.
+func (l *loader) DDL(_ context.Context, _ *run.Run, in *run.Input) (statements []string, _ error) {
+	table := in.Layout.Table
+	if !table.Exists() {
+		return slices.Concat(table.CreateSQL(), table.IndexSQL()), nil
+	}
+	for _, change := range table.Changes() {
+		statements = append(statements, change.SQL)
+	}
+	return statements, nil
+}
+
+// Write implements run.Loader.
+func (l *loader) Write(ctx context.Context, r *run.Run, in *run.Input, result *scdtype.Result) error {
+	setTimeRules(in.Layout, l.dimension)
+	in.Layout.Rules.Late = l.latePolicy(in)
+	for _, change := range in.Layout.Table.Changes() {
+		result.SchemaChanges = append(result.SchemaChanges, change.String())
+	}
+	if err := in.Start(ctx); err != nil {
+		return err
+	}
+	store, err := Open(ctx, r, r.Table, in.Layout)
+	if err != nil {
+		return err
+	}
+	defer store.Close()
+
+	m := newMapping(r, in, store, l)
+	if err := m.execute(ctx); err != nil {
+		return err
+	}
+	inForce, active := m.tally.inForce(m.snapshots, m.active, r.Table.Ledger.LastLoad)
+	if err := l.checkBrakes(m, inForce); err != nil {
+		return err
+	}
+	l.report(m, result)
+	if err := store.Finish(ctx); err != nil || l.options.DryRun {
+		return err
+	}
+
+	book := r.Table.Ledger
+	r.Record.Wrote = store.wrote
+	book.State.Active, book.State.Settings = active, l.storedSettings(in)
+	feed := in.Layout.Rules.Feed
+	if err := book.AddObservations(ctx, feed, m.tally.observations(m.snapshots, r.ID, feed)); err != nil {
+		return fmt.Errorf("record what the run saw: %w", err)
+	}
+	return nil
+}
+
+// setTimeRules gives a layout's rules the settings that concern time.
+func setTimeRules(l *schema.Layout, d *scdtype.Dimension) {
+	l.Rules.Feed = d.EffectiveAt != ""
+	if !d.FirstStart.IsZero() {
+		l.Rules.FirstStart = newClock(l, d).cut(row.TimeOf(d.FirstStart))
+	}
+}
+
+// latePolicy returns what a late row does. A table or query shows today's state,
+// so by default a late row from one is an error.
+func (l *loader) latePolicy(in *run.Input) history.Late {
+	late := cmp.Or(l.options.Late, l.dimension.Late)
+	switch {
+	case late == scdtype.LateRestate:
+		return history.Restate
+	case late == scdtype.LateError || late == "" && l.past == nil && in.Live():
+		return history.Refuse
+	}
+	return history.Splice
+}
+
+func (l *loader) report(m *mapping, result *scdtype.Result) {
+	result.Counts = m.tally.counts(m.input.Accepted())
+	result.Sample = m.tally.sample.changes
+	for i, s := range m.snapshots {
+		result.At = s.at.Time()
+		if s.closes && s.suspended {
+			warning := m.nameOf(i) + " closed no missing keys, since the key of a rejected row could not be read"
+			result.Warnings = append(result.Warnings, warning)
+		}
+	}
+	if len(m.input.Files) > 0 && !l.options.At.IsZero() {
+		result.Warnings = append(result.Warnings, "the load's time has no effect: a drop folder's files each have their own")
+	}
+}

@@ -1,0 +1,148 @@
+package dimension
+
+import (
+	"cmp"
+	"context"
+	"errors"
+
+	"github.com/dimload/dimload/internal/engine/intake"
+	"github.com/dimload/dimload/internal/engine/run"
+	"github.com/dimload/dimload/scd/scdtype"
+)
+
+// mapping sets up the stages for one load, and takes its rows through them in as few passes as memory allows.
+type mapping struct {
+	run       *run.Run
+	input     *run.Input
+	store     *Store
+	dimension *scdtype.Dimension
+	options   *scdtype.Options
+	clock     clock
+	// stacked means that each row names its snapshot. closes means that every snapshot has all the keys.
+	stacked, closes bool
+
+	snapshots []*snapshot
+	tally     *tally
+	// active is how many keys were active before the run.
+	active int64
+}
+
+func newMapping(r *run.Run, in *run.Input, store *Store, l *loader) *mapping {
+	return &mapping{
+		run: r, input: in, store: store, dimension: l.dimension, options: &l.options,
+		clock:   newClock(in.Layout, l.dimension),
+		stacked: l.past != nil && l.past.Column != "",
+		closes:  l.dimension.Missing == scdtype.MissingClose && !in.Partial(),
+		tally:   newTally(in.Layout, l.dimension.Exclude, l.options.DryRun),
+	}
+}
+
+// execute reads the input to its end, and writes what follows from it.
+func (m *mapping) execute(ctx context.Context) error {
+	if m.stacked {
+		return m.executeInParts(ctx)
+	}
+	if err := m.setOwnTimes(ctx); err != nil {
+		return err
+	}
+	fewRows, err := m.smallSource(ctx)
+	if err != nil {
+		return err
+	}
+	var keys int64
+	if fewRows == nil {
+		keys = m.expectedKeys()
+	}
+	if keys > m.run.Memory.CacheKeys() {
+		return m.executeInParts(ctx)
+	}
+
+	cache, err := m.fillFromTable(ctx, keys+keys/16, fewRows)
+	if errors.Is(err, errCacheFull) {
+		return m.executeInParts(ctx)
+	}
+	if err != nil {
+		return err
+	}
+	// An ALTER must wait until the run's own readers have ended, or it could wait for them for ever.
+	layout := m.input.Layout
+	streams := fewRows == nil && len(m.snapshots) == 1 && m.store.indexed && len(layout.Table.Changes()) == 0 && !layout.Stale
+	rest := newPartition(m.run.Memory.Shards(0))
+	defer rest.close()
+	if err := m.pass(ctx, cache, m.readInput, streams, rest); err != nil {
+		return err
+	}
+	return m.passOverPartition(ctx, rest, nil)
+}
+
+// rowReader calls route with rows, in the order of their snapshots.
+type rowReader func(ctx context.Context, route func(snapshot int, r *intake.Row) error) error
+
+func (m *mapping) readInput(ctx context.Context, route func(int, *intake.Row) error) error {
+	return m.input.Each(ctx, func(r *intake.Row) error {
+		snapshot := m.snapshotOf(r)
+		m.snapshots[snapshot].rows++
+		return route(snapshot, r)
+	})
+}
+
+// pass takes rows through a cache, and writes their keys. If it streams, it writes while it
+// reads. Once the cache is full, the rows of further keys are left in rest.
+func (m *mapping) pass(ctx context.Context, cache *cache, read rowReader, streams bool, rest *partition) error {
+	queue := newQueue(m.store, m.newPlanner(), m.input.Unique())
+	defer queue.close()
+	if streams {
+		if err := queue.stream(ctx); err != nil {
+			return err
+		}
+	}
+
+	router := m.newRouter(cache, queue)
+	err := read(ctx, func(snapshot int, r *intake.Row) error {
+		if err := router.advanceTo(snapshot); err != nil {
+			return err
+		}
+		switch {
+		case r.Bad != nil && !cache.knowsRejected(r):
+			m.snapshots[snapshot].suspended = true
+			return nil
+		case cache.full() && cache.find(r.Key) < 0:
+			return rest.addRow(int64(snapshot), r)
+		case len(r.Values) == 0:
+			router.spare(r)
+			return nil
+		}
+		return router.route(ctx, r)
+	})
+	if err != nil {
+		return err
+	}
+	if err := router.advanceTo(len(m.snapshots)); err != nil {
+		return err
+	}
+	m.input.Report(len(m.snapshots)-1, len(m.snapshots), true)
+	return queue.finish(ctx, cache, router.sightings())
+}
+
+// smallSource returns all the rows of a source that is so much smaller than the
+// table that its keys are quicker to look up than the table is to scan.
+func (m *mapping) smallSource(ctx context.Context) ([]*intake.Chunk, error) {
+	table := m.run.Table
+	limit := min(max(table.Ledger.State.Active, table.Catalog.Rows)/20, m.run.Memory.CacheKeys())
+	if m.closes || table.Empty || !m.store.indexed || m.input.Parts[0].Rows > 2*limit {
+		return nil, nil
+	}
+	return m.input.Peek(ctx, int(limit))
+}
+
+// expectedKeys estimates how many keys the table and the last snapshot have together. 0 means unknown.
+func (m *mapping) expectedKeys() int64 {
+	table, keys := m.run.Table, m.input.ExpectedRows()
+	if len(m.input.Files) > 0 {
+		keys = m.input.Parts[len(m.input.Parts)-1].Rows
+	}
+	if table.Empty {
+		return keys
+	}
+	return max(keys, cmp.Or(table.Ledger.State.Active, table.Catalog.Rows))
+}

@@ -1,0 +1,189 @@
+package dimension
+
+import (
+	"cmp"
+	"context"
+
+	"github.com/RoaringBitmap/roaring/v2"
+	"github.com/bits-and-blooms/bitset"
+
+	"github.com/dimload/dimload/checksum"
+	"github.com/dimload/dimload/dynlookup"
+	"github.com/dimload/dimload/internal/engine/history"
+	"github.com/dimload/dimload/internal/engine/intake"
+	"github.com/dimload/dimload/internal/engine/run"
+	"github.com/dimload/dimload/internal/engine/schema"
+	"github.com/dimload/dimload/scd/row"
+	"github.com/dimload/dimload/scd/scdtype"
+)
+
+// router passes rows through the dynamic lookup, and drops them or keeps them for the rules.
+// Its sets have the keys by their slots in the cache.
+type router struct {
+	cache      *cache
+	queue      *queue
+	ties       *run.Ties
+	layout     *schema.Layout
+	duplicates scdtype.Duplicates
+	trace      func(scdtype.Traced)
+	// lastSnapshot is the time of the newest snapshot of earlier runs.
+	lastSnapshot row.Time
+	// unique means that the source cannot repeat a key.
+	unique bool
+	// storesUncompared means that rows which the lookup takes for equal may differ in stored values.
+	storesUncompared bool
+
+	snapshots []*snapshot
+	// current is the snapshot that rows now belong to.
+	current int
+	// The current snapshot has shown the keys in seen, has kept a row of those in
+	// kept, and has rejected a row of those in spared. Of the rows of a key in
+	// chosen, the setting duplicates keeps only one.
+	seen, kept, spared, chosen slotSet
+	// exactTimes has the effective_at of a key's first row where the table's bounds
+	// cut it, since it orders that row among the key's others.
+	exactTimes map[int]row.Time
+
+	// pending has the keys that any snapshot has left for the rules.
+	pending bitset.BitSet
+	// absent has the keys that a snapshot has found absent, and no later one has shown.
+	absent bitset.BitSet
+	// seenIn and sparedIn are seen and spared for each snapshot that has ended.
+	seenIn, sparedIn []*roaring.Bitmap
+}
+
+func (m *mapping) newRouter(cache *cache, queue *queue) *router {
+	l := m.input.Layout
+	return &router{
+		cache: cache, queue: queue, ties: m.input.NewTies(), layout: l,
+		duplicates: cmp.Or(m.dimension.Duplicates, scdtype.DuplicatesHistory), trace: m.options.Trace,
+		lastSnapshot: m.run.Table.Ledger.LastSnapshot, unique: m.input.Unique(),
+		storesUncompared: l.Rules.Has(history.Ignored) || l.Rules.Has(history.Fixed) || len(l.Nullable) > 0,
+		snapshots:        m.snapshots, exactTimes: map[int]row.Time{},
+	}
+}
+
+// route is the mapping. A row that has been read and checksummed passes through
+// the dynamic lookup, and goes its way by its NewLookupRow.
+func (r *router) route(ctx context.Context, in *intake.Row) error {
+	answer, err := r.cache.pass(in, r.snapshots[r.current].at)
+	if err != nil {
+		return err
+	}
+	if r.trace != nil {
+		r.trace(r.traced(in, answer))
+	}
+	arrival := r.arrive(in, answer.Slot)
+	switch answer.NewLookupRow {
+	case dynlookup.Inserted: // 1: the key has no active version
+		return r.insert(ctx, in, arrival)
+	case dynlookup.Updated: // 2: its values differ
+		return r.closeAndInsert(ctx, in, arrival, answer)
+	default: // 0: nothing has changed
+		return r.drop(ctx, in, arrival, answer)
+	}
+}
+
+// arrival is how a row stands to the current snapshot's earlier rows of its key.
+type arrival struct {
+	slot int
+	// repeat means that there were such rows, and tied that nothing orders this one after them.
+	repeat, tied bool
+}
+
+func (r *router) arrive(in *intake.Row, slot int) arrival {
+	if r.unique {
+		return arrival{slot: slot, repeat: !r.seen.add(slot)}
+	}
+	a := arrival{slot: slot, repeat: !r.seen.add(slot), tied: r.ties.Tied(in, slot)}
+	switch {
+	case a.repeat && r.duplicates != scdtype.DuplicatesHistory:
+		r.chosen.add(slot)
+	case !a.repeat && r.layout.Rules.Feed && r.cache.clock.cut(in.At) != in.At:
+		r.exactTimes[slot] = in.At
+	}
+	return a
+}
+
+// insert keeps the first row of a key that the cache did not have. There is no version to close.
+func (r *router) insert(ctx context.Context, in *intake.Row, a arrival) error {
+	return r.keep(ctx, in, a, storedVersion{})
+}
+
+// closeAndInsert keeps a row with the lookup's old values, by whose surrogate key the active version is closed.
+func (r *router) closeAndInsert(ctx context.Context, in *intake.Row, a arrival, answer answer) error {
+	if a.repeat && !r.kept.has(a.slot) {
+		if err := r.recoverDropped(ctx, in, answer); err != nil {
+			return err
+		}
+	}
+	return r.keep(ctx, in, a, answer.stored)
+}
+
+// drop lets an unchanged row go, unless the rules need it all the same.
+func (r *router) drop(ctx context.Context, in *intake.Row, a arrival, answer answer) error {
+	snapshot := r.snapshots[r.current]
+	switch {
+	case a.repeat && r.duplicates != scdtype.DuplicatesError && !r.storesUncompared:
+		return nil // it repeats the key's row before it
+	case !a.repeat && r.pending.Test(uint(a.slot)):
+		return nil // it repeats an earlier snapshot's row, which the rules will see again
+	case !a.repeat && r.holdsAt(answer.stored, snapshot.at):
+		snapshot.mark(answer.stored)
+		return nil
+	}
+	return r.closeAndInsert(ctx, in, a, answer)
+}
+
+// holdsAt reports whether the active version is known to hold at a snapshot's time.
+func (r *router) holdsAt(v storedVersion, at row.Time) bool {
+	rules := &r.layout.Rules
+	if rules.Feed {
+		return true // the lookup has compared the row's own time
+	}
+	// A start of first_start does not show when the key was first seen.
+	startIsMoved := v.start == rules.FirstStart && v.start != history.Never
+	return v.start <= at && (!startIsMoved || at >= r.lastSnapshot)
+}
+
+// recoverDropped keeps a stand-in for a key's first row. That was dropped as
+// unchanged, but matters now that another row of the key follows it.
+func (r *router) recoverDropped(ctx context.Context, in *intake.Row, answer answer) error {
+	if !r.pending.Test(uint(answer.Slot)) {
+		r.snapshots[r.current].unmark(answer.stored)
+	}
+	first := change{slot: answer.Slot, snapshot: r.current, dropped: true, row: r.cache.oldRow(answer)}
+	first.row.Part = in.Part
+	if exact, wasCut := r.exactTimes[answer.Slot]; wasCut {
+		first.row.At = exact
+	}
+	return r.queue.add(ctx, &first, answer.stored, true)
+}
+
+func (r *router) keep(ctx context.Context, in *intake.Row, a arrival, stored storedVersion) error {
+	r.kept.add(a.slot)
+	r.pending.Set(uint(a.slot))
+	return r.queue.add(ctx, &change{slot: a.slot, snapshot: r.current, tied: a.tied, row: *in}, stored, a.repeat)
+}
+
+// spare keeps a rejected row's key from being closed as missing.
+func (r *router) spare(rejected *intake.Row) {
+	if slot := r.cache.find(rejected.Key); slot >= 0 {
+		r.spared.add(slot)
+	}
+}
+
+func (r *router) traced(in *intake.Row, answer answer) scdtype.Traced {
+	values := make(row.Row, r.layout.Sourced)
+	values.Unpack(in.Values)
+	traced := scdtype.Traced{
+		Columns: r.layout.SourcedColumns(), Row: values.Clone(), Checksum: in.Sum.String(), NewLookupRow: int(answer.NewLookupRow),
+	}
+	if state := answer.Values[stateField]; state != nil && checksum.Sum(state) != deletedSum {
+		traced.OldChecksum = checksum.Sum(state).String()
+	}
+	if answer.stored.active && !r.pending.Test(uint(answer.Slot)) {
+		traced.OldSurrogateKey = answer.stored.id
+	}
+	return traced
+}

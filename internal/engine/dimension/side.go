@@ -1,0 +1,69 @@
+package dimension
+
+import (
+	"context"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+
+	"github.com/dimload/dimload/internal/engine/run"
+	"github.com/dimload/dimload/internal/engine/schema"
+	"github.com/dimload/dimload/internal/postgres/pg"
+	"github.com/dimload/dimload/internal/postgres/target"
+)
+
+// sideReaderAfter is how many batches make a second connection worth its cost.
+const sideReaderAfter = 2
+
+// sideReader lets a large run fetch versions on a second connection while the first
+// is busy writing. That shows the same rows, since the run holds the table's lock
+// and plans each key once.
+type sideReader struct {
+	run   *run.Run
+	table *target.Table
+	// possible is false if the run changes the table in other ways before it plans keys.
+	possible bool
+	batches  int
+	side     *pg.Tx
+}
+
+func newSideReader(r *run.Run, held *run.Table, l *schema.Layout) sideReader {
+	t := l.Table
+	rewrites := !l.Trusted && t.Checksum != "" || l.Stale || !t.Numbered() || len(t.Changes()) > 0
+	return sideReader{run: r, table: t, possible: held.Mode == run.Write && !held.Empty && !rewrites && t.DistributedBy == ""}
+}
+
+// next returns the transaction in which to fetch the next batch.
+func (s *sideReader) next(ctx context.Context) (pgx.Tx, error) {
+	s.batches++
+	if s.possible && s.batches == sideReaderAfter {
+		s.side = s.open(ctx)
+	}
+	if s.side != nil {
+		return s.side, nil
+	}
+	return s.run.Tx, s.run.Writes.Wait()
+}
+
+// open returns nil if no transaction can be had at once. Waiting behind DDL that
+// waits for this run would be a deadlock that the server cannot see.
+func (s *sideReader) open(ctx context.Context) *pg.Tx {
+	// A pool that has no connection to spare keeps its client waiting.
+	ctx, cancel := context.WithTimeout(ctx, time.Second)
+	defer cancel()
+	tx, err := s.run.DB.Begin(ctx, pgx.ReadOnly)
+	if err != nil {
+		return nil
+	}
+	if _, err := tx.Exec(ctx, run.PreferIndexes+"; lock table "+s.table.SQL()+" in access share mode nowait"); err != nil {
+		tx.Close()
+		return nil
+	}
+	return &tx
+}
+
+func (s *sideReader) close() {
+	if s.side != nil {
+		s.side.Close()
+	}
+}

@@ -1,0 +1,116 @@
+package dimension
+
+import (
+	"context"
+	"slices"
+
+	"github.com/dimload/dimload/internal/engine/history"
+	"github.com/dimload/dimload/internal/engine/intake"
+	"github.com/dimload/dimload/scd/row"
+)
+
+// snapshot is a source's state at one time: all of a plain load, or one file of a backfill.
+type snapshot struct {
+	at row.Time
+	// closes means that the keys which it lacks are to be closed.
+	closes bool
+	// rerun means that an earlier run had a snapshot at this time. interleaved
+	// means that one had a snapshot between this one and the one before it.
+	rerun, interleaved bool
+
+	// The fields below are written as rows are routed, so the planner does not read them.
+
+	// rows counts its rows, rejected ones too, and keys the keys that it has shown.
+	rows, keys int64
+	// suspended means that a rejected row's key could not be read, so that no key can be called missing.
+	suspended bool
+	// repeated has the observations that its unchanged rows made again.
+	repeated history.Marks
+}
+
+// complete reports whether a key that the snapshot lacks is absent.
+func (s *snapshot) complete() bool { return s.closes && !s.suspended }
+
+// mark notes that a row repeated the observation that the cache holds.
+func (s *snapshot) mark(v storedVersion) {
+	if v.event != 0 {
+		s.repeated.Events.Add(uint64(v.event))
+	} else {
+		s.repeated.Versions.Add(uint64(v.id))
+	}
+}
+
+func (s *snapshot) unmark(v storedVersion) {
+	if v.event != 0 {
+		s.repeated.Events.Remove(uint64(v.event))
+	} else {
+		s.repeated.Versions.Remove(uint64(v.id))
+	}
+}
+
+// setOwnTimes makes the snapshots of a source that is not stacked.
+func (m *mapping) setOwnTimes(ctx context.Context) error {
+	var times []row.Time
+	switch {
+	case len(m.input.Files) > 0:
+		for _, file := range m.input.Files {
+			times = append(times, row.TimeOf(file.At))
+		}
+	case !m.options.At.IsZero():
+		times = append(times, row.TimeOf(m.options.At))
+	default:
+		return m.setSnapshots(ctx, []row.Time{m.clock.present(m.run.Now, m.run.Table.Ledger.LastLoad)})
+	}
+	return m.setGivenTimes(ctx, times)
+}
+
+// setGivenTimes makes a snapshot for each of the times, which are in order.
+func (m *mapping) setGivenTimes(ctx context.Context, times []row.Time) error {
+	if len(times) == 0 {
+		return nil
+	}
+	if err := m.run.CheckNotAhead(times[len(times)-1].Time()); err != nil {
+		return err
+	}
+	cut, err := m.clock.cutAll(times)
+	if err != nil {
+		return err
+	}
+	return m.setSnapshots(ctx, cut)
+}
+
+func (m *mapping) setSnapshots(ctx context.Context, times []row.Time) error {
+	earlierRuns, err := m.run.Table.Ledger.LoadTimes(ctx, times[0])
+	if err != nil {
+		return err
+	}
+	passed := 0
+	for _, at := range times {
+		before, rerun := slices.BinarySearch(earlierRuns, at)
+		m.snapshots = append(m.snapshots, &snapshot{
+			at: at, closes: m.closes, rerun: rerun, interleaved: rerun || before > passed, repeated: history.NewMarks(),
+		})
+		passed = before
+	}
+	m.tally.reset(len(times))
+	return nil
+}
+
+// snapshotOf returns the snapshot that a row of a source that is not stacked belongs to.
+func (m *mapping) snapshotOf(r *intake.Row) int {
+	if len(m.input.Files) > 0 {
+		return r.Part
+	}
+	return 0
+}
+
+// nameOf names a snapshot for messages.
+func (m *mapping) nameOf(snapshot int) string {
+	switch {
+	case len(m.input.Files) > 0:
+		return m.input.Parts[snapshot].Name
+	case m.stacked:
+		return "the snapshot of " + m.snapshots[snapshot].at.String()
+	}
+	return "the load"
+}

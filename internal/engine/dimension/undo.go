@@ -1,0 +1,208 @@
+package dimension
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/dimload/dimload/internal/engine/history"
+	"github.com/dimload/dimload/internal/engine/run"
+	"github.com/dimload/dimload/internal/engine/schema"
+	"github.com/dimload/dimload/internal/postgres/ledger"
+	"github.com/dimload/dimload/internal/postgres/pg"
+	"github.com/dimload/dimload/internal/postgres/target"
+	"github.com/dimload/dimload/scd/row"
+	"github.com/dimload/dimload/scd/scdtype"
+)
+
+// Undo takes runs' writes and observations back.
+func Undo(ctx context.Context, db *pg.Database, d *scdtype.Dimension, o scdtype.UndoOptions) (scdtype.Undone, error) {
+	if err := d.Validate(); err != nil {
+		return scdtype.Undone{Dimension: d.Name}, err
+	}
+	if o.Confirm == nil {
+		return undo(ctx, db, d, o, run.Write, nil)
+	}
+	// No lock is held while someone decides.
+	preview, err := undo(ctx, db, d, o, run.Dry, nil)
+	if err != nil || !o.Confirm(preview) {
+		return preview, err
+	}
+	return undo(ctx, db, d, o, run.Write, preview.Runs)
+}
+
+// undo previews or does an undo. If confirmed is set, it must still begin with those runs.
+func undo(ctx context.Context, db *pg.Database, d *scdtype.Dimension, o scdtype.UndoOptions, mode run.Mode, confirmed []int64) (undone scdtype.Undone, err error) {
+	undone.Dimension = d.Name
+	job := run.Job{
+		Name: d.Name, Kind: "undo", Table: d.TableName(), Mode: mode, LockTimeout: o.LockTimeout, Memory: run.MemoryOf(o.Memory),
+	}
+	undone.RunID, err = run.Do(ctx, db, job, func(ctx context.Context, r *run.Run) error {
+		runs, err := undoable(ctx, r, d.Name, o.Run)
+		if err != nil {
+			return err
+		}
+		for _, each := range runs {
+			undone.Runs = append(undone.Runs, each.ID)
+		}
+		if confirmed != nil && confirmed[0] != undone.Runs[0] {
+			return fmt.Errorf("another run has changed %s since run %d was shown; nothing was taken back, so look again",
+				d.Name, confirmed[0])
+		}
+		if err := takeBack(ctx, r, d, &undone); err != nil {
+			return err
+		}
+		state := &r.Table.Ledger.State
+		state.Watermarks = run.EarlierWatermarks(state.Watermarks, runs[0].Watermarks)
+		r.Record.New, r.Record.Changed, r.Record.Deleted = undone.Added, undone.Restored, undone.Removed
+		return nil
+	})
+	return undone, err
+}
+
+// undoable returns the runs to take back, or says why there are none.
+func undoable(ctx context.Context, r *run.Run, name string, id int64) ([]ledger.Run, error) {
+	var asked *ledger.Run
+	if r.Table.HasLedger {
+		runs, err := r.Table.Ledger.Undoable(ctx, id)
+		if err != nil || len(runs) > 0 {
+			return runs, err
+		}
+		if asked, err = ledger.Find(ctx, r.Tx, id); err != nil {
+			return nil, err
+		}
+	}
+	switch {
+	case id == 0:
+		return nil, fmt.Errorf("no load of %s has changed its table and still stands, so there is nothing to undo", name)
+	case asked == nil:
+		return nil, fmt.Errorf("run %d does not exist; `dimload runs` lists those that do", id)
+	case asked.Name != name:
+		return nil, fmt.Errorf("run %d is a run of %s, not of %s", id, asked.Name, name)
+	case asked.UndoneBy != nil:
+		return nil, fmt.Errorf("run %d has already been undone, by run %d", id, *asked.UndoneBy)
+	case asked.Status != string(scdtype.StatusOK):
+		return nil, fmt.Errorf("run %d failed and wrote nothing, so there is nothing to undo", id)
+	case asked.Kind != "load" && asked.Kind != "backfill":
+		return nil, fmt.Errorf("run %d is an %s, which cannot be undone; load the data again instead", id, asked.Kind)
+	}
+	return nil, fmt.Errorf("run %d loaded a table that has since been emptied or replaced, or another one than %s",
+		id, r.Table.Catalog)
+}
+
+// takeBack takes undone.Runs back, and counts what that does.
+func takeBack(ctx context.Context, r *run.Run, d *scdtype.Dimension, undone *scdtype.Undone) error {
+	layout, err := r.StoredLayout(ctx, r.Table, schema.OfDimension(d), schema.Edit)
+	if err != nil {
+		return err
+	}
+	setTimeRules(layout, d)
+	store, err := Open(ctx, r, r.Table, layout)
+	if err != nil {
+		return err
+	}
+	defer store.Close()
+	past, err := r.Table.Ledger.PlanUndo(ctx, undone.Runs)
+	if err != nil {
+		return err
+	}
+
+	u := &undoer{store: store, past: past, undone: undone, sample: sample{layout: layout, exclude: d.Exclude}}
+	list := store.newKeyList()
+	defer list.close()
+	if err := u.listKeys(ctx, list); err != nil {
+		return err
+	}
+	if err := store.sweep(ctx, list, u); err != nil {
+		return err
+	}
+	undone.Sample = u.sample.changes
+	if !store.writes() {
+		return u.checkStranded(ctx)
+	}
+	if err := past.Record(ctx, r.ID); err != nil {
+		return err
+	}
+	r.Record.Wrote = store.wrote
+	return store.Finish(ctx)
+}
+
+// undoer is the sweeper that plans keys as they would be without the undone runs.
+type undoer struct {
+	store   *Store
+	past    *ledger.Undo
+	undoing *history.Undoing
+	undone  *scdtype.Undone
+	sample  sample
+	// stranded has, in a preview, the surrogate keys of the keys that would have no version left.
+	stranded      pg.Array
+	strandedCount int
+}
+
+// listKeys lists the keys that the undo can change.
+func (u *undoer) listKeys(ctx context.Context, list *keyList) error {
+	table, tx := u.store.table, u.store.run.Tx
+	chunk := make([]uint64, 64<<10)
+	for versions := u.past.Versions.ManyIterator(); ; {
+		count := versions.NextMany(chunk)
+		if count == 0 {
+			break
+		}
+		var ids pg.Array
+		for _, id := range chunk[:count] {
+			ids.AddInt(int64(id))
+		}
+		if err := table.ByID(ctx, tx, &ids, list.addVersion); err != nil {
+			return err
+		}
+	}
+	if len(u.past.Times) > 0 {
+		// Most of these versions belong to keys that are listed already, by a version that the runs wrote.
+		err := table.Bounded(ctx, tx, u.past.Times, u.store.Planner.FirstStart, func(v *target.Stored) error {
+			if u.past.Versions.Contains(uint64(v.ID)) {
+				return nil
+			}
+			return list.addVersion(v)
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return u.past.Keys(ctx, func(key []byte) error { return list.add(u.store.layout.SplitKey(key)) })
+}
+
+func (u *undoer) beginBatch(ctx context.Context, keys []wantedKey) error {
+	u.store.Planner.Past, u.undoing = u.past.For(u.store.fetcher.ids)
+	return u.store.fetcher.fetchImages(ctx, keys)
+}
+
+func (u *undoer) planKey(ctx context.Context, key row.Row, stored *history.Key) (*history.Plan, error) {
+	s := u.store
+	plan := s.Planner.Undo(stored, u.undoing)
+	u.undone.Removed += int64(len(plan.Deletes))
+	u.undone.Restored += int64(len(plan.Updates))
+	u.undone.Added += int64(len(plan.Inserts))
+	u.sample.add(key, plan)
+
+	leavesNone := len(plan.Inserts) == 0 && len(plan.Deletes) == len(stored.Versions)
+	if s.writes() || !s.held.Ledger.Referenced || !leavesNone {
+		return plan, nil
+	}
+	for _, v := range plan.Deletes {
+		u.stranded.Add(s.table.StoredKey(v, s.filling.table.Handles))
+		u.strandedCount++
+	}
+	if u.strandedCount < s.run.Memory.BatchRows() {
+		return plan, nil
+	}
+	return plan, u.checkStranded(ctx)
+}
+
+// checkStranded gives a preview the error with which facts would refuse the undo.
+func (u *undoer) checkStranded(ctx context.Context) error {
+	if u.strandedCount == 0 {
+		return nil
+	}
+	err := u.store.ForFacts().CheckRemoval(ctx, &u.stranded)
+	u.stranded, u.strandedCount = pg.Array{}, 0
+	return err
+}

@@ -1,0 +1,175 @@
+package dimension
+
+import (
+	"context"
+	"fmt"
+	"strconv"
+
+	"github.com/RoaringBitmap/roaring/v2/roaring64"
+
+	"github.com/dimload/dimload/checksum"
+	"github.com/dimload/dimload/internal/engine/facts/reference"
+	"github.com/dimload/dimload/internal/engine/history"
+	"github.com/dimload/dimload/internal/engine/run"
+	"github.com/dimload/dimload/internal/engine/schema"
+	"github.com/dimload/dimload/internal/postgres/pg"
+	"github.com/dimload/dimload/internal/postgres/target"
+	"github.com/dimload/dimload/scd/row"
+	"github.com/dimload/dimload/scd/scdtype"
+)
+
+// Verify checks a Type-2 table with nothing but read access, and calls found with each finding.
+func Verify(ctx context.Context, db *pg.Database, d *scdtype.Dimension, found func(scdtype.Finding) error) (scdtype.Verified, error) {
+	v := &verifier{found: found}
+	err := read(ctx, db, d, func(r *run.Run, l *schema.Layout) error {
+		v.layout = l
+		return v.checkTable(ctx, r)
+	})
+	return v.verified, err
+}
+
+// verifier goes through a table by key and time, holding one version at a time.
+type verifier struct {
+	layout       *schema.Layout
+	placeholders *roaring64.Bitmap
+	hasher       checksum.Hasher
+
+	found    func(scdtype.Finding) error
+	err      error
+	verified scdtype.Verified
+
+	// number counts the current key's versions. furthest is the one among them that ends last.
+	number   int64
+	furthest history.Version
+}
+
+func (v *verifier) checkTable(ctx context.Context, r *run.Run) (err error) {
+	table := v.layout.Table
+	if v.placeholders, err = readPlaceholders(ctx, r.Table.Ledger); err != nil {
+		return err
+	}
+	if table.Checksum != "" && !v.layout.Trusted && !r.Table.Empty {
+		v.note(nil, "unchecked", "the checksums were not checked: dimload did not write them for these columns, "+
+			"or this role may not read the dimload schema")
+	}
+	if err := table.InOrder(ctx, r.Tx, nil, v.checkVersion); err != nil {
+		return err
+	}
+	if err := table.Unidentified(ctx, r.Tx, v.reportUnidentified); err != nil || !r.Table.Ledger.Referenced {
+		return err
+	}
+	return reference.Dangling(ctx, r.Tx, table, func(column string, key row.Value, facts int64) error {
+		v.fault(nil, "fact", fmt.Sprintf("%s is %s in %d of its rows, and no version has that %s",
+			column, key, facts, table.SurrogateKey.Name))
+		return v.err
+	})
+}
+
+func (v *verifier) fault(about *target.Stored, kind, detail string) {
+	v.verified.Faults++
+	v.report(about, scdtype.Finding{Kind: kind, Detail: detail, Fault: true})
+}
+
+func (v *verifier) note(about *target.Stored, kind, detail string) {
+	v.verified.Notes++
+	v.report(about, scdtype.Finding{Kind: kind, Detail: detail})
+}
+
+func (v *verifier) report(about *target.Stored, finding scdtype.Finding) {
+	if about != nil {
+		for _, part := range about.Values[:v.layout.Table.Keys] {
+			finding.Key = append(finding.Key, part.Pointer())
+		}
+	}
+	if v.err == nil {
+		v.err = v.found(finding)
+	}
+}
+
+func (v *verifier) reportUnidentified(s *target.Stored) error {
+	column := v.layout.Table.SurrogateKey.Name
+	if s.Unidentified {
+		v.fault(s, "surrogate key", fmt.Sprintf("the version from %s has no %s", s.Start, column))
+	} else {
+		v.fault(s, "surrogate key", fmt.Sprintf("the %s %s is repeated", column, s.SurrogateKey()))
+	}
+	return v.err
+}
+
+func (v *verifier) checkVersion(s *target.Stored) error {
+	if v.verified.Keys == 0 || !v.layout.SameKey(v.furthest.Values, s.Values) {
+		v.verified.Keys++
+		v.number = 0
+	}
+	v.verified.Versions++
+	v.number++
+	v.checkBounds(s)
+	if v.number > 1 && s.Start <= s.End {
+		v.checkSuccession(s)
+	}
+	v.checkDerived(s)
+	v.checkChecksum(s)
+	if v.number == 1 || s.End >= v.furthest.End {
+		v.furthest = s.Version
+		v.furthest.Values = s.Values.Clone()
+	}
+	return v.err
+}
+
+func (v *verifier) checkBounds(s *target.Stored) {
+	switch {
+	case s.Start == history.Never:
+		v.fault(s, "no bound", fmt.Sprintf("version %s has no start", s.SurrogateKey()))
+	case s.End == target.Endless:
+		v.fault(s, "no bound", fmt.Sprintf("version %s has no end, and not the open end that active versions have", s.SurrogateKey()))
+	case s.End < s.Start:
+		v.fault(s, "end before start", fmt.Sprintf("version %s starts at %s and ends at %s", s.SurrogateKey(), s.Start, s.End))
+	}
+}
+
+// checkSuccession compares a version with its key's earlier ones.
+func (v *verifier) checkSuccession(s *target.Stored) {
+	before := &v.furthest
+	switch {
+	case s.End == history.Open && before.End == history.Open:
+		v.fault(s, "two active", fmt.Sprintf("two versions are active and overlap, from %s and from %s", before.Start, s.Start))
+	case s.Start < before.End && s.Start < s.End:
+		v.fault(s, "overlap", fmt.Sprintf("version %s starts at %s, inside the one from %s", s.SurrogateKey(), s.Start, before.Start))
+	case s.Start > before.End && before.Start <= before.End:
+		v.note(s, "gap", fmt.Sprintf("no version holds from %s to %s", before.End, s.Start))
+	case s.Start == before.End && v.layout.Rules.Same(before.Values, s.Values):
+		v.note(s, "equal versions", fmt.Sprintf("no tracked value changes at %s", s.Start))
+	}
+}
+
+func (v *verifier) checkDerived(s *target.Stored) {
+	rules := &v.layout.Rules
+	for i := v.layout.Sourced; i < len(s.Values); i++ {
+		c := &rules.Columns[i]
+		var kind string
+		var want row.Value
+		switch {
+		case c.Role == history.Flag && s.End == history.Open:
+			kind, want = "flag", rules.Active
+		case c.Role == history.Flag:
+			kind, want = "flag", rules.Inactive
+		case c.Role == history.Number:
+			kind, want = "version", strconv.AppendInt(nil, v.number, 10)
+		default:
+			continue
+		}
+		if !c.Equal(s.Values[i], want) {
+			v.fault(s, kind, fmt.Sprintf("version %s has %s in %s, not %s", s.SurrogateKey(), s.Values[i], c.Name, want))
+		}
+	}
+}
+
+func (v *verifier) checkChecksum(s *target.Stored) {
+	// A placeholder is passed over, since the unknown row may be one that the user has inserted.
+	if s.End != history.Open || !v.layout.Trusted || v.placeholders.Contains(uint64(s.ID)) {
+		return
+	}
+	if rules := &v.layout.Rules; s.Sum != rules.Sum(&v.hasher, s.Values, rules.Summed) {
+		v.fault(s, "checksum", "the active version's checksum does not match its values, so one of them was edited")
+	}
+}

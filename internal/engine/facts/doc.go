@@ -1,0 +1,12 @@
+// Package facts loads a fact table: each row gets the surrogate keys of the
+// versions that were in force at its time.
+//
+//	run.Input -> resolver -> [spool] -> writer
+//
+// The resolver finds each fact's versions, and rejects those that must have one
+// and do not. Unless the source vouches for its key, the facts then wait in a spool
+// until it has ended, since only the last row of a key counts. The writer inserts
+// the new facts, and updates those that differ.
+//
+// Package reference keeps stored facts right when a dimension's history changes.
+package facts

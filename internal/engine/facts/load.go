@@ -1,0 +1,152 @@
+package facts
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+
+	"github.com/dimload/dimload/internal/engine/intake"
+	"github.com/dimload/dimload/internal/engine/run"
+	"github.com/dimload/dimload/internal/engine/schema"
+	"github.com/dimload/dimload/internal/postgres/pg"
+	"github.com/dimload/dimload/scd/row"
+	"github.com/dimload/dimload/scd/scdtype"
+)
+
+// Load reads a fact's sources into its table.
+func Load(ctx context.Context, db *pg.Database, f *scdtype.Fact, o scdtype.Options) (scdtype.Result, error) {
+	err := f.Validate()
+	if err == nil && o.Trace != nil {
+		err = errors.New("Options.Trace does not apply to a fact, whose rows pass through no dynamic lookup")
+	}
+	if err != nil {
+		return scdtype.Result{Dimension: f.Name, Status: scdtype.StatusFailed}, err
+	}
+	job, sources := describe(f)
+	return run.Load(ctx, db, job, sources, o, &loader{fact: f, options: o})
+}
+
+// Migrate returns the DDL that a fact's table needs for its sources, and runs it if apply is set.
+func Migrate(ctx context.Context, db *pg.Database, f *scdtype.Fact, apply bool) ([]string, error) {
+	if err := f.Validate(); err != nil {
+		return nil, err
+	}
+	job, sources := describe(f)
+	return run.Migrate(ctx, db, job, sources, &loader{fact: f, options: scdtype.Options{DryRun: !apply}}, apply)
+}
+
+// describe returns a fact's settings as package run takes them.
+func describe(f *scdtype.Fact) (run.Job, run.Sources) {
+	job := run.Job{Name: f.Name, Kind: "fact", Table: f.TableName()}
+	for _, r := range f.References {
+		job.Dimensions = append(job.Dimensions, run.Lock{Table: r.Dimension.TableName(), Write: r.Unmatched.Provides()})
+	}
+	return job, run.Sources{
+		List: f.Sources, Amends: true, Settings: schema.OfFact(f), Zone: f.Location(), MaxRejects: f.MaxRejects, TimeSetting: "`at`",
+	}
+}
+
+// loader is a fact's part in a load.
+type loader struct {
+	fact    *scdtype.Fact
+	options scdtype.Options
+}
+
+// DDL implements run.Loader.
+func (l *loader) DDL(ctx context.Context, r *run.Run, in *run.Input) ([]string, error) {
+	table, err := l.openTable(ctx, r, in.Layout)
+	if err != nil {
+		return nil, err
+	}
+	defer table.close()
+	before, after, _ := table.sql.DDL()
+	return slices.Concat(before, after), nil
+}
+
+// Write implements run.Loader.
+func (l *loader) Write(ctx context.Context, r *run.Run, in *run.Input, result *scdtype.Result) error {
+	result.At = cmp.Or(l.options.At, r.Now)
+	if err := r.CheckNotAhead(result.At); err != nil {
+		return err
+	}
+	table, err := l.openTable(ctx, r, in.Layout)
+	if err != nil {
+		return err
+	}
+	defer table.close()
+	_, _, result.SchemaChanges = table.sql.DDL()
+	if err := in.Start(ctx); err != nil {
+		return err
+	}
+
+	resolver := newResolver(in, table, row.TimeOf(result.At))
+	writer := newWriter(r, table, resolver, result.At)
+	// A query may read the fact table, and an ALTER would wait for it for ever.
+	if in.Unique() && !table.infers() && result.SchemaChanges == nil {
+		err = stream(ctx, r, in, resolver, writer)
+	} else {
+		err = spoolAndWrite(ctx, r, in, resolver, writer)
+	}
+	if err != nil {
+		return err
+	}
+	if err := writer.finish(ctx); err != nil {
+		return err
+	}
+
+	result.New, result.Changed, result.Sample = writer.inserted, writer.updated, writer.sample
+	result.Unchanged = in.Accepted() - result.New - result.Changed
+	result.Warnings = append(result.Warnings, table.warnings()...)
+	if l.options.DryRun {
+		return nil
+	}
+	r.Record.Wrote = result.New+result.Changed > 0
+	return table.remember(ctx, r, writer.witness)
+}
+
+// stream writes each batch as soon as it is read.
+func stream(ctx context.Context, r *run.Run, in *run.Input, resolver *resolver, writer *writer) error {
+	return readBatches(ctx, in, newBatcher(r, resolver.table, func(b *batch) error {
+		if err := resolver.resolve(ctx, b); err != nil {
+			return err
+		}
+		return writer.write(ctx, b)
+	}))
+}
+
+// spoolAndWrite reads the source to its end, and then writes the last row of each key.
+func spoolAndWrite(ctx context.Context, r *run.Run, in *run.Input, resolver *resolver, writer *writer) error {
+	spool := newSpool(r, in, resolver.table)
+	defer spool.close()
+	err := readBatches(ctx, in, newBatcher(r, resolver.table, func(b *batch) error {
+		if err := resolver.resolve(ctx, b); err != nil {
+			return err
+		}
+		return spool.add(b)
+	}))
+	if err != nil {
+		return err
+	}
+	if err := spool.findReplaced(); err != nil {
+		return err
+	}
+	if err := spool.inferPlaceholders(ctx); err != nil {
+		return err
+	}
+	return spool.replay(newBatcher(r, resolver.table, func(b *batch) error { return writer.write(ctx, b) }))
+}
+
+func readBatches(ctx context.Context, in *run.Input, batcher *batcher) error {
+	err := in.Each(ctx, func(r *intake.Row) error {
+		if r.Bad != nil {
+			return nil
+		}
+		return batcher.add(r, nil)
+	})
+	if err != nil {
+		return err
+	}
+	in.Report(0, 1, true)
+	return batcher.flush()
+}

@@ -1,0 +1,68 @@
+package facts
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/dimload/dimload/dynlookup"
+	"github.com/dimload/dimload/internal/engine/facts/reference"
+	"github.com/dimload/dimload/scd/row"
+	"github.com/dimload/dimload/scd/scdtype"
+)
+
+// pointer is a column of surrogate keys during a run.
+type pointer struct {
+	settings  *scdtype.Reference
+	dimension *referenced
+	// positions are those of Match in a row. formats has one for each that must be read as the dimension's type.
+	positions []int
+	formats   []*row.Format
+
+	key  row.Row
+	text []byte
+}
+
+func (p *pointer) infers() bool { return p.settings.Unmatched == scdtype.UnmatchedInfer }
+
+// bind checks that the fact's columns can be compared with the dimension's key.
+func (p *pointer) bind(columns []row.Column, zone *time.Location) error {
+	p.key, p.formats, p.text = make(row.Row, len(p.positions)), make([]*row.Format, len(p.positions)), []byte{}
+	for i, key := range p.dimension.key {
+		from := columns[p.positions[i]]
+		if !canCompare(from.Type, key.Type) {
+			reason := fmt.Sprintf("%s is of type %s, and %s.%s of type %s, which cannot be compared",
+				from.Name, from.Type, p.dimension.name, key.Name, key.Type)
+			return wrongSetting(reason, "dimensions", p.settings.Column, "match")
+		}
+		if !from.Type.Widens(key.Type) {
+			p.formats[i] = row.Format{Zone: zone}.For(from)
+		}
+	}
+	return nil
+}
+
+func canCompare(a, b row.Type) bool {
+	kind, other := dynlookup.ComparedAs(a).Kind, dynlookup.ComparedAs(b).Kind
+	return kind == other || kind == row.KindText || other == row.KindText || a.IsTime() && b.IsTime()
+}
+
+// naturalKey returns a fact's key in the dimension's types. It is valid until the
+// next call, and nil if no row of the dimension could have it.
+func (p *pointer) naturalKey(values row.Row) row.Row {
+	p.text = p.text[:0]
+	for i, position := range p.positions {
+		p.key[i] = values[position]
+		if p.formats[i] == nil || p.key[i] == nil {
+			continue
+		}
+		text, err := p.dimension.key[i].Type.Parse(p.text, p.key[i], p.formats[i])
+		if err != nil {
+			return nil
+		}
+		p.key[i], p.text = text[len(p.text):], text
+	}
+	if reference.Blank(p.key) {
+		return nil
+	}
+	return p.key
+}

@@ -1,0 +1,138 @@
+package reference
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+
+	"github.com/dimload/dimload/internal/postgres/ledger"
+	"github.com/dimload/dimload/internal/postgres/pg"
+	"github.com/dimload/dimload/internal/postgres/target"
+	"github.com/dimload/dimload/scd/row"
+)
+
+// pointer is a reference whose table and columns are there.
+type pointer struct {
+	target.Pointer
+	reference ledger.Reference
+}
+
+// find describes the references, passing over those whose table or column is gone.
+// With lock, it keeps other writers out of their tables.
+func find(ctx context.Context, tx pgx.Tx, dimension *target.Table, references []ledger.Reference, lock bool) (pointers []*pointer, _ error) {
+	for _, r := range references {
+		table, err := pg.Resolve(ctx, tx, pg.Quote(r.Schema, r.Table))
+		if err == nil && lock && table.OID != 0 {
+			table, err = pg.LockTable(ctx, tx, table.SQL(), true)
+		}
+		if err != nil {
+			return nil, err
+		}
+		facts, err := target.Inspect(ctx, tx, table)
+		if err != nil {
+			return nil, err
+		}
+		zone, err := time.LoadLocation(r.Zone)
+		if err != nil {
+			return nil, fmt.Errorf("the times of %s: %w", table, err)
+		}
+		if len(r.Match) != dimension.Keys || slices.ContainsFunc(r.Match, func(name string) bool { return facts.Column(name) == nil }) {
+			r.Match = nil
+		}
+		p := target.Pointer{Facts: facts, Dimension: dimension, Column: facts.Column(r.Column), At: facts.Column(r.At), Zone: zone}
+		if p.Column != nil && p.At != nil {
+			pointers = append(pointers, &pointer{p, r})
+		}
+	}
+	return pointers, nil
+}
+
+// pointersTo finds all the fact columns that point to a dimension.
+func pointersTo(ctx context.Context, tx pgx.Tx, dimension *target.Table, lock bool) ([]*pointer, error) {
+	references, err := ledger.References(ctx, tx, dimension.Relation)
+	if err != nil {
+		return nil, err
+	}
+	return find(ctx, tx, dimension, references, lock)
+}
+
+// Dangling calls f with each surrogate key that facts point to and the dimension lacks.
+func Dangling(ctx context.Context, tx pgx.Tx, dimension *target.Table, f func(column string, key row.Value, facts int64) error) error {
+	pointers, err := pointersTo(ctx, tx, dimension, false)
+	for i := 0; i < len(pointers) && err == nil; i++ {
+		err = pointers[i].Dangling(ctx, tx, func(key row.Value, facts int64) error { return f(pointers[i].String(), key, facts) })
+	}
+	return err
+}
+
+// Detach points the facts of versions that are about to be erased to the unknown
+// row, and says so for each fact column. Without write it only says so.
+func (d *Dimension) Detach(ctx context.Context, surrogateKeys *pg.Array, write bool) (notes []string, err error) {
+	pointers, err := pointersTo(ctx, d.Run.Tx, d.Table, write)
+	if err != nil {
+		return nil, err
+	}
+	for _, p := range pointers {
+		var count int64
+		if err := p.Users(ctx, d.Run.Tx, surrogateKeys, func(_ row.Value, facts int64, _ row.Time) { count += facts }); err != nil {
+			return nil, err
+		}
+		if count == 0 {
+			continue
+		}
+		notes = append(notes, fmt.Sprintf("%d of the rows of %s: %s becomes the unknown row's; their other columns, any copy of the key among them, are yours to clean", count, p.Facts, p.Column.Name))
+		if write {
+			if err := d.pointToUnknown(ctx, p, surrogateKeys); err != nil {
+				return nil, err
+			}
+		}
+	}
+	return notes, nil
+}
+
+// pointToUnknown points the facts of some versions to the unknown row.
+func (d *Dimension) pointToUnknown(ctx context.Context, p *pointer, surrogateKeys *pg.Array) error {
+	unknown, err := d.Unknown(ctx)
+	if err != nil {
+		return err
+	}
+	if err := d.Flush(ctx); err != nil {
+		return err
+	}
+	_, err = p.Replace(ctx, d.Run.Tx, surrogateKeys, unknown)
+	return err
+}
+
+// strict reports that its facts get no row for a key that the dimension lacks.
+func (p *pointer) strict() bool {
+	return p.reference.Unmatched != ledger.UnmatchedInfer && p.reference.Unmatched != ledger.UnmatchedUnknown
+}
+
+func (p *pointer) strandedError() error {
+	return fmt.Errorf("facts in %s point to keys that would have no version left; delete those facts, or load them once with `unmatched: infer` or `unknown`, and try again", p)
+}
+
+// CheckRemoval returns the error that Repoint would give an undo that leaves keys
+// with no version. surrogateKeys are those of all their versions. It writes nothing.
+func (d *Dimension) CheckRemoval(ctx context.Context, surrogateKeys *pg.Array) error {
+	pointers, err := pointersTo(ctx, d.Run.Tx, d.Table, false)
+	if err != nil {
+		return err
+	}
+	for _, p := range pointers {
+		if !p.strict() {
+			continue
+		}
+		used := false
+		if err := p.Users(ctx, d.Run.Tx, surrogateKeys, func(row.Value, int64, row.Time) { used = true }); err != nil {
+			return err
+		}
+		if used {
+			return p.strandedError()
+		}
+	}
+	return nil
+}

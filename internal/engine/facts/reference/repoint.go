@@ -1,0 +1,139 @@
+package reference
+
+import (
+	"context"
+	"time"
+
+	"github.com/rs/zerolog"
+
+	"github.com/dimload/dimload/internal/engine/history"
+	"github.com/dimload/dimload/internal/engine/spill"
+	"github.com/dimload/dimload/internal/postgres/pg"
+	"github.com/dimload/dimload/scd/row"
+)
+
+// Repoint moves the facts, after the run has written its versions.
+func (t *Tracker) Repoint(ctx context.Context, d *Dimension) (err error) {
+	if t == nil || t.count == 0 {
+		return nil
+	}
+	defer t.Reset()
+	if d.Zone, err = time.LoadLocation(t.references[0].Zone); err != nil {
+		return err
+	}
+	r := &repointer{tracker: t, dimension: d}
+	if err := r.survey(ctx); err != nil {
+		return err
+	}
+
+	// Each batch of keys costs a pass over the facts.
+	var changes []change
+	err = t.changed.Each(func(record []byte, _ spill.Place) error {
+		c := t.read(record, d)
+		if len(c.deleted) == 0 && r.movesNoFact(c.since, c.keptStart) {
+			return nil
+		}
+		changes = append(changes, c)
+		if len(changes) < d.Run.Memory.BatchRows() {
+			return nil
+		}
+		err := r.repoint(ctx, changes)
+		changes = changes[:0]
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	return r.repoint(ctx, changes)
+}
+
+// repointer moves the facts of the keys that a Tracker has noted.
+type repointer struct {
+	tracker   *Tracker
+	dimension *Dimension
+	// newest is no earlier than the time of any fact that a change can concern.
+	newest row.Time
+	// unknown is the unknown row's surrogate key, or NULL if there is no such row.
+	unknown row.Value
+	// pointers is nil until facts must move. Their tables are locked then.
+	pointers []*pointer
+}
+
+// survey learns how late the facts reach, and whether any can be waiting for a key.
+// The ledger knows only dimload's own facts, so the tables are asked about others.
+func (r *repointer) survey(ctx context.Context) error {
+	d, tx := r.dimension, r.dimension.Run.Tx
+	pointers, err := find(ctx, tx, d.Table, r.tracker.references, false)
+	if err != nil {
+		return err
+	}
+	r.newest = history.Never
+	for _, p := range pointers {
+		newest, err := p.Newest(ctx, tx, d.instant(r.tracker.earliest))
+		if err != nil {
+			return err
+		}
+		r.newest = max(r.newest, newest)
+	}
+	exists, err := d.hasUnknown(ctx)
+	if exists {
+		r.unknown = d.surrogateKey(history.UnknownID)
+	}
+	return err
+}
+
+// movesNoFact reports that all facts are earlier than a change, and that so is
+// the start of a version for them to stay with. That is the ordinary load.
+func (r *repointer) movesNoFact(since, keptStart row.Time) bool {
+	return since > r.newest && keptStart < since
+}
+
+func (r *repointer) repoint(ctx context.Context, changes []change) error {
+	to, err := r.relocate(ctx, changes)
+	if err != nil || to.moves.Len() == 0 && to.arrived == nil && len(to.gone) == 0 {
+		return err
+	}
+	if r.pointers == nil {
+		if r.pointers, err = find(ctx, r.dimension.Run.Tx, r.dimension.Table, r.tracker.references, true); err != nil {
+			return err
+		}
+	}
+	for _, p := range r.pointers {
+		if err := r.apply(ctx, p, to); err != nil {
+			return err
+		}
+	}
+	if err := r.provideForOrphans(ctx, to.gone); err != nil || !r.tracker.constrained {
+		return err
+	}
+	return r.dimension.Table.Remove(ctx, r.dimension.Run.Tx, deletedBy(changes))
+}
+
+func deletedBy(changes []change) *pg.Array {
+	var deleted pg.Array
+	for _, c := range changes {
+		for _, surrogateKey := range c.deleted {
+			deleted.Add(surrogateKey)
+		}
+	}
+	return &deleted
+}
+
+func (r *repointer) apply(ctx context.Context, p *pointer, to *relocation) (err error) {
+	tx := r.dimension.Run.Tx
+	var adopted, moved int64
+	if to.arrived != nil && p.reference.Match != nil {
+		if adopted, err = p.Adopt(ctx, tx, p.reference.Match, r.unknown, to.arrived); err != nil {
+			return err
+		}
+	}
+	if to.moves.Len() > 0 {
+		if moved, err = p.Move(ctx, tx, &to.moves); err != nil {
+			return err
+		}
+	}
+	if adopted+moved > 0 {
+		zerolog.Ctx(ctx).Info().Stringer("column", p).Int64("moved", moved).Int64("no_longer_unknown", adopted).Msg("repointed facts")
+	}
+	return nil
+}

@@ -1,0 +1,153 @@
+package facts
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/dimload/dimload/internal/engine/intake"
+	"github.com/dimload/dimload/internal/engine/run"
+	"github.com/dimload/dimload/internal/postgres/ledger"
+	"github.com/dimload/dimload/scd/row"
+)
+
+// resolver finds the versions that facts point to.
+type resolver struct {
+	input *run.Input
+	table *table
+	// loadTime is the time of facts that have none of their own.
+	loadTime row.Time
+
+	values row.Row
+	text   []byte
+}
+
+func newResolver(in *run.Input, t *table, loadTime row.Time) *resolver {
+	return &resolver{input: in, table: t, loadTime: loadTime, values: make(row.Row, t.layout.Sourced)}
+}
+
+// resolve gives each fact the surrogate keys that the dimensions have for it, and
+// rejects one that lacks a version which it must have.
+func (r *resolver) resolve(ctx context.Context, b *batch) error {
+	if !r.table.hasOwnTimes() {
+		for i := range b.facts {
+			b.facts[i].row.At = r.loadTime
+		}
+	}
+	for n, p := range r.table.pointers {
+		if p.dimension.index == nil {
+			continue
+		}
+		unmatched, err := r.lookUp(ctx, b, n)
+		if err != nil {
+			return err
+		}
+		if p.settings.Unmatched.Provides() {
+			continue
+		}
+		for _, f := range unmatched {
+			if err := r.reject(f, p); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// provide finds rows for the facts that still have none: the placeholder that has
+// been added since, or else the unknown row.
+func (r *resolver) provide(ctx context.Context, b *batch) error {
+	for n, p := range r.table.pointers {
+		if p.dimension.index == nil || !p.settings.Unmatched.Provides() {
+			continue
+		}
+		unmatched, err := r.lookUp(ctx, b, n)
+		if err != nil {
+			return err
+		}
+		// A dry run has not written its placeholders, so it may not find them.
+		unmatched = slices.DeleteFunc(unmatched, func(f *fact) bool {
+			return p.infers() && p.dimension.held.Mode != run.Write && r.naturalKey(f, p) != nil
+		})
+		if len(unmatched) == 0 {
+			continue
+		}
+		unknown, err := p.dimension.versions.Unknown(ctx)
+		if err != nil {
+			return err
+		}
+		for _, f := range unmatched {
+			f.surrogateKeys[n] = unknown
+		}
+		if err := p.dimension.versions.Flush(ctx); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// lookUp fills in pointer n of the facts that lack it, and returns those for which the dimension has no version.
+func (r *resolver) lookUp(ctx context.Context, b *batch, n int) (unmatched []*fact, _ error) {
+	p := r.table.pointers[n]
+	var wanted []*fact
+	for i := range b.facts {
+		if f := &b.facts[i]; !f.done && f.surrogateKeys[n] == nil {
+			wanted = append(wanted, f)
+		}
+	}
+	if len(wanted) == 0 {
+		return nil, nil
+	}
+	keys := func(yield func(row.Row) bool) {
+		for _, f := range wanted {
+			if key := r.naturalKey(f, p); key != nil && !yield(key) {
+				return
+			}
+		}
+	}
+	index := p.dimension.index
+	if err := index.Fetch(ctx, keys, len(wanted), r.input.ExpectedRows()); err != nil {
+		return nil, err
+	}
+	for _, f := range wanted {
+		found := false
+		if key := r.naturalKey(f, p); key != nil {
+			r.text, found = index.Find(r.text[:0], key, f.row.At)
+		}
+		if found {
+			f.surrogateKeys[n] = b.keep(r.text)
+		} else {
+			unmatched = append(unmatched, f)
+		}
+	}
+	return unmatched, nil
+}
+
+// naturalKey returns a fact's key in a pointer's dimension, or nil. It leaves the fact's values in r.values.
+func (r *resolver) naturalKey(f *fact, p *pointer) row.Row {
+	r.values.Unpack(f.row.Values)
+	return p.naturalKey(r.values)
+}
+
+// reject sets aside a fact whose key a pointer's dimension lacks.
+func (r *resolver) reject(f *fact, p *pointer) error {
+	if p.dimension.awaits(r.naturalKey(f, p)) {
+		return nil
+	}
+	f.done = true
+	columns, part := r.table.columns, r.input.Parts[f.row.Part]
+	var key []string
+	for _, position := range p.positions {
+		key = append(key, fmt.Sprintf("%s=%s", columns[position].Name, r.values[position]))
+	}
+	reject := ledger.Reject{Source: part.Name, Line: f.row.Line, Column: columns[p.positions[0]].Name, Cells: map[string]*string{}}
+	reject.Reason = fmt.Sprintf("the dimension %s has no key %s; load it first, or set unmatched to infer or unknown",
+		p.dimension.name, strings.Join(key, ", "))
+	for i, v := range r.values {
+		reject.Cells[columns[i].Name] = v.Pointer()
+	}
+	return r.input.Reject(&intake.Bad{
+		Reject: reject, Key: r.table.layout.AppendKey(nil, r.values), Err: fmt.Errorf("%s: %s", part.Place(reject.Line), reject.Reason),
+	})
+}

@@ -1,0 +1,103 @@
+package run
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/rs/zerolog"
+
+	"github.com/dimload/dimload/internal/postgres/ledger"
+	"github.com/dimload/dimload/internal/postgres/pg"
+	"github.com/dimload/dimload/scd/scdtype"
+)
+
+// Loader is what a dimension's load and a fact's do differently.
+type Loader interface {
+	// Write reads the input to its end, and writes what follows from it. It fills in
+	// the result, but for the counts of rows read and rejected. A dry run writes nothing.
+	Write(ctx context.Context, r *Run, in *Input, result *scdtype.Result) error
+	// DDL returns the statements that the table needs before it can take the input.
+	DDL(ctx context.Context, r *Run, in *Input) ([]string, error)
+}
+
+// Load is Do for a run that reads sources. The options decide the job's mode, limits and scheduled time.
+func Load(ctx context.Context, db *pg.Database, job Job, sources Sources, o scdtype.Options, loader Loader) (scdtype.Result, error) {
+	started := time.Now()
+	failed := scdtype.Result{Dimension: job.Name, Status: scdtype.StatusFailed, DryRun: o.DryRun}
+	if err := sources.check(o); err != nil {
+		return failed, err
+	}
+	leave, err := db.Admit(ctx)
+	if err != nil {
+		return failed, err
+	}
+	defer leave()
+
+	job.Mode = modeOf(o.DryRun)
+	job.LockTimeout, job.Memory, job.Scheduled = o.LockTimeout, MemoryOf(o.Memory), o.Scheduled
+	result := scdtype.Result{Dimension: job.Name, Status: scdtype.StatusOK, DryRun: o.DryRun}
+	id, err := Do(ctx, db, job, func(ctx context.Context, r *Run) error {
+		return r.load(ctx, sources, o, loader, &result)
+	})
+	switch {
+	case errors.Is(err, ErrAlreadyRan):
+		result.Status, err = scdtype.StatusSkipped, nil
+	case err != nil:
+		failed.Read, failed.Warnings = result.Read, result.Warnings
+		result = failed
+	}
+	for _, warning := range result.Warnings {
+		zerolog.Ctx(ctx).Warn().Str("dimension", job.Name).Msg(warning)
+	}
+	result.RunID = id
+	result.Seconds = time.Since(started).Round(time.Millisecond).Seconds()
+	return result, err
+}
+
+func modeOf(dry bool) Mode {
+	if dry {
+		return Dry
+	}
+	return Write
+}
+
+// load is the order of a load under its lock: open, read and write, remember.
+func (r *Run) load(ctx context.Context, sources Sources, o scdtype.Options, loader Loader, result *scdtype.Result) error {
+	r.Record.Watermarks = r.Table.Ledger.State.Watermarks
+	in, err := r.open(ctx, sources, o)
+	if err != nil || in == nil {
+		return err
+	}
+	defer in.close()
+	result.Warnings = in.warnings()
+
+	err = loader.Write(ctx, r, in, result)
+	result.Read, result.Rejected = in.read, in.rejected
+	r.Record.Counts = ledger.Counts(result.Counts)
+	if err != nil || o.DryRun {
+		return err
+	}
+	if !result.At.IsZero() {
+		r.Record.LoadedAt = &result.At
+	}
+	return r.remember(ctx, in)
+}
+
+// remember writes the rejects to the ledger, and how far each source has been read.
+func (r *Run) remember(ctx context.Context, in *Input) error {
+	book := r.Table.Ledger
+	book.State.Watermarks = in.advanceWatermarks(book.State.Watermarks, r.Now)
+	if err := book.AddRejects(ctx, r.ID, &in.rejects); err != nil {
+		return fmt.Errorf("record the rejects: %w", err)
+	}
+	if in.sources.Backfill || len(in.Files) == 0 {
+		return nil
+	}
+	var names, digests []string
+	for _, file := range in.Files {
+		names, digests = append(names, file.Name), append(digests, file.Digest)
+	}
+	return book.AddFiles(ctx, r.ID, names, digests)
+}

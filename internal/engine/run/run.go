@@ -1,0 +1,201 @@
+package run
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+
+	"github.com/dimload/dimload/internal/postgres/ledger"
+	"github.com/dimload/dimload/internal/postgres/pg"
+	"github.com/dimload/dimload/scd/row"
+	"github.com/dimload/dimload/scd/scdtype"
+)
+
+// Mode says what a run may do to a table.
+type Mode uint8
+
+// The modes.
+const (
+	// Write has the table to itself.
+	Write Mode = iota
+	// Dry waits for writers as Write does, and writes nothing. A dry run's
+	// transaction is READ ONLY, since a rollback would not take back what sequences have issued.
+	Dry
+	// Read sees one moment, waits for nobody, and does without a ledger that the role may not read.
+	Read
+)
+
+// PreferIndexes tunes the planner for a batch of keys. That is a few thousand index
+// probes, for which the default costs would have it scan the whole table every time.
+const PreferIndexes = "set local random_page_cost = 0.5"
+
+// Job says what a run works on.
+type Job struct {
+	// Name is the dimension or fact, and Kind what the ledger calls the run.
+	Name, Kind string
+	Table      string
+	Mode       Mode
+	// Dimensions are the tables that a fact points to. They are locked before Table.
+	Dimensions  []Lock
+	LockTimeout time.Duration
+	Memory      Memory
+	// Scheduled is the scheduled time that the run stands for, or zero.
+	Scheduled time.Time
+	// Private keeps a failure out of the ledger, since its message might quote an erased key.
+	Private bool
+}
+
+// Run is one transaction, with the locks on its tables.
+type Run struct {
+	DB *pg.Database
+	Tx pg.Tx
+	// Writes has the transaction's bulk write that is under way.
+	Writes Background
+	Memory Memory
+	// Table is the job's table. Dimensions has one table for each of the job's.
+	Table      *Table
+	Dimensions []*Table
+	// Now is the server's clock, read under the lock.
+	Now time.Time
+	// ID is 0 for a run that does not write.
+	ID int64
+	// Record is what the ledger will list. The work fills in its counts.
+	Record ledger.Run
+}
+
+// ErrAlreadyRan means that a run has succeeded for the job's scheduled time.
+var ErrAlreadyRan = errors.New("the scheduled time has been run already")
+
+// Do is the life cycle of a run: lock, number, work, record, commit. It returns
+// the ID under which the run or its failure was recorded, or 0.
+func Do(ctx context.Context, db *pg.Database, job Job, work func(context.Context, *Run) error) (id int64, err error) {
+	r := newRun(db, job)
+	err = r.transact(ctx, job, work)
+	if err == nil {
+		return r.ID, nil
+	}
+	if job.Mode != Write || job.Private || errors.Is(err, ErrAlreadyRan) {
+		return 0, err
+	}
+	return r.recordFailure(ctx, err)
+}
+
+// Begin locks a job's tables for work that the ledger does not list. The caller closes the Run.
+func Begin(ctx context.Context, db *pg.Database, job Job) (*Run, error) {
+	r := newRun(db, job)
+	if err := r.begin(ctx, job); err != nil {
+		r.Close()
+		return nil, err
+	}
+	return r, nil
+}
+
+func newRun(db *pg.Database, job Job) *Run {
+	r := &Run{DB: db, Memory: job.Memory, Record: ledger.Run{Name: job.Name, Kind: job.Kind, StartedAt: time.Now()}}
+	if !job.Scheduled.IsZero() {
+		r.Record.ScheduledAt = &job.Scheduled
+	}
+	return r
+}
+
+func (r *Run) transact(ctx context.Context, job Job, work func(context.Context, *Run) error) error {
+	defer r.Close()
+	// Cancelling ends the sources and any write that a failure has left running.
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
+
+	if err := r.begin(ctx, job); err != nil {
+		return err
+	}
+	if job.Mode != Write {
+		return work(ctx, r)
+	}
+	if err := r.number(ctx, job); err != nil {
+		return err
+	}
+	if err := work(ctx, r); err != nil {
+		return err
+	}
+	return r.commit(ctx)
+}
+
+func (r *Run) begin(ctx context.Context, job Job) (err error) {
+	access, settings := pgx.ReadOnly, pg.LockTimeoutSQL(job.LockTimeout)+"; "+PreferIndexes
+	switch job.Mode {
+	case Write:
+		access = pgx.ReadWrite
+	case Read:
+		settings = "set transaction isolation level repeatable read; " + settings + "; savepoint ledger"
+	}
+	if r.Tx, err = r.DB.Begin(ctx, access); err != nil {
+		return err
+	}
+	if _, err := r.Tx.Exec(ctx, settings); err != nil {
+		return err
+	}
+	if job.Mode == Write {
+		if err := ledger.Ensure(ctx, r.Tx, r.DB, job.LockTimeout); err != nil {
+			return err
+		}
+	}
+	if r.Dimensions, err = r.lockDimensions(ctx, job); err != nil {
+		return err
+	}
+	if r.Table, err = r.lock(ctx, job.Table, job.Mode); err != nil {
+		return err
+	}
+	r.Now, _, err = ledger.Start(ctx, r.Tx, false)
+	return err
+}
+
+// number gives the run its ID, unless its scheduled time has been run. Under the
+// table's lock, a table's runs get their IDs in the order that they commit.
+func (r *Run) number(ctx context.Context, job Job) (err error) {
+	if !job.Scheduled.IsZero() {
+		ran, err := ledger.RanFor(ctx, r.Tx, job.Name, job.Scheduled)
+		if err != nil {
+			return err
+		}
+		if ran {
+			return ErrAlreadyRan
+		}
+	}
+	_, r.ID, err = ledger.Start(ctx, r.Tx, true)
+	return err
+}
+
+func (r *Run) commit(ctx context.Context) error {
+	if err := r.Writes.Wait(); err != nil {
+		return err
+	}
+	record := r.Record
+	record.ID, record.Status = r.ID, string(scdtype.StatusOK)
+	record.Seconds = time.Since(record.StartedAt).Seconds()
+	if err := r.Table.Ledger.Record(ctx, record); err != nil {
+		return err
+	}
+	if err := ledger.Commit(ctx, r.Tx, r.DB, r.Table.Catalog.Relation, record); err != nil {
+		return fmt.Errorf("%s: %w", r.Table.Catalog, err)
+	}
+	return nil
+}
+
+// Close ends the run. What was not committed is rolled back.
+func (r *Run) Close() {
+	_ = r.Writes.Wait() // the run has ended, or has its error already
+	if r.Tx.Tx != nil {
+		r.Tx.Close()
+	}
+}
+
+// CheckNotAhead refuses a load's time that is more than a day ahead of the server's clock.
+func (r *Run) CheckNotAhead(at time.Time) error {
+	if !at.After(r.Now.Add(24 * time.Hour)) {
+		return nil
+	}
+	return fmt.Errorf("the time %s UTC is more than a day ahead of the database's clock (%s); "+
+		"check Options.At or the snapshot's date", row.TimeOf(at), row.TimeOf(r.Now))
+}

@@ -1,0 +1,122 @@
+package run
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/dimload/dimload/internal/engine/schema"
+	"github.com/dimload/dimload/internal/postgres/ledger"
+	"github.com/dimload/dimload/scd/scdtype"
+	"github.com/dimload/dimload/scd/source"
+)
+
+// Sources says where a load's rows come from, and what to make of them.
+type Sources struct {
+	// List is read in order, as one. A drop folder stands for its files that are due.
+	List []source.Source
+	// Backfill means that the rows are of the past. They come from Snapshots
+	// instead of List, unless SnapshotColumn dates the rows of List.
+	Backfill       bool
+	Snapshots      []source.Snapshot
+	SnapshotColumn string
+	// Amends means that a drop folder's file may amend the rows of earlier ones,
+	// so that the files after one that has changed are due again.
+	Amends bool
+
+	Settings    *schema.Settings
+	Zone        *time.Location
+	Watermark   scdtype.Watermark
+	DeletedWhen scdtype.DeletedWhen
+	MaxRejects  int
+	// TimeSetting names the setting that gives rows their time, for messages.
+	TimeSetting string
+}
+
+// HasFolder reports whether one of the sources is a drop folder.
+func (s *Sources) HasFolder() bool {
+	return slices.ContainsFunc(s.List, func(from source.Source) bool {
+		_, isFolder := from.(source.Folder)
+		return isFolder
+	})
+}
+
+// check refuses an option that these sources could only ignore.
+func (s *Sources) check(o scdtype.Options) error {
+	limited := !o.From.IsZero() || !o.To.IsZero()
+	switch {
+	case s.Backfill && !o.At.IsZero():
+		return errors.New("Options.At does not apply to a backfill, in which each snapshot has its own time")
+	case limited && !s.Backfill && !s.HasFolder():
+		return errors.New("Options.From and Options.To choose among snapshots, so they need a backfill or a drop folder")
+	}
+	return o.Validate()
+}
+
+// chosen is a source that is to be read.
+type chosen struct {
+	source source.Source
+	// file is set for a dated file.
+	file *source.Snapshot
+}
+
+// choose lists what is to be read, with each drop folder replaced by its files that are due.
+func (s *Sources) choose(ctx context.Context, book *ledger.Table, o scdtype.Options) ([]chosen, error) {
+	if s.Backfill && s.SnapshotColumn == "" {
+		files := inRange(s.Snapshots, o)
+		if len(files) == 0 {
+			return nil, errors.New("there is no snapshot to load; check the files, Options.From and Options.To")
+		}
+		return files, nil
+	}
+	var all []chosen
+	for _, from := range s.List {
+		folder, isFolder := from.(source.Folder)
+		if !isFolder {
+			all = append(all, chosen{source: from})
+			continue
+		}
+		files, err := s.dueFiles(ctx, folder, book, o.Full)
+		if err != nil {
+			return nil, err
+		}
+		all = append(all, inRange(files, o)...)
+	}
+	return all, nil
+}
+
+// dueFiles returns a folder's files that are new or have changed.
+func (s *Sources) dueFiles(ctx context.Context, folder source.Folder, book *ledger.Table, full bool) ([]source.Snapshot, error) {
+	files, err := folder.Snapshots(ctx, s.Zone)
+	if err != nil || full {
+		return files, err
+	}
+	loaded, err := book.Files(ctx)
+	if err != nil {
+		return nil, err
+	}
+	var due []source.Snapshot
+	for _, file := range files {
+		digest, seen := loaded[file.Name]
+		if !seen || digest != file.Digest || s.Amends && len(due) > 0 {
+			due = append(due, file)
+		}
+	}
+	return due, nil
+}
+
+// inRange returns the files between Options.From and Options.To, oldest first.
+func inRange(files []source.Snapshot, o scdtype.Options) (wanted []chosen) {
+	for _, file := range files {
+		if isInRange(file.At, o) {
+			wanted = append(wanted, chosen{source: file.Source, file: &file})
+		}
+	}
+	slices.SortStableFunc(wanted, func(a, b chosen) int { return a.file.At.Compare(b.file.At) })
+	return wanted
+}
+
+func isInRange(at time.Time, o scdtype.Options) bool {
+	return (o.From.IsZero() || !at.Before(o.From)) && (o.To.IsZero() || !at.After(o.To))
+}

@@ -1,0 +1,119 @@
+package run
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/dimload/dimload/internal/postgres/ledger"
+	"github.com/dimload/dimload/internal/postgres/pg"
+	"github.com/dimload/dimload/internal/postgres/target"
+)
+
+// Table is a table that a run holds, with its ledger.
+type Table struct {
+	Mode    Mode
+	Catalog *target.Catalog
+	Ledger  *ledger.Table
+	// HasLedger means that there is a dimload schema to read.
+	HasLedger bool
+	// Empty means that the table had no rows, or was not there.
+	Empty bool
+}
+
+// Lock asks for a dimension's table on behalf of a fact.
+type Lock struct {
+	Table string
+	// Write means that the run may add rows. Otherwise it only keeps other runs from changing the table.
+	Write bool
+}
+
+// lockDimensions takes the locks in the order of the tables' names, so that no
+// two runs wait for each other. Two Locks on one table share its Table.
+func (r *Run) lockDimensions(ctx context.Context, job Job) ([]*Table, error) {
+	names, writes := make([]string, len(job.Dimensions)), map[string]bool{}
+	for i, lock := range job.Dimensions {
+		relation, err := pg.Resolve(ctx, r.Tx, lock.Table)
+		if err != nil {
+			return nil, err
+		}
+		names[i] = relation.SQL()
+		writes[names[i]] = writes[names[i]] || lock.Write
+	}
+
+	locked := map[string]*Table{}
+	inAnyCase := func(a, b string) int { return cmp.Compare(strings.ToLower(a), strings.ToLower(b)) }
+	for _, name := range slices.SortedFunc(maps.Keys(writes), inAnyCase) {
+		mode := Dry
+		if writes[name] {
+			mode = job.Mode
+		}
+		table, err := r.lock(ctx, name, mode)
+		if err != nil {
+			return nil, err
+		}
+		locked[name] = table
+	}
+
+	tables := make([]*Table, len(names))
+	for i, name := range names {
+		tables[i] = locked[name]
+	}
+	return tables, nil
+}
+
+// lock takes a table's lock, and reads what is known of the table.
+func (r *Run) lock(ctx context.Context, name string, mode Mode) (*Table, error) {
+	var relation pg.Relation
+	var err error
+	if mode == Read {
+		relation, err = pg.Resolve(ctx, r.Tx, name)
+	} else {
+		relation, err = pg.LockTable(ctx, r.Tx, name, mode == Write)
+	}
+	if err != nil {
+		return nil, err
+	}
+
+	t := &Table{Mode: mode, Ledger: ledger.Unknown(r.Tx)}
+	err = t.openLedger(ctx, r.Tx, relation)
+	if mode == Read && pg.Code(err) == insufficientPrivilege {
+		_, err = r.Tx.Exec(ctx, "rollback to ledger")
+	}
+	if err != nil {
+		return nil, err
+	}
+	if t.Catalog, err = target.Inspect(ctx, r.Tx, relation); err != nil {
+		return nil, err
+	}
+	if t.Empty, err = t.Catalog.Empty(ctx, r.Tx); err != nil {
+		return nil, err
+	}
+	return t, t.reconcile(ctx, r.Tx)
+}
+
+const insufficientPrivilege = "42501"
+
+func (t *Table) openLedger(ctx context.Context, tx pg.Tx, relation pg.Relation) error {
+	// A run that writes has migrated the schema already.
+	if t.Mode != Write {
+		if _, current, err := ledger.Version(ctx, tx); err != nil || !current {
+			return err
+		}
+	}
+	book, err := ledger.Open(ctx, tx, relation)
+	if err != nil {
+		return err
+	}
+	t.Ledger, t.HasLedger = book, true
+	if t.Mode != Write {
+		return nil
+	}
+	return book.Enter(ctx, relation)
+}
+
+// NeedsAnalyze reports whether a run has added so many rows to a table that the
+// next run's searches would be planned badly without new statistics.
+func NeedsAnalyze(added, before int64) bool { return added > 1000+before/2 }

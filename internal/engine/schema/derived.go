@@ -1,0 +1,103 @@
+package schema
+
+import (
+	"fmt"
+
+	"github.com/dimload/dimload/internal/engine/history"
+	"github.com/dimload/dimload/scd/row"
+)
+
+// addDerived appends the columns that follow from a key's versions. A load adds
+// those that the table lacks, and other runs leave them out.
+func (d *Draft) addDerived() error {
+	t, meta := d.Table, d.settings.Meta
+	for i, c := range t.Values[:d.layout.Sourced] {
+		settings := d.settings.Column(c.Name)
+		if d.layout.Position(settings.Name) != i {
+			continue // these are the settings of another column with a like name
+		}
+		d.addDerivedColumn(settings.Previous, history.Previous, i, c.Type)
+		d.addDerivedColumn(settings.Current, history.Current, i, c.Type)
+	}
+	d.addDerivedColumn(meta.Version, history.Number, 0, row.MustType("integer"))
+	flagType := row.MustType("boolean")
+	if meta.FlagValues != [2]string{} {
+		flagType = row.MustType("text")
+	}
+	d.addDerivedColumn(meta.CurrentFlag, history.Flag, 0, flagType)
+
+	for _, c := range t.Values[d.layout.Sourced:] {
+		followed := t.Values[c.Of]
+		if d.loading != nil && copiesValues(c.Role) && !followed.Type.Widens(c.Type) {
+			return refuse("%s.%s has the type %s, which cannot hold the values of %s, a %s; alter it, or name another column",
+				t, c.Name, c.Type, followed.Name, followed.Type)
+		}
+		if c.Role == history.Flag {
+			d.chooseFlags(c.Column)
+		}
+	}
+	return nil
+}
+
+// copiesValues reports whether a derived column holds another column's values.
+func copiesValues(role history.Role) bool { return role == history.Previous || role == history.Current }
+
+func (d *Draft) addDerivedColumn(name string, role history.Role, of int, kind row.Type) {
+	stored := d.Table.Find(fit(name))
+	if name == "" || stored == nil && d.loading == nil {
+		return
+	}
+	// The table's type rules, unless a load widens the column along with the one that it follows.
+	if stored != nil && (d.loading == nil || !copiesValues(role) || !widens(stored.Type, kind)) {
+		kind = stored.Type
+	}
+	column := row.Column{Name: d.storedName(name), Type: kind}
+	d.Table.Values = append(d.Table.Values, history.Column{Column: column, Role: role, Of: of})
+}
+
+// chooseFlags takes the flag's values from the settings, else from the ledger, or asks for them.
+func (d *Draft) chooseFlags(flag row.Column) {
+	var none [2]string
+	state := &d.layout.State
+	switch {
+	case d.settings.Meta.FlagValues != none:
+		state.Flags = d.settings.Meta.FlagValues
+	case state.Derived[flag.Name] == "" || state.Flags == none:
+		d.Questions.Flag = &flag
+	}
+}
+
+// parseFlags gives the rules the flag's values, if there is a flag.
+func (l *Layout) parseFlags() error {
+	for _, flag := range l.Table.Values {
+		if flag.Role != history.Flag {
+			continue
+		}
+		for i, into := range []*row.Value{&l.Rules.Active, &l.Rules.Inactive} {
+			text := l.State.Flags[i]
+			value, err := flag.Type.Parse([]byte{}, row.Text(text), nil)
+			if err != nil {
+				return refuse("meta.flag_values: %s is a %s, and %q does not fit it: %w", flag.Name, flag.Type, text, err)
+			}
+			*into = value
+		}
+	}
+	return nil
+}
+
+// findRederived notes how each derived column is computed, and lists those for which that is new.
+func (d *Draft) findRederived() {
+	was, is := d.existing.State.Derived, map[string]string{}
+	for _, c := range d.Table.Values[d.layout.Sourced:] {
+		is[c.Name] = fmt.Sprint(c.Role)
+		if copiesValues(c.Role) {
+			is[c.Name] += " " + d.Table.Values[c.Of].Name
+		}
+		unchanged := was[c.Name] == is[c.Name] && d.Table.Column(c.Name) != nil
+		if !unchanged && !d.existing.Empty {
+			d.rederived = append(d.rederived, c.Name)
+			d.askPopulated(c.Name)
+		}
+	}
+	d.layout.State.Derived = is
+}

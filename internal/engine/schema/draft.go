@@ -1,0 +1,132 @@
+package schema
+
+import (
+	"slices"
+
+	"github.com/dimload/dimload/internal/engine/history"
+	"github.com/dimload/dimload/internal/postgres/ledger"
+	"github.com/dimload/dimload/internal/postgres/target"
+	"github.com/dimload/dimload/scd/row"
+)
+
+// Existing is what is known of a table without reading its rows.
+type Existing struct {
+	Catalog *target.Catalog
+	// LedgerID is 0 if the ledger does not know the table. State is then zero.
+	LedgerID int32
+	State    ledger.State
+	// Empty means that the table has no rows, or is not there.
+	Empty bool
+}
+
+// Questions are what only a table's rows can tell. An ordinary load has none.
+type Questions struct {
+	// OpenEnds asks how the table spells the end of its active versions.
+	OpenEnds bool
+	// Flag, if set, asks which values this column has on active and on closed versions.
+	Flag *row.Column
+	// Populated asks which of these columns have any value.
+	Populated []string
+}
+
+// Answers answer Questions.
+type Answers struct {
+	OpenEnds  []string
+	Flags     [2]string
+	Populated map[string]bool
+}
+
+// Draft is a layout that waits for the answers to its questions.
+type Draft struct {
+	// Table has all the columns already.
+	Table     *target.Table
+	Questions Questions
+
+	layout   *Layout
+	settings *Settings
+	existing Existing
+	// loading is nil for a table that is opened as it stands.
+	loading *Loading
+
+	// arriving has the positions of the columns that this run is the first to load.
+	arriving []int
+	// unsourced has the columns of an adopted table that no source has.
+	unsourced []string
+	// rederived has the derived columns that are new, or that now follow another column.
+	rederived []string
+}
+
+func newDraft(s *Settings, existing Existing) (*Draft, error) {
+	table := &target.Table{Catalog: existing.Catalog, Keys: len(s.Key), Ledger: existing.LedgerID}
+	d := &Draft{Table: table, settings: s, existing: existing, layout: &Layout{
+		Table: table, State: existing.State, Rules: history.Rules{FirstStart: history.Never}, EffectiveAt: -1, Watermark: -1,
+	}}
+	if s.isFact() {
+		return d, nil
+	}
+	return d, d.addBookkeeping()
+}
+
+// askPopulated asks whether a column has any value. One that the table lacks has none.
+func (d *Draft) askPopulated(name string) {
+	if d.Table.Column(name) != nil {
+		d.Questions.Populated = append(d.Questions.Populated, name)
+	}
+}
+
+// Complete returns the layout. The Draft is of no further use.
+func (d *Draft) Complete(answers Answers) (*Layout, error) {
+	l := d.layout
+	if d.Questions.OpenEnds {
+		l.Table.OpenEnds = answers.OpenEnds
+	}
+	l.State.OpenEnd, l.State.OpenEnds = d.settings.Meta.OpenEnd, l.Table.OpenEnds
+	if d.Questions.Flag != nil {
+		l.State.Flags = answers.Flags
+	}
+	if err := l.parseFlags(); err != nil {
+		return nil, err
+	}
+	if d.loading == nil {
+		l.index()
+		return l, nil
+	}
+	if err := d.completeLoad(answers.Populated); err != nil {
+		return nil, err
+	}
+	l.index()
+	d.remember()
+	return l, nil
+}
+
+// storedName returns the table's own name for a column, or the name to give a new one.
+func (d *Draft) storedName(name string) string {
+	if c := d.Table.Find(fit(name)); c != nil && name != "" {
+		return c.Name
+	}
+	return fit(name)
+}
+
+// has reports whether the layout has a column of exactly that name.
+func (d *Draft) has(name string) bool {
+	return slices.ContainsFunc(d.Table.Values, func(c history.Column) bool { return c.Name == name })
+}
+
+// keyNames returns the key's columns as the ledger lists them.
+func (d *Draft) keyNames() (names []string) {
+	for _, c := range d.Table.Values[:d.Table.Keys] {
+		names = append(names, c.Name)
+	}
+	slices.Sort(names)
+	return names
+}
+
+// checkKey refuses another key than the one that the history was kept by.
+func (d *Draft) checkKey() error {
+	was, is := d.existing.State.Key, d.keyNames()
+	renamed := slices.ContainsFunc(was, func(name string) bool { return d.Table.Column(name) == nil })
+	if was == nil || slices.Equal(was, is) || renamed && len(was) == len(is) {
+		return nil
+	}
+	return refuse("%s keeps its history by the key %v, not %v; set `key` back, or load another table", d.Table, was, is)
+}

@@ -1,0 +1,218 @@
+package schema
+
+import (
+	"maps"
+	"slices"
+
+	"github.com/dimload/dimload/internal/engine/history"
+	"github.com/dimload/dimload/scd/row"
+	"github.com/dimload/dimload/scd/scdtype"
+	"github.com/dimload/dimload/scd/source"
+)
+
+// Source is an open source.
+type Source struct {
+	source.Info
+	// Snapshot numbers the run's snapshot that it belongs to.
+	Snapshot int
+}
+
+// Loading is the run that a table is laid out for.
+type Loading struct {
+	Sources []Source
+	Run     int64
+}
+
+// ForLoad lays out a table for its sources.
+func ForLoad(s *Settings, existing Existing, loading Loading) (*Draft, error) {
+	d, err := newDraft(s, existing)
+	if err != nil {
+		return nil, err
+	}
+	d.loading = &loading
+	if err := d.addSourced(); err != nil {
+		return nil, err
+	}
+	if !existing.Empty {
+		if err := d.checkKey(); err != nil {
+			return nil, err
+		}
+	}
+	if err := d.checkUnsourced(); err != nil {
+		return nil, err
+	}
+	if err := d.addDerived(); err != nil {
+		return nil, err
+	}
+	d.findRederived()
+	if !s.isFact() {
+		d.addKept()
+	}
+
+	l := d.layout
+	if s.EffectiveAt != "" {
+		l.EffectiveAt = l.Position(s.EffectiveAt)
+	}
+	if s.Watermark != "" {
+		l.Watermark = l.Position(s.Watermark)
+	}
+	if s.DistributeBy != "" && !d.Table.Exists() {
+		d.Table.DistributedBy = d.Table.Values[l.Position(s.DistributeBy)].Name
+	}
+	return d, nil
+}
+
+// addSourced appends the columns that the sources give, the key first.
+func (d *Draft) addSourced() error {
+	inputs, err := d.match()
+	if err != nil {
+		return err
+	}
+	d.layout.Inputs = make([][]int, len(d.loading.Sources))
+	for _, in := range inputs {
+		if err := d.addInput(in); err != nil {
+			return err
+		}
+	}
+	d.layout.Sourced = len(d.Table.Values)
+	return nil
+}
+
+// addInput adds a source's column to the layout, unless new_columns says otherwise.
+func (d *Draft) addInput(in input) error {
+	t := d.Table
+	isKey := len(t.Values) < t.Keys
+	stored := t.Column(in.name)
+	switch {
+	case stored != nil && stored.Generated && !isKey:
+		return nil
+	case stored != nil || !t.Exists():
+	case isKey:
+		return refuse("%s has no column %s, which is part of the key; "+
+			"check `key`, or set `from` to load it under the table's name", t, in.name)
+	case in.named:
+	case d.settings.NewColumns == scdtype.NewColumnsIgnore:
+		return nil
+	case d.settings.NewColumns == scdtype.NewColumnsError:
+		return refuse("the source has a new column %s, and new_columns is error; "+
+			"exclude it, or name it under `columns` to add it", in.name)
+	}
+
+	kind, err := d.typeOf(in, stored)
+	if err != nil {
+		return err
+	}
+	c := history.Column{Column: row.Column{Name: in.name, Type: kind}, IgnoreNulls: in.settings.IgnoreNulls}
+	if in.named {
+		c.Role = d.settings.role(in.settings)
+	}
+	_, loadedBefore := d.existing.State.Columns[in.name]
+	if !d.existing.Empty && !isKey && (!loadedBefore || stored == nil) {
+		d.layout.Grown = true
+		if d.arrivingRole(c.Role) != c.Role {
+			d.arriving = append(d.arriving, len(t.Values))
+			d.askPopulated(c.Name)
+		}
+	}
+	t.Values = append(t.Values, c)
+	typed := false
+	for n, position := range in.positions {
+		d.layout.Inputs[n] = append(d.layout.Inputs[n], position)
+		typed = typed || position >= 0 && d.loading.Sources[n].Columns[position].Type.Name != ""
+	}
+	d.layout.Typed = append(d.layout.Typed, typed)
+	return nil
+}
+
+// arrivingRole returns a column's role in the run that first gives it values.
+func (d *Draft) arrivingRole(role history.Role) history.Role {
+	switch {
+	case role == history.Fixed:
+		return history.Overwrite // or it would keep NULL for ever
+	case role == history.Tracked && d.settings.NewColumns == scdtype.NewColumnsFill:
+		return history.Filled
+	}
+	return role
+}
+
+// checkUnsourced refuses to leave a column NULL in new versions without being told to.
+func (d *Draft) checkUnsourced() error {
+	t, state := d.Table, &d.existing.State
+	reserved, skip := d.reserved(), d.settings.Skip()
+	for _, c := range t.Columns {
+		if d.has(c.Name) {
+			continue
+		}
+		if d.settings.Meta.Like == "dbt" && row.SameName(c.Name, "dbt_is_deleted") {
+			// Left out, it would keep a key that returns unchanged marked as deleted for ever.
+			return refuse(`%s marks deletions in %s, which must go on being tracked; `+
+				`add %[2]s: {expr: '"False"'} under columns, and set missing: close`, t, c.Name)
+		}
+		leftOut := skip != nil && skip(c.Name) || row.HasName(d.settings.Unstored, c.Name)
+		if leftOut || c.Generated || slices.Contains(reserved, c.Name) {
+			continue
+		}
+		if _, loadedBefore := state.Columns[c.Name]; loadedBefore {
+			return lacks(d.loading.Sources[0].Name, c.Name)
+		}
+		adopting := state.Key == nil && !d.settings.isFact()
+		if adopting && !c.Defaulted {
+			d.unsourced = append(d.unsourced, c.Name)
+			d.askPopulated(c.Name)
+		}
+	}
+	return nil
+}
+
+func lacks(source, column string) error {
+	return refuse("%s has no column %s; if it was renamed set `from`, and if it is gone exclude it or make it `optional`",
+		source, column)
+}
+
+// completeLoad makes the decisions that depend on which columns have values.
+func (d *Draft) completeLoad(populated map[string]bool) error {
+	for _, name := range d.unsourced {
+		if populated[name] {
+			return refuse("%s has values in the column %s, which %s lacks; exclude it to leave it NULL in new versions, "+
+				"set `from` if the source has another name for it, or name it under `meta` if it is a flag, "+
+				"a version number or a checksum", d.Table, name, d.loading.Sources[0].Name)
+		}
+	}
+	for _, i := range d.arriving {
+		if c := &d.Table.Values[i]; !populated[c.Name] {
+			c.Role = d.arrivingRole(c.Role)
+		}
+	}
+	// On adoption, a derived column that another tool has filled is taken as it stands.
+	adopting := d.existing.State.Key == nil
+	d.layout.Stale = slices.ContainsFunc(d.rederived, func(name string) bool { return !adopting || !populated[name] })
+	return nil
+}
+
+// remember brings the layout's State up to date with what this run loads.
+func (d *Draft) remember() {
+	l, state := d.layout, &d.layout.State
+	columns := map[string]int64{}
+	for _, c := range d.Table.Values[:l.Sourced] {
+		firstRun, loadedBefore := state.Columns[c.Name]
+		if !loadedBefore {
+			firstRun = d.loading.Run
+		}
+		columns[c.Name] = firstRun
+	}
+	state.Key, state.Columns, state.Recipe = d.keyNames(), columns, l.Recipe()
+
+	sourceTypes := map[string]map[string]string{}
+	maps.Copy(sourceTypes, state.SourceTypes)
+	for n, s := range d.loading.Sources {
+		if !s.Live {
+			continue
+		}
+		types := map[string]string{}
+		for _, c := range s.Columns {
+			types[c.Name] = c.Type.Name
+		}
+		sourceTypes[sourceID(n, s)] = types
+	}
+	state.SourceTypes = sourceTypes
+}

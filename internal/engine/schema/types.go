@@ -1,0 +1,89 @@
+package schema
+
+import (
+	"cmp"
+	"fmt"
+	"regexp"
+
+	"github.com/dimload/dimload/internal/postgres/target"
+	"github.com/dimload/dimload/scd/row"
+)
+
+// typeOf returns the type that a source's column has after this run. It differs from
+// the table's only where the column is to be widened.
+func (d *Draft) typeOf(in input, stored *target.Column) (row.Type, error) {
+	var set row.Type
+	if in.settings.Type != "" {
+		set = row.MustType(in.settings.Type) // validated with the settings
+	}
+	switch {
+	case stored == nil && set.Name != "":
+		return set, nil
+	case stored == nil:
+		return widest(in, d.loading.Sources), nil
+	case set.Name == "":
+		return d.followSource(in, stored)
+	case canWiden(stored, set):
+		return set, nil
+	case stored.Type != set:
+		warning := fmt.Sprintf("%s.%s is a %s, which rules over `type: %s`; alter the column to change it",
+			d.Table, in.name, stored.Type, set)
+		d.layout.Warnings = append(d.layout.Warnings, warning)
+	}
+	return stored.Type, nil
+}
+
+// canWiden spares enums and domains, whose checks an ALTER would drop.
+func canWiden(stored *target.Column, to row.Type) bool {
+	return stored.Declared == stored.Type.Name && widens(stored.Type, to)
+}
+
+var sized = regexp.MustCompile(`^(bit varying|time|interval)(?:\((\d+)\))?(.*)$`)
+
+// widens adds to Type.Widens the types that hold every value, but may print it otherwise.
+func widens(from, to row.Type) bool {
+	a, b := sized.FindStringSubmatch(from.Name), sized.FindStringSubmatch(to.Name)
+	if from.Kind == row.KindOther && a != nil && b != nil && a[1] == b[1] && a[3] == b[3] {
+		return b[2] == "" || a[2] != "" && cmp.Or(cmp.Compare(len(a[2]), len(b[2])), cmp.Compare(a[2], b[2])) <= 0
+	}
+	return from.Widens(to) || from.Kind == row.KindFloat && to.Kind == row.KindFloat && from.Size < to.Size
+}
+
+func widest(in input, sources []Source) row.Type {
+	var kind row.Type
+	for n, s := range sources {
+		if at := in.positions[n]; at >= 0 && s.Columns[at].Type.Name != "" && (kind.Name == "" || kind.Widens(s.Columns[at].Type)) {
+			kind = s.Columns[at].Type
+		}
+	}
+	if kind.Name == "" {
+		return row.MustType("text")
+	}
+	return kind
+}
+
+// followSource widens a column as a database's has widened since the last load.
+func (d *Draft) followSource(in input, stored *target.Column) (row.Type, error) {
+	kind := stored.Type
+	for n, s := range d.loading.Sources {
+		if in.positions[n] < 0 || !s.Live {
+			continue
+		}
+		column := s.Columns[in.positions[n]]
+		name := d.existing.State.SourceTypes[sourceID(n, s)][column.Name]
+		if name == "" || column.Type.Name == "" || name == column.Type.Name || column.Type == kind {
+			continue
+		}
+		if was, err := row.ParseType(name); err != nil || !widens(was, column.Type) {
+			return kind, refuse("%s.%s was %s and is now %s; alter %s.%s to match, or set its `type` to %s to go on storing that",
+				s.Name, column.Name, name, column.Type, d.Table, in.name, kind)
+		}
+		if widens(kind, column.Type) && canWiden(stored, column.Type) {
+			kind = column.Type
+		}
+	}
+	return kind, nil
+}
+
+// sourceID tells apart sources of one name, such as two queries.
+func sourceID(n int, s Source) string { return fmt.Sprint(n, " ", s.Name) }

@@ -1,0 +1,70 @@
+package scdtype
+
+import "time"
+
+// Status is how a run ended.
+type Status string
+
+// The values of Result.Status.
+const (
+	StatusOK      Status = "ok"
+	StatusFailed  Status = "failed"
+	StatusSkipped Status = "skipped" // its scheduled time had been run already
+)
+
+// Counts are of source rows, except Deleted, which counts keys.
+type Counts struct {
+	Read        int64 `json:"read"`
+	New         int64 `json:"new"`
+	Changed     int64 `json:"changed"`
+	Unchanged   int64 `json:"unchanged"`
+	Overwritten int64 `json:"overwritten"`
+	Deleted     int64 `json:"deleted"`
+	Rejected    int64 `json:"rejected"`
+}
+
+// Result reports one run. A failed run returns one too, beside its error.
+type Result struct {
+	Dimension string `json:"dimension"`
+	// RunID is 0 for a dry run, and for a failure that could not be recorded.
+	RunID  int64  `json:"run_id"`
+	Status Status `json:"status"`
+	Counts
+	Seconds float64 `json:"seconds"`
+	// At is the load's time, or a backfill's last.
+	At     time.Time `json:"-"`
+	DryRun bool      `json:"dry_run,omitempty"`
+	// SchemaChanges says in words which columns were added or widened.
+	SchemaChanges []string `json:"schema_changes,omitempty"`
+	// Warnings say what the run could not do as asked. They are also logged.
+	Warnings []string `json:"warnings,omitempty"`
+	// Sample has a dry run's first changes.
+	Sample []KeyChange `json:"sample,omitempty"`
+}
+
+// KeyChange is what a run does to one key.
+type KeyChange struct {
+	Key []*string `json:"key"`
+	// Action is "new", "changed", "overwritten" or "deleted", or for an undo
+	// "removed" or "restored".
+	Action string        `json:"action"`
+	Values []ValueChange `json:"values,omitempty"`
+}
+
+// ValueChange is one column's value before and after. Nil is NULL. A value
+// of more than 1,000 characters is cut there, and ends in "…".
+type ValueChange struct {
+	Column string  `json:"column"`
+	Old    *string `json:"old"`
+	New    *string `json:"new"`
+}
+
+// Reject is a bad row that a run set aside.
+type Reject struct {
+	Source string `json:"source"`
+	Line   int64  `json:"line"`
+	Column string `json:"column,omitempty"`
+	Reason string `json:"reason"`
+	// Cells has the row's values by column, unless they might show an excluded one.
+	Cells map[string]*string `json:"cells,omitempty"`
+}

@@ -1,0 +1,95 @@
+package scdtype
+
+import (
+	"time"
+
+	"github.com/dimload/dimload/scd/row"
+)
+
+// UndoOptions are the choices of one undo.
+type UndoOptions struct {
+	// Run is the one run to take back. The default is the last load that changed
+	// the table, with the loads after it.
+	Run int64
+	// Confirm, if set, is shown what would be taken back. Nothing is written
+	// unless it returns true.
+	Confirm func(Undone) bool
+	// LockTimeout and Memory are as in Options.
+	LockTimeout time.Duration
+	Memory      int64
+}
+
+// Undone reports an undo.
+type Undone struct {
+	Dimension string `json:"dimension"`
+	// RunID is the undo's own run. It is 0 if Confirm declined.
+	RunID int64 `json:"run_id"`
+	// Runs are the runs taken back.
+	Runs []int64 `json:"runs"`
+	// Removed, Restored and Added count the versions that are deleted, that get
+	// other bounds or values, and that later observations now call for.
+	Removed  int64       `json:"removed"`
+	Restored int64       `json:"restored"`
+	Added    int64       `json:"added"`
+	Sample   []KeyChange `json:"sample,omitempty"`
+}
+
+// EraseOptions are the choices of one Erase.
+type EraseOptions struct {
+	// Confirm, if set, is shown what would be erased. Nothing is unless it returns true.
+	Confirm func(Erased) bool
+	// LockTimeout is as in Options.
+	LockTimeout time.Duration
+}
+
+// Erased reports an Erase.
+type Erased struct {
+	// RunID is 0 if Confirm declined.
+	RunID    int64 `json:"run_id"`
+	Versions int64 `json:"versions"`
+	Rejects  int64 `json:"rejects"`
+	// Facts says in words what happens to each fact table's rows.
+	Facts []string `json:"facts,omitempty"`
+}
+
+// HistoryQuery selects versions. The zero value selects all.
+type HistoryQuery struct {
+	// Key has the values of the first key columns. "" stands for NULL too.
+	Key []string
+	// AsOf keeps to the versions in force at that time.
+	AsOf  time.Time
+	Limit int
+}
+
+// Version is one row of a dimension.
+type Version struct {
+	SurrogateKey string
+	Start        time.Time
+	// End is nil for an active version.
+	End *time.Time
+	// Columns has the KeyColumns key columns, then the attributes.
+	Columns    []row.Column
+	KeyColumns int
+	Values     row.Row
+	// Changed names the columns that differ from the key's version before.
+	Changed []string
+}
+
+// Finding is something that Verify found about one key, or about the table if Key is nil.
+type Finding struct {
+	Key []*string `json:"key"`
+	// Kind is "overlap", "two active", "end before start", "no bound", "surrogate
+	// key", "flag", "version", "checksum" or "fact", or for what is no Fault "gap",
+	// "equal versions" or "unchecked".
+	Kind   string `json:"kind"`
+	Detail string `json:"detail"`
+	Fault  bool   `json:"fault"`
+}
+
+// Verified sums up a Verify. Notes are the findings that are no fault.
+type Verified struct {
+	Keys     int64 `json:"keys"`
+	Versions int64 `json:"versions"`
+	Faults   int64 `json:"faults"`
+	Notes    int64 `json:"notes"`
+}

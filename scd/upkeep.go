@@ -1,0 +1,37 @@
+package scd
+
+import (
+	"context"
+
+	"github.com/dimload/dimload/internal/engine/dimension"
+)
+
+// Undo takes runs' writes and observations back. What later runs observed
+// stands. Added columns stay, and an undo cannot be undone.
+func (w *Warehouse) Undo(ctx context.Context, d Dimension, o UndoOptions) (Undone, error) {
+	return dimension.Undo(ctx, w.database(), &d, o)
+}
+
+// Erase removes a key's versions, and all that the ledger holds of it. No undo
+// brings them back, but a later load of a source that still has the key does. The
+// key has one value per key column, with "" for NULL.
+func (w *Warehouse) Erase(ctx context.Context, d Dimension, key []string, o EraseOptions) (Erased, error) {
+	return dimension.Erase(ctx, w.database(), &d, key, o)
+}
+
+// History calls f with versions, by key and then by time. It streams.
+func (w *Warehouse) History(ctx context.Context, d Dimension, q HistoryQuery, f func(Version) error) error {
+	return dimension.Versions(ctx, w.database(), &d, q, f)
+}
+
+// Verify checks a Type-2 table, whichever tool built it, and calls f with each
+// finding. It needs only read access, and streams.
+func (w *Warehouse) Verify(ctx context.Context, d Dimension, f func(Finding) error) (Verified, error) {
+	return dimension.Verify(ctx, w.database(), &d, f)
+}
+
+// Settings returns the settings with which a table was last loaded, for a program
+// that has none of its own for it. It returns nil if the ledger has none.
+func (w *Warehouse) Settings(ctx context.Context, table string) (*StoredSettings, error) {
+	return dimension.Settings(ctx, w.database(), table)
+}
