@@ -155,9 +155,9 @@ func TestBrakes(t *testing.T) {
 	b := newBench(t)
 	b.dim.Missing, b.dim.MaxChanged = scd.MissingClose, "30"
 	b.load(1, many(100, always("A")))
-	b.refuses(2, many(79, always("A")), "21 of 100", "id=80", "--allow-missing")
-	b.refuses(2, rows("id,v"), "no rows", "100", "--allow-missing")
-	b.refuses(2, many(100, always("B")), "100 of 100", "id=1", "--allow-changed")
+	b.refuses(2, many(79, always("A")), "21 of 100", "id=80", "Options.AllowMissing")
+	b.refuses(2, rows("id,v"), "no rows", "100", "Options.AllowMissing")
+	b.refuses(2, many(100, always("B")), "100 of 100", "id=1", "Options.AllowChanged")
 	b.counts(b.load(2, many(80, always("A"))), scd.Counts{Read: 80, Unchanged: 80, Deleted: 20})
 	if _, err := b.try(scd.Options{At: day(3), AllowMissing: true, AllowChanged: true}, many(40, always("B"))); err != nil {
 		t.Fatal(err)
@@ -208,7 +208,7 @@ func TestALockThatIsHeldTimesOut(t *testing.T) {
 		t.Fatal(err)
 	}
 	_, err = b.try(scd.Options{LockTimeout: 20 * time.Millisecond}, rows("id,v", "1,B"))
-	if b.says(err, "--lock-timeout"); !scd.Retryable(err) {
+	if b.says(err, "Options.LockTimeout"); !scd.Retryable(err) {
 		t.Errorf("%v is not retryable", err)
 	}
 }

@@ -3,18 +3,15 @@ package main
 import (
 	"context"
 	"os"
-	"strings"
-	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/dimload/dimload/internal/cli/config"
-	"github.com/dimload/dimload/scd"
 )
 
 type backfillFlags struct {
 	runFlags
-	from, to, column textFlag
+	column textFlag
 }
 
 func (a *app) backfillCommand() *cobra.Command {
@@ -67,24 +64,8 @@ func (a *app) backfill(ctx context.Context, args []string, flags backfillFlags) 
 	if err != nil {
 		return err
 	}
-	if err := flags.readRange(job.Dimension.Zone, &flags.options); err != nil {
+	if err := flags.readTimes(job.Dimension.Zone); err != nil {
 		return err
 	}
 	return a.runJobs(ctx, cfg, []config.Job{job}, flags.runFlags)
-}
-
-func (f *backfillFlags) readRange(zone *time.Location, opts *scd.Options) (err error) {
-	if opts.From, err = f.from.time("from", zone); err != nil {
-		return err
-	}
-	if opts.To, err = f.to.time("to", zone); err != nil || opts.To.IsZero() {
-		return err
-	}
-	if to := opts.To.In(zone); to.Format(time.TimeOnly) == "00:00:00" && !strings.Contains(string(f.to), ":") {
-		opts.To = to.AddDate(0, 0, 1).Add(-time.Microsecond)
-	}
-	if opts.To.Before(opts.From) {
-		return usagef("--from %s is after --to %s", f.from, f.to)
-	}
-	return nil
 }

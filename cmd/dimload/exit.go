@@ -64,7 +64,7 @@ func explain(ctx context.Context, err error) string {
 	if ctx.Err() != nil && errors.Is(err, context.Canceled) {
 		return "interrupted; unfinished work was rolled back"
 	}
-	return config.Redact(err.Error())
+	return display.WithFlags(config.Redact(err.Error()))
 }
 
 func (a *app) printError(message string) {

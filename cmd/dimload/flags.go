@@ -98,7 +98,12 @@ func (a *app) withStored(cmd *cobra.Command, f tableFlags, name string, work fun
 	if err != nil {
 		return err
 	}
-	return a.withWarehouse(cmd.Context(), cfg, func(w *scd.Warehouse) error { return work(w, dim) })
+	return a.withWarehouse(cmd.Context(), cfg, func(w *scd.Warehouse) error {
+		if err := cfg.Complete(cmd.Context(), w, &dim); err != nil {
+			return err
+		}
+		return work(w, dim)
+	})
 }
 
 // needs requires the named arguments, and with a last name of "..." allows more.

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -40,7 +39,7 @@ is left as it was, and does not stop the others.`,
 			if err != nil {
 				return err
 			}
-			if flags.options.At, err = flags.at.time("at", zone); err != nil {
+			if err := flags.readTimes(zone); err != nil {
 				return err
 			}
 			return a.runJobs(cmd.Context(), cfg, jobs, flags)
@@ -74,7 +73,7 @@ func (a *app) runJobs(ctx context.Context, cfg *config.Config, jobs []config.Job
 		status := exitOK
 		flags.options.Arriving = map[string]int64{}
 		for _, job := range jobs {
-			result, err := a.runJob(ctx, w, job, flags, failed)
+			result, err := a.runJob(ctx, cfg, w, job, flags, failed)
 			result.Dimension, flags.options.Arriving[job.Name] = job.Name, result.New
 			if err != nil {
 				result.Status = scd.StatusFailed
@@ -89,7 +88,7 @@ func (a *app) runJobs(ctx context.Context, cfg *config.Config, jobs []config.Job
 	})
 }
 
-func (a *app) runJob(ctx context.Context, w *scd.Warehouse, job config.Job, flags runFlags, failed []string) (scd.Result, error) {
+func (a *app) runJob(ctx context.Context, cfg *config.Config, w *scd.Warehouse, job config.Job, flags runFlags, failed []string) (scd.Result, error) {
 	if err := ctx.Err(); err != nil {
 		return scd.Result{}, err
 	}
@@ -97,7 +96,13 @@ func (a *app) runJob(ctx context.Context, w *scd.Warehouse, job config.Job, flag
 		return scd.Result{}, fmt.Errorf("not loaded, because %s failed", job.Follows[i])
 	}
 	if job.Dimension != nil {
-		job.Dimension.Late = cmp.Or(flags.late, job.Dimension.Late)
+		if err := cfg.CompleteForLoad(ctx, w, job.Dimension); err != nil {
+			return scd.Result{}, err
+		}
+		// The settings stored with the table may have brought another time zone.
+		if err := flags.readTimes(job.Dimension.Zone); err != nil {
+			return scd.Result{}, err
+		}
 	}
 	update, stop := a.stderr.Progress(job.Name)
 	defer stop()

@@ -2,10 +2,10 @@ package main
 
 import (
 	"errors"
-	"math"
 	"slices"
+	"strings"
+	"time"
 
-	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
 
 	"github.com/dimload/dimload/scd"
@@ -14,10 +14,9 @@ import (
 // runFlags are the flags that load and backfill share.
 type runFlags struct {
 	tableFlags
-	options       scd.Options
-	at, source    textFlag
-	late          scd.Late
-	json, recache bool
+	options              scd.Options
+	at, from, to, source textFlag
+	json, recache        bool
 }
 
 func (f *runFlags) add(cmd *cobra.Command) {
@@ -35,20 +34,35 @@ func (f *runFlags) add(cmd *cobra.Command) {
 
 	modes := []string{string(scd.LateSplice), string(scd.LateRestate), string(scd.LateError)}
 	flags.Func("late", "the `mode` for rows older than their key's history: splice, restate or error", func(text string) error {
-		if f.late = scd.Late(text); !slices.Contains(modes, text) {
+		f.options.Late = scd.Late(text)
+		if !slices.Contains(modes, text) {
 			return errors.New("write splice, restate or error")
 		}
 		return nil
 	})
 	completeWords(cmd, "late", modes...)
 
-	flags.Func("memory", "cap the cache at this `size`, such as 2GB (default: half of the machine's memory)", func(text string) error {
-		// A bare small number is more likely megabytes than bytes.
-		size, err := humanize.ParseBytes(text)
-		if err != nil || size < humanize.MByte || size > math.MaxInt64 {
-			return errors.New("write a size of 1MB or more, such as 512MB or 2GB")
-		}
-		f.options.Memory = int64(size)
-		return nil
-	})
+	addMemory(cmd, &f.options.Memory)
+}
+
+// readTimes sets the options' times, which are in the given zone unless they name one.
+func (f *runFlags) readTimes(zone *time.Location) (err error) {
+	o := &f.options
+	if o.At, err = f.at.time("at", zone); err != nil {
+		return err
+	}
+	if o.From, err = f.from.time("from", zone); err != nil {
+		return err
+	}
+	if o.To, err = f.to.time("to", zone); err != nil || o.To.IsZero() {
+		return err
+	}
+	// A date includes its whole day.
+	if to := o.To.In(zone); to.Format(time.TimeOnly) == "00:00:00" && !strings.Contains(string(f.to), ":") {
+		o.To = to.AddDate(0, 0, 1).Add(-time.Microsecond)
+	}
+	if o.To.Before(o.From) {
+		return usagef("--from %s is after --to %s", f.from, f.to)
+	}
+	return nil
 }

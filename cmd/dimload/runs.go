@@ -59,6 +59,7 @@ func (a *app) runsCommand() *cobra.Command {
 
 func (a *app) listRuns(ctx context.Context, w *scd.Warehouse, filter scd.RunFilter, zone *time.Location, asJSON bool) error {
 	runs, err := w.Runs(ctx, filter)
+	display.RunsWithFlags(runs)
 	if err != nil || asJSON {
 		return printLines(a.stdout, runs, err)
 	}

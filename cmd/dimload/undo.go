@@ -51,6 +51,7 @@ shows what it will do and asks first. An undo cannot be undone.`,
 	}
 	addRunID(cmd, "run", "take back only the run with this `id`", &options.Run)
 	addLockTimeout(cmd, &options.LockTimeout)
+	addMemory(cmd, &options.Memory)
 	consent.add(cmd)
 	table.add(cmd)
 	return cmd

@@ -44,6 +44,9 @@ fault. It only reads, so it can check a table that another tool keeps.`,
 			return a.withWarehouse(cmd.Context(), cfg, func(w *scd.Warehouse) error {
 				var outcome error
 				for _, dim := range dims {
+					if err := cfg.Complete(cmd.Context(), w, &dim); err != nil {
+						return err
+					}
 					if !a.verify(cmd.Context(), w, dim, asJSON) {
 						outcome = exitFailed
 					}

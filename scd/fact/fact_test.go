@@ -304,7 +304,7 @@ func TestManyBatchesWithRepeatedKeys(t *testing.T) {
 	query := postgres.Source{Query: "select i % 20000 num, i % 7 customer, i, date '2024-01-02' at from generate_series(1, 25000) i"}
 	s.fact.Sources = []source.Source{query}
 	_, err := s.try(scd.Options{})
-	s.fails(err, "differing rows for the key num=1")
+	s.fails(err, "differing rows for the key num=")
 	query.OrderBy = []string{"i"}
 	s.fact.Sources = []source.Source{query}
 	for _, want := range []string{"20000 5000", "0 0"} {

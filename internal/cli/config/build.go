@@ -1,12 +1,9 @@
 package config
 
 import (
-	"cmp"
 	"fmt"
-	"slices"
 	"time"
 
-	"github.com/dimload/dimload/internal/postgres/pg"
 	"github.com/dimload/dimload/scd"
 	"github.com/dimload/dimload/scd/source"
 	"github.com/dimload/dimload/scd/source/file"
@@ -64,33 +61,6 @@ func (c *Config) snapshots(d *Dimension, paths []string, zone *time.Location) ([
 		}
 	}
 	return snapshots, nil
-}
-
-// Define adds a dimension that is given on the command line, and returns its
-// name. Either of name and table stands for the other. If the config has that
-// dimension or table, its other settings, such as exclude, still hold.
-func (c *Config) Define(name, table string, key []string) (string, error) {
-	d := c.Dimensions.find(name)
-	if d == nil {
-		table = cmp.Or(table, name)
-		if i := slices.IndexFunc(c.Dimensions, func(d Dimension) bool { return cmp.Or(d.Table, d.Name()) == table }); i >= 0 {
-			d = &c.Dimensions[i]
-		}
-	}
-	if d == nil {
-		_, bare, err := pg.SplitTable(table)
-		if err != nil {
-			return "", &Error{Setting: "--table", Err: err}
-		}
-		if name == "" || name == table {
-			name = bare
-		}
-		// It goes first, to be found before a configured namesake with another table.
-		c.Dimensions = slices.Insert(c.Dimensions, 0, Dimension{place: place{path: []string{name}}})
-		d = &c.Dimensions[0]
-	}
-	d.Table, d.Key = cmp.Or(table, d.Table), key
-	return d.Name(), nil
 }
 
 func (c *Config) find(name string) (*Dimension, scd.Dimension, error) {

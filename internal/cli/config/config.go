@@ -44,6 +44,8 @@ type Config struct {
 	Serve Serve `yaml:"serve"`
 
 	recache bool
+	// unconfigured names the dimension that only the command line describes, if any.
+	unconfigured string
 }
 
 // Read reads a config file. If there is none, the error is fs.ErrNotExist.

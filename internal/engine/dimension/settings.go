@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/dimload/dimload/internal/engine/run"
+	"github.com/dimload/dimload/internal/engine/schema"
 	"github.com/dimload/dimload/internal/postgres/pg"
 	"github.com/dimload/dimload/scd/scdtype"
 )
@@ -25,9 +26,10 @@ func Settings(ctx context.Context, db *pg.Database, table string) (*scdtype.Stor
 		return nil, err
 	}
 	defer r.Close()
-	stored := r.Table.Ledger.State.Settings
+	state := &r.Table.Ledger.State
+	stored := state.Settings
 	if stored == nil {
-		return nil, nil
+		return schema.DerivedSettings(state), nil
 	}
 	if stored.Dimension.Zone, err = time.LoadLocation(stored.Zone); err != nil {
 		return nil, fmt.Errorf("%s was loaded in a time zone that cannot be found; give its settings: %w", r.Table.Catalog, err)

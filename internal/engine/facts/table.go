@@ -30,10 +30,6 @@ type table struct {
 // openTable opens the fact's dimensions, and completes the layout with the columns that depend on them.
 func (l *loader) openTable(ctx context.Context, r *run.Run, layout *schema.Layout) (*table, error) {
 	catalog := r.Table.Catalog
-	isDimension := func(held *run.Table) bool { return held.Catalog.SQL() == catalog.SQL() }
-	if layout.State.OpenEnd != "" || slices.ContainsFunc(r.Dimensions, isDimension) {
-		return nil, wrongSetting(fmt.Sprintf("%s is the table of a dimension; name another", catalog), "table")
-	}
 	layout.Rules.Summed = nil // facts have no checksum
 
 	t := &table{fact: l.fact, layout: layout}

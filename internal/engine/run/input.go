@@ -35,6 +35,9 @@ type Input struct {
 
 // open opens the sources that are due, and lays the table out for them. It returns nil if none is.
 func (r *Run) open(ctx context.Context, sources Sources, o scdtype.Options) (*Input, error) {
+	if err := r.checkFactTable(); err != nil {
+ return nil, err
+}
 	due, err := sources.choose(ctx, r.Table.Ledger, o)
 	if err != nil || len(due) == 0 {
 		return nil, err

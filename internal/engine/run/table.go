@@ -10,6 +10,7 @@ import (
 	"github.com/dimload/dimload/internal/postgres/ledger"
 	"github.com/dimload/dimload/internal/postgres/pg"
 	"github.com/dimload/dimload/internal/postgres/target"
+	"github.com/dimload/dimload/scd/scdtype"
 )
 
 // Table is a table that a run holds, with its ledger.
@@ -62,6 +63,17 @@ func (r *Run) lockDimensions(ctx context.Context, job Job) ([]*Table, error) {
 		tables[i] = locked[name]
 	}
 	return tables, nil
+}
+
+// checkFactTable refuses to load facts into a dimension's table.
+func (r *Run) checkFactTable() error {
+	t := r.Table
+	isSame := func(dimension *Table) bool { return dimension.Catalog.SQL() == t.Catalog.SQL() }
+	isFact, hasVersions := len(r.Dimensions) > 0, t.Ledger.State.OpenEnd != ""
+	if isFact && (hasVersions || slices.ContainsFunc(r.Dimensions, isSame)) {
+		return &scdtype.SettingError{Path: []string{"table"}, Reason: t.Catalog.String() + " is the table of a dimension; name another"}
+	}
+	return nil
 }
 
 // lock takes a table's lock, and reads what is known of the table.

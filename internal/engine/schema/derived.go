@@ -2,9 +2,14 @@ package schema
 
 import (
 	"fmt"
+	"maps"
+	"slices"
+	"strings"
 
 	"github.com/dimload/dimload/internal/engine/history"
+	"github.com/dimload/dimload/internal/postgres/ledger"
 	"github.com/dimload/dimload/scd/row"
+	"github.com/dimload/dimload/scd/scdtype"
 )
 
 // addDerived appends the columns that follow from a key's versions. A load adds
@@ -100,4 +105,33 @@ func (d *Draft) findRederived() {
 		}
 	}
 	d.layout.State.Derived = is
+}
+
+// DerivedSettings returns the settings that made a table's derived columns, or nil if it has none.
+// They are all that version 1 of the ledger kept of a table's settings.
+func DerivedSettings(state *ledger.State) *scdtype.StoredSettings {
+	if len(state.Derived) == 0 {
+		return nil
+	}
+	var d scdtype.Dimension
+	followed := map[string]scdtype.Column{}
+	for name, recipe := range state.Derived {
+		role, of, _ := strings.Cut(recipe, " ")
+		c := followed[of]
+		switch role {
+		case fmt.Sprint(history.Number):
+			d.Meta.Version = name
+		case fmt.Sprint(history.Flag):
+			d.Meta.CurrentFlag = name
+		case fmt.Sprint(history.Previous):
+			c.Name, c.Previous = of, name
+		case fmt.Sprint(history.Current):
+			c.Name, c.Current = of, name
+		}
+		if c.Name != "" && slices.Contains(state.Recipe.Columns, of) {
+			followed[of] = c
+		}
+	}
+	d.Columns = slices.Collect(maps.Values(followed))
+	return &scdtype.StoredSettings{Dimension: d}
 }

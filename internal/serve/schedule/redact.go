@@ -9,6 +9,7 @@ import (
 
 	"github.com/jackc/pgx/v5/pgconn"
 
+	"github.com/dimload/dimload/internal/cli/display"
 	"github.com/dimload/dimload/scd"
 )
 
@@ -27,7 +28,7 @@ type redacter interface {
 func forLog(err error) string {
 	const seePage = "the status page and `dimload runs` have the full error"
 	if typed, ok := errors.AsType[redacter](err); ok {
-		return typed.Redacted()
+		return display.WithFlags(typed.Redacted())
 	}
 	if connecting, ok := errors.AsType[*pgconn.ConnectError](err); ok {
 		return connecting.Error()

@@ -17,6 +17,7 @@ import (
 	"github.com/rs/zerolog"
 
 	"github.com/dimload/dimload/internal/cli/config"
+	"github.com/dimload/dimload/internal/cli/display"
 	"github.com/dimload/dimload/internal/postgres/ledger"
 	"github.com/dimload/dimload/internal/postgres/pg"
 	"github.com/dimload/dimload/internal/serve/metrics"
@@ -181,5 +182,5 @@ func redact(err error) error {
 	return redacted{err}
 }
 
-func (r redacted) Error() string { return config.Redact(r.error.Error()) }
+func (r redacted) Error() string { return display.WithFlags(config.Redact(r.error.Error())) }
 func (r redacted) Unwrap() error { return r.error }

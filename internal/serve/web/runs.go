@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"strconv"
 
+	"github.com/dimload/dimload/internal/cli/display"
 	"github.com/dimload/dimload/internal/serve/schedule"
 	"github.com/dimload/dimload/scd"
 )
@@ -46,6 +47,7 @@ func (s *Site) job(ctx context.Context, r *http.Request, c Catalog) (content, er
 	if err != nil {
 		return nil, err
 	}
+	display.RunsWithFlags(runs)
 	page := jobPage{summary: summaries[0], Runs: append([]scd.Run{}, runs...), Before: before}
 	if len(runs) > runsPerPage {
 		page.Runs, page.Older = runs[:runsPerPage], runs[runsPerPage-1].ID
@@ -96,6 +98,7 @@ func (s *Site) run(ctx context.Context, r *http.Request, c Catalog) (content, er
 	if len(runs) == 0 || runs[0].ID != id {
 		return nil, refusal{http.StatusNotFound, fmt.Sprintf("%s has no run %d.", job.Name, id)}
 	}
+	display.RunsWithFlags(runs)
 	rejects, err := s.Warehouse.Rejects(ctx, id, maxRejects)
 	return runPage{runs[0], append([]scd.Reject{}, rejects...)}, err
 }
