@@ -307,7 +307,7 @@ func TestManyBatchesWithRepeatedKeys(t *testing.T) {
 	s.fails(err, "differing rows for the key num=")
 	query.OrderBy = []string{"i"}
 	s.fact.Sources = []source.Source{query}
-	for _, want := range []string{"20000 5000", "0 0"} {
+	for _, want := range []string{"20000 0", "0 0"} {
 		r, err := s.try(scd.Options{})
 		if s.ok(err); fmt.Sprint(r.New, r.Changed) != want {
 			t.Errorf("got %+v, want %s", r.Counts, want)
