@@ -11,6 +11,13 @@ import (
 	"github.com/dimload/dimload/scd/fact"
 )
 
+// misplaced lists the facts that do not point where a plain reading of the rule says.
+const misplaced = `select num, dim_key, want from (select o.*, coalesce((
+		select dim_key from dim d where d.id = o.customer
+		order by start_date = end_date, case when start_date = end_date then start_date end desc,
+			start_date > o.at, case when start_date <= o.at then start_date end desc, start_date, dim_key desc limit 1), 0) want
+	from orders o) s where dim_key <> want`
+
 // TestALostConnectionLeavesAllOrNothing cuts a load that infers, inserts and
 // updates at later and later messages, until one gets through.
 func TestALostConnectionLeavesAllOrNothing(t *testing.T) {
