@@ -34,14 +34,17 @@ func (m *moment) readClock(text []byte) error {
 	fields, text := splitClock(text, &m.hour, &m.minute, &m.second)
 	if fields == 3 {
 		var err error
-		if text, err = m.readFraction(text); err != nil {
+		text, err = m.readFraction(text)
+		if err != nil {
 			return err
 		}
 	}
 	text = bytes.TrimLeft(text, " ")
-	switch word, rest := cutLetters(text); {
+	word, rest := cutLetters(text)
+	switch {
 	case fields > 0 && isWord(word, "am", "pm") && m.hour >= 1 && m.hour <= 12:
-		if m.hour %= 12; word[0]|0x20 == 'p' {
+		m.hour %= 12
+		if word[0]|0x20 == 'p' {
 			m.hour += 12
 		}
 		text = bytes.TrimLeft(rest, " ")
@@ -84,7 +87,8 @@ func (m *moment) readFraction(text []byte) ([]byte, error) {
 		return text, nil
 	}
 	digits, rest := cutDigits(text[1:])
-	if digits = trimZeros(digits); len(digits) >= len(microsPerDigit) {
+	digits = trimZeros(digits)
+	if len(digits) >= len(microsPerDigit) {
 		return nil, errNanos
 	}
 	m.micro = atoi(digits) * microsPerDigit[len(digits)]
@@ -95,7 +99,8 @@ func (m *moment) readFraction(text []byte) ([]byte, error) {
 func (m *moment) readOffset(text []byte) error {
 	m.hasOffset = true
 	if word, rest := cutLetters(text); len(word) > 0 && isWord(word, "z", "utc", "gmt") {
-		if text = rest; len(text) == 0 {
+		text = rest
+		if len(text) == 0 {
 			return nil
 		}
 	}
@@ -104,7 +109,8 @@ func (m *moment) readOffset(text []byte) error {
 	if text[0] != '+' && text[0] != '-' || fields == 0 || len(rest) > 0 || hour > 15 || minute > 59 || second > 59 {
 		return errZoneName
 	}
-	if m.offset = hour*3600 + minute*60 + second; text[0] == '-' {
+	m.offset = hour*3600 + minute*60 + second
+	if text[0] == '-' {
 		m.offset = -m.offset
 	}
 	return nil

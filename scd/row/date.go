@@ -9,8 +9,9 @@ import (
 )
 
 var (
-	errDate      = errors.New("not a date; write it as 2024-01-31 or 31 Jan 2024, or set the source's date_format")
-	errSerial    = errors.New("a number is not a date, since programs count from different days; save the column as dates, such as 2024-01-31")
+	errDate   = errors.New("not a date; write it as 2024-01-31 or 31 Jan 2024, or set the source's date_format")
+	errSerial = errors.New("a number is not a date, since programs count from different days; write dates such as " +
+		"2024-01-31, or for a time since 1970 set the source's date_format to epoch_s, epoch_ms or epoch_us")
 	errNoSuchDay = errors.New("the calendar has no such day; correct it, or leave the value empty")
 	errDayOrder  = errors.New("the day could come before or after the month; set the source's date_format, such as DD/MM/YYYY or MM/DD/YYYY")
 	errShortYear = errors.New("a year of two digits is ambiguous; write all four, or set the source's date_format, such as DD/MM/YY")
@@ -37,7 +38,12 @@ func (m *moment) read(text []byte, f *Format) error {
 		return m.check()
 	}
 	*m = moment{}
-	if text = tidy(text); !isPlainASCII(text) {
+	var count decimal
+	if f.IsEpoch() && count.read(text, f) == nil {
+		return m.setEpoch(count, f.Date)
+	}
+	text = tidy(text)
+	if !isPlainASCII(text) {
 		text = bytes.Map(plainSpace, text)
 	}
 	switch {
@@ -127,14 +133,16 @@ func (m *moment) readDate(text []byte, f *Format) ([]byte, error) {
 	named := -1
 	for i, part := range parts {
 		if isLetter(part[0]) {
-			if m.month = findName(part, monthNames[:]); m.month == 0 || named >= 0 || i == 2 {
+			m.month = findName(part, monthNames[:])
+			if m.month == 0 || named >= 0 || i == 2 {
 				return nil, errDate
 			}
 			named = i
 		}
 	}
 	first, second := atoi(parts[0]), atoi(parts[1])
-	switch long := len(parts[2]) >= 4; {
+	long := len(parts[2]) >= 4
+	switch {
 	case len(parts[0]) >= 4 && named != 0:
 		order, given = layout{year: 0, month: 1, day: 2}, false
 	case !long && !order.shortYear:
@@ -153,7 +161,8 @@ func (m *moment) readDate(text []byte, f *Format) ([]byte, error) {
 	if named < 0 {
 		m.month = atoi(parts[order.month])
 	}
-	switch size := len(parts[order.year]); {
+	size := len(parts[order.year])
+	switch {
 	case given && (m.month > 12 || len(parts[order.day]) > 2):
 		return nil, fmt.Errorf("not a date in the order %s; check the source's date_format", f.Date)
 	case size == 2:
@@ -167,12 +176,16 @@ func (m *moment) readDate(text []byte, f *Format) ([]byte, error) {
 // splitDate cuts three numbers or words off text. None is empty.
 func splitDate(text []byte, order layout, given bool) (parts [3][]byte, rest []byte, err error) {
 	digits, rest := cutDigits(text)
-	switch size := len(digits); {
+	size := len(digits)
+	switch {
 	case size == 6 && order.shortYear:
 		return [3][]byte{text[:2], text[2:4], text[4:6]}, rest, nil
 	case (size == 8 || size == 12 || size == 14) && given && order.year == 2 && pair(text[4], text[5]) > 12:
 		return [3][]byte{text[:2], text[2:4], text[4:8]}, text[8:], nil
 	case size == 8 || size == 12 || size == 14:
+		if pair(text[4], text[5]) > 12 && size > 8 {
+			return parts, nil, errSerial
+		}
 		if pair(text[4], text[5]) > 12 {
 			return parts, nil, errDate
 		}
@@ -184,7 +197,8 @@ func splitDate(text []byte, order layout, given bool) (parts [3][]byte, rest []b
 		if i > 0 {
 			text = bytes.TrimLeft(text, dateSeparators)
 		}
-		if parts[i], text = cutDigits(text); len(parts[i]) == 0 {
+		parts[i], text = cutDigits(text)
+		if len(parts[i]) == 0 {
 			parts[i], text = cutLetters(text)
 		} else if word, rest := cutLetters(text); isWord(word, "st", "nd", "rd", "th") {
 			text = rest

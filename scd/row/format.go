@@ -12,7 +12,8 @@ import (
 type Format struct {
 	// Date is the order of a date's parts, such as "DD/MM/YYYY". Dates that
 	// begin with a four-digit year are read whatever it says. "YY" allows years
-	// of two digits, from 1969 to 2068.
+	// of two digits, from 1969 to 2068. With EpochSeconds, EpochMillis or
+	// EpochMicros, a number is a time since 1970 UTC.
 	Date string
 	// Decimal is the decimal separator, "." or ",". The other one may then stand
 	// between thousands.
@@ -46,8 +47,9 @@ func (f Format) Validate() error {
 	if f.Decimal != "" && f.Decimal != "." && f.Decimal != "," {
 		return fmt.Errorf(`decimal is %q; write "." or ","`, f.Decimal)
 	}
-	if _, ok := readLayout(f.Date); !ok && f.Date != "" {
-		return fmt.Errorf("date_format is %q; write the order of day, month and year, such as DD/MM/YYYY, MM/DD/YYYY or DD-MMM-YY", f.Date)
+	if _, ok := readLayout(f.Date); !ok && f.Date != "" && !f.IsEpoch() {
+		return fmt.Errorf("date_format is %q; write the order of day, month and year, such as DD/MM/YYYY, "+
+			"MM/DD/YYYY or DD-MMM-YY, or one of epoch_s, epoch_ms and epoch_us", f.Date)
 	}
 	return nil
 }

@@ -27,7 +27,8 @@ func (t *Type) appendInteger(dst, text []byte, f *Format) ([]byte, error) {
 	if f.Decimal == "" && len(d.fraction) == 3 && couldBeThousands(tidy(text), '.') {
 		return dst, errSeparator
 	}
-	if d.fraction = trimZeros(d.fraction); len(d.fraction) > 0 {
+	d.fraction = trimZeros(d.fraction)
+	if len(d.fraction) > 0 {
 		return dst, fmt.Errorf("not a whole number, as %s needs; give the column the type numeric", t.Name)
 	}
 	if order := compareWhole(d.whole, []byte(bound)); order > 0 || order == 0 && !d.negative {
@@ -38,7 +39,8 @@ func (t *Type) appendInteger(dst, text []byte, f *Format) ([]byte, error) {
 
 // special returns PostgreSQL's spelling of a number that is not finite, or "".
 func special(text []byte) string {
-	switch text = tidy(text); {
+	text = tidy(text)
+	switch {
 	case isWord(text, "nan"):
 		return "NaN"
 	case isWord(text, "infinity", "+infinity", "inf", "+inf"):
@@ -52,7 +54,8 @@ func special(text []byte) string {
 func (t *Type) appendNumeric(dst, text []byte, f *Format) ([]byte, error) {
 	var d decimal
 	if err := d.read(text, f); err != nil {
-		switch word := special(text); {
+		word := special(text)
+		switch {
 		case word == "":
 			return dst, err
 		case word != "NaN" && t.Size > 0:
@@ -127,7 +130,8 @@ func (t *Type) appendFloat(dst, text []byte, f *Format) ([]byte, error) {
 		!sameDigits(want, strconv.AppendFloat(longSpace[:0], v, 'e', -1, t.Size)) {
 		return dst, fmt.Errorf("%s would round the number; give the column the type numeric", t.Name)
 	}
-	if exponent, _ := strconv.Atoi(string(printed[bytes.IndexByte(printed, 'e')+1:])); exponent >= -4 && exponent < t.floatDigits() {
+	exponent, _ := strconv.Atoi(string(printed[bytes.IndexByte(printed, 'e')+1:]))
+	if exponent >= -4 && exponent < t.floatDigits() {
 		return strconv.AppendFloat(dst, v, 'f', -1, t.Size), nil
 	}
 	return append(dst, printed...), nil

@@ -54,7 +54,8 @@ func (t Time) String() string { return string(t.Append(nil)) }
 func ParseTime(text Value, f *Format) (Time, error) {
 	f = f.orPlain()
 	var m moment
-	switch err := m.read(text, f); {
+	err := m.read(text, f)
+	switch {
 	case err != nil:
 		return 0, err
 	case m.infinite < 0:
