@@ -10,6 +10,7 @@ package config
 
 import (
 	"errors"
+	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -50,11 +51,21 @@ type Config struct {
 
 // Read reads a config file. If there is none, the error is fs.ErrNotExist.
 func Read(path string) (*Config, error) {
-	data, err := os.ReadFile(path)
+	data, err := readHead(path, maxBytes+1)
 	if failed, ok := errors.AsType[*fs.PathError](err); ok {
 		return nil, &Error{File: path, Err: failed.Err}
 	}
 	return Parse(path, data)
+}
+
+// readHead returns up to size bytes of a file.
+func readHead(path string, size int64) ([]byte, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	return io.ReadAll(io.LimitReader(file, size))
 }
 
 // Parse reads the content of the config file at path.

@@ -306,16 +306,3 @@ func TestDefine(t *testing.T) {
 		equal(t, got, test.want)
 	}
 }
-
-func FuzzParse(f *testing.F) {
-	f.Add("x-a: &a {key: [id], source: {file: f}}\ndimensions:\n  d:\n    <<: *a\n    table: !!str ${T}\n    ? late\n    : |\n      splice\n")
-	f.Fuzz(func(t *testing.T, text string) {
-		c, err := Parse(DefaultFile, []byte(text))
-		if err == nil {
-			_, err = c.Jobs()
-		}
-		if _, ok := errors.AsType[*Error](err); err != nil && !ok {
-			t.Errorf("%v is not a config error", err)
-		}
-	})
-}

@@ -70,7 +70,7 @@ func decodeStruct(p place, v reflect.Value) error {
 		return p.errorf("found %s where %s belong: %s", p.node.kind, kindMapping, strings.Join(known, ", "))
 	}
 	for _, child := range p.node.children {
-		setting := p.at(child.name)
+		setting := p.inside(child)
 		switch {
 		case slices.Contains(known, child.name):
 			if err := decode(setting, v.Field(slices.Index(names, child.name))); err != nil {
@@ -94,7 +94,7 @@ func decodeEntries(p place, v reflect.Value) error {
 	}
 	for _, child := range p.node.children {
 		entry := reflect.New(v.Type().Elem()).Elem()
-		if err := decode(p.at(child.name), entry); err != nil {
+		if err := decode(p.inside(child), entry); err != nil {
 			return err
 		}
 		if v.Kind() == reflect.Map {
@@ -111,7 +111,7 @@ func decodeList(p place, v reflect.Value) error {
 	if p.node.kind == kindList {
 		items = nil
 		for _, child := range p.node.children {
-			items = append(items, p.at(child.name))
+			items = append(items, p.inside(child))
 		}
 	}
 	v.Set(reflect.MakeSlice(v.Type(), len(items), len(items)))

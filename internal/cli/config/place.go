@@ -46,6 +46,11 @@ func (p place) at(path ...string) place {
 	return p
 }
 
+// inside returns the place of one of p's own settings or items.
+func (p place) inside(child *node) place {
+	return place{file: p.file, path: append(slices.Clip(p.path), child.name), node: child, line: child.line}
+}
+
 func (p place) errorf(format string, args ...any) error {
 	return &Error{File: p.file, Line: p.line, Setting: strings.Join(p.path, "."), Err: fmt.Errorf(format, args...)}
 }
@@ -63,7 +68,7 @@ func (p place) unset(except ...string) error {
 		if slices.Contains(except, child.name) {
 			continue
 		}
-		if err := p.at(child.name).unset(); err != nil {
+		if err := p.inside(child).unset(); err != nil {
 			return err
 		}
 	}

@@ -11,6 +11,7 @@ import (
 
 	"github.com/goccy/go-yaml"
 	"github.com/goccy/go-yaml/ast"
+	"github.com/goccy/go-yaml/lexer"
 	"github.com/goccy/go-yaml/parser"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
@@ -28,6 +29,8 @@ type node struct {
 	// unset says why the environment could not complete text.
 	unset    string
 	children []*node
+	// inner counts the nodes within this one.
+	inner int
 }
 
 // kind is a node's shape, as messages call it.
@@ -47,17 +50,30 @@ func (n *node) child(name string) *node {
 	return nil
 }
 
+func (n *node) add(child *node) {
+	n.children = append(n.children, child)
+	n.inner += 1 + child.inner
+}
+
 func parseTree(file string, data []byte) (*node, error) {
+	if len(data) > maxBytes {
+		return nil, &Error{File: file, Err: errTooLarge}
+	}
 	data, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), data)
 	if err != nil {
 		return nil, &Error{File: file, Err: err}
 	}
 	text := strings.ReplaceAll(string(data), "\r\n", "\n")
-	parsed, err := parser.ParseBytes([]byte(text), 0)
+	tokens := lexer.Tokenize(text)
+	if err := checkLimits(file, tokens); err != nil {
+		return nil, err
+	}
+	parsed, err := parser.Parse(tokens, 0)
 	if err != nil {
 		return nil, syntaxError(file, text, err)
 	}
-	b, root := builder{file: file, anchors: map[string]node{}}, &node{kind: kindNull}
+	b := &builder{file: file, anchors: map[string]node{}}
+	root := &node{kind: kindNull}
 	for _, doc := range parsed.Docs {
 		if doc.Body == nil || doc.Body.Type() == ast.DirectiveType {
 			continue
@@ -65,7 +81,8 @@ func parseTree(file string, data []byte) (*node, error) {
 		if root.kind != kindNull {
 			return nil, b.errorf(doc.Body, "a second YAML document begins; remove the --- above it")
 		}
-		if *root, err = b.build(doc.Body); err != nil {
+		*root, err = b.build(doc.Body)
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -79,7 +96,8 @@ func syntaxError(file, text string, err error) error {
 		return &Error{File: file, Err: errors.New("it is not valid YAML")}
 	}
 	line, advice := syntax.GetToken().Position.Line, "check the indentation and the quotes"
-	if lines := strings.Split(text, "\n"); line >= 1 && line <= len(lines) && bracedInFlow.MatchString(lines[line-1]) {
+	lines := strings.Split(text, "\n")
+	if line >= 1 && line <= len(lines) && bracedInFlow.MatchString(lines[line-1]) {
 		advice = "inside { } or [ ], put a value that has ${NAME} or {date} in quotes"
 	}
 	return &Error{File: file, Line: line, Err: fmt.Errorf("not valid YAML: %s; %s", syntax.GetMessage(), advice)}
@@ -91,13 +109,15 @@ var bracedInFlow = regexp.MustCompile(`[{\[].*\{\w+\}`)
 type builder struct {
 	file    string
 	anchors map[string]node
+	// aliased counts the nodes that aliases have repeated.
+	aliased int
 }
 
-func (b builder) errorf(at ast.Node, format string, args ...any) error {
+func (b *builder) errorf(at ast.Node, format string, args ...any) error {
 	return &Error{File: b.file, Line: at.GetToken().Position.Line, Err: fmt.Errorf(format, args...)}
 }
 
-func (b builder) build(syntax ast.Node) (node, error) {
+func (b *builder) build(syntax ast.Node) (node, error) {
 	line := syntax.GetToken().Position.Line
 	switch s := syntax.(type) {
 	case *ast.NullNode:
@@ -111,6 +131,10 @@ func (b builder) build(syntax ast.Node) (node, error) {
 		n, ok := b.anchors[name]
 		if !ok {
 			return n, b.errorf(s, "*%s has no anchor; write &%[1]s above it", name)
+		}
+		b.aliased += n.inner
+		if b.aliased > maxValues {
+			return n, b.errorf(s, "%w", errValues)
 		}
 		return n, nil
 	case *ast.TagNode:
@@ -130,7 +154,7 @@ func (b builder) build(syntax ast.Node) (node, error) {
 	return scalar(syntax.GetToken().Value, line), nil
 }
 
-func (b builder) list(s *ast.SequenceNode) (node, error) {
+func (b *builder) list(s *ast.SequenceNode) (node, error) {
 	list := node{kind: kindList, line: s.GetToken().Position.Line}
 	for i, value := range s.Values {
 		item, err := b.build(value)
@@ -138,15 +162,16 @@ func (b builder) list(s *ast.SequenceNode) (node, error) {
 			return list, err
 		}
 		item.name = fmt.Sprint(i)
-		list.children = append(list.children, &item)
+		list.add(&item)
 	}
 	return list, nil
 }
 
 // mapping lets a mapping's own keys win over merged ones, wherever << stands,
 // and an earlier merged mapping over a later one.
-func (b builder) mapping(entries *ast.MapNodeIter, line int) (node, error) {
+func (b *builder) mapping(entries *ast.MapNodeIter, line int) (node, error) {
 	mapping := node{kind: kindMapping, line: line}
+	lines := map[string]int{} // of the names that are set
 	var merged []*node
 	for entries.Next() {
 		key := entries.Key()
@@ -156,10 +181,12 @@ func (b builder) mapping(entries *ast.MapNodeIter, line int) (node, error) {
 			return mapping, err
 		case !key.IsMergeKey():
 			value.name, value.line = key.GetToken().Value, key.GetToken().Position.Line
-			if first := mapping.child(value.name); first != nil {
-				return mapping, b.errorf(key, "%s is already set on line %d; remove one", value.name, first.line)
+			if first, set := lines[value.name]; set {
+				return mapping, b.errorf(key, "%s is already set on line %d; remove one", value.name, first)
 			}
-			mapping.children = append(mapping.children, &value)
+			lines[value.name] = value.line
+			mapping.add(&value)
+			continue
 		case value.kind == kindList:
 			merged = append(merged, value.children...)
 		default:
@@ -171,8 +198,9 @@ func (b builder) mapping(entries *ast.MapNodeIter, line int) (node, error) {
 	}
 	for _, from := range merged {
 		for _, setting := range from.children {
-			if mapping.child(setting.name) == nil {
-				mapping.children = append(mapping.children, setting)
+			if _, set := lines[setting.name]; !set {
+				lines[setting.name] = setting.line
+				mapping.add(setting)
 			}
 		}
 	}
