@@ -8,6 +8,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"reflect"
 	"regexp"
 	"strings"
 
@@ -52,12 +53,7 @@ in the database at --url, else in the target.`,
 	flags.Var(&f.name, "name", "the dimension's `name` (default: from the source's)")
 	flags.Var(&f.table, "table", "the `table` to keep the history in (default: from the name)")
 	flags.Var(&f.url, "url", "the `URL` of the PostgreSQL or MySQL database that has SOURCE")
-	flags.StringVar(&f.file.Format, "format", "", "the file's `format`: csv, tsv, jsonl, parquet or xlsx")
-	flags.StringVar(&f.file.Encoding, "encoding", "", "the file's `encoding`, such as windows-1252 (default UTF-8)")
-	flags.StringVar(&f.file.DateFormat, "date-format", "", "the `order` of the file's dates, such as DD/MM/YYYY")
-	flags.StringVar(&f.file.Decimal, "decimal", "", "the file's decimal `separator`")
-	flags.StringVar(&f.file.Sheet, "sheet", "", "the workbook's `sheet`")
-	completeWords(cmd, "format", file.CSV, file.TSV, file.JSONL, file.Parquet, file.XLSX)
+	addFileFlags(cmd, &f.file)
 	return cmd
 }
 
@@ -71,7 +67,7 @@ func (a *app) initConfig(ctx context.Context, given string, f initFlags) error {
 	case errors.Is(err, infer.ErrNoKey):
 		return fmt.Errorf("%w; name the key with --key", err)
 	case err != nil && strings.Contains(err.Error(), "the source's "):
-		return fmt.Errorf("%w (init takes a source's settings as flags, such as --encoding and --sheet)", err)
+		return fmt.Errorf("%w (init takes a source's settings as flags, such as --encoding and --footer)", err)
 	case err != nil:
 		return err
 	}
@@ -115,8 +111,8 @@ func (a *app) draftConfig(ctx context.Context, given string, f initFlags, path s
 		return draft, usagef("SOURCE is a URL; write dimload init TABLE --url URL")
 	case f.url == "" && !isQuery && !inTarget:
 		return draftFile(ctx, given, f, filepath.Dir(path))
-	case f.file != (file.Source{}):
-		return draft, usagef("--format, --encoding, --date-format, --decimal and --sheet are for files")
+	case !reflect.ValueOf(f.file).IsZero():
+		return draft, usagef("flags such as --format, --encoding and --separator are for files")
 	case isQuery:
 		draft.Query, draft.Name = given, "records"
 	default:
@@ -147,9 +143,10 @@ func draftFile(ctx context.Context, given string, f initFlags, configDir string)
 	if err := f.file.Validate(); err != nil {
 		return draft, usageError{err}
 	}
-	draft = infer.Draft{Name: infer.NameOf(filepath.Base(given)), File: given, FileFormat: f.file.Format, Encoding: f.file.Encoding}
+	draft = infer.Draft{Name: infer.NameOf(filepath.Base(given)), File: given, Settings: f.file}
 	if given != file.Stdin && !filepath.IsAbs(given) {
-		if draft.File, err = relativeTo(configDir, given); err != nil {
+		draft.File, err = relativeTo(configDir, given)
+		if err != nil {
 			return draft, err
 		}
 	}
@@ -176,7 +173,8 @@ func writeNew(path, content string) error {
 		return fmt.Errorf("write the config: %w", err)
 	}
 	_, err = out.WriteString(content)
-	if err = cmp.Or(err, out.Close()); err != nil {
+	err = cmp.Or(err, out.Close())
+	if err != nil {
 		_ = os.Remove(path)
 	}
 	return err

@@ -35,9 +35,7 @@ is written to the database.`,
 		RunE:              func(cmd *cobra.Command, args []string) error { return a.lookup(cmd.Context(), args[0], flags) },
 	}
 	cmd.Flags().Var(&flags.path, "source", "the input `file`, or - for standard input")
-	cmd.Flags().StringVar(&flags.input.Encoding, "encoding", "", "the input's `encoding`, if it is not UTF-8 and has no BOM")
-	cmd.Flags().StringVar(&flags.input.DateFormat, "date-format", "", "the `order` of the input's dates, such as DD/MM/YYYY")
-	cmd.Flags().StringVar(&flags.input.Decimal, "decimal", "", "the input's decimal `separator`")
+	addFileFlags(cmd, &flags.input)
 	addRecache(cmd, &flags.recache)
 	_ = cmd.MarkFlagRequired("source")
 	return cmd

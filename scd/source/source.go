@@ -120,21 +120,3 @@ type BadRow struct {
 }
 
 func (e *BadRow) Error() string { return e.Reason }
-
-// Snapshot is a source's state at one time.
-type Snapshot struct {
-	At     time.Time
-	Source Source
-	// Name and Digest identify a file of a Folder and its content, so that it is
-	// loaded again only when it has changed.
-	Name, Digest string
-}
-
-// Folder is a Source whose rows arrive as dated files. A load takes the
-// snapshots that it has not yet seen, instead of calling Open.
-type Folder interface {
-	Source
-	// Snapshots lists the files that are complete, oldest first. Times without a
-	// zone are in the given one.
-	Snapshots(ctx context.Context, zone *time.Location) ([]Snapshot, error)
-}

@@ -31,6 +31,9 @@ func (n named[T]) find(name string) *T {
 // orNull is a text for which YAML's null is a value, "null", not the default.
 type orNull string
 
+// marker is a text that is taken as it is written, even where YAML reads NULL as no value.
+type marker string
+
 // decode stores the setting at p in v, which is built of structs, named, maps,
 // slices, pointers, strings, bools and ints. A single value may stand for a
 // list of one.
@@ -42,6 +45,12 @@ func decode(p place, v reflect.Value) error {
 	if p.node.kind == kindNull {
 		if text, ok := target.(*orNull); ok {
 			*text = "null"
+		}
+		if text, ok := target.(*marker); ok {
+			*text = marker(p.node.text)
+		}
+		if list, ok := target.(*[]marker); ok && p.node.text != "" {
+			*list = []marker{marker(p.node.text)}
 		}
 		return nil
 	}
@@ -116,7 +125,7 @@ func decodeList(p place, v reflect.Value) error {
 	}
 	v.Set(reflect.MakeSlice(v.Type(), len(items), len(items)))
 	for i, item := range items {
-		if item.node.kind == kindNull {
+		if item.node.kind == kindNull && v.Type().Elem() != reflect.TypeFor[marker]() {
 			return item.errorf(`this item is empty; remove it, or write "null" in quotes if that is a name`)
 		}
 		if err := decode(item, v.Index(i)); err != nil {

@@ -1,7 +1,7 @@
 package config
 
 import (
-	"path/filepath"
+	"cmp"
 	"strings"
 
 	"github.com/dimload/dimload/internal/postgres/pg"
@@ -28,6 +28,18 @@ type Source struct {
 	Sheet string `yaml:"sheet"`
 	// Keeps the cells' outer white space and Unicode form.
 	Exact bool `yaml:"exact"`
+	// The texts that stand for NULL, such as n/a. An empty cell always does.
+	Nulls []marker `yaml:"nulls"`
+	// The text between the cells of CSV or TSV. The default is a comma, semicolon, tab or pipe: the one that finds the key.
+	Separator string `yaml:"separator"`
+	// The character around a cell of CSV or TSV, or none if quotes are text. The default is the double quote.
+	Quote string `yaml:"quote"`
+	// With backslash, a backslash in CSV or TSV makes the next character text, as in MySQL's exports.
+	Escape string `yaml:"escape" jsonschema:"enum=backslash"`
+	// The line of the header, from 1. The default is the row that has the key.
+	Header *int `yaml:"header"`
+	// How many last rows to drop, not counting blank ones. 0 says that the last rows are records, however they look.
+	Footer *int `yaml:"footer"`
 
 	// A table or view, as "table" or "schema.table".
 	Table string `yaml:"table"`
@@ -46,7 +58,10 @@ type Source struct {
 }
 
 var (
-	fileSettings     = []string{"format", "encoding", "date_format", "decimal", "sheet", "exact"}
+	fileSettings = []string{
+		"format", "encoding", "date_format", "decimal", "sheet", "exact",
+		"nulls", "separator", "quote", "escape", "header", "footer",
+	}
 	databaseSettings = []string{"url", "filter", "order_by", "watermark", "look_back"}
 )
 
@@ -62,7 +77,8 @@ func (c *Config) source(s Source) (source.Source, error) {
 	case s.File != "":
 		return s.openable(c.resolve(s.File))
 	case mysql.IsURL(s.URL):
-		return s.validated(mysql.Source{URL: s.URL, Table: s.Table, Query: s.Query, Filter: s.Filter, OrderBy: s.OrderBy})
+		src := mysql.Source{URL: s.URL, Table: s.Table, Query: s.Query, Filter: s.Filter, OrderBy: s.OrderBy}
+		return s.validated(src)
 	case s.URL != "":
 		if _, err := pg.Config(s.URL); err != nil {
 			return nil, s.at("url").errorf("%w", err)
@@ -87,6 +103,10 @@ func (s Source) check() error {
 		return s.at("filter").errorf("a query takes no filter; write the condition in the query")
 	case s.LookBack != "" && s.Watermark == "":
 		return s.at("look_back").errorf("it needs a watermark column beside it")
+	case s.Header != nil && *s.Header < 1:
+		return s.at("header").errorf("it is %d; write the number of the header's line, from 1", *s.Header)
+	case s.Footer != nil && *s.Footer < 0:
+		return s.at("footer").errorf("it is %d; write how many last rows to drop", *s.Footer)
 	}
 	foreign := fileSettings
 	if s.File != "" {
@@ -100,14 +120,22 @@ func (s Source) check() error {
 	return nil
 }
 
-// fileAt returns the file at path, to be read with this source's settings. The
-// format and sheet hold only for a file of the configured kind.
+// fileAt returns the file at path, to be read with those of this source's settings that suit it.
 func (s Source) fileAt(path string) file.Source {
-	f := file.Source{Path: path, Encoding: s.Encoding, DateFormat: s.DateFormat, Decimal: s.Decimal, Exact: s.Exact}
-	if path == file.Stdin || s.File == file.Stdin || strings.EqualFold(filepath.Ext(path), filepath.Ext(s.File)) {
-		f.Format, f.Sheet = s.Format, s.Sheet
+	f := file.Source{
+		Path: s.File, Format: s.Format, Encoding: s.Encoding, Sheet: s.Sheet, Exact: s.Exact,
+		DateFormat: s.DateFormat, Decimal: s.Decimal, Separator: s.Separator, Quote: s.Quote, Escape: s.Escape,
 	}
-	return f
+	for _, marker := range s.Nulls {
+		f.Nulls = append(f.Nulls, string(marker))
+	}
+	if s.Header != nil {
+		f.Header = *s.Header
+	}
+	if s.Footer != nil {
+		f.Footer = cmp.Or(*s.Footer, file.NoFooter)
+	}
+	return f.At(path)
 }
 
 // openable returns the file or the drop folder at path.

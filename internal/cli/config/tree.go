@@ -13,6 +13,7 @@ import (
 	"github.com/goccy/go-yaml/ast"
 	"github.com/goccy/go-yaml/lexer"
 	"github.com/goccy/go-yaml/parser"
+	"github.com/goccy/go-yaml/token"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 )
@@ -121,7 +122,10 @@ func (b *builder) build(syntax ast.Node) (node, error) {
 	line := syntax.GetToken().Position.Line
 	switch s := syntax.(type) {
 	case *ast.NullNode:
-		return node{kind: kindNull, line: line}, nil
+		if s.Token.Type == token.ImplicitNullType {
+			return node{kind: kindNull, line: line}, nil
+		}
+		return node{kind: kindNull, line: line, text: s.Token.Value}, nil
 	case *ast.AnchorNode:
 		n, err := b.build(s.Value)
 		b.anchors[s.Name.GetToken().Value] = n

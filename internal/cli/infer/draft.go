@@ -10,6 +10,7 @@ import (
 	"text/template"
 
 	"github.com/dimload/dimload/scd/row"
+	"github.com/dimload/dimload/scd/source/file"
 )
 
 // Draft is a config that is yet to be written.
@@ -20,8 +21,9 @@ type Draft struct {
 	// Name is the dimension's, and Store its table's, if that is another.
 	Name, Store string
 	// One of File, Table and Query is the source.
-	File, Table, Query   string
-	FileFormat, Encoding string
+	File, Table, Query string
+	// Settings has those that were given for the file.
+	Settings file.Source
 }
 
 //go:embed draft.tmpl
@@ -42,6 +44,7 @@ func (d Draft) YAML() (string, error) {
 	t, err := template.New("").Funcs(template.FuncMap{
 		"text":  func(text string) string { return quote(strings.ReplaceAll(text, "${", "$${")) },
 		"quote": quote,
+		"rows":  func(footer int) int { return max(footer, 0) },
 	}).Parse(layout)
 	if err != nil {
 		return "", err

@@ -32,6 +32,8 @@ type Profile struct {
 // Column is one of the source's columns.
 type Column struct {
 	Name string
+	// From is its exact header, where another column's header gives the same name.
+	From string
 	// Type is empty where the source has types of its own.
 	Type string
 	// Note says why the column is text, where that may surprise.
@@ -57,9 +59,7 @@ func Read(ctx context.Context, src source.Source, target string, key []string) (
 	if workbook, ok := r.(interface{ Sheet() string }); ok {
 		p.Sheet = workbook.Sheet()
 	}
-	for _, c := range info.Columns {
-		p.Columns = append(p.Columns, Column{Name: c.Name})
-	}
+	p.Columns = nameColumns(info.Columns)
 	if len(key) == 0 && len(info.Unique) > 0 {
 		p.Key, p.Unique = slices.MinFunc(info.Unique, func(a, b []string) int { return len(a) - len(b) }), true
 		return p, nil
@@ -69,7 +69,8 @@ func Read(ctx context.Context, src source.Source, target string, key []string) (
 		return nil, fmt.Errorf("%s: %w", info.Name, err)
 	}
 	types := newTypeFinder(info)
-	if p.Rows, err = scan(r, keys, types); err != nil {
+	p.Rows, err = scan(r, keys, types)
+	if err != nil {
 		return nil, err
 	}
 	if p.Rows == 0 && len(key) == 0 {
@@ -77,14 +78,16 @@ func Read(ctx context.Context, src source.Source, target string, key []string) (
 	}
 	positions, unique := keys.result()
 	if positions == nil {
-		return nil, fmt.Errorf("%s: %w: none of the likely sets of up to %d columns differs in all %d rows", info.Name, ErrNoKey, maxKeyColumns, p.Rows)
+		return nil, fmt.Errorf("%s: %w: none of the likely sets of up to %d columns differs in all %d rows",
+			info.Name, ErrNoKey, maxKeyColumns, p.Rows)
 	}
 	for _, i := range positions {
-		p.Key = append(p.Key, info.Columns[i].Name)
+		p.Key = append(p.Key, p.Columns[i].Name)
 	}
 	p.Unique = unique
 	if !unique && info.Live {
-		return nil, fmt.Errorf("%s: rows share the key %s, and a table's rows have no order; name a key that is unique", info.Name, strings.Join(p.Key, ", "))
+		return nil, fmt.Errorf("%s: rows share the key %s, and a table's rows have no order; name a key that is unique",
+			info.Name, strings.Join(p.Key, ", "))
 	}
 	types.decide(p, positions)
 	return p, nil

@@ -63,14 +63,16 @@ func newKeyFinder(columns []row.Column, key []string) (*keyFinder, error) {
 func (f *keyFinder) add(values row.Row) error {
 	if !f.proposed {
 		f.first = append(f.first, values.Clone())
-		if f.packed = values.Pack(f.packed[:0]); len(f.first) == proposingRows || f.size > proposingBytes {
+		f.packed = values.Pack(f.packed[:0])
+		if len(f.first) == proposingRows || f.size > proposingBytes {
 			f.propose()
 		}
 		f.size += len(f.packed)
 		return nil
 	}
 	for _, p := range f.proposals {
-		if f.record(p, values); p.null && f.given {
+		f.record(p, values)
+		if p.null && f.given {
 			return errNullKey
 		}
 	}
@@ -81,7 +83,8 @@ func (f *keyFinder) record(p *proposal, values row.Row) {
 	f.packed = f.packed[:0]
 	null := true
 	for _, i := range p.columns {
-		f.packed, null = row.AppendValue(f.packed, f.columns[i].Type.Canonical(values[i])), null && values[i] == nil
+		f.packed = row.AppendValue(f.packed, f.columns[i].Type.Canonical(values[i]))
+		null = null && values[i] == nil
 	}
 	p.hashes, p.null = append(p.hashes, maphash.Bytes(f.seed, f.packed)), p.null || null
 }
@@ -110,7 +113,7 @@ func (f *keyFinder) likely() []int {
 }
 
 func isFraction(v row.Value) bool {
-	return bytes.Count(v, []byte("."))+bytes.Count(v, []byte(",")) == 1 && len(bytes.Trim(v, "-.,0123456789")) == 0
+	return bytes.Count(v, []byte("."))+bytes.Count(v, []byte(",")) == 1 && len(bytes.Trim(v, "-.,0123456789 \u00a0\u202f'")) == 0
 }
 
 // propose keeps, smallest first, the sets of likely columns that are unique so far.

@@ -4,7 +4,9 @@ import (
 	"bytes"
 	"regexp"
 	"slices"
+	"strings"
 	"time"
+	"unicode"
 
 	"github.com/dimload/dimload/scd/row"
 	"github.com/dimload/dimload/scd/source"
@@ -27,6 +29,9 @@ type reading struct {
 	harmless func(r *reading, text, parsed []byte) bool
 	// respelt means that two texts might be one value.
 	respelt bool
+	// grouped means that some number has spaces in it, and fractional that some has
+	// decimals. Without those, 555 123 may be a code.
+	grouped, fractional bool
 }
 
 type column struct {
@@ -60,6 +65,9 @@ func newTypeFinder(info source.Info) *typeFinder {
 	}
 	add(isTruth, row.Format{}, "boolean")
 	add(isUUID, row.Format{}, "uuid")
+	if info.Format.IsEpoch() {
+		add(isEpochTime, row.Format{Date: info.Format.Date, Decimal: info.Format.Decimal}, "timestamptz")
+	}
 	for _, decimal := range decimals {
 		add(isQuantity, row.Format{Decimal: decimal}, "bigint", "numeric")
 	}
@@ -69,7 +77,9 @@ func newTypeFinder(info source.Info) *typeFinder {
 	f.columns = make([]column, len(info.Columns))
 	for i, c := range info.Columns {
 		for _, r := range all {
-			if !r.isNumber() || !codeName.MatchString(c.Name) {
+			isCode := codeName.MatchString(c.Name)
+			isLabel := isCode || identifierName.MatchString(c.Name)
+			if (!r.isNumber() || !isCode) && (!r.format.IsEpoch() || !isLabel) {
 				f.columns[i].readings = append(f.columns[i].readings, &r)
 			}
 		}
@@ -90,16 +100,19 @@ func isTruth(_ *reading, text, _ []byte) bool { return len(text) >= len("true") 
 
 func isUUID(_ *reading, text, parsed []byte) bool { return len(text) == len(parsed) }
 
-func hasLeadingZero(text []byte) bool { return len(text) > 1 && text[0] == '0' && text[1]-'0' < 10 }
+func hasLeadingZero(text []byte) bool { return len(text) > 1 && text[0] == '0' && isDigit(text[1]) }
 
-// isQuantity leaves out what may be a code: 00501, +4712345678, 12E3, 555 123
+// isQuantity leaves out what may be a code: 00501, +4712345678, 12E3
 // and 10.100.200.255. It takes separators only under a setting that explains them.
 func isQuantity(r *reading, text, _ []byte) bool {
-	digits := bytes.TrimPrefix(text, []byte("-"))
+	digits := bytes.TrimPrefix(bytes.TrimPrefix(text, []byte("-")), []byte("\u2212"))
+	if bytes.ContainsFunc(digits, func(c rune) bool { return c == ' ' || c == '\'' || c > unicode.MaxASCII }) {
+		digits, r.grouped = []byte(groupSigns.Replace(string(digits))), true
+	}
 	points, commas := 0, 0
 	for i, c := range digits {
 		switch {
-		case c-'0' < 10:
+		case isDigit(c):
 		case i == 0 || i == len(digits)-1:
 			return false
 		case c == '.':
@@ -121,12 +134,27 @@ func isQuantity(r *reading, text, _ []byte) bool {
 	case ",":
 		decimals = commas
 	}
+	r.fractional = r.fractional || decimals > 0
 	// A column of 7.0 will hold 7.5 one day.
 	return !hasLeadingZero(digits) && (points < 3 || commas > 0) && (decimals == 0 || r.typ.Kind == row.KindNumeric)
 }
 
+// isEpochTime leaves out the numbers that are too small to be a recent time, and
+// so are more likely counts or amounts.
+func isEpochTime(_ *reading, text, parsed []byte) bool {
+	return isDigit(text[0]) && bytes.IndexByte(text, '-') < 0 && string(parsed[:4]) >= "1990" && string(parsed[:4]) < "2100"
+}
+
+func isDigit(c byte) bool { return c-'0' < 10 }
+
+// groupSigns stand between thousands whatever the decimal separator is.
+var groupSigns = strings.NewReplacer(" ", "", "\u00a0", "", "\u202f", "", "\u2009", "", "'", "", "\u2019", "")
+
 // isTime leaves out bare digits, and part numbers such as 1234-05-06.
 func isTime(r *reading, text, parsed []byte) bool {
+	if r.format.IsEpoch() && len(bytes.Trim(text, "-+.,0123456789eE")) == 0 && bytes.Count(text, []byte("-")) < 2 {
+		return false // isEpochTime decides
+	}
 	return len(bytes.TrimLeft(text, "0123456789")) > 0 && parsed[4] == '-' &&
 		(string(parsed[:4]) >= "1753" || string(parsed[:4]) == "0001") &&
 		(r.typ.Kind != row.KindDate || bytes.IndexByte(text, ':') < 0)
@@ -138,10 +166,12 @@ func (f *typeFinder) add(values row.Row) {
 		if text == nil || len(c.readings) == 0 {
 			continue
 		}
-		c.filled, c.zeros = true, c.zeros || hasLeadingZero(text) && len(bytes.TrimLeft(text, "0123456789")) == 0
+		c.filled = true
+		c.zeros = c.zeros || hasLeadingZero(text) && len(bytes.TrimLeft(text, "0123456789")) == 0
 		c.readings = slices.DeleteFunc(c.readings, func(r *reading) bool {
 			var err error
-			if f.parsed, err = r.typ.Parse(f.parsed[:0], text, &r.format); err != nil {
+			f.parsed, err = r.typ.Parse(f.parsed[:0], text, &r.format)
+			if err != nil {
 				return true
 			}
 			r.respelt = r.respelt || !bytes.Equal(r.typ.Canonical(f.parsed), text)
@@ -197,6 +227,8 @@ func (c column) decide(format row.Format, inKey bool) (typ, note string) {
 		return "text", "it has no values yet"
 	case i >= 0 && inKey && c.readings[i].respelt:
 		return "text", "the key was found unique as it is written"
+	case i >= 0 && c.readings[i].grouped && !c.readings[i].fractional:
+		return "text", "perhaps numbers with spaces between thousands; if so, set this type"
 	case i >= 0:
 		return c.readings[i].name, ""
 	case c.zeros:

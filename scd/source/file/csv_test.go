@@ -30,8 +30,8 @@ func TestAFileSavedAgainReadsTheSame(t *testing.T) {
 		"pipes":               "id|full name|note\n1|Zoe\u0308\u00a0|a, b\n2|NA|\"\"\n",
 		"titles":              "Staff list,,\nExported,2024-01-01,\n# by \"HR\"\n\n" + clean,
 		"a title like a key":  "ID,,\n" + clean,
-		"empty columns":       ",id,full_name,,note,,\n,1,Zoë,,\"a, b\",,\n,2,NA,,\n",
-		"trailing separators": "id,full_name,note\n1,Zoë,\"a, b\",\n2,NA,,,\n",
+		"empty columns":       ",id,full_name,,note,,\n,1,Zoë,,\"a, b\",,\n,2,NA,,,,\n",
+		"trailing separators": "id,full_name,note\n1,Zoë,\"a, b\",\n2,NA,,\n",
 		"spaces by quotes":    "id, \"full_name\" , note\n1, Zoë, \"a, b\"\n\"2\" , \"NA\", \"\" \n",
 		"two files joined":    "\ufeffid,full_name,note\n1,Zoë,\"a, b\"\n\ufeffid,full_name,note\n2,NA,\n",
 	} {
@@ -61,7 +61,7 @@ func TestCSVFaults(t *testing.T) {
 		"id,ann\xe9e\n1,2\n":                      "error: …line 1: …encoding…",
 		"i\x00d\x00\n\x00":                        "error: …encoding…",
 		"\xff\xfei\x00d\x00\n\x001\x002":          "id\nerror: …line 2: …encoding…",
-		"id,Name,name\n1,a,b\n":                   "error: …line 1: the name name is repeated, in columns 2 and 3…",
+		"id,Name,Name\n1,a,b\n":                   "error: …line 1: the name name is repeated, in columns 2 and 3…",
 		"code;v\n1;a\n":                           "error: …key column id is not found; the columns are code, v;…",
 		"id,v,pay\n1,a,5\nTotal,,5\n":             "id|v|pay\n1|a|5\nbad 3 : …total…",
 		"id,pay\nTotal,5\n":                       "id|pay\nTotal|5",
@@ -101,7 +101,7 @@ func TestCSVSettings(t *testing.T) {
 
 func TestExcludedValuesAreNotShown(t *testing.T) {
 	req := source.Request{Key: byID.Key, Skip: func(name string) bool { return name == "secret" }}
-	expect(t, inCSV, req, "id,secret,Secret\n1,hunter\xff,x\n", "id|secret\n1|~")
+	expect(t, inCSV, req, "id,Secret,Secret\n1,hunter\xff,x\n", "id|secret\n1|~")
 	expect(t, inCSV, req, "1,hunter\n2,gatherer\n", "error: …id is not found; the likeliest header has 2 other columns;…")
 	expect(t, inCSV, req, "code,secret\n1,hunter\n", "error: …the columns are code, secret;…")
 }
@@ -112,8 +112,30 @@ func TestLimits(t *testing.T) {
 	expect(t, inCSV, byID, "id,v\n1,"+strings.Repeat("x", 17<<20)+"\n", "id|v\nerror: …line 2: …limit of 16 MiB…")
 	expect(t, inCSV, byID, "id,v\n1"+strings.Repeat(",", 1<<20)+"\n", "id|v\nerror: …line 2: …limit of 16384…")
 	expect(t, inCSV, byID, "id"+strings.Repeat(",c", 17000)+"\n", "error: …line 1: …limit of 16384…")
+	commas := strings.Repeat(",", 15_000_000)
+	expect(t, inCSV, byID, "id,v\n1"+commas+"x\n", "id|v\nerror: …line 2: …limit of 16384…")
+	unquoted := file.Source{Path: "in.csv", Quote: file.NoQuote}
+	expect(t, unquoted, byID, "id,v\n1"+commas+"x\n", "id|v\nerror: …line 2: …limit of 16384…")
+	expect(t, unquoted, byID, "id,v\n1,"+strings.Repeat("x", 17<<20), "id|v\nerror: …line 2: …limit of 16 MiB…")
+	expect(t, inCSV, byID, "id,"+strings.Repeat("x", 2<<20), "error: …line 1: the header…limit of 1 MiB…")
 	bomb := gzipped("id,v\n" + strings.Repeat(strings.Repeat(" ", 1<<16)+"\n", 1100))
 	expect(t, inCSV, byID, bomb, "id|v\nerror: …unpacks to more than the limit…")
+}
+
+func TestMoreColumnsThanATableTakesAreRefusedUnlessSkipped(t *testing.T) {
+	names := []any{"id"}
+	header, object := "id", `{"id":1`
+	for i := range 2000 {
+		name := fmt.Sprint("c", i)
+		names, header, object = append(names, name), header+","+name, object+`,"`+name+`":1`
+	}
+	onlyID := source.Request{Key: byID.Key, Skip: func(name string) bool { return name != "id" }}
+	for name, content := range map[string]string{
+		"in.csv": header, "in.jsonl": object + "}", "in.xlsx": workbookOf("Sheet1", [][]any{names}, nil),
+	} {
+		expect(t, file.Source{Path: name}, byID, content, "error: …limit of 1600…include…")
+		must(0, must(file.Source{Path: write(t, t.TempDir(), name, content)}.Open(t.Context(), onlyID)).Close())
+	}
 }
 
 func TestAFileThatChangesDuringTheReadIsRefused(t *testing.T) {
@@ -161,24 +183,38 @@ func TestWhateverCSVWritesIsReadBack(t *testing.T) {
 			want += fmt.Sprintf("\n%d|%s", i, cell)
 		}
 		w.Flush()
-		if got := dump(t, file.Source{Path: write(t, dir, "in.csv", content.String()), Exact: true}, byID); got != want {
+		if got := dump(t, file.Source{Path: write(t, dir, "in.csv", content.String()), Exact: true, Quote: `"`}, byID); got != want {
 			rt.Fatalf("got %.300q, want %.300q", got, want)
 		}
 	})
 }
 
-// FuzzOpen checks that no content makes a reader panic or hang.
+// FuzzOpen checks that no content makes a reader panic or hang, and that a
+// footer takes away the last row and changes no other.
 func FuzzOpen(f *testing.F) {
 	f.Add("id,v\n1, \"a\" ,5\"\r\n\"b\nc\"x")
 	f.Add("id\tv\r1\t\"a\"b\r")
+	f.Add("id~|~v,V %\n--\n1~|~a,\nTotal: 2,\n")
 	f.Add(`{"id":1,"v":{"a":["\u00e9"]}}`)
 	f.Add(gzipped("id\n1\n"))
-	f.Add(parquetOf([]person{{ID: 1, Name: "Zoë"}}))
-	f.Add(sheetOf(`<row><c t="inlineStr"><is><t>id</t></is></c></row><row><c s="1"><v>45000</v></c></row>`))
+	f.Add(zipped("a.csv", "id\n1\n"))
+	f.Add(`<row><c t="inlineStr"><is><t>id</t></is></c></row><row><c s="1"><f t="array" ref="A2:B3"/><v>45000</v></c></row>`)
 	dir := f.TempDir()
 	f.Fuzz(func(t *testing.T, content string) {
+		if strings.HasPrefix(content, "<") {
+			content = sheetOf(content)
+		}
 		s := file.Source{Path: write(t, dir, fmt.Sprint("in", os.Getpid()), content)}
-		dump(t, s, byID)
 		dump(t, s, source.Request{})
+		dump(t, s, byID)
+
+		s.Separator, s.Quote, s.Header, s.Footer = ",", file.NoQuote, 1, file.NoFooter
+		whole := dump(t, s, byID)
+		s.Footer = 1
+		cut := dump(t, s, byID)
+		if !strings.Contains(whole+cut, "error: ") && !strings.Contains(whole, "bad ") &&
+			(!strings.HasPrefix(whole, cut) || strings.Count(whole, "\n")-strings.Count(cut, "\n") > 1) {
+			t.Fatalf("%q without its last row is %q", whole, cut)
+		}
 	})
 }

@@ -51,7 +51,8 @@ func inOrder(snapshots []source.Snapshot) ([]source.Snapshot, error) {
 	slices.SortStableFunc(snapshots, func(a, b source.Snapshot) int { return a.At.Compare(b.At) })
 	for i := 1; i < len(snapshots); i++ {
 		if a, b := snapshots[i-1], snapshots[i]; a.At.Equal(b.At) {
-			return nil, fmt.Errorf("%s and %s are both snapshots of %s; remove one, or add the time of day to their names, as in 2024-01-10T08-30",
+			return nil, fmt.Errorf("%s and %s are both snapshots of %s; remove one, "+
+				"or add the time of day to their names, as in 2024-01-10T08-30",
 				a.Name, b.Name, a.At.Format(time.DateTime+" MST"))
 		}
 	}

@@ -2,10 +2,8 @@ package file
 
 import (
 	"context"
-	"crypto/sha256"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -21,12 +19,8 @@ import (
 // DateMark stands for the date in a Folder's Path.
 const DateMark = "{date}"
 
-const (
-	// settleTime is how long a file must go unwritten to count as complete.
-	settleTime = 2 * time.Second
-	// maxHashed is the size up to which a file's content is its digest.
-	maxHashed = 1 << 20
-)
+// settleTime is how long a file must go unwritten to count as complete.
+const settleTime = 2 * time.Second
 
 // Folder is a drop folder: the files whose paths match Path, in which DateMark
 // stands for a date as Dated reads it, and * for any part of a name.
@@ -61,7 +55,7 @@ type dropped struct {
 
 // Snapshots implements source.Folder. It waits up to two seconds to see whether
 // a new file is still growing. A small file's Digest is a hash of its content;
-// a large one's is its size and times, which change whenever its content does.
+// a large one's is its size and times, and Compare looks at its content.
 func (f Folder) Snapshots(ctx context.Context, zone *time.Location) ([]source.Snapshot, error) {
 	if err := f.Validate(); err != nil {
 		return nil, err
@@ -81,7 +75,7 @@ func (f Folder) Snapshots(ctx context.Context, zone *time.Location) ([]source.Sn
 	}
 	var snapshots []source.Snapshot
 	for _, d := range files {
-		digest, err := d.digest()
+		digest, err := d.digest(ctx)
 		if errors.Is(err, errChanged) || errors.Is(err, fs.ErrNotExist) {
 			zerolog.Ctx(ctx).Warn().Str("file", d.path).Msg("left for the next load: it is empty or still being written")
 			continue
@@ -90,7 +84,11 @@ func (f Folder) Snapshots(ctx context.Context, zone *time.Location) ([]source.Sn
 		}
 		one := f.Source
 		one.Path, one.listed = d.path, d.stamp
-		snapshots = append(snapshots, source.Snapshot{At: d.at, Source: one, Name: d.name, Digest: digest})
+		snapshot := source.Snapshot{At: d.at, Source: one, Name: d.name, Digest: digest}
+		if d.stamp.size > maxHashed {
+			snapshot.CompareContent = d.compareLarge
+		}
+		snapshots = append(snapshots, snapshot)
 	}
 	return inOrder(snapshots)
 }
@@ -106,13 +104,15 @@ func (f Folder) list(zone *time.Location) ([]dropped, error) {
 		return nil, err
 	}
 	pattern = filepath.ToSlash(pattern)
-	names, err := fs.Glob(os.DirFS(root), strings.NewReplacer(DateMark, "*", "[", `\[`, "?", `\?`, `\`, `\\`).Replace(pattern))
+	glob := strings.NewReplacer(DateMark, "*", "[", `\[`, "?", `\?`, `\`, `\\`).Replace(pattern)
+	names, err := fs.Glob(os.DirFS(root), glob)
 	if err != nil {
 		return nil, err
 	}
 	// Any digits count as a date here, so that a mistyped one is reported.
-	matcher, err := regexp.Compile("^" + strings.NewReplacer(
-		regexp.QuoteMeta(DateMark), `(\d{4}[-_.]?\d\d[-_.]?\d\d`+clockPattern+`?)`, `\*`, `[^/]*?`).Replace(regexp.QuoteMeta(pattern)) + "$")
+	const anyDate = `(\d{4}[-_.]?\d\d[-_.]?\d\d` + clockPattern + `?)`
+	wildcards := strings.NewReplacer(regexp.QuoteMeta(DateMark), anyDate, `\*`, `[^/]*?`)
+	matcher, err := regexp.Compile("^" + wildcards.Replace(regexp.QuoteMeta(pattern)) + "$")
 	if err != nil {
 		return nil, fmt.Errorf("the path %q is not valid UTF-8", f.Path)
 	}
@@ -129,32 +129,12 @@ func (f Folder) list(zone *time.Location) ([]dropped, error) {
 		} else if err != nil {
 			return nil, err
 		}
-		if d.at, err = timeOf(match[1], zone); err != nil {
+		d.at, err = timeOf(match[1], zone)
+		if err != nil {
 			return nil, fmt.Errorf("%s: %w", d.path, err)
 		}
 		d.stamp = stampOf(info)
 		files = append(files, d)
 	}
 	return files, nil
-}
-
-// digest returns errChanged for a file that is not complete.
-func (d dropped) digest() (string, error) {
-	file, err := os.Open(d.path)
-	if err != nil {
-		return "", err
-	}
-	defer file.Close()
-	info, err := file.Stat()
-	switch {
-	case err != nil:
-		return "", err
-	case stampOf(info) != d.stamp || d.stamp.size == 0 || hasWriter(file):
-		return "", errChanged
-	case d.stamp.size > maxHashed:
-		return fmt.Sprintf("%d:%d:%d", d.stamp.size, d.stamp.modified, d.stamp.changed), nil
-	}
-	hash := sha256.New()
-	_, err = io.Copy(hash, file)
-	return fmt.Sprintf("%x", hash.Sum(nil)), err
 }

@@ -1,9 +1,12 @@
 package file_test
 
 import (
+	"fmt"
 	"os"
 	"path/filepath"
+	"regexp"
 	"runtime"
+	"slices"
 	"strings"
 	"testing"
 	"testing/synctest"
@@ -50,13 +53,31 @@ func TestDated(t *testing.T) {
 	}
 }
 
+// FuzzDated checks that a date which is found stands in the name, and that a
+// time is found again in every spelling, between any words.
 func FuzzDated(f *testing.F) {
-	f.Add("a_2024-01-10T08:30:15.25-05:00.csv")
-	f.Add("20240110_0830")
-	f.Fuzz(func(t *testing.T, name string) {
-		if snapshots, err := file.Dated(file.Source{}, []string{name}, oslo); err == nil {
-			if year := snapshots[0].At.Year(); year < 1899 || year > 3000 {
-				t.Errorf("%q is dated %s", name, snapshots[0].At)
+	f.Add("a_2024-01-10T08:30:15.25-05:00.csv", uint32(1704153600))
+	f.Add("20240110_0830", uint32(0))
+	notDigits := regexp.MustCompile(`\D`)
+	notLetters := regexp.MustCompile(`\PL`)
+	f.Fuzz(func(t *testing.T, name string, seconds uint32) {
+		if snapshots, err := file.Dated(file.Source{}, []string{name}, time.UTC); err == nil {
+			digits := notDigits.ReplaceAllString(name, "")
+			// An offset may move it by a day, and 24:00 by another.
+			if !slices.ContainsFunc([]int{0, 1, -1, -2}, func(days int) bool {
+				return strings.Contains(digits, snapshots[0].At.AddDate(0, 0, days).Format("20060102"))
+			}) {
+				t.Fatalf("%q is dated %s", name, snapshots[0].At)
+			}
+		}
+		want, word := time.Unix(int64(seconds), 0).In(oslo), notLetters.ReplaceAllString(name, "")
+		for _, spelt := range []string{
+			want.Format("2006-01-02T15:04:05-07:00"), want.Format("20060102T150405-0700"),
+			want.UTC().Format("2006_01_02_15_04_05"), want.UTC().Format("20060102150405Z"),
+		} {
+			snapshots, err := file.Dated(file.Source{}, []string{word + spelt + "_" + word + ".csv"}, time.UTC)
+			if err != nil || !snapshots[0].At.Equal(want) {
+				t.Fatalf("%s beside %q gave %v, %v", spelt, word, snapshots, err)
 			}
 		}
 	})
@@ -125,6 +146,38 @@ func TestDigestFollowsContent(t *testing.T) {
 	if got := dump(t, first.Source, byID); !matches(got, "error: …changed…") {
 		t.Errorf("a file that changed after it was listed gave %.50s", got)
 	}
+}
+
+func TestOnlyItsContentChangesALargeFile(t *testing.T) {
+	dir := t.TempDir()
+	folder := file.Folder{Source: file.Source{Path: filepath.Join(dir, "{date}.csv")}}
+	large := "id\n" + strings.Repeat("1\n", 1<<20)
+	path := drop(t, dir, "2024-01-10.csv", large+"2\n")
+	recorded := ""
+	check := func(step string, want bool) {
+		t.Helper()
+		digest, changed, err := must(folder.Snapshots(t.Context(), nil))[0].Compare(t.Context(), recorded)
+		if err != nil || changed != want {
+			t.Errorf("%s: got %v, %v", step, changed, err)
+		}
+		recorded = digest
+	}
+	check("new", true)
+	check("untouched", false)
+	must(0, os.Chmod(path, 0o640))
+	check("another mode", false)
+	must(0, os.Chtimes(path, time.Time{}, time.Unix(2e8, 0)))
+	check("another time", false)
+	drop(t, dir, "2024-01-10.csv", large+"3\n")
+	check("other content of the same size", true)
+
+	// The first release recorded the size, the time of writing and that of the inode's change.
+	recorded = fmt.Sprintf("%d:%d:5", len(large)+2, int64(1e17))
+	check("a digest without a hash", false)
+	must(0, os.Chtimes(path, time.Time{}, time.Unix(2e8, 0)))
+	check("another time after that", false)
+	recorded = fmt.Sprintf("%d:%d:5", len(large)+2, int64(1e17))
+	check("written since a digest without a hash", true)
 }
 
 func TestAFileStillBeingWrittenIsLeft(t *testing.T) {

@@ -59,14 +59,17 @@ func workbookOf(sheet string, rows [][]any, edit func(*excelize.File)) string {
 
 // sheetOf returns a workbook with the given XML in its sheetData. Its styles are
 // 1 a date, 2 a date and time, 3 a time, 4 five digits and 5 money.
-func sheetOf(rows string) string {
+func sheetOf(rows string) string { return bookOf("", rows) }
+
+// bookOf is sheetOf with more XML in the workbook's own part.
+func bookOf(settings, rows string) string {
 	var data bytes.Buffer
 	archive := zip.NewWriter(&data)
 	for name, content := range map[string]string{
 		"_rels/.rels": `<Relationships><Relationship Type="x/officeDocument" Target="/xl/workbook.xml"/></Relationships>`,
 		"xl/_rels/workbook.xml.rels": `<Relationships><Relationship Id="a" Type="x/worksheet" Target="sheet.xml"/>
 			<Relationship Id="b" Type="x/styles" Target="styles.xml"/></Relationships>`,
-		"xl/workbook.xml": `<workbook xmlns:r="r"><sheets><sheet name="One" r:id="a"/></sheets></workbook>`,
+		"xl/workbook.xml": `<workbook xmlns:r="r"><sheets><sheet name="One" r:id="a"/></sheets>` + settings + `</workbook>`,
 		"xl/styles.xml": `<styleSheet><numFmts><numFmt numFmtId="164" formatCode="00000"/><numFmt numFmtId="165" formatCode="[Red]0.00\ &quot;USD&quot;"/></numFmts>
 			<cellXfs><xf/><xf numFmtId="14"/><xf numFmtId="22"/><xf numFmtId="46"/><xf numFmtId="164"/><xf numFmtId="165"/></cellXfs></styleSheet>`,
 		"xl/sheet.xml": `<?xml version="1.0"?><x:worksheet xmlns:x="x"><x:sheetData>` + rows + `</x:sheetData></x:worksheet>`,
@@ -114,10 +117,9 @@ func TestJSONLines(t *testing.T) {
 		`{"id":1,"v":secret}` + "\n" + `{"id":2}`:          "id|v\nbad 1 : the line is not valid JSON at byte 13; write one whole object on each line\n2|~",
 		`{"id":1,"v":-Infinity}`:                           "id|v\nbad 1 : …no NaN or Infinity…",
 		`{"id":1,}`:                                        "id\nbad 1 : …remove the comma…",
-		`{"id":1,"ID":2}`:                                  "id\nbad 1 : …name id twice…",
+		`{"id":1,"id":2}`:                                  "id\nbad 1 : …name id twice…",
 		`{"id":1}{"id":2}`:                                 "id\nbad 1 : …goes on after…",
 		`{"id":1}` + "\n5\n":                               "id\n1\nbad 2 : …not a JSON object…",
-		`[{"id":1}]`:                                       "error: …JSON array…",
 		"{\"id\":\"\xeb\"}":                                "error: …line 1: …encoding…",
 		`{"code":1}`:                                       "error: …id is not found; the columns are code;…",
 		`{"id":"` + strings.Repeat("x", 17<<20) + `"}`:     "error: …line 1: …limit of 16 MiB…",
@@ -125,6 +127,43 @@ func TestJSONLines(t *testing.T) {
 		expect(t, inJSONL, byID, content, want)
 	}
 	expect(t, file.Source{Path: "in.jsonl", Exact: true}, byID, `{"id":1,"v":"","w":null}`, "id|v|w\n1||~")
+}
+
+func TestAJSONArray(t *testing.T) {
+	for content, want := range map[string]string{
+		"[\n {\"id\": 1,\n  \"v\": \"A\"},\n\n 5,\n {\"id\": 2}\n]\n": "id|v\n1|A\nbad 5 : …not a JSON object…\n2|~",
+		"\ufeff []":                                      "",
+		`[{"id":1},{"id":2`:                              "error: …cut short…",
+		`[{"id":1}`:                                      "error: …cut short…",
+		"[{\"id\":1},\n{\"id\":NaN}]":                    "error: …line 2: …no NaN…",
+		`[{"id":1}] [{"id":2}]`:                          "error: …goes on after its array…",
+		`[{"id":` + strings.Repeat("[", 100_000):         "error: …limit of 100…",
+		`[{"id":"` + strings.Repeat("x", 17<<20) + `"}]`: "error: …line 1: …limit of 16 MiB…",
+	} {
+		expect(t, file.Source{Path: "in.json"}, byID, content, want)
+	}
+	// Together the objects are past the limit on one.
+	cell := strings.Repeat("x", 1<<20)
+	large := "[" + strings.Repeat(`{"id":"`+cell+`"},`, 20) + `{"id":1}]`
+	expect(t, file.Source{Path: "no extension"}, byID, large, "id\n"+strings.Repeat(cell+"\n", 20)+"1")
+}
+
+func TestParquetBytesAreNeverCleaned(t *testing.T) {
+	type blob struct {
+		ID    string `parquet:"id"`
+		Bytes []byte `parquet:"bytes"`
+	}
+	content := parquetOf([]blob{{" 1 ", []byte(" e\u0308\r\n")}, {"2", []byte(" ")}, {"3", []byte(`\x41`)}})
+	expect(t, inParquet, byID, content, "id|bytes\n1| e\u0308\r\n\n2| \n3|\\x5c783431")
+}
+
+func TestFormulasThatAwaitCalculationAreBad(t *testing.T) {
+	const head = `<row><c t="str"><v>id</v></c></row>`
+	const rows = `<row><c><f>1+1</f><v>0</v></c></row><row><c><v>0</v></c></row><row><c><f>1+1</f><v>2</v></c></row>` +
+		`<row><c><f t="array" ref="A5:A6">B1:B2</f><v>0</v></c></row><row><c><v>0</v></c></row><row><c><v>0</v></c></row>`
+	expect(t, inXLSX, byID, sheetOf(head+rows), "id\n0\n0\n2\n0\n0\n0")
+	expect(t, inXLSX, byID, bookOf(`<calcPr fullCalcOnLoad="1"/>`, head+rows),
+		"id\nbad 2 id: …never calculated…\n0\n2\nbad 5 id: …\nbad 6 id: …\n0")
 }
 
 func TestParquet(t *testing.T) {
@@ -176,6 +215,7 @@ func TestExcelCells(t *testing.T) {
 		`<c t='inlineStr'><is><t>&#233;&lt;<![CDATA[<b>]]></t></is></c>`:                                     "1|é<<b>",
 		`<c t="e"><f>1/0</f><v>#DIV/0!</v></c>`:                                                              "bad 3 v: …#DIV/0!…",
 		`<c><f>1+1</f><v/></c>`:                                                                              "bad 3 v: …never calculated…",
+		`<c t="str"><f>1+1</f></c>`:                                                                          "bad 3 v: …never calculated…",
 		`<c s="1"><v>60</v></c>`:                                                                             "bad 3 v: …no day…",
 		`<c r="F3"><v>1</v></c>`:                                                                             "bad 3 : cell 6 …no name…",
 		`<c r="ZZZZ3"><v>1</v></c>`:                                                                          "error: …line 3: …limit of 16384…",
@@ -187,6 +227,10 @@ func TestExcelCells(t *testing.T) {
 	skipV := source.Request{Key: byID.Key, Skip: func(name string) bool { return name == "v" }}
 	expect(t, inXLSX, skipV, sheetOf(head+`<c t="e"><v>#N/A</v></c></row>`), "id|v\n1|~")
 	expect(t, inXLSX, byID, sheetOf(strings.Repeat(" ", 70<<20)), "error: …unpacks to more than the limit…")
+	notAvailable := file.Source{Path: "in.xlsx", Nulls: []string{"#N/A"}}
+	expect(t, notAvailable, byID, sheetOf(head+`<c t="e"><v>#N/A</v></c></row>`), "id|v\n1|~")
+	expect(t, inXLSX, byID, sheetOf(head+`</row><row hidden="1"><c><v>2</v></c></row>`), "id|v\n1|~\n2|~")
+	expect(t, inXLSX, byID, bookOf(strings.Repeat("<a>", 100_000), ""), "error: …limit of 100 levels…")
 	expect(t, inXLSX, byID, sheetOf(head)[:300], "error: …in.xlsx: the file is cut short…")
 	expect(t, file.Source{Path: "in.xls"}, byID, "\xd0\xcf\x11\xe0 and so on", "error: …old .xls format…")
 }

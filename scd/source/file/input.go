@@ -1,6 +1,7 @@
 package file
 
 import (
+	"archive/zip"
 	"bufio"
 	"bytes"
 	"context"
@@ -18,35 +19,64 @@ import (
 
 var errChanged = errors.New("the file changed while it was being read; load it again once it is complete")
 
+const (
+	// headSize is how many first bytes may tell a file's format.
+	headSize   = 512
+	bufferSize = 64 << 10
+)
+
 // input is a file's bytes, unpacked.
 type input struct {
 	// head is the first few of them.
 	head []byte
+	// name is the file's, or that of the file in its zip.
+	name string
 
-	ctx    context.Context
-	file   *os.File // nil for a pipe
-	stamp  stamp
-	pipe   *pipe
+	ctx     context.Context
+	file    *os.File // nil for a pipe
+	stamp   stamp
+	pipe    *pipe
+	member  *zip.File // nil unless the file is a zip of one file
+	zipSize int64
+	// held is all the bytes, if whole had to read them.
+	held   []byte
 	packed bool
 	raw    counter
 	bytes  *bufio.Reader
 }
 
-// openInput fails if listed is set and is no longer the file's state.
-func openInput(ctx context.Context, path string, listed stamp) (*input, error) {
-	in := &input{ctx: ctx}
-	err := in.open(path)
-	if err == nil && listed != (stamp{}) && listed != in.stamp {
-		err = errChanged
-	}
-	if err == nil {
-		err = in.rewind()
-	}
-	if err != nil {
+func openInput(ctx context.Context, s Source) (*input, error) {
+	in := &input{ctx: ctx, name: s.Path}
+	if err := in.start(s); err != nil {
 		_ = in.close()
 		return nil, err
 	}
 	return in, nil
+}
+
+func (in *input) start(s Source) error {
+	if err := in.open(s.Path); err != nil {
+		return err
+	}
+	if s.listed != (stamp{}) && s.listed != in.stamp {
+		return errChanged
+	}
+	if err := in.rewind(); err != nil {
+		return err
+	}
+	if !bytes.HasPrefix(in.head, []byte(zipMagic)) {
+		return nil
+	}
+	data, err := in.whole()
+	if err != nil {
+		return err
+	}
+	in.member, err = onlyMember(data)
+	if in.member == nil {
+		return err
+	}
+	in.name, in.zipSize, in.held = in.member.Name, data.Size(), nil
+	return in.rewind()
 }
 
 func (in *input) open(path string) error {
@@ -66,7 +96,8 @@ func (in *input) open(path string) error {
 		in.pipe = pipeAt(path)
 		return nil
 	}
-	if in.file, err = os.Open(path); err != nil { //nolint:gosec // the path is the user's choice
+	in.file, err = os.Open(path) //nolint:gosec // the path is the user's choice
+	if err != nil {
 		return err
 	}
 	info, err = in.file.Stat()
@@ -79,21 +110,49 @@ func (in *input) open(path string) error {
 // rewind goes to the first byte.
 func (in *input) rewind() error {
 	in.raw = counter{ctx: in.ctx}
-	if in.pipe != nil {
+	switch {
+	case in.member != nil:
+		return in.rewindMember()
+	case in.pipe != nil:
 		in.raw.Reader = in.pipe.replay(in.ctx)
-	} else {
+	default:
 		in.raw.Reader = io.NewSectionReader(in.file, 0, math.MaxInt64)
 	}
-	in.bytes = bufio.NewReaderSize(&in.raw, 64<<10)
-	if magic, _ := in.bytes.Peek(2); string(magic) == "\x1f\x8b" {
+	in.bytes = bufio.NewReaderSize(&in.raw, bufferSize)
+	if magic, _ := in.bytes.Peek(len(gzipMagic)); string(magic) == gzipMagic {
 		unpacked, err := gzip.NewReader(in.bytes)
 		if err != nil {
-			return damagedGzip(err)
+			return damaged("gzip file", err)
 		}
-		in.packed, in.bytes = true, bufio.NewReaderSize(&unpacker{gzip: unpacked, raw: &in.raw}, 64<<10)
+		in.unpack("gzip file", unpacked, &in.raw.size)
 	}
-	head, err := in.bytes.Peek(16)
-	if in.head = bytes.Clone(head); errors.Is(err, io.EOF) {
+	return in.peekHead()
+}
+
+func (in *input) rewindMember() error {
+	if err := record.CheckMember(in.member); err != nil {
+		return err
+	}
+	unpacked, err := in.member.Open()
+	if errors.Is(err, zip.ErrAlgorithm) {
+		return errors.New("the zip is not packed with the usual method, Deflate; unpack it, and load the file in it")
+	} else if err != nil {
+		return damaged("file", err)
+	}
+	in.unpack("file", unpacked, &in.zipSize)
+	return in.peekHead()
+}
+
+func (in *input) unpack(kind string, unpacked io.Reader, packedSize *int64) {
+	in.packed = true
+	limited := &unpacker{ctx: in.ctx, kind: kind, unpacked: unpacked, packedSize: packedSize}
+	in.bytes = bufio.NewReaderSize(limited, bufferSize)
+}
+
+func (in *input) peekHead() error {
+	head, err := in.bytes.Peek(headSize)
+	in.head = bytes.Clone(head)
+	if errors.Is(err, io.EOF) {
 		return nil
 	}
 	return err
@@ -104,11 +163,17 @@ func (in *input) whole() (*io.SectionReader, error) {
 	if in.file != nil && !in.packed {
 		return io.NewSectionReader(in.file, 0, in.stamp.size), nil
 	}
-	data, err := io.ReadAll(io.LimitReader(in.bytes, record.MaxHeld+1))
-	if len(data) > record.MaxHeld {
-		err = errHeld
+	if in.held == nil {
+		data, err := io.ReadAll(io.LimitReader(in.bytes, record.MaxHeld+1))
+		if err != nil {
+			return nil, err
+		}
+		if len(data) > record.MaxHeld {
+			return nil, errHeld
+		}
+		in.held = data
 	}
-	return io.NewSectionReader(bytes.NewReader(data), 0, int64(len(data))), err
+	return io.NewSectionReader(bytes.NewReader(in.held), 0, int64(len(in.held))), nil
 }
 
 // lastPass says that nobody will rewind or open the input again.
@@ -156,25 +221,31 @@ func (c *counter) Read(p []byte) (int, error) {
 	return n, err
 }
 
-// unpacker reads gzip within the limit on unpacked size.
+// unpacker reads gzip or a zip's file within the limit on unpacked size.
 type unpacker struct {
-	gzip *gzip.Reader
-	raw  *counter
-	size int64
+	ctx      context.Context
+	kind     string // for messages
+	unpacked io.Reader
+	// packedSize grows as gzip is read.
+	packedSize *int64
+	size       int64
 }
 
 func (u *unpacker) Read(p []byte) (int, error) {
-	n, err := u.gzip.Read(p)
+	n, err := u.unpacked.Read(p)
 	u.size += int64(n)
 	switch {
+	case u.ctx.Err() != nil:
+		return n, u.ctx.Err()
 	case err == nil:
-		return n, record.CheckUnpacked(u.raw.size, u.size)
-	case errors.Is(err, io.EOF), u.raw.ctx.Err() != nil:
+		return n, record.CheckUnpacked(*u.packedSize, u.size)
+	case errors.Is(err, io.EOF):
 		return n, err
 	}
-	return n, damagedGzip(err)
+	return n, damaged(u.kind, err)
 }
 
-func damagedGzip(err error) error {
-	return fmt.Errorf("the gzip file is cut short or damaged (%w); copy or export it again", err)
+// damaged does not wrap its cause, which may be io.EOF and is no end of the rows.
+func damaged(kind string, cause error) error {
+	return fmt.Errorf("the %s is cut short or damaged (%s); copy or export it again", kind, cause.Error())
 }

@@ -13,7 +13,8 @@ import (
 
 var (
 	errSpent = errors.New("it has been read already, and a pipe can be read only once; save it as a file")
-	errHeld  = fmt.Errorf("a pipe or gzip file in this format is held in memory, and this one is past the limit of %d GiB; save it as a plain file", record.MaxHeld>>30)
+	errHeld  = fmt.Errorf("a pipe or a packed file in this format is held in memory, "+
+		"and this one is past the limit of %d GiB; save it as a plain file", record.MaxHeld>>30)
 )
 
 // pipes has, by path, the pipes that are open.
@@ -47,7 +48,8 @@ func (p *pipe) closeIfSpent() {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.spent {
-		if p.held = nil; p.path != Stdin {
+		p.held = nil
+		if p.path != Stdin {
 			pipes.Delete(p.path)
 			_ = p.file.Close() // it was only read
 		}
@@ -78,7 +80,8 @@ func (r *replay) Read(dst []byte) (int, error) {
 		return 0, errHeld
 	}
 	n, err := r.wait(dst)
-	if r.offset += n; !r.spent {
+	r.offset += n
+	if !r.spent {
 		r.held = append(r.held, dst[:n]...)
 	}
 	return n, err
@@ -100,7 +103,8 @@ func (r *replay) wait(dst []byte) (int, error) {
 		if r.path == Stdin {
 			file = os.Stdin
 		} else if file == nil {
-			if file, err = os.Open(r.path); err != nil {
+			file, err = os.Open(r.path)
+			if err != nil {
 				return
 			}
 		}

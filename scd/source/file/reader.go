@@ -1,7 +1,6 @@
 package file
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -11,6 +10,7 @@ import (
 
 	"github.com/dimload/dimload/scd/row"
 	"github.com/dimload/dimload/scd/source"
+	"github.com/dimload/dimload/scd/source/file/internal/delimited"
 	"github.com/dimload/dimload/scd/source/file/internal/record"
 )
 
@@ -22,22 +22,46 @@ const (
 
 // reader turns any format's records into rows, by one set of rules.
 type reader struct {
-	ctx     context.Context
-	info    source.Info
-	input   *input
-	records record.Reader
-	record  record.Record
-	values  row.Row
-	rows    int64
+	ctx      context.Context
+	settings Source
+	info     source.Info
+	input    *input
+	records  record.Reader
+	closer   io.Closer // nil if the format holds nothing open
+	record   record.Record
+	values   row.Row
+	rows     int64
 
-	places []int   // each cell's column
-	width  int     // the cells that a row needs
-	header row.Row // nil where the names are not a row of the file
-	sheet  string
+	places   []int  // each cell's column
+	width    int    // the cells up to the last one that has a name
+	rowCells int    // the cells that a row of CSV or TSV must have
+	binary   []bool // marks the cells that are bytes, and are never cleaned
+	nulls    []string
 
-	exact        bool
-	emptyStrings bool // the format tells '' from NULL
-	decoded      bool // the text was not UTF-8
+	sheet        string
+	separator    string // of CSV or TSV
+	spaced       bool   // a space follows the header's first separator
+	emptyStrings bool   // the format tells '' from NULL
+	decoded      bool   // the text was not UTF-8
+}
+
+func newReader(ctx context.Context, s Source) *reader {
+	r := &reader{ctx: ctx, settings: s, info: source.Info{Name: s.Path, Format: s.spelling(), Ordered: true}}
+	if s.Path == Stdin {
+		r.info.Name = "standard input"
+	}
+	r.record.DecimalComma = s.Decimal == ","
+	for _, marker := range s.Nulls {
+		// With escapes the splitter finds this marker itself, since \\N is text.
+		if marker == delimited.EscapedNull && s.Escape == Backslash {
+			continue
+		}
+		if !s.Exact {
+			marker = string(normalise([]byte(strings.TrimSpace(marker))))
+		}
+		r.nulls = append(r.nulls, marker)
+	}
+	return r
 }
 
 func (r *reader) Info() source.Info { return r.info }
@@ -48,8 +72,8 @@ func (r *reader) Line() int64 { return r.record.Line }
 func (r *reader) Sheet() string { return r.sheet }
 
 func (r *reader) Close() error {
-	if records, ok := r.records.(io.Closer); ok {
-		_ = records.Close() // it was only read
+	if r.closer != nil {
+		_ = r.closer.Close() // it was only read
 	}
 	return r.input.close()
 }
@@ -63,62 +87,36 @@ func (r *reader) explain(err error) error {
 }
 
 func (r *reader) Next() (row.Row, error) {
-	for {
-		if r.rows++; r.rows%1024 == 1 {
-			r.input.lastPass()
-			if err := r.ctx.Err(); err != nil {
-				return nil, err
-			}
-		}
-		err := r.records.Read(&r.record)
-		if err == io.EOF { //nolint:errorlint // readers do not wrap it
-			if err = r.input.checkUnchanged(); err == nil {
-				return nil, io.EOF
-			}
-		}
-		if err != nil {
-			return nil, r.explain(err)
-		}
-		if r.isPadding() {
-			continue
-		}
-		if err := r.fill(); err != nil {
-			return nil, r.explain(record.AtLine(r.record.Line, err))
-		}
-		if err := r.check(); err != nil {
+	if r.rows%1024 == 0 {
+		r.input.lastPass()
+		if err := r.ctx.Err(); err != nil {
 			return nil, err
 		}
-		return r.values, nil
 	}
-}
-
-// isPadding reports a blank row, or the header again, as where files were joined.
-func (r *reader) isPadding() bool {
-	cells := r.record.Cells
-	switch {
-	case r.header == nil || len(r.record.Faults) > 0:
-		return false
-	case len(r.header) > 1 && len(cells) >= len(r.header) && slices.EqualFunc(r.header, cells[:len(r.header)], repeatsName):
-		return true
-	}
-	return filled(cells, 1) == 0
-}
-
-func repeatsName(name, cell row.Value) bool {
-	return len(cell) >= len(name) && bytes.Equal(name, bytes.TrimSpace(bytes.TrimPrefix(cell, []byte("\ufeff"))))
-}
-
-// filled counts the cells that are not blank, up to most.
-func filled(cells row.Row, most int) int {
-	n := 0
-	for _, cell := range cells {
-		if !isBlank(cell) {
-			if n++; n == most {
-				break
-			}
+	r.rows++
+	err := r.records.Read(&r.record)
+	if source.Ended(err) {
+		err = r.input.checkUnchanged()
+		if err == nil {
+			return nil, io.EOF
 		}
 	}
-	return n
+	if err != nil {
+		return nil, r.explain(err)
+	}
+	if err := r.fill(); err != nil {
+		return nil, r.explain(record.AtLine(r.record.Line, err))
+	}
+	misplaced, err := r.checkCells()
+	if err != nil {
+		return nil, r.explain(record.AtLine(r.record.Line, err))
+	}
+	if misplaced != "" || len(r.record.Faults) > 0 {
+		if bad := r.badRow(misplaced); bad != nil {
+			return nil, bad
+		}
+	}
+	return r.values, nil
 }
 
 // fill puts the record's cells in their columns.
@@ -133,81 +131,52 @@ func (r *reader) fill() error {
 		if place < 0 {
 			continue
 		}
-		if n := len(cell); !plain || n == 0 || cell[0] <= ' ' || cell[n-1] <= ' ' {
+		last := len(cell) - 1
+		isClean := plain && last >= 0 && cell[0] > ' ' && cell[last] > ' ' || r.binary != nil && r.binary[i] && last >= 0
+		if !isClean {
 			var err error
-			if cell, err = r.clean(cell); err != nil {
+			cell, err = r.clean(cell)
+			if err != nil {
 				return fmt.Errorf("in column %s, %w", r.info.Columns[place].Name, err)
 			}
+		}
+		if r.nulls != nil && r.isNull(cell) {
+			cell = nil
 		}
 		r.values[place] = cell
 	}
 	return nil
 }
 
-// check returns a *source.BadRow if the record is not a row of the table.
-func (r *reader) check() error {
-	cells := r.record.Cells
-	shifted := func(format string, args ...any) error {
-		return &source.BadRow{Row: r.values, Shifted: true, Reason: fmt.Sprintf(format, args...)}
-	}
+func (r *reader) isNull(cell row.Value) bool {
+	return cell != nil && slices.Contains(r.nulls, string(cell))
+}
+
+// badRow returns the record's first fault that matters, or nil. misplaced says
+// why its cells may have shifted, if they may.
+func (r *reader) badRow(misplaced string) *source.BadRow {
+	var first *source.BadRow
 	for _, fault := range r.record.Faults {
+		bad := &source.BadRow{Row: r.values, Reason: fault.Reason, Shifted: misplaced != ""}
 		switch {
 		case fault.Cell == record.WholeRow:
-			return shifted("%s", fault.Reason)
-		case fault.Cell < len(r.places) && r.places[fault.Cell] >= 0:
-			return &source.BadRow{Row: r.values, Column: r.info.Columns[r.places[fault.Cell]].Name, Reason: fault.Reason}
-		}
-	}
-	if len(cells) < r.width && !r.record.Sparse {
-		if r.record.Unfinished {
-			// Setting this row aside would pass a part of the file off as all of it.
-			return r.explain(record.AtLine(r.record.Line, fmt.Errorf(
-				"the last row has too few cells (%d of %d) and no line end, so the file seems cut short; copy or export it again", len(cells), r.width)))
-		}
-		return shifted("the row has too few cells: %d, where the header has %d; add the separators that it lacks", len(cells), r.width)
-	}
-	for i := 0; len(cells) > len(r.values) && i < len(cells); i++ {
-		switch {
-		case i >= len(r.places) && !r.record.Sparse && !isBlank(cells[i]):
-			return shifted("the row has too many cells: %d, where the header has %d; put quotes around a value that contains the separator", len(cells), r.width)
-		case (i >= len(r.places) || r.places[i] == unnamed) && !isBlank(cells[i]):
-			return shifted("cell %d has a value, but its column has no name in the header; name the column, or remove it", i+1)
-		}
-	}
-	if r.header != nil && !r.exact && isTotals(cells, r.places) {
-		return &source.BadRow{Row: r.values, Reason: "the row seems to be a total, not a record; remove it, or set exact: true on the source to load it"}
-	}
-	return nil
-}
-
-// isTotals reports a row of the word "Total", then only sums and gaps, which
-// would otherwise become a key.
-func isTotals(cells row.Row, places []int) bool {
-	first := slices.IndexFunc(cells, func(cell row.Value) bool { return len(cell) > 0 })
-	if first < 0 || cells[first][0]|0x20 != 't' && cells[first][0]|0x20 != 'g' || len(cells[first]) > len("grand totals:") {
-		return false
-	}
-	if !slices.ContainsFunc([]string{"total", "totals", "grand total"}, func(word string) bool {
-		return strings.EqualFold(string(bytes.TrimRight(cells[first], ": ")), word)
-	}) {
-		return false
-	}
-	sums, gaps := 0, 0
-	for i := first + 1; i < len(places); i++ {
-		switch {
-		case places[i] == unnamed:
-		case i >= len(cells) || isBlank(cells[i]):
-			gaps++
-		case !startsNumber(cells[i]):
-			return false
+			bad.Shifted = true
+			return bad
+		case fault.Cell == record.NoRecord:
+		case fault.Cell >= len(r.places) || r.places[fault.Cell] < 0:
+			continue
+		case fault.Cell < len(r.record.Cells) && r.isNull(r.record.Cells[fault.Cell]): // Excel's #N/A
+			continue
 		default:
-			sums++
+			place := r.places[fault.Cell]
+			bad.Column, r.values[place] = r.info.Columns[place].Name, nil
+		}
+		if first == nil {
+			first = bad
 		}
 	}
-	return sums > 0 && gaps > 0
-}
-
-func startsNumber(cell []byte) bool {
-	cell = bytes.TrimLeft(cell, " -(")
-	return len(cell) > 0 && cell[0] >= '0' && cell[0] <= '9'
+	if first == nil && misplaced != "" {
+		return &source.BadRow{Row: r.values, Reason: misplaced, Shifted: true}
+	}
+	return first
 }

@@ -1,37 +1,36 @@
 package file
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
-	"path/filepath"
 	"slices"
 	"strings"
 
 	"github.com/dimload/dimload/scd/row"
 	"github.com/dimload/dimload/scd/source"
+	"github.com/dimload/dimload/scd/source/file/internal/delimited"
 )
 
-// Stdin is the Path of standard input.
-const Stdin = "-"
-
-// The values of Source.Format.
 const (
-	CSV     = "csv"
-	TSV     = "tsv"
-	JSONL   = "jsonl"
-	Parquet = "parquet"
-	XLSX    = "xlsx"
+	// Stdin is the Path of standard input.
+	Stdin = "-"
+	// NoQuote is the Quote of a file in which a quote is text like any other.
+	NoQuote = "none"
+	// Backslash is the Escape of MySQL's and PostgreSQL's text exports.
+	Backslash = "backslash"
+	// NoFooter is the Footer of a file whose last rows are data, however they look.
+	NoFooter = -1
 )
 
-// Source is one file, which may be compressed with gzip. Only Path is required.
+// Source is one file, which may be packed with gzip, or alone in a zip. Only
+// Path is required.
 type Source struct {
 	// Path is the file, or Stdin.
 	Path string
 	// Format is CSV, TSV, JSONL, Parquet or XLSX. The default goes by the
 	// extension, else by the first bytes. CSV and TSV differ only in which
-	// separator is tried first.
+	// separator is tried first, and JSONL also reads an array of objects.
 	Format string
 	// Encoding is that of a text file with no byte-order mark, such as
 	// "windows-1252". The default is UTF-8.
@@ -43,32 +42,50 @@ type Source struct {
 	// Exact keeps cells as they are: with their outer white space, not
 	// normalised, and with JSON's and Parquet's empty strings apart from NULL.
 	Exact bool
+	// Nulls has the texts that stand for NULL, such as "n/a". An empty cell always does.
+	Nulls []string
+
+	// Separator is the text between the cells of CSV or TSV. The default is
+	// whichever of comma, semicolon, tab and pipe finds the key.
+	Separator string
+	// Quote is the character around a cell of CSV or TSV, or NoQuote. The default
+	// is the double quote, with a check that no cell swallows whole rows.
+	// Setting it to the double quote turns that check off.
+	Quote string
+	// Escape is Backslash if a backslash makes the next character text. Then \n,
+	// \r and \t are control characters, and a cell of \N is NULL.
+	Escape string
+
+	// Header is the line of the header in CSV or TSV, or its row in a workbook,
+	// from 1. The default is the row that has the key.
+	Header int
+	// Footer is how many last rows to drop from CSV, TSV or a workbook, not
+	// counting blank ones. Last rows that are left and are plainly a report's
+	// footer are bad rows, unless Footer is NoFooter.
+	Footer int
 
 	// listed is the state in which a Folder found the file.
 	listed stamp
 }
 
-var extensions = map[string]string{
-	".csv": CSV, ".psv": CSV, ".tsv": TSV, ".tab": TSV, ".jsonl": JSONL, ".ndjson": JSONL, ".json": JSONL,
-	".parquet": Parquet, ".pq": Parquet, ".xlsx": XLSX, ".xlsm": XLSX,
-}
-
-func formatByName(path string) string {
-	return extensions[filepath.Ext(strings.TrimSuffix(strings.ToLower(path), ".gz"))]
-}
-
-// IsPath reports a name that is surely meant for a file, and not for a table.
-func IsPath(name string) bool {
-	return name == Stdin || formatByName(name) != "" || strings.ContainsAny(name, `/\`) || strings.Contains(name, DateMark)
-}
-
 // Validate checks the settings, without opening the file.
 func (s Source) Validate() error {
-	if s.Path == "" {
+	switch {
+	case s.Path == "":
 		return errors.New("the source has no file; give its path, or - for standard input")
-	}
-	if s.Format != "" && !slices.Contains([]string{CSV, TSV, JSONL, Parquet, XLSX}, s.Format) {
+	case s.Format != "" && !slices.Contains([]string{CSV, TSV, JSONL, Parquet, XLSX}, s.Format):
 		return fmt.Errorf("format is %q; write csv, tsv, jsonl, parquet or xlsx", s.Format)
+	case s.Quote != "" && s.Quote != NoQuote && (len(s.Quote) > 1 || !isSign(rune(s.Quote[0]))):
+		return fmt.Errorf(`quote is %q; write none, or one sign such as "'"`, s.Quote)
+	case s.Escape != "" && s.Escape != Backslash:
+		return fmt.Errorf("escape is %q; write backslash, or leave it out", s.Escape)
+	case s.Header < 0:
+		return fmt.Errorf("header is %d; write the number of the header's line, from 1", s.Header)
+	case s.Footer < NoFooter || s.Footer > maxFooterRows:
+		return fmt.Errorf("footer is %d; write how many last rows to drop, up to %d", s.Footer, maxFooterRows)
+	}
+	if err := s.dialect().Validate(); err != nil {
+		return err
 	}
 	if _, err := findEncoding(s.Encoding); err != nil {
 		return err
@@ -78,53 +95,36 @@ func (s Source) Validate() error {
 
 func (s Source) spelling() row.Format { return row.Format{Date: s.DateFormat, Decimal: s.Decimal} }
 
+func (s Source) dialect() delimited.Dialect {
+	d := delimited.Dialect{
+		// A tab is hard to type in a shell, and YAML unescapes it only in double quotes.
+		Separator: strings.ReplaceAll(s.Separator, `\t`, "\t"),
+		Quote:     '"',
+		Backslash: s.Escape == Backslash,
+		SkipLines: max(s.Header-1, 0),
+	}
+	if s.Quote == NoQuote {
+		d.Quote = 0
+	} else if s.Quote != "" {
+		d.Quote = s.Quote[0]
+	}
+	return d
+}
+
 // Open implements source.Source. The columns have no types.
 func (s Source) Open(ctx context.Context, req source.Request) (source.Reader, error) {
 	if err := s.Validate(); err != nil {
 		return nil, err
 	}
-	r := &reader{ctx: ctx, exact: s.Exact, info: source.Info{Name: s.Path, Format: s.spelling(), Ordered: true}}
-	if s.Path == Stdin {
-		r.info.Name = "standard input"
-	}
-	r.record.DecimalComma = s.Decimal == ","
+	r := newReader(ctx, s)
 	var err error
-	if r.input, err = openInput(ctx, s.Path, s.listed); err != nil {
+	r.input, err = openInput(ctx, s)
+	if err != nil {
 		return nil, r.explain(err)
 	}
-	switch format := s.format(r.input.head); format {
-	case Parquet:
-		err = r.openParquet(req)
-	case XLSX:
-		err = r.openWorkbook(req, s.Sheet)
-	case JSONL:
-		err = r.openLines(req, s.Encoding)
-	default:
-		err = r.openDelimited(req, s.Encoding, format)
-	}
-	if err != nil {
+	if err := r.openRecords(req); err != nil {
 		_ = r.Close()
 		return nil, r.explain(err)
 	}
 	return r, nil
-}
-
-func (s Source) format(head []byte) string {
-	if s.Format != "" {
-		return s.Format
-	}
-	// No text starts with these, whatever the file is called.
-	switch {
-	case bytes.HasPrefix(head, []byte("PAR1\x15")):
-		return Parquet
-	case bytes.HasPrefix(head, []byte("PK\x03\x04")), bytes.HasPrefix(head, []byte("\xd0\xcf\x11\xe0")):
-		return XLSX
-	}
-	if format := formatByName(s.Path); format != "" {
-		return format
-	}
-	if bytes.HasPrefix(bytes.TrimLeft(head, "\ufeff \t\r\n"), []byte("{")) {
-		return JSONL
-	}
-	return CSV
 }

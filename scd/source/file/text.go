@@ -19,7 +19,8 @@ import (
 	"github.com/dimload/dimload/scd/source/file/internal/record"
 )
 
-var errEncoding = errors.New("the bytes are not valid in the file's encoding; set the source's encoding, such as windows-1252, or save the file as UTF-8")
+var errEncoding = errors.New("the bytes are not valid in the file's encoding; " +
+	"set the source's encoding, such as windows-1252, or save the file as UTF-8")
 
 // findEncoding knows the web's names, and IANA's, which add DOS and EBCDIC.
 func findEncoding(name string) (encoding.Encoding, error) {
@@ -28,15 +29,15 @@ func findEncoding(name string) (encoding.Encoding, error) {
 		found, _ = ianaindex.IANA.Encoding(name)
 	}
 	if found == nil {
-		return nil, fmt.Errorf("encoding is %q; write one such as utf-8, utf-16le, windows-1252, iso-8859-15 or shift_jis", name)
+		return nil, fmt.Errorf("encoding is %q; write one such as utf-8, utf-16le, windows-1252 or shift_jis", name)
 	}
 	return found, nil
 }
 
 // text returns the input as UTF-8, which checkText checks cell by cell, where
 // the line and column are known.
-func (r *reader) text(name string) io.Reader {
-	named, _ := findEncoding(name) // Validate has checked it
+func (r *reader) text() io.Reader {
+	named, _ := findEncoding(r.settings.Encoding) // Validate has checked it
 	if named == unicode.UTF8 {
 		named = encoding.Nop
 	}
@@ -62,13 +63,14 @@ func (r *reader) clean(cell row.Value) (row.Value, error) {
 			return nil, err
 		}
 	}
-	if r.exact {
+	if r.settings.Exact {
 		if len(cell) == 0 && !r.emptyStrings {
 			return nil, nil
 		}
 		return cell, nil
 	}
-	if cell = bytes.TrimSpace(cell); len(cell) == 0 {
+	cell = bytes.TrimSpace(cell)
+	if len(cell) == 0 {
 		return nil, nil
 	}
 	if bytes.IndexByte(cell, '\r') >= 0 {

@@ -1,6 +1,6 @@
-// Package delimited reads CSV and TSV with encoding/csv. It lets through the
-// quotes that can mean only one thing, but never uses LazyQuotes, under which
-// one stray quote swallows the rows that follow.
+// Package delimited reads CSV and TSV, with encoding/csv where the dialect
+// allows. It lets through the quotes that can mean only one thing, but never uses
+// LazyQuotes, under which one stray quote swallows the rows that follow.
 package delimited
 
 import (
@@ -9,41 +9,52 @@ import (
 	"encoding/csv"
 	"errors"
 	"io"
-	"strings"
 	"unsafe"
 
 	"github.com/dimload/dimload/scd/source/file/internal/record"
 )
 
-var errUnclosed = errors.New(`a quote opens in this row and is not closed at the end of its cell, or the file is cut short; close it, and write a quote inside a cell as ""`)
+const (
+	quoteAdvice = `write a quote inside a cell as "", or set the source's quote to none if quotes are text, ` +
+		`or its escape to backslash if they are written \"`
+	textAfterQuote = "a quoted cell goes on after its closing quote; " + quoteAdvice
+)
+
+var errUnclosed = errors.New("a quote opens in this row and is not closed at the end of its cell, " +
+	"or the file is cut short; close it, and " + quoteAdvice)
 
 // Reader reads delimited text.
 type Reader struct {
 	window   window
 	buffered *bufio.Reader
+	// csv is nil for a dialect that splitter reads.
 	csv      *csv.Reader
+	splitter splitter
 	offset   int64 // csv's InputOffset at window.start
 	line     int64 // the line at window.start
 }
 
 // New returns a reader of UTF-8 text. Call Start before Read.
 func New(text io.Reader) *Reader {
-	r := &Reader{window: window{source: text, keep: true}}
+	r := &Reader{window: window{source: text, sampling: true}}
 	r.buffered = bufio.NewReader(&r.window)
 	return r
 }
 
-// Start goes to the first line. It may be called again until Forget is.
-func (r *Reader) Start(separator byte) {
-	r.window.restart(separator)
-	r.line = 1
-	r.rewind()
+// Start goes to the first line. It may be called again until EndSampling is.
+func (r *Reader) Start(d Dialect) {
+	r.line, r.csv, r.splitter.Dialect = 1, nil, d
+	r.window.restart()
+	if d.isStandard() {
+		r.window.separator = d.Separator[0]
+		r.rewind()
+	}
 }
 
-// Forget lets go of the lines that have been read.
-func (r *Reader) Forget() { r.window.keep = false }
+// EndSampling lets the reader go past the start of the text, and forget what it has read.
+func (r *Reader) EndSampling() { r.window.sampling = false }
 
-// rewind reads the current row again.
+// rewind has csv read the current row again.
 func (r *Reader) rewind() {
 	r.window.next, r.offset = r.window.start, 0
 	r.buffered.Reset(&r.window)
@@ -53,32 +64,95 @@ func (r *Reader) rewind() {
 
 // Read implements record.Reader.
 func (r *Reader) Read(rec *record.Record) error {
-	rec.Reset(r.line)
-	cells, err := r.csv.Read()
-	if err != nil {
-		if cells, err = r.repair(rec, cells, err); err != nil {
+	for r.line <= int64(r.splitter.SkipLines) {
+		if err := r.skipLine(); err != nil {
 			return err
 		}
 	}
-	text := r.row()
-	if len(cells) > record.MaxColumns {
-		return record.AtLine(r.line, record.ErrColumns)
-	} else if len(text) > record.MaxRow {
+	read := r.readStandard
+	if r.csv == nil {
+		read = r.readCustom
+	}
+	text, err := read(rec)
+	if err != nil {
+		return err
+	}
+	if len(text) > record.MaxRow {
 		return record.AtLine(r.line, record.ErrRow)
+	}
+	rec.Sparse = false
+	r.line += int64(bytes.Count(text, []byte{'\n'}))
+	r.window.start += len(text)
+	return nil
+}
+
+// skipLine is called before csv has read anything.
+func (r *Reader) skipLine() error {
+	w := &r.window
+	for {
+		if end := bytes.IndexByte(w.unread(), '\n'); end >= 0 {
+			w.start += end + 1
+			w.next = w.start
+			r.line++
+			return nil
+		}
+		if err := w.extend(); err != nil {
+			return err
+		}
+	}
+}
+
+// readStandard reads a row with encoding/csv, and returns its text.
+func (r *Reader) readStandard(rec *record.Record) ([]byte, error) {
+	rec.Reset(r.line)
+	cells, err := r.csv.Read()
+	if err != nil {
+		cells, err = r.repair(rec, cells, err)
+	}
+	if err != nil {
+		return nil, err
+	}
+	if len(cells) > record.MaxColumns {
+		return nil, record.AtLine(r.line, record.ErrColumns)
 	}
 	for _, cell := range cells {
 		// The strings are new with each row, and nobody changes a cell.
 		rec.Cells = append(rec.Cells, unsafe.Slice(unsafe.StringData(cell), len(cell))) //nolint:gosec // see above
 	}
-	lines := int64(bytes.Count(text, []byte{'\n'}))
-	if lines != 1 || text[len(text)-1] != '\n' {
-		rec.Line, rec.Unfinished = r.firstLine(), text[len(text)-1] != '\n'
+	text := r.row()
+	rec.Unfinished = text[len(text)-1] != '\n'
+	if inner := text[:len(text)-1]; bytes.IndexByte(inner, '\n') >= 0 {
+		rec.Line = r.firstLine()
+		rec.Multiline = bytes.IndexByte(bytes.TrimLeft(inner, "\r\n"), '\n') >= 0
 	}
-	rec.Plain, rec.Sparse = record.IsASCII(text), false
-	r.line += lines
+	rec.Plain = record.IsASCII(text)
 	r.offset += int64(len(text))
-	r.window.start += len(text)
-	return nil
+	return text, nil
+}
+
+// readCustom reads a row with the splitter, and returns its text.
+func (r *Reader) readCustom(rec *record.Record) ([]byte, error) {
+	w := &r.window
+	for {
+		text, whole := w.unread(), errors.Is(w.err, io.EOF)
+		if !whole {
+			text = text[:bytes.LastIndexByte(text, '\n')+1]
+		} else if len(text) == 0 {
+			return nil, io.EOF
+		}
+		rec.Reset(r.line)
+		size, err := r.splitter.split(rec, text, whole)
+		if err == nil {
+			rec.Plain = !r.splitter.Backslash && record.IsASCII(text[:size])
+			return text[:size], nil
+		}
+		if errors.Is(err, errIncomplete) {
+			err = w.extend()
+		}
+		if err != nil {
+			return nil, record.AtLine(r.line, err)
+		}
+	}
 }
 
 // row returns the text that csv last read, with the empty lines before it.
@@ -91,80 +165,3 @@ func (r *Reader) firstLine() int64 {
 	text := r.window.text[r.window.start:]
 	return r.line + int64(bytes.Count(text[:len(text)-len(bytes.TrimLeft(text, "\r\n"))], []byte{'\n'}))
 }
-
-// repair mends a row's quotes until csv accepts it. A row that stays broken
-// gets a fault if it is one line, and ends the read otherwise, since there is
-// no telling where the next row begins.
-func (r *Reader) repair(rec *record.Record, cells []string, err error) ([]string, error) {
-	if errors.Is(err, io.EOF) {
-		return nil, io.EOF
-	}
-	if bytes.IndexByte(r.row(), mask) >= 0 {
-		return nil, record.AtLine(r.firstLine(), errors.New("the text has a NUL character; set the source's encoding, or remove it"))
-	}
-	for mended := 0; err != nil; mended++ {
-		fault, ok := errors.AsType[*csv.ParseError](err)
-		if !ok {
-			return nil, record.AtLine(r.firstLine(), err)
-		}
-		r.window.beforeMending()
-		text := r.row()
-		line := text[bytes.LastIndexByte(text[:len(text)-1], '\n')+1:]
-		switch at := fault.Column - 1; {
-		case at >= len(line) || line[at] != '"':
-			return nil, record.AtLine(r.firstLine(), errUnclosed)
-		case mended*len(text) < maxMending && mend(line, at, r.window.separator, fault, len(cells)):
-			if err := r.window.checkRow(text); err != nil {
-				return nil, record.AtLine(r.firstLine(), err)
-			}
-			r.rewind()
-			cells, err = r.csv.Read()
-		case fault.Line > fault.StartLine:
-			return nil, record.AtLine(r.firstLine(), errUnclosed)
-		default:
-			rec.Fail(record.WholeRow, `a quoted cell goes on after its closing quote; write a quote inside a cell as ""`)
-			err = nil
-		}
-	}
-	for i, cell := range cells {
-		cells[i] = strings.ReplaceAll(cell, string(rune(mask)), `"`)
-	}
-	return cells, nil
-}
-
-const (
-	// mask stands for a quote that is text.
-	mask = 0
-	// maxMending bounds the bytes that are read again for one row.
-	maxMending = 8 * record.MaxRow
-)
-
-// mend rewrites, in place, the cell whose quote at line[at] csv refused, if the
-// cell has one reading.
-func mend(line []byte, at int, separator byte, fault *csv.ParseError, cellsBefore int) bool {
-	start := bytes.LastIndexByte(line[:at], separator) + 1
-	end := len(bytes.TrimRight(line, "\r\n"))
-	if i := bytes.IndexByte(line[at:], separator); i >= 0 {
-		end = at + i
-	}
-	bare := errors.Is(fault, csv.ErrBareQuote)
-	switch {
-	case bare && separator != '\t' && isSpaces(line[start:at]): // a, "b"
-		line[start], line[at] = '"', ' '
-	case !bare && end > at+1 && isSpaces(line[at+1:end]): // "a" ,b
-		line[at], line[end-1] = ' ', '"'
-	case bare, // 5" disk
-		// "Big" Joe, in TSV that does not quote its cells
-		separator == '\t' && fault.Line == fault.StartLine && bytes.Count(line[:at], []byte{'\t'}) == cellsBefore:
-		for i := start; i < end; i++ {
-			if line[i] == '"' {
-				line[i] = mask
-			}
-		}
-	default:
-		return false
-	}
-	return true
-}
-
-func isSpaces(text []byte) bool { return len(bytes.TrimLeft(text, " ")) == 0 }

@@ -22,11 +22,12 @@ type window struct {
 	start  int // of the row being read
 	next   int // the first byte not yet handed out
 	ready  int // the end of the bytes whose line ends are settled
-	// keep holds on to the text before start, too.
-	keep bool
+	// sampling holds on to the text before start too, and reads no further than a sample needs.
+	sampling bool
 	// unmended is the start of text as it was, since what is right with one
 	// separator is wrong with another.
-	unmended  []byte
+	unmended []byte
+	// separator is 0 unless encoding/csv is reading.
 	separator byte
 	// sawLineEnd and bareCR tell of the first line end, which shows whether a
 	// lone CR is one, as in old Mac files.
@@ -35,33 +36,47 @@ type window struct {
 
 func (w *window) Read(p []byte) (int, error) {
 	for w.next == w.ready {
-		if w.err != nil {
-			return 0, w.err
-		}
-		if err := w.checkRow(w.text[w.start:w.ready]); err != nil {
+		if err := w.extend(); err != nil {
 			return 0, err
 		}
-		w.fill()
 	}
 	n := copy(p, w.text[w.next:w.ready])
 	w.next += n
 	return n, nil
 }
 
+// unread returns the text from the start of the row being read.
+func (w *window) unread() []byte { return w.text[w.start:w.ready] }
+
+// extend reads more text, for a row that does not end in what there is.
+func (w *window) extend() error {
+	if w.err != nil {
+		return w.err
+	}
+	if err := w.checkRow(w.unread()); err != nil {
+		return err
+	}
+	if w.sampling && len(w.text) > record.MaxSample {
+		return record.ErrSample
+	}
+	w.fill()
+	return nil
+}
+
 // beforeMending saves what restart needs.
 func (w *window) beforeMending() {
-	if w.keep {
+	if w.sampling {
 		w.unmended = append(w.unmended, w.text[len(w.unmended):w.ready]...)
 	}
 }
 
-func (w *window) restart(separator byte) {
+func (w *window) restart() {
 	copy(w.text, w.unmended)
-	w.start, w.separator = 0, separator
+	w.start, w.next, w.separator = 0, 0, 0
 }
 
 func (w *window) fill() {
-	if !w.keep {
+	if !w.sampling {
 		w.text = w.text[:copy(w.text, w.text[w.start:])]
 		w.start, w.next, w.ready = 0, w.next-w.start, w.ready-w.start
 	}
@@ -98,7 +113,8 @@ func (w *window) checkRow(text []byte) error {
 	}
 	cells, outside := 0, false
 	for part := range bytes.SplitSeq(text, []byte{'"'}) {
-		if outside = !outside; outside {
+		outside = !outside
+		if outside && w.separator != 0 {
 			cells += bytes.Count(part, []byte{w.separator})
 		}
 	}

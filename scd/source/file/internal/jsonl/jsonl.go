@@ -1,4 +1,4 @@
-// Package jsonl reads JSON Lines: one object on each line.
+// Package jsonl reads JSON objects: one on each line, or all in one array.
 package jsonl
 
 import (
@@ -11,53 +11,58 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
-	"github.com/dimload/dimload/scd/row"
 	"github.com/dimload/dimload/scd/source/file/internal/record"
 )
 
+const bufferSize = 64 << 10
+
 var (
-	errNotObject = errors.New("the line is not a JSON object; write one object on each line")
-	errArray     = errors.New("the file is a JSON array, not JSON Lines; write one object on each line, as jq -c '.[]' does")
-	errCutShort  = errors.New("the file is cut short in the middle of an object; export or copy it again")
+	errNotObject = errors.New("the row is not a JSON object; write one object on each line, or an array of objects")
+	errCutShort  = errors.New("the file is cut short in the middle of its JSON; export or copy it again")
 	errEncoding  = errors.New("the text is not valid UTF-8; set the source's encoding, such as windows-1252")
+	errGoesOn    = errors.New("the line goes on after its object; " +
+		"end each object with LF or CRLF, not with a comma or a lone CR")
 )
 
-// Reader reads objects. A name gets its position where it first appears, so
-// Names is complete only after the last line.
-type Reader struct {
-	// Names has the name of each position.
-	Names []string
+// A splitter cuts a file into the texts of its rows.
+type splitter interface {
+	// next returns a row, or io.EOF.
+	next() (item, error)
+}
 
-	lines      *bufio.Scanner
-	line       int64
-	rows       int64
-	unfinished bool // the last line has no line end
-	decoder    jsontext.Decoder
-	input      bytes.Buffer
-	positions  map[string]int // by a name as it is quoted in the file
-	columns    map[string]int // by row.Name
-	seenAt     []int64        // the last line that had each position
-	scratch    []byte
+// item is the text of one row, which is not empty.
+type item struct {
+	text []byte
+	line int64
+	// unfinished marks a last line that has no line end.
+	unfinished bool
+}
+
+// Reader reads objects. Survey must read them once before Read does.
+type Reader struct {
+	text    *bufio.Reader
+	items   splitter // nil until the first row is read
+	rows    int64
+	names   names
+	decoder jsontext.Decoder
+	input   bytes.Buffer
+	scratch []byte
 }
 
 // New returns a reader of UTF-8 text.
 func New(text io.Reader) *Reader {
-	r := &Reader{positions: map[string]int{}, columns: map[string]int{}}
+	r := &Reader{names: newNames()}
 	r.Start(text)
 	return r
 }
 
 // Start reads text from its first line, keeping the names that are known.
 func (r *Reader) Start(text io.Reader) {
-	r.lines, r.line, r.rows = bufio.NewScanner(text), 0, 0
-	r.lines.Buffer(make([]byte, 64<<10), record.MaxRow)
-	r.lines.Split(func(data []byte, atEOF bool) (int, []byte, error) {
-		size, line, err := bufio.ScanLines(data, atEOF)
-		r.unfinished = size > 0 && data[size-1] != '\n'
-		return size, line, err
-	})
-	clear(r.seenAt)
+	r.text, r.items = bufio.NewReaderSize(text, bufferSize), nil
 }
+
+// Names returns the name of each cell, as the file first spells it.
+func (r *Reader) Names() []string { return r.names.columns }
 
 // Survey reads to the end to learn the names, and counts the rows.
 func (r *Reader) Survey() (rows int64, err error) {
@@ -65,70 +70,58 @@ func (r *Reader) Survey() (rows int64, err error) {
 	for err == nil {
 		err = r.read(&rec, false)
 	}
-	if errors.Is(err, io.EOF) {
-		return r.rows, nil
+	if err != io.EOF { //nolint:errorlint // splitters do not wrap it
+		return 0, err
 	}
-	return 0, err
+	r.names.assignColumns()
+	return r.rows, nil
 }
 
 // Read implements record.Reader.
 func (r *Reader) Read(rec *record.Record) error { return r.read(rec, true) }
 
 func (r *Reader) read(rec *record.Record, values bool) error {
-	line, err := r.nextLine()
+	if r.items == nil {
+		r.items = newSplitter(r.text)
+	}
+	row, err := r.items.next()
 	if err != nil {
 		return err
 	}
-	rec.Reset(r.line)
+	rec.Reset(row.line)
 	r.rows++
-	err = r.readObject(rec, line, values)
-	switch syntax, invalid := errors.AsType[*jsontext.SyntacticError](err); {
+	err = r.readObject(rec, row.text, values)
+	syntax, invalid := errors.AsType[*jsontext.SyntacticError](err)
+	switch {
 	case err == nil:
-		rec.Plain = record.IsASCII(line) && bytes.IndexByte(line, '\\') < 0
-	case r.lines.Err() != nil:
-		return record.AtLine(r.line, r.lines.Err())
+		rec.Plain = record.IsASCII(row.text) && bytes.IndexByte(row.text, '\\') < 0
 	case errors.Is(err, record.ErrColumns), errors.Is(err, record.ErrDepth):
-		return record.AtLine(r.line, err)
-	case r.rows == 1 && line[0] == '[':
-		return errArray
-	case errors.Is(err, io.ErrUnexpectedEOF) && r.unfinished:
-		return record.AtLine(r.line, errCutShort)
-	case !utf8.Valid(line):
-		return record.AtLine(r.line, errEncoding)
+		return record.AtLine(row.line, err)
+	case errors.Is(err, io.ErrUnexpectedEOF) && row.unfinished:
+		return record.AtLine(row.line, errCutShort)
+	case !utf8.Valid(row.text):
+		return record.AtLine(row.line, errEncoding)
 	case invalid:
-		rec.Fail(record.WholeRow, explain(line, min(int(syntax.ByteOffset), len(line))))
+		at := min(int(syntax.ByteOffset), len(row.text))
+		advice := advise(row.text[at:], "write one whole object on each line")
+		rec.Fail(record.WholeRow, fmt.Sprintf("the line is not valid JSON at byte %d; %s", at+1, advice))
 	default:
 		rec.Fail(record.WholeRow, err.Error())
 	}
 	return nil
 }
 
-// explain stands in for the decoder's message, which may quote an excluded value.
-func explain(line []byte, at int) string {
-	advice := "write one whole object on each line"
-	switch rest := bytes.TrimLeft(line[at:], "-"); {
+// advise says how to mend JSON whose fault is at the start of rest. It stands
+// in for the decoder's message, which may quote an excluded value.
+func advise(rest []byte, otherwise string) string {
+	rest = bytes.TrimLeft(rest, "-")
+	switch {
 	case bytes.HasPrefix(rest, []byte("NaN")), bytes.HasPrefix(rest, []byte("Infinity")):
-		advice = "JSON has no NaN or Infinity, so write null, or put it in quotes"
+		return "JSON has no NaN or Infinity, so write null, or put it in quotes"
 	case bytes.HasPrefix(rest, []byte(",")):
-		advice = "remove the comma there"
+		return "remove the comma there"
 	}
-	return fmt.Sprintf("the line is not valid JSON at byte %d; %s", at+1, advice)
-}
-
-func (r *Reader) nextLine() ([]byte, error) {
-	for r.lines.Scan() {
-		r.line++
-		if line := bytes.TrimSpace(r.lines.Bytes()); len(line) > 0 {
-			return line, nil
-		}
-	}
-	switch err := r.lines.Err(); {
-	case errors.Is(err, bufio.ErrTooLong):
-		return nil, record.AtLine(r.line+1, record.ErrRow)
-	case err != nil:
-		return nil, record.AtLine(r.line+1, err)
-	}
-	return nil, io.EOF
+	return otherwise
 }
 
 func (r *Reader) readObject(rec *record.Record, line []byte, values bool) error {
@@ -149,7 +142,7 @@ func (r *Reader) readObject(rec *record.Record, line []byte, values bool) error 
 		if err != nil {
 			return err
 		}
-		i, err := r.position(name)
+		spelling, err := r.names.meet(name, r.rows)
 		if err != nil {
 			return err
 		}
@@ -158,40 +151,16 @@ func (r *Reader) readObject(rec *record.Record, line []byte, values bool) error 
 			return err
 		}
 		if values {
-			r.set(rec, i, value)
+			r.set(rec, spelling.column, value)
 		}
 	}
 	if _, err := d.ReadToken(); err != nil {
 		return err
 	}
 	if d.InputOffset() < int64(len(line)) {
-		return errors.New("the line goes on after its object; end each object with LF or CRLF, not with a comma or a lone CR")
+		return errGoesOn
 	}
 	return nil
-}
-
-func (r *Reader) position(quoted []byte) (int, error) {
-	i, ok := r.positions[string(quoted)]
-	if !ok {
-		if len(r.positions) == record.MaxColumns {
-			return 0, record.ErrColumns
-		}
-		text, _ := jsontext.AppendUnquote(nil, quoted) // the decoder has checked it
-		name := row.Name(string(text))
-		if name == "" {
-			name = string(quoted)
-		}
-		if i, ok = r.columns[name]; !ok {
-			i = len(r.Names)
-			r.columns[name], r.Names, r.seenAt = i, append(r.Names, name), append(r.seenAt, 0)
-		}
-		r.positions[string(quoted)] = i
-	}
-	if r.seenAt[i] == r.line {
-		return 0, fmt.Errorf("the object has the name %s twice; rename one", r.Names[i])
-	}
-	r.seenAt[i] = r.line
-	return i, nil
 }
 
 func (r *Reader) set(rec *record.Record, i int, value jsontext.Value) {
@@ -230,7 +199,8 @@ func tooDeep(text []byte) bool {
 	if bytes.Count(text, []byte{'['})+bytes.Count(text, []byte{'{'}) <= record.MaxDepth {
 		return false
 	}
-	for d := jsontext.NewDecoder(bytes.NewBuffer(text), jsontext.AllowDuplicateNames(true)); d.StackDepth() <= record.MaxDepth+1; {
+	d := jsontext.NewDecoder(bytes.NewBuffer(text), jsontext.AllowDuplicateNames(true))
+	for d.StackDepth() <= record.MaxDepth+1 {
 		if _, err := d.ReadToken(); err != nil {
 			return false
 		}

@@ -27,12 +27,13 @@ type field struct {
 }
 
 func (r *Reader) describe(c *parquet.Column) (*field, error) {
-	f := &field{name: c.Name(), firstLeaf: len(r.leaves), defined: c.MaxDefinitionLevel(), depth: c.MaxRepetitionLevel(), repeated: c.Repeated()}
+	f := &field{
+		name: c.Name(), firstLeaf: len(r.leaves), repeated: c.Repeated(),
+		defined: c.MaxDefinitionLevel(), depth: c.MaxRepetitionLevel(),
+	}
 	switch {
-	case f.depth > record.MaxDepth || c.Depth() > 2*record.MaxDepth+1: // a list takes two nodes
+	case f.depth > record.MaxDepth:
 		return nil, record.ErrDepth
-	case len(r.leaves) == record.MaxColumns:
-		return nil, record.ErrColumns
 	case c.Leaf():
 		f.scalar, r.leaves = scalarOf(c.Type()), append(r.leaves, nil)
 	case len(c.Columns()) == 0:
@@ -85,7 +86,8 @@ func (r *Reader) appendEach(dst []byte, f *field, item func([]byte, *field) []by
 	}
 	for {
 		dst = item(dst, f)
-		if next := r.leaves[f.firstLeaf]; len(next) == 0 || next[0].RepetitionLevel() < f.depth || len(dst) > record.MaxRow {
+		next := r.leaves[f.firstLeaf]
+		if len(next) == 0 || next[0].RepetitionLevel() < f.depth || len(dst) > record.MaxRow {
 			return dst
 		}
 		dst = append(dst, ',')
@@ -101,7 +103,8 @@ func (r *Reader) appendValue(dst []byte, f *field) []byte {
 		return append(r.appendEach(append(dst, '{'), f.children[0], r.appendEntry), '}')
 	case f.isList:
 		// Old writers left out the node around each element, and marked that by name.
-		if item := f.children[0]; len(item.children) == 1 && item.name != "array" && !strings.HasSuffix(item.name, "_tuple") {
+		item := f.children[0]
+		if len(item.children) == 1 && item.name != "array" && !strings.HasSuffix(item.name, "_tuple") {
 			return append(r.appendEach(append(dst, '['), item, r.appendOnlyChild), ']')
 		}
 		return r.appendField(dst, f.children[0])

@@ -7,6 +7,7 @@ import (
 	"io"
 
 	"github.com/parquet-go/parquet-go"
+	"github.com/parquet-go/parquet-go/format"
 
 	"github.com/dimload/dimload/scd/source/file/internal/jsonl"
 	"github.com/dimload/dimload/scd/source/file/internal/record"
@@ -20,7 +21,12 @@ type Reader struct {
 	// Names has the top-level fields, and Rows counts the rows.
 	Names []string
 	Rows  int64
+	// Binary marks the fields that are bytes, not text.
+	Binary []bool
 
+	pages *pageSource
+	// groups has the row groups that are not yet begun, and layouts their metadata.
+	layouts []format.RowGroup
 	fields  []*field
 	groups  []parquet.RowGroup
 	rows    parquet.Rows
@@ -32,8 +38,10 @@ type Reader struct {
 	scratch []byte
 }
 
-func damaged(err error) error {
-	return fmt.Errorf("the file is cut short, damaged, encrypted or not Parquet (%w); copy or export it again", err)
+// damaged does not wrap its cause, which may be io.EOF and is no end of the rows.
+func damaged(cause error) error {
+	const message = "the file is cut short, damaged, encrypted or not Parquet (%s); copy or export it again"
+	return fmt.Errorf(message, cause.Error())
 }
 
 // guard turns into an error the panic with which the library meets some damage.
@@ -46,7 +54,11 @@ func guard(err *error) {
 // Open reads the file's footer.
 func Open(data *io.SectionReader) (_ *Reader, err error) {
 	defer guard(&err)
-	file, err := parquet.OpenFile(data, data.Size(), parquet.SkipPageIndex(true), parquet.SkipBloomFilters(true))
+	if err := checkFooter(data); err != nil {
+		return nil, err
+	}
+	pages := &pageSource{file: data}
+	file, err := parquet.OpenFile(pages, data.Size(), parquet.SkipPageIndex(true), parquet.SkipBloomFilters(true))
 	if err != nil {
 		return nil, damaged(err)
 	}
@@ -60,13 +72,14 @@ func Open(data *io.SectionReader) (_ *Reader, err error) {
 	if err := record.CheckUnpacked(data.Size(), unpacked); err != nil {
 		return nil, err
 	}
-	r := &Reader{Rows: rows, groups: file.RowGroups()}
+	r := &Reader{Rows: rows, pages: pages, groups: file.RowGroups(), layouts: file.Metadata().RowGroups}
 	for _, column := range file.Root().Columns() {
 		f, err := r.describe(column)
 		if err != nil {
 			return nil, err
 		}
 		r.Names, r.fields = append(r.Names, column.Name()), append(r.fields, f)
+		r.Binary = append(r.Binary, f.binary && !f.repeated)
 	}
 	r.batch = make([]parquet.Row, 1+batchValues/(1+len(r.leaves)))
 	return r, nil
@@ -90,7 +103,8 @@ func (r *Reader) Read(rec *record.Record) (err error) {
 	size := 0
 	for i, f := range r.fields {
 		r.set(rec, i, f)
-		if size += len(r.text); size > record.MaxRow {
+		size += len(r.text)
+		if size > record.MaxRow {
 			return record.AtLine(r.line, record.ErrRow)
 		}
 	}
@@ -101,7 +115,11 @@ func (r *Reader) fill() error {
 	if r.rows == nil {
 		switch {
 		case len(r.groups) > 0:
-			r.rows, r.groups = r.groups[0].Rows(), r.groups[1:]
+			if err := r.pages.prepare(&r.layouts[0]); err != nil {
+				return record.AtLine(r.line+1, err)
+			}
+			r.rows = r.groups[0].Rows()
+			r.groups, r.layouts = r.groups[1:], r.layouts[1:]
 		case r.line != r.Rows:
 			return damaged(fmt.Errorf("it has %d rows, not %d", r.line, r.Rows))
 		default:
@@ -142,7 +160,8 @@ func (r *Reader) set(rec *record.Record, i int, f *field) {
 // Close releases the row group that is being read.
 func (r *Reader) Close() error {
 	rows := r.rows
-	if r.rows = nil; rows == nil {
+	r.rows = nil
+	if rows == nil {
 		return nil
 	}
 	return rows.Close()

@@ -28,6 +28,8 @@ const (
 type scalar struct {
 	kind   kind
 	append func([]byte, parquet.Value) []byte
+	// binary marks bytes that the file does not declare to be text.
+	binary bool
 	// unsupported names a type that has no spelling.
 	unsupported string
 }
@@ -81,19 +83,27 @@ func scalarOf(t parquet.Type) scalar {
 func physical(t parquet.Type) scalar {
 	switch t.Kind() {
 	case parquet.Boolean:
-		return scalar{kind: literal, append: func(dst []byte, v parquet.Value) []byte { return strconv.AppendBool(dst, v.Boolean()) }}
+		return scalar{kind: literal, append: appendBool}
 	case parquet.Int32, parquet.Int64:
-		return scalar{kind: number, append: func(dst []byte, v parquet.Value) []byte { return strconv.AppendInt(dst, signed(v), 10) }}
+		return scalar{kind: number, append: appendUnscaled}
 	case parquet.Float:
-		return scalar{kind: number, append: func(dst []byte, v parquet.Value) []byte { return record.AppendFloat(dst, float64(v.Float()), 32) }}
+		return scalar{kind: number, append: appendFloat}
 	case parquet.Double:
-		return scalar{kind: number, append: func(dst []byte, v parquet.Value) []byte { return record.AppendFloat(dst, v.Double(), 64) }}
+		return scalar{kind: number, append: appendDouble}
 	case parquet.Int96:
 		return scalar{append: appendInt96}
 	default:
-		return scalar{append: appendBinary}
+		return scalar{append: appendBinary, binary: true}
 	}
 }
+
+func appendBool(dst []byte, v parquet.Value) []byte { return strconv.AppendBool(dst, v.Boolean()) }
+
+func appendFloat(dst []byte, v parquet.Value) []byte {
+	return record.AppendFloat(dst, float64(v.Float()), 32)
+}
+
+func appendDouble(dst []byte, v parquet.Value) []byte { return record.AppendFloat(dst, v.Double(), 64) }
 
 func signed(v parquet.Value) int64 {
 	if v.Kind() == parquet.Int32 {
@@ -112,10 +122,10 @@ func appendUnsigned(dst []byte, v parquet.Value) []byte {
 func appendBytes(dst []byte, v parquet.Value) []byte { return append(dst, v.ByteArray()...) }
 
 // appendBinary spells bytes as bytea does, unless they are text: Impala and old
-// Spark do not mark their strings.
+// Spark do not mark their strings. Text that starts as hex does would be read as other bytes.
 func appendBinary(dst []byte, v parquet.Value) []byte {
 	data := v.ByteArray()
-	if v.Kind() == parquet.ByteArray && utf8.Valid(data) &&
+	if v.Kind() == parquet.ByteArray && utf8.Valid(data) && !bytes.HasPrefix(data, []byte(`\x`)) &&
 		!bytes.ContainsFunc(data, func(r rune) bool { return r < ' ' && r != '\t' && r != '\n' && r != '\r' }) {
 		return append(dst, data...)
 	}
@@ -136,7 +146,8 @@ func decimals(scale int) func([]byte, parquet.Value) []byte {
 			dst = append(dst, '-')
 		}
 		whole := max(len(size)-scale, 0)
-		if dst = append(dst, size[:whole]...); whole == 0 {
+		dst = append(dst, size[:whole]...)
+		if whole == 0 {
 			dst = append(dst, '0')
 		}
 		if scale > 0 {
@@ -177,23 +188,29 @@ func appendDate(dst []byte, v parquet.Value) []byte {
 	return appendTime(dst, time.Unix(signed(v)*secondsPerDay, 0), time.DateOnly)
 }
 
-const timestampLayout = "2006-01-02 15:04:05.999999999"
+const (
+	timestampLayout = "2006-01-02 15:04:05.999999999"
+	utcLayout       = "-07"
+)
 
 func timestamps(unit time.Duration, utc bool) func([]byte, parquet.Value) []byte {
 	layout, perSecond := timestampLayout, int64(time.Second/unit)
 	if utc {
-		layout += "-07"
+		layout += utcLayout
 	}
 	return func(dst []byte, v parquet.Value) []byte {
 		return appendTime(dst, time.Unix(v.Int64()/perSecond, v.Int64()%perSecond*int64(unit)), layout)
 	}
 }
 
-// appendInt96 reads Spark's and Impala's old timestamps, which name no zone.
+// appendInt96 reads the old timestamps of Spark and Hive, which write them in
+// UTC. Spark lets microseconds overflow for the remotest years, and so does this.
 func appendInt96(dst []byte, v parquet.Value) []byte {
 	data := v.ByteArray()
-	nanos, day := binary.LittleEndian.Uint64(data), binary.LittleEndian.Uint32(data[8:])
-	return appendTime(dst, time.Unix((int64(day)-julian1970)*secondsPerDay, int64(nanos)), timestampLayout) //nolint:gosec // less than a day
+	nanos := int64(binary.LittleEndian.Uint64(data))          //nolint:gosec // it is stored as signed
+	day := int64(int32(binary.LittleEndian.Uint32(data[8:]))) //nolint:gosec // likewise
+	micros := (day-julian1970)*secondsPerDay*1e6 + nanos/1e3
+	return appendTime(dst, time.UnixMicro(micros).Add(time.Duration(nanos%1e3)), timestampLayout+utcLayout)
 }
 
 func clocks(unit time.Duration) func([]byte, parquet.Value) []byte {
@@ -204,7 +221,8 @@ func clocks(unit time.Duration) func([]byte, parquet.Value) []byte {
 
 // appendTime writes years before 1 as PostgreSQL does.
 func appendTime(dst []byte, t time.Time, layout string) []byte {
-	if t = t.UTC(); t.Year() < 1 {
+	t = t.UTC()
+	if t.Year() < 1 {
 		return append(t.AppendFormat(fmt.Appendf(dst, "%04d", 1-t.Year()), layout[len("2006"):]), " BC"...)
 	}
 	return t.AppendFormat(dst, layout)

@@ -10,6 +10,8 @@ const (
 	MaxColumns = 16384
 	// MaxDepth is the deepest nesting of lists and objects in a cell.
 	MaxDepth = 100
+	// MaxSample is how far into a file the header is looked for.
+	MaxSample = 1 << 20
 	// MaxHeld is the most bytes of one file that are kept in memory.
 	MaxHeld = 1 << 30
 
@@ -19,10 +21,12 @@ const (
 
 // The errors for input past a limit.
 var (
-	ErrRow      = fmt.Errorf("a row is longer than the limit of %d MiB; keep values that large outside the file", MaxRow>>20)
-	ErrColumns  = fmt.Errorf("there are more columns than the limit of %d; export only those that you need", MaxColumns)
+	ErrRow      = fmt.Errorf("a row is longer than the limit of %d MiB; keep such values outside the file", MaxRow>>20)
+	ErrColumns  = fmt.Errorf("there are more columns than the limit of %d; export fewer", MaxColumns)
 	ErrDepth    = fmt.Errorf("a value is nested deeper than the limit of %d levels; flatten it", MaxDepth)
-	errUnpacked = fmt.Errorf("the data unpacks to more than the limit of %d times its size; if it is genuine, load it uncompressed, as CSV", maxRatio)
+	ErrSample   = fmt.Errorf("the header does not end within the limit of %d MiB; check the line ends", MaxSample>>20)
+	errUnpacked = fmt.Errorf("the data unpacks to more than the limit of %d times its size; "+
+		"if it is genuine, load it uncompressed, as CSV", maxRatio)
 )
 
 // CheckUnpacked refuses a decompression bomb.

@@ -6,7 +6,10 @@ import (
 	"bytes"
 	"encoding/binary"
 	"math"
+	"regexp"
+	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/dimload/dimload/scd/row"
 )
@@ -31,6 +34,8 @@ type Record struct {
 	Sparse bool
 	// Unfinished marks a last line that has no line end.
 	Unfinished bool
+	// Multiline marks a row with a line break between quotes.
+	Multiline bool
 	// DecimalComma makes SetNumber write a comma. The reader's caller sets it.
 	DecimalComma bool
 
@@ -39,18 +44,30 @@ type Record struct {
 
 // Fault says why a cell cannot be read.
 type Fault struct {
-	// Cell is its position, or WholeRow.
+	// Cell is its position, WholeRow or NoRecord.
 	Cell   int
 	Reason string
 }
 
-// WholeRow is the Cell of a Fault that leaves a row's cells in doubt.
-const WholeRow = -1
+const (
+	// WholeRow is the Cell of a Fault that leaves a row's cells in doubt.
+	WholeRow = -1
+	// NoRecord is the Cell of a Fault in a row that is not data, such as a total.
+	NoRecord = -2
+)
+
+// Clone returns a copy that outlasts the next Read.
+func (r *Record) Clone() Record {
+	clone := *r
+	clone.Cells, clone.Faults, clone.text = r.Cells.Clone(), slices.Clone(r.Faults), nil
+	return clone
+}
 
 // Reset makes r an empty, sparse record of the given line.
 func (r *Record) Reset(line int64) {
 	r.Cells, r.Faults, r.text = r.Cells[:0], r.Faults[:0], r.text[:0]
-	r.Line, r.Plain, r.Sparse, r.Unfinished = line, false, true, false
+	r.Line, r.Sparse = line, true
+	r.Plain, r.Unfinished, r.Multiline = false, false, false
 }
 
 // Set makes a copy of text the cell at position i.
@@ -83,7 +100,8 @@ func (r *Record) Fail(cell int, reason string) { r.Faults = append(r.Faults, Fau
 // AppendFloat appends the fewest digits that identify v, with an exponent only
 // where JSON would have one.
 func AppendFloat(dst []byte, v float64, bits int) []byte {
-	switch size := math.Abs(v); {
+	size := math.Abs(v)
+	switch {
 	case math.IsInf(v, 1):
 		return append(dst, "Infinity"...)
 	case math.IsInf(v, -1):
@@ -104,4 +122,12 @@ func IsASCII(text []byte) bool {
 		all |= uint64(c)
 	}
 	return all&0x8080808080808080 == 0
+}
+
+var wordGap = regexp.MustCompile(`([\pL\pN\pM])[\s\pZ_-]+`)
+
+// FoldName makes one text of the spellings of a name that differ only in letter
+// case and in what joins their words. Unlike row.Name, it keeps signs.
+func FoldName(written string) string {
+	return wordGap.ReplaceAllString(strings.ToLower(strings.TrimSpace(written)), "${1}_")
 }

@@ -11,11 +11,8 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"math"
 	"path"
 	"strings"
-
-	"github.com/klauspost/compress/flate"
 
 	"github.com/dimload/dimload/scd/source/file/internal/record"
 )
@@ -28,9 +25,11 @@ type Book struct {
 	ctx      context.Context
 	parts    map[string]*zip.File // by lower-case name
 	from1904 bool
-	styles   []style
-	shared   sharedStrings
-	sheet    sheetReader
+	// uncalculated means that the writer asks for the formulas to be calculated on opening.
+	uncalculated bool
+	styles       []style
+	shared       sharedStrings
+	sheet        sheetReader
 }
 
 // Sheet is one worksheet.
@@ -50,13 +49,13 @@ func damaged(err error) error {
 func Open(ctx context.Context, data *io.SectionReader) (*Book, error) {
 	var magic [4]byte
 	if _, err := data.ReadAt(magic[:], 0); err == nil && string(magic[:]) == "\xd0\xcf\x11\xe0" {
-		return nil, errors.New("the workbook is in the old .xls format, or has a password; save it as .xlsx with no password, or as CSV")
+		return nil, errors.New("the workbook is in the old .xls format, or has a password; " +
+			"save it as .xlsx with no password, or as CSV")
 	}
-	archive, err := zip.NewReader(data, data.Size())
+	archive, err := record.OpenZip(data)
 	if err != nil {
 		return nil, damaged(err)
 	}
-	archive.RegisterDecompressor(zip.Deflate, flate.NewReader)
 	b := &Book{ctx: ctx, parts: map[string]*zip.File{}}
 	for _, part := range archive.File {
 		b.parts[strings.ToLower(strings.ReplaceAll(part.Name, `\`, "/"))] = part
@@ -73,6 +72,9 @@ func (b *Book) readWorkbook(part string) error {
 		Properties struct {
 			From1904 bool `xml:"date1904,attr"`
 		} `xml:"workbookPr"`
+		Calculation struct {
+			OnLoad bool `xml:"fullCalcOnLoad,attr"`
+		} `xml:"calcPr"`
 		Sheets []struct {
 			Name  string `xml:"name,attr"`
 			State string `xml:"state,attr"`
@@ -94,13 +96,14 @@ func (b *Book) readWorkbook(part string) error {
 	}
 	for _, s := range workbook.Sheets {
 		if part, ok := sheets[s.ID]; ok {
-			b.Sheets = append(b.Sheets, Sheet{Name: s.Name, Hidden: s.State != "" && s.State != "visible", part: part})
+			hidden := s.State != "" && s.State != "visible"
+			b.Sheets = append(b.Sheets, Sheet{Name: s.Name, Hidden: hidden, part: part})
 		}
 	}
 	if len(b.Sheets) == 0 {
 		return damaged(errors.New("it has no worksheet"))
 	}
-	b.from1904 = workbook.Properties.From1904
+	b.from1904, b.uncalculated = workbook.Properties.From1904, workbook.Calculation.OnLoad
 	if part := links.ofKind("styles"); part != "" {
 		if err := b.readStyles(part); err != nil {
 			return err
@@ -149,7 +152,7 @@ func (b *Book) open(name string) (io.ReadCloser, error) {
 	if part == nil {
 		return nil, damaged(fmt.Errorf("it lacks the part %q", name))
 	}
-	if err := record.CheckUnpacked(int64(min(part.CompressedSize64, math.MaxInt64)), int64(min(part.UncompressedSize64, math.MaxInt64))); err != nil {
+	if err := record.CheckMember(part); err != nil {
 		return nil, err
 	}
 	content, err := part.Open()
@@ -166,8 +169,10 @@ func (b *Book) decode(name string, into any) error {
 		return err
 	}
 	defer content.Close()
-	if err := xml.NewDecoder(io.LimitReader(content, 4*record.MaxRow)).Decode(into); err != nil {
+	tokens := &limitedTokens{decoder: xml.NewDecoder(io.LimitReader(content, 4*record.MaxRow))}
+	err = xml.NewTokenDecoder(tokens).Decode(into)
+	if err != nil && !errors.Is(err, errNesting) && !errors.Is(err, errElements) {
 		return damaged(err)
 	}
-	return nil
+	return err
 }

@@ -60,14 +60,16 @@ func (x *scanner) Read(p []byte) (int, error) {
 
 // next goes to the next tag. It returns io.EOF only at the end of a whole part.
 func (x *scanner) next() error {
-	if x.text = x.text[:0]; x.empty {
+	x.text = x.text[:0]
+	if x.empty {
 		x.opening, x.empty = false, false
 		x.depth--
 		return nil
 	}
 	for found := false; !found && !x.scanPlain(); {
 		var err error
-		switch found, err = x.scanAny(); {
+		found, err = x.scanAny()
+		switch {
 		case err == nil:
 		case errors.Is(err, io.EOF) && x.depth == 0, errors.Is(err, record.ErrRow), x.book.ctx.Err() != nil:
 			return err
@@ -97,13 +99,15 @@ func (x *scanner) scanPlain() bool {
 		return false
 	}
 	tag := w[start+1:]
-	if x.opening = tag[0] != '/'; !x.opening {
+	x.opening = tag[0] != '/'
+	if !x.opening {
 		tag = tag[1:]
 	}
 	x.name, tag = cutName(tag)
 	for x.attributes = x.attributes[:0]; len(tag) > 1 && tag[0] == ' '; {
 		var name []byte
-		if name, tag = cutName(tag[1:]); len(name) == 0 {
+		name, tag = cutName(tag[1:])
+		if len(name) == 0 {
 			continue
 		}
 		if len(tag) < 2 || tag[0] != '=' || tag[1] != '"' {
@@ -161,7 +165,8 @@ func (x *scanner) scanAny() (found bool, err error) {
 	case xml.EndElement:
 		found, x.opening, x.name = true, false, []byte(t.Name.Local)
 	case xml.CharData:
-		if x.text = append(x.text, t...); !markup && input.last == '<' {
+		x.text = append(x.text, t...)
+		if !markup && input.last == '<' {
 			_ = x.buffered.UnreadByte() // it was just read
 		}
 	}

@@ -16,6 +16,8 @@ type sheetReader struct {
 	line, rows int64
 	// kind and stored are a cell's type and value, and spelt its text.
 	kind, stored, spelt []byte
+	// arrayEnds has, for each column from 1, the last line that an array formula fills.
+	arrayEnds []int64
 }
 
 // Start goes to the first row of a sheet.
@@ -43,7 +45,8 @@ func (b *Book) Read(rec *record.Record) error {
 	s := &b.sheet
 	for {
 		s.mark()
-		switch err := s.next(); {
+		err := s.next()
+		switch {
 		case err != nil:
 			return err
 		case s.opens("dimension"):
@@ -75,7 +78,8 @@ func place(ref []byte) (column int, line int64) {
 
 func (b *Book) readRow(rec *record.Record) error {
 	for s, column, size := &b.sheet, 0, 0; ; {
-		switch err := s.inner(); {
+		err := s.inner()
+		switch {
 		case err != nil:
 			return err
 		case s.closes("row"):
@@ -94,7 +98,8 @@ func (b *Book) readRow(rec *record.Record) error {
 			return err
 		}
 		if column <= len(rec.Cells) { // a shared string may be repeated many times
-			if size += len(rec.Cells[column-1]); size > record.MaxRow {
+			size += len(rec.Cells[column-1])
+			if size > record.MaxRow {
 				return record.ErrRow
 			}
 		}
@@ -102,32 +107,70 @@ func (b *Book) readRow(rec *record.Record) error {
 }
 
 func (b *Book) readCell(rec *record.Record, i int) (err error) {
-	s, formula := &b.sheet, false
-	s.kind = append(s.kind[:0], s.attribute("t")...)
+	s := &b.sheet
+	s.kind, s.stored = append(s.kind[:0], s.attribute("t")...), s.stored[:0]
 	var format style
 	if _, id := place(s.attribute("s")); id < int64(len(b.styles)) {
 		format = b.styles[id]
 	}
-	for s.stored = s.stored[:0]; err == nil && !s.closes("c"); {
-		switch err = s.inner(); {
+	hasFormula, hasValue := false, false
+	for err == nil && !s.closes("c") {
+		err = s.inner()
+		switch {
 		case err != nil:
 		case s.opens("v"):
 			s.stored, err = s.appendText(s.stored[:0])
+			hasValue = true
 		case s.opens("is"):
 			s.stored, err = s.appendString(s.stored[:0], "is")
+			hasValue = true
 		case s.opens("f"):
-			formula = true
+			hasFormula = true
+			s.noteArray()
 		}
 	}
 	switch {
 	case err != nil:
 		return err
+	case (hasFormula || s.inArray(i+1)) && b.isPlaceholder(hasValue):
+		rec.Fail(i, "the cell has a formula that was never calculated; "+
+			"open the workbook in a spreadsheet program, have it calculate, and save it")
 	case len(s.stored) > 0:
 		return b.setCell(rec, i, format)
-	case formula && string(s.kind) != "str":
-		rec.Fail(i, "the cell has a formula that was never calculated; open the workbook in a spreadsheet program and save it")
 	}
 	return nil
+}
+
+// isPlaceholder reports that what a formula's cell stores is no result. Writers
+// that cannot calculate store nothing, or store 0 and ask the reader to calculate.
+func (b *Book) isPlaceholder(hasValue bool) bool {
+	s := &b.sheet
+	if len(s.stored) == 0 {
+		isEmptyText := hasValue && (string(s.kind) == "str" || string(s.kind) == "inlineStr")
+		return b.uncalculated || !isEmptyText
+	}
+	return b.uncalculated && string(s.stored) == "0" && string(s.kind) != "s" && string(s.kind) != "b"
+}
+
+// noteArray remembers the cells that the formula which has just opened fills.
+// Only the first of them has the formula.
+func (s *sheetReader) noteArray() {
+	first, last, isRange := bytes.Cut(s.attribute("ref"), []byte(":"))
+	if !isRange || string(s.attribute("t")) != "array" {
+		return
+	}
+	from, _ := place(first)
+	to, lastLine := place(last)
+	for len(s.arrayEnds) <= to {
+		s.arrayEnds = append(s.arrayEnds, 0)
+	}
+	for column := from; column <= to; column++ {
+		s.arrayEnds[column] = lastLine
+	}
+}
+
+func (s *sheetReader) inArray(column int) bool {
+	return s.book.uncalculated && column < len(s.arrayEnds) && s.line <= s.arrayEnds[column]
 }
 
 func (b *Book) setCell(rec *record.Record, i int, format style) error {
@@ -147,9 +190,11 @@ func (b *Book) setCell(rec *record.Record, i int, format style) error {
 	case "b":
 		rec.Set(i, strconv.AppendBool(s.spelt[:0], s.stored[0] == '1' || s.stored[0] == 't'))
 	case "e":
+		rec.Set(i, s.stored) // the source's nulls may list it
 		rec.Fail(i, fmt.Sprintf("the cell has the Excel error %.20s; correct its formula, or empty it", s.stored))
 	case "d":
-		if t, err := time.Parse("2006-01-02T15:04:05", string(bytes.TrimSuffix(s.stored, []byte("Z")))); err == nil {
+		t, err := time.Parse("2006-01-02T15:04:05", string(bytes.TrimSuffix(s.stored, []byte("Z"))))
+		if err == nil {
 			s.stored = format.appendInstant(s.stored[:0], t)
 		}
 		rec.Set(i, s.stored)
@@ -162,15 +207,24 @@ func (b *Book) setCell(rec *record.Record, i int, format style) error {
 func (b *Book) setNumber(rec *record.Record, i int, format style) error {
 	s := &b.sheet
 	var ok bool
-	if !format.date && !format.clock {
-		if s.spelt, ok = format.appendNumber(s.spelt[:0], s.stored); !ok {
-			return damaged(errors.New("a number is not one"))
+	if format.date || format.clock {
+		s.spelt, ok = format.appendTime(s.spelt[:0], s.stored, b.from1904)
+		if ok {
+			rec.Set(i, s.spelt)
+		} else {
+			rec.Fail(i, "the cell is formatted as a date, but its number is no day; correct it, or its format")
 		}
-		rec.SetNumber(i, s.spelt)
-	} else if s.spelt, ok = format.appendTime(s.spelt[:0], s.stored, b.from1904); ok {
-		rec.Set(i, s.spelt)
+		return nil
+	}
+	s.spelt, ok = appendNumber(s.spelt[:0], s.stored)
+	if !ok {
+		return damaged(errors.New("a number is not one"))
+	}
+	if code, isCode := format.codeFor(s.spelt); isCode {
+		s.stored = code.appendCode(s.stored[:0], s.spelt)
+		rec.Set(i, s.stored)
 	} else {
-		rec.Fail(i, fmt.Sprintf("the cell is formatted as a date, but %.30s is no day; correct it, or format it as a number", s.stored))
+		rec.SetNumber(i, s.spelt)
 	}
 	return nil
 }

@@ -37,7 +37,8 @@ func (b *Book) readShared(part string) error {
 	}
 	defer x.close()
 	for s := &b.shared; ; {
-		switch err := x.next(); {
+		err := x.next()
+		switch {
 		case errors.Is(err, io.EOF):
 			return nil
 		case err != nil:
@@ -46,7 +47,8 @@ func (b *Book) readShared(part string) error {
 			continue
 		}
 		x.mark()
-		if s.text, err = x.appendString(s.text, "si"); err != nil {
+		s.text, err = x.appendString(s.text, "si")
+		if err != nil {
 			return err
 		}
 		if len(s.text)+4*len(s.ends) > record.MaxHeld {

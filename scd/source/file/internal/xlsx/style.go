@@ -15,8 +15,9 @@ import (
 // style is what a number format says about the meaning of a number.
 type style struct {
 	date, clock bool
-	// digits is the width to which a code such as 00501 is padded.
-	digits int
+	// elapsed marks a clock that goes past 24 hours, as [h]:mm does.
+	elapsed bool
+	codes   []codeFormat
 }
 
 var (
@@ -25,15 +26,33 @@ var (
 	elapsed    = regexp.MustCompile(`\[(h+|m+|s+)\]`)
 )
 
-func styleOf(code string) style {
-	if code != "" && strings.Trim(code, "0") == "" {
-		return style{digits: len(code)}
+func styleOf(format string) style {
+	format = format[:min(len(format), maxFormat)]
+	lower := strings.ToLower(format)
+	letters, _, _ := strings.Cut(decoration.ReplaceAllString(lower, ""), ";")
+	s := style{elapsed: elapsed.MatchString(lower)}
+	s.clock = s.elapsed || strings.ContainsAny(letters, "hs")
+	s.date = strings.ContainsAny(letters, "yd") || !s.clock && strings.Contains(letters, "m")
+	if !s.date && !s.clock {
+		s.codes = codeFormats(format)
 	}
-	code = strings.ToLower(code)
-	letters, _, _ := strings.Cut(decoration.ReplaceAllString(code, ""), ";")
-	clock := strings.ContainsAny(letters, "hs") || elapsed.MatchString(code)
-	return style{clock: clock, date: strings.ContainsAny(letters, "yd") || !clock && strings.Contains(letters, "m")}
+	return s
 }
+
+// codeFor returns the format that shows a number as a code, if there is one.
+func (s style) codeFor(number []byte) (codeFormat, bool) {
+	if s.codes == nil || !isDigits(number) {
+		return codeFormat{}, false
+	}
+	for _, code := range s.codes {
+		if code.applies(number) {
+			return code, code.pattern != ""
+		}
+	}
+	return codeFormat{}, false
+}
+
+func isDigits(text []byte) bool { return len(bytes.TrimLeft(text, "0123456789")) == 0 }
 
 // builtIn returns the style of a format that a workbook need not define. Those
 // from 27 to 58 differ among East Asian locales, and those from 71 are Thai.
@@ -42,6 +61,8 @@ func builtIn(id int) style {
 	switch {
 	case id == 22 || id == 77:
 		return style{date: true, clock: true}
+	case id == 46 || id == 79:
+		return style{clock: true, elapsed: true}
 	case between(18, 21), between(32, 33), between(45, 47), between(75, 80):
 		return style{clock: true}
 	case between(14, 17), between(27, 36), between(50, 58), between(71, 81):
@@ -77,14 +98,8 @@ func (b *Book) readStyles(part string) error {
 }
 
 // appendNumber appends a stored number as its author would write it.
-func (s style) appendNumber(dst, stored []byte) ([]byte, bool) {
-	if len(stored) < 16 && s.digits <= len(stored) && isPlain(stored) {
-		return append(dst, stored...), true
-	}
-	if len(bytes.Trim(bytes.TrimPrefix(stored, []byte("-")), "0123456789")) == 0 {
-		for i := len(stored); i < s.digits && stored[0] != '-'; i++ {
-			dst = append(dst, '0')
-		}
+func appendNumber(dst, stored []byte) ([]byte, bool) {
+	if len(stored) < 16 && isPlain(stored) || isDigits(bytes.TrimPrefix(stored, []byte("-"))) {
 		return append(dst, stored...), true
 	}
 	v, err := strconv.ParseFloat(string(stored), 64)
@@ -96,12 +111,15 @@ func (s style) appendNumber(dst, stored []byte) ([]byte, bool) {
 		return append(dst, stored...), true // more than a float has, so another program meant them all
 	}
 	// Excel keeps 15 digits, and hides the binary error in 0.1+0.2 or 2.3*100.
-	if shown, _ := strconv.ParseFloat(strconv.FormatFloat(v, 'e', 14, 64), 64); math.Abs(v) < 1e9 {
-		if short, _ := strconv.ParseFloat(strconv.FormatFloat(v, 'e', 11, 64), 64); short == shown {
-			v = shown
-		}
+	if shown := rounded(v, 15); math.Abs(v) < 1e9 && shown == rounded(v, 12) {
+		v = shown
 	}
 	return record.AppendFloat(dst, v, 64), true
+}
+
+func rounded(v float64, digits int) float64 {
+	v, _ = strconv.ParseFloat(strconv.FormatFloat(v, 'e', digits-1, 64), 64) // it was just printed
+	return v
 }
 
 // isPlain reports digits with no exponent and no zeros that trail a point.
@@ -121,6 +139,8 @@ const (
 	millisPerDay = 24 * 60 * 60 * 1000
 	// The days from Excel's day 0 to 1970, and to the year 10000.
 	days1970, days1970From1904, lastDay = 25569, 24107, 2958466
+	// firstTrueDay is 1 March 1900. Excel's calendar is wrong before it.
+	firstTrueDay = 61
 )
 
 // appendTime appends a count of days as a date, a time of day or both.
@@ -130,16 +150,18 @@ func (s style) appendTime(dst, stored []byte, from1904 bool) ([]byte, bool) {
 		return dst, false
 	}
 	millis := int64(math.Round(days * millisPerDay))
-	if !s.date {
+	// A format such as h:mm may hide a date. A small number in it is a sum of hours.
+	if !s.date && (s.elapsed || days < firstTrueDay) {
 		if millis < 0 {
 			dst, millis = append(dst, '-'), -millis
 		}
-		return time.UnixMilli(millis).UTC().AppendFormat(fmt.Appendf(dst, "%02d", millis/3_600_000), ":04:05.999"), true
+		dst = fmt.Appendf(dst, "%02d", millis/3_600_000)
+		return time.UnixMilli(millis).UTC().AppendFormat(dst, ":04:05.999"), true
 	}
 	switch {
 	case from1904:
 		millis -= days1970From1904 * millisPerDay
-	case days >= 61 || days < 0:
+	case days >= firstTrueDay || days < 0:
 		millis -= days1970 * millisPerDay
 	case days >= 1 && days < 60: // Excel has a 29 February 1900
 		millis -= (days1970 - 1) * millisPerDay
