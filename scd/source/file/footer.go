@@ -71,6 +71,7 @@ func shapeOf(text []byte) (s shape) {
 
 var (
 	totalLabel = regexp.MustCompile(`(?i)^(grand )?totals? ?:?$`)
+	rowCount   = regexp.MustCompile(`(?i)^\(?\d+ (row|record)`)
 	totalStart = regexp.MustCompile(`(?i)^(grand )?totals?\b`)
 )
 
@@ -178,6 +179,8 @@ func (f *footerFinder) isFooter(cells row.Row) bool {
 		return areSums(rest) && (alone || f.kinds&hasLetter == 0 || s&hasColon != 0 || label[0]|0x20 == 'g')
 	case !alone:
 		return endsInColon
+	case f.columns == 1:
+		return f.kinds&hasSpace == 0 && rowCount.Match(label)
 	case f.kinds&hasLetter == 0:
 		return s&hasSpace != 0 || wide && s&hasDigit == 0
 	}

@@ -130,6 +130,7 @@ func TestAFooterIsNoRecord(t *testing.T) {
 		expect(t, inCSV, byID, table+ending, rows+want)
 	}
 	expect(t, inCSV, byID, "id,pay\n1,5\n2,6\nTotal,11\n", "id|pay\n1|5\n2|6\nbad 4 : …footer…")
+	expect(t, inCSV, byID, "id\n8:30\n9:00\n2:00 pm\n", "id\n8:30\n9:00\n2:00 pm")
 	expect(t, inCSV, byID, "id\n1\n2\n(2 rows)\n", "id\n1\n2\nbad 4 : …footer…")
 	expect(t, file.Source{Path: "in.csv", Footer: file.NoFooter}, byID, table+"Route 66,,\n", rows+"Route 66|~|~")
 	expect(t, file.Source{Path: "in.csv", Footer: 1}, byID, table+"Total: 2,,\nend\n", rows+"bad 4 : …add 1 to…")

@@ -134,7 +134,7 @@ func (r *reader) keyNotFound(absent, names []string, skip func(string) bool) err
 	if r.separator != "" {
 		advice += ", or set the source's separator or header"
 	}
-	return fmt.Errorf("the key column %s is not found; %s; %s", strings.Join(absent, ", "), describe(names, skip), advice)
+	return fmt.Errorf("the key column %s %w; %s; %s", strings.Join(absent, ", "), errNoKey, describe(names, skip), advice)
 }
 
 // describe lists a header that lacks the key. Such a row may be data, so where

@@ -2,7 +2,6 @@ package file
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"slices"
@@ -79,12 +78,7 @@ func (r *reader) Close() error {
 }
 
 // explain puts the file's name before an error.
-func (r *reader) explain(err error) error {
-	if _, ok := errors.AsType[*record.LineError](err); ok {
-		return fmt.Errorf("%s, %w", r.info.Name, err)
-	}
-	return fmt.Errorf("%s: %w", r.info.Name, err)
-}
+func (r *reader) explain(err error) error { return &fileError{name: r.info.Name, err: err} }
 
 func (r *reader) Next() (row.Row, error) {
 	if r.rows%1024 == 0 {

@@ -43,26 +43,26 @@ type Source struct {
 	// normalised, and with JSON's and Parquet's empty strings apart from NULL.
 	Exact bool
 	// Nulls has the texts that stand for NULL, such as "n/a". An empty cell always does.
-	Nulls []string
+	Nulls []string `json:",omitzero"`
 
 	// Separator is the text between the cells of CSV or TSV. The default is
 	// whichever of comma, semicolon, tab and pipe finds the key.
-	Separator string
+	Separator string `json:",omitzero"`
 	// Quote is the character around a cell of CSV or TSV, or NoQuote. The default
 	// is the double quote, with a check that no cell swallows whole rows.
 	// Setting it to the double quote turns that check off.
-	Quote string
+	Quote string `json:",omitzero"`
 	// Escape is Backslash if a backslash makes the next character text. Then \n,
 	// \r and \t are control characters, and a cell of \N is NULL.
-	Escape string
+	Escape string `json:",omitzero"`
 
 	// Header is the line of the header in CSV or TSV, or its row in a workbook,
 	// from 1. The default is the row that has the key.
-	Header int
+	Header int `json:",omitzero"`
 	// Footer is how many last rows to drop from CSV, TSV or a workbook, not
 	// counting blank ones. Last rows that are left and are plainly a report's
 	// footer are bad rows, unless Footer is NoFooter.
-	Footer int
+	Footer int `json:",omitzero"`
 
 	// listed is the state in which a Folder found the file.
 	listed stamp
