@@ -2,9 +2,8 @@ package scd
 
 import (
 	"context"
+	"errors"
 	"time"
-
-	"github.com/jackc/pgx/v5"
 
 	"github.com/dimload/dimload/internal/postgres/ledger"
 	"github.com/dimload/dimload/internal/postgres/pg"
@@ -31,6 +30,8 @@ type Run struct {
 // RunFilter selects runs. The zero value selects all.
 type RunFilter struct {
 	Name string
+	// Table keeps to the runs of Name on that table, those from before either was renamed included.
+	Table string
 	// Before keeps to runs with a lower ID.
 	Before int64
 	Limit  int
@@ -38,8 +39,11 @@ type RunFilter struct {
 
 // Runs lists runs, failed ones too, newest first.
 func (w *Warehouse) Runs(ctx context.Context, filter RunFilter) (runs []Run, err error) {
-	err = w.readLedger(ctx, func(tx pg.Tx) error {
-		stored, err := ledger.Runs(ctx, tx, filter.Name, filter.Before, filter.Limit)
+	if filter.Table != "" && filter.Name == "" {
+		return nil, errors.New("RunFilter.Table needs RunFilter.Name")
+	}
+	err = ledger.Read(ctx, w.database(), func(tx pg.Tx, version int) error {
+		stored, err := ledger.Runs(ctx, tx, version, ledger.Job{Name: filter.Name, Table: filter.Table}, filter.Before, filter.Limit)
 		for _, r := range stored {
 			runs = append(runs, Run{r.ID, r.Name, r.Kind, Status(r.Status), r.StartedAt.UTC(), r.Seconds, Counts(r.Counts), r.Error, utc(r.LoadedAt), utc(r.ScheduledAt), r.UndoneBy})
 		}
@@ -57,7 +61,7 @@ func utc(t *time.Time) *time.Time {
 
 // Rejects returns a run's first bad rows, or all of them for a limit of 0.
 func (w *Warehouse) Rejects(ctx context.Context, runID int64, limit int) (rejects []Reject, err error) {
-	err = w.readLedger(ctx, func(tx pg.Tx) error {
+	err = ledger.Read(ctx, w.database(), func(tx pg.Tx, _ int) error {
 		stored, err := ledger.ReadRejects(ctx, tx, runID, limit)
 		for _, r := range stored {
 			rejects = append(rejects, Reject(r))
@@ -65,17 +69,4 @@ func (w *Warehouse) Rejects(ctx context.Context, runID int64, limit int) (reject
 		return err
 	})
 	return rejects, err
-}
-
-// readLedger calls read unless there is no ledger yet.
-func (w *Warehouse) readLedger(ctx context.Context, read func(pg.Tx) error) error {
-	tx, err := w.database().Begin(ctx, pgx.ReadOnly)
-	if err != nil {
-		return err
-	}
-	defer tx.Close()
-	if version, _, err := ledger.Version(ctx, tx); err != nil || version == 0 {
-		return err
-	}
-	return read(tx)
 }

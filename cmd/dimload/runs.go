@@ -41,6 +41,7 @@ func (a *app) runsCommand() *cobra.Command {
 				return err
 			}
 			filter.Name = strings.Join(args, "")
+			filter.Table = cfg.TableOf(filter.Name)
 			return a.withWarehouse(cmd.Context(), cfg, func(w *scd.Warehouse) error {
 				if rejects > 0 {
 					return a.listRejects(cmd.Context(), w, rejects, filter.Limit, asJSON)

@@ -118,7 +118,7 @@ func (c *Config) factJob(name string) (Job, error) {
 		return Job{}, err
 	}
 	f := c.Facts.find(name)
-	job := Job{Name: name, settings: f.place, zone: built.Zone}
+	job := Job{Name: name, Table: built.TableName(), settings: f.place, zone: built.Zone}
 	for _, r := range f.Dimensions {
 		if !slices.Contains(job.Follows, r.Dimension) {
 			job.Follows = append(job.Follows, r.Dimension)

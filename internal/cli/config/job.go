@@ -12,7 +12,7 @@ import (
 
 // Job is something that `load` and `serve` can run.
 type Job struct {
-	Name string
+	Name, Table string
 	// Follows names the jobs that go before it when they are run together.
 	Follows []string
 	// Dimension is what it loads, or nil for a fact. Run sees changes to it.
@@ -82,8 +82,11 @@ func (c *Config) DimensionJob(name, path string) (Job, error) {
 		return Job{}, err
 	}
 	d := c.Dimensions.find(name)
+	if err := c.checkSharing(d); err != nil {
+		return Job{}, err
+	}
 	return c.mapped(Job{
-		Name: name, Dimension: &dim, settings: d.place, zone: dim.Zone,
+		Name: name, Table: dim.TableName(), Dimension: &dim, settings: d.place, zone: dim.Zone,
 		Run: func(ctx context.Context, w *scd.Warehouse, opts scd.Options) (scd.Result, error) {
 			result, err := w.Load(ctx, dim, opts)
 			return result, d.locate(err)

@@ -63,7 +63,9 @@ func (c *Config) complete(ctx context.Context, w *scd.Warehouse, dim *scd.Dimens
 	}
 	given := *dim
 	*dim = stored.Dimension
-	dim.Name, dim.Table, dim.Key, dim.Sources = given.Name, given.Table, given.Key, given.Sources
+	// It is the dimension that loaded the table, and not a second one that shares it.
+	dim.Name = cmp.Or(dim.Name, given.Name)
+	dim.Table, dim.Key, dim.Sources = given.TableName(), given.Key, given.Sources
 	dim.Zone = cmp.Or(dim.Zone, given.Zone)
 	return stored.Computed, nil
 }

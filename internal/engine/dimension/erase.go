@@ -2,6 +2,7 @@ package dimension
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 
@@ -55,7 +56,7 @@ func erase(ctx context.Context, db *pg.Database, job run.Job, d *scdtype.Dimensi
 			return err
 		}
 		defer store.Close()
-		if erased, err = store.erase(ctx, d.Name, key, texts); err != nil {
+		if erased, err = store.erase(ctx, d, key, texts); err != nil {
 			return err
 		}
 		r.Record.Deleted, r.Record.Wrote = erased.Versions, store.wrote
@@ -65,49 +66,90 @@ func erase(ctx context.Context, db *pg.Database, job run.Job, d *scdtype.Dimensi
 	return erased, err
 }
 
+// errNoSuchKey does not quote the key, which may be a near miss of a private one.
+var errNoSuchKey = errors.New("the table and its ledger have no such key, and none was erased; check its spelling with `dimload history`")
+
 // erase removes a key, which the user spelt as texts. A NULL part stands for the empty string too.
-func (s *Store) erase(ctx context.Context, name string, key row.Row, texts []string) (erased scdtype.Erased, err error) {
-	what := ledger.Erasure{Name: name, Keys: []string{string(s.layout.AppendKey(nil, key))}}
-	for i, v := range key {
-		if v != nil {
-			what.Values = append(what.Values, texts[i], string(v))
-		}
-	}
-	var surrogateKeys pg.Array
-	handles := map[int64]string{}
-	err = s.table.InOrder(ctx, s.run.Tx, key, func(v *target.Stored) error {
-		if v.ID == history.UnknownID && reference.Blank(v.Values[:s.table.Keys]) {
-			return nil // the unknown row is nobody's
-		}
-		if text := string(s.layout.AppendKey(nil, v.Values)); !slices.Contains(what.Keys, text) {
-			what.Keys = append(what.Keys, text)
-		}
-		what.Versions, handles[v.ID] = append(what.Versions, v.ID), string(v.Handle)
-		surrogateKeys.Add(row.Text(v.SurrogateKey()))
-		return nil
-	})
+func (s *Store) erase(ctx context.Context, d *scdtype.Dimension, key row.Row, texts []string) (erased scdtype.Erased, err error) {
+	found, err := s.findToErase(ctx, d, key, texts)
 	if err != nil {
 		return erased, err
 	}
-	erased.Versions = int64(len(what.Versions))
-
 	book := s.held.Ledger
-	if book.Referenced {
-		if erased.Facts, err = s.ForFacts().Detach(ctx, &surrogateKeys, s.writes()); err != nil {
-			return erased, err
-		}
-	}
-	if !s.writes() {
-		erased.Rejects, err = book.CountRejects(ctx, what)
+	traces, err := book.Traces(ctx, found.Erasure)
+	if err != nil {
 		return erased, err
 	}
-	if erased.Rejects, err = book.Erase(ctx, what); err != nil {
+	erased.Versions, erased.Rejects = int64(len(found.Versions)), traces.Rejects
+	if erased.Versions == 0 && traces == (ledger.Traces{}) && !s.erased.Has(key) {
+		return erased, errNoSuchKey
+	}
+	if erased.Facts, err = s.ForFacts().Detach(ctx, &found.surrogateKeys, s.writes()); err != nil || !s.writes() {
 		return erased, err
 	}
-	s.filling.table.Handles = handles
-	for _, id := range what.Versions {
+	if err := book.Erase(ctx, found.Erasure); err != nil {
+		return erased, err
+	}
+	s.filling.table.Handles = found.handles
+	for _, id := range found.Versions {
 		s.filling.table.Delete(id)
 	}
 	s.wrote = erased.Versions > 0
 	return erased, s.Flush(ctx)
+}
+
+// erasure is a key with its versions.
+type erasure struct {
+	ledger.Erasure
+	surrogateKeys pg.Array
+	handles       map[int64]string
+}
+
+func (s *Store) findToErase(ctx context.Context, d *scdtype.Dimension, key row.Row, texts []string) (*erasure, error) {
+	e := &erasure{handles: map[int64]string{}, Erasure: ledger.Erasure{
+		Name: d.Name, KeyTypes: s.layout.KeyTypes(), Parts: make([][]string, len(key)), At: row.TimeOf(s.run.Now),
+	}}
+	for i, v := range key {
+		if v != nil {
+			e.Parts[i] = []string{texts[i]}
+		}
+	}
+	e.addSpelling(s.layout, key)
+	var watermarked []int
+	for _, mark := range s.held.Ledger.State.Watermarks {
+		if position := s.layout.Position(mark.Column); position >= 0 {
+			watermarked = append(watermarked, position)
+		}
+	}
+	return e, s.table.InOrder(ctx, s.run.Tx, key, func(v *target.Stored) error {
+		if v.ID == history.UnknownID && reference.Blank(v.Values[:s.table.Keys]) {
+			return nil // the unknown row is nobody's
+		}
+		if v.Unidentified {
+			return fmt.Errorf("a version of the key has no %s; run `dimload verify` and repair it", s.table.SurrogateKey.Name)
+		}
+		e.addSpelling(s.layout, v.Values)
+		for _, position := range watermarked {
+			e.Watermarks = append(e.Watermarks, string(v.Values[position]))
+		}
+		e.Versions, e.handles[v.ID] = append(e.Versions, v.ID), string(v.Handle)
+		e.surrogateKeys.Add(row.Text(v.SurrogateKey()))
+		return nil
+	})
+}
+
+func (e *erasure) addSpelling(l *schema.Layout, values row.Row) {
+	e.Keys = appendNew(e.Keys, string(l.AppendKey(nil, values)))
+	for i, v := range values[:l.Table.Keys] {
+		if len(v) > 0 {
+			e.Parts[i] = appendNew(e.Parts[i], string(v))
+		}
+	}
+}
+
+func appendNew(texts []string, text string) []string {
+	if slices.Contains(texts, text) {
+		return texts
+	}
+	return append(texts, text)
 }

@@ -111,6 +111,9 @@ func (l *loader) Write(ctx context.Context, r *run.Run, in *run.Input, result *s
 	if err := m.execute(ctx); err != nil {
 		return err
 	}
+	if err := r.ClaimTable(in, l.dimension.Missing == scdtype.MissingClose, m.tally.counts(in.Accepted())); err != nil {
+		return err
+	}
 	inForce, active := m.tally.inForce(m.snapshots, m.active, r.Table.Ledger.LastLoad)
 	if err := l.checkBrakes(m, inForce); err != nil {
 		return err

@@ -26,6 +26,7 @@ type Store struct {
 	layout  *schema.Layout
 	table   *target.Table
 	fetcher *fetcher
+	erased  *run.Erased
 	// repointer is nil unless facts point to the table.
 	repointer *reference.Tracker
 	// indexed means that versions can be found without a scan.
@@ -52,18 +53,18 @@ type buffer struct {
 func Open(ctx context.Context, r *run.Run, held *run.Table, l *schema.Layout) (*Store, error) {
 	s := &Store{run: r, held: held, layout: l, table: l.Table, indexed: l.Table.Indexed(), fetcher: newFetcher(r, held, l)}
 	state := &held.Ledger.State
-	last, err := s.table.LastID(ctx, r.Tx)
+	last, err := s.table.LastID(ctx, r.Tx, state.LastVersion, s.writes())
 	if err != nil {
 		return nil, err
 	}
-	s.lastID = max(last, state.LastVersion)
-	if s.writes() {
-		if s.lastID, err = s.table.Number(ctx, r.Tx, s.lastID); err != nil {
-			return nil, err
-		}
+	if s.lastID, err = s.table.Number(ctx, r.Tx, last, s.writes()); err != nil {
+		return nil, err
 	}
-	if s.writes() && held.Ledger.Referenced {
-		if s.repointer, err = reference.Track(ctx, r, s.table); err != nil {
+	if s.erased, err = held.Erased(ctx, l); err != nil {
+		return nil, err
+	}
+	if s.writes() {
+		if s.repointer, err = reference.Track(ctx, r, s.table, held.Ledger); err != nil {
 			return nil, err
 		}
 	}
@@ -238,7 +239,7 @@ func (s *Store) wait() error { return s.run.Writes.Wait() }
 
 // ForFacts returns the table as facts see it. The rows that they add go through the Store.
 func (s *Store) ForFacts() *reference.Dimension {
-	return &reference.Dimension{Run: s.run, Table: s.table, Planner: &s.Planner, Writer: s}
+	return &reference.Dimension{Run: s.run, Table: s.table, Ledger: s.held.Ledger, Erased: s.erased, Planner: &s.Planner, Writer: s}
 }
 
 // Finish completes the table's side of a run, and brings the ledger's state up to date.
@@ -267,8 +268,9 @@ func (s *Store) Finish(ctx context.Context) (err error) {
 	}
 
 	state := &s.held.Ledger.State
-	if s.wrote || state.Storage != t.Storage {
-		if state.Witness, state.Eldest, err = t.Witnesses(ctx, tx); err != nil {
+	// Checksums that were not trusted may have been replaced.
+	if s.wrote || !s.held.SamplesHold || !s.layout.Trusted && t.Checksum != "" {
+		if state.FirstRow, state.LastRow, err = t.Samples(ctx, tx); err != nil {
 			return err
 		}
 	}

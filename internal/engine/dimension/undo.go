@@ -184,7 +184,7 @@ func (u *undoer) planKey(ctx context.Context, key row.Row, stored *history.Key) 
 	u.sample.add(key, plan)
 
 	leavesNone := len(plan.Inserts) == 0 && len(plan.Deletes) == len(stored.Versions)
-	if s.writes() || !s.held.Ledger.Referenced || !leavesNone {
+	if s.writes() || !s.held.Ledger.Referenced || !leavesNone || s.erased.Has(key) {
 		return plan, nil
 	}
 	for _, v := range plan.Deletes {

@@ -58,7 +58,8 @@ func (v *verifier) checkTable(ctx context.Context, r *run.Run) (err error) {
 	if err := table.Unidentified(ctx, r.Tx, v.reportUnidentified); err != nil || !r.Table.Ledger.Referenced {
 		return err
 	}
-	return reference.Dangling(ctx, r.Tx, table, func(column string, key row.Value, facts int64) error {
+	facts := reference.Dimension{Run: r, Table: table, Ledger: r.Table.Ledger}
+	return facts.Dangling(ctx, func(column string, key row.Value, facts int64) error {
 		v.fault(nil, "fact", fmt.Sprintf("%s is %s in %d of its rows, and no version has that %s",
 			column, key, facts, table.SurrogateKey.Name))
 		return v.err

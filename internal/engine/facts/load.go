@@ -76,6 +76,7 @@ func (l *loader) Write(ctx context.Context, r *run.Run, in *run.Input, result *s
 	}
 	defer table.close()
 	_, _, result.SchemaChanges = table.sql.DDL()
+	in.NamesErased = table.namesErased
 	if err := in.Start(ctx); err != nil {
 		return err
 	}
@@ -101,8 +102,11 @@ func (l *loader) Write(ctx context.Context, r *run.Run, in *run.Input, result *s
 	if l.options.DryRun {
 		return nil
 	}
+	if err := r.ClaimTable(in, false, result.Counts); err != nil {
+		return err
+	}
 	r.Record.Wrote = result.New+result.Changed > 0
-	return table.remember(ctx, r, writer.witness)
+	return table.remember(ctx, r, writer.written)
 }
 
 // stream writes each batch as soon as it is read.

@@ -22,7 +22,7 @@ func (s *spool) noteUnmatched(f *fact, place spill.Place) error {
 		}
 		s.values.Unpack(f.row.Values)
 		key := p.naturalKey(s.values)
-		if key == nil {
+		if key == nil || p.dimension.erased(key) {
 			continue
 		}
 		s.record = binary.LittleEndian.AppendUint64(appendPlace(s.record[:0], place), uint64(f.row.At))

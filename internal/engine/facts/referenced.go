@@ -58,6 +58,13 @@ func openReferenced(ctx context.Context, r *run.Run, held *run.Table, d *scdtype
 	return opened, nil
 }
 
+func (d *referenced) hasErasures() bool { return d.versions != nil && d.versions.Erased != nil }
+
+// erased reports whether a key was erased. Its facts take the unknown row, whatever unmatched says.
+func (d *referenced) erased(key row.Row) bool {
+	return key != nil && d.hasErasures() && d.versions.Erased.Has(key)
+}
+
 // awaits reports, in a dry run, that a key which the table lacks may be one that the dimension's load would add.
 func (d *referenced) awaits(key row.Row) bool {
 	if key == nil || d.arriving == 0 {

@@ -59,7 +59,7 @@ func (r *resolver) resolve(ctx context.Context, b *batch) error {
 // been added since, or else the unknown row.
 func (r *resolver) provide(ctx context.Context, b *batch) error {
 	for n, p := range r.table.pointers {
-		if p.dimension.index == nil || !p.settings.Unmatched.Provides() {
+		if p.dimension.index == nil || !p.settings.Unmatched.Provides() && !p.dimension.hasErasures() {
 			continue
 		}
 		unmatched, err := r.lookUp(ctx, b, n)
@@ -68,7 +68,8 @@ func (r *resolver) provide(ctx context.Context, b *batch) error {
 		}
 		// A dry run has not written its placeholders, so it may not find them.
 		unmatched = slices.DeleteFunc(unmatched, func(f *fact) bool {
-			return p.infers() && p.dimension.held.Mode != run.Write && r.naturalKey(f, p) != nil
+			key := r.naturalKey(f, p)
+			return p.infers() && p.dimension.held.Mode != run.Write && key != nil && !p.dimension.erased(key)
 		})
 		if len(unmatched) == 0 {
 			continue
@@ -132,7 +133,7 @@ func (r *resolver) naturalKey(f *fact, p *pointer) row.Row {
 
 // reject sets aside a fact whose key a pointer's dimension lacks.
 func (r *resolver) reject(f *fact, p *pointer) error {
-	if p.dimension.awaits(r.naturalKey(f, p)) {
+	if key := r.naturalKey(f, p); p.dimension.erased(key) || p.dimension.awaits(key) {
 		return nil
 	}
 	f.done = true

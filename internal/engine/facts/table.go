@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/dimload/dimload/internal/engine/intake"
 	"github.com/dimload/dimload/internal/engine/run"
 	"github.com/dimload/dimload/internal/engine/schema"
 	"github.com/dimload/dimload/internal/postgres/ledger"
@@ -143,7 +144,7 @@ func (t *table) warnings() (warnings []string) {
 }
 
 // remember tells the dimensions' later runs which columns to keep up to date, and completes what the run added to them.
-func (t *table) remember(ctx context.Context, r *run.Run, witness []string) error {
+func (t *table) remember(ctx context.Context, r *run.Run, written target.Sample) error {
 	catalog := t.sql.Catalog()
 	var columns []string
 	for n, p := range t.pointers {
@@ -155,12 +156,12 @@ func (t *table) remember(ctx context.Context, r *run.Run, witness []string) erro
 		for _, position := range p.positions {
 			reference.Match = append(reference.Match, t.columns[position].Name)
 		}
-		if err := ledger.Refer(ctx, r.Tx, p.dimension.held.Catalog.Relation, reference); err != nil {
+		if err := p.dimension.held.Ledger.Refer(ctx, r.Table.Ledger, reference); err != nil {
 			return err
 		}
 		columns = append(columns, reference.Column)
 	}
-	if err := ledger.Unrefer(ctx, r.Tx, catalog.Relation, columns); err != nil {
+	if err := r.Table.Ledger.Unrefer(ctx, columns); err != nil {
 		return err
 	}
 	for _, d := range t.dimensions {
@@ -169,10 +170,27 @@ func (t *table) remember(ctx context.Context, r *run.Run, witness []string) erro
 		}
 	}
 	// By these the next run tells whether the table was emptied, and its files must be read again.
-	if state := &r.Table.Ledger.State; witness != nil {
-		state.Storage, state.Witness = catalog.Storage, witness
+	if state := &r.Table.Ledger.State; written != nil {
+		state.Storage, state.LastRow = catalog.Storage, written
 	}
 	return nil
+}
+
+// namesErased reports whether a bad row has a key that one of the dimensions has erased.
+func (t *table) namesErased(bad *intake.Bad) bool {
+	return slices.ContainsFunc(t.pointers, func(p *pointer) bool {
+		if !p.dimension.hasErasures() {
+			return false
+		}
+		key := make(row.Row, len(p.positions))
+		for i, position := range p.positions {
+			if cell := bad.Cells[t.columns[position].Name]; cell != nil {
+				// A cell that is no value of the key's type names no key.
+				key[i], _ = p.dimension.key[i].Type.Parse(nil, row.Text(*cell), &row.Format{Zone: t.fact.Location()})
+			}
+		}
+		return p.dimension.erased(key)
+	})
 }
 
 func (t *table) close() {

@@ -6,6 +6,7 @@ import (
 
 	"github.com/dimload/dimload/internal/engine/run"
 	"github.com/dimload/dimload/internal/postgres/pg"
+	"github.com/dimload/dimload/internal/postgres/target"
 	"github.com/dimload/dimload/scd/row"
 	"github.com/dimload/dimload/scd/scdtype"
 )
@@ -30,8 +31,10 @@ type writer struct {
 
 	inserted, updated int64
 	sample            []scdtype.KeyChange
-	// witness describes one of the facts that were written.
-	witness []string
+	// written describes one of the facts that were written.
+	written target.Sample
+	// toCheck has the facts that were written since the last check, if the table has triggers.
+	toCheck []row.Row
 }
 
 func newWriter(r *run.Run, t *table, resolver *resolver, loadTime time.Time) *writer {
@@ -63,7 +66,15 @@ func (w *writer) write(ctx context.Context, b *batch) error {
 			return err
 		}
 	}
-	return w.insert(ctx, b)
+	if err := w.insert(ctx, b); err != nil || len(w.toCheck) == 0 {
+		return err
+	}
+	if err := w.run.Writes.Wait(); err != nil {
+		return err
+	}
+	written := w.toCheck
+	w.toCheck = nil
+	return w.table.sql.CheckWritten(ctx, w.run.Tx, written)
 }
 
 // compose puts a fact into w.values.
@@ -105,8 +116,11 @@ func (w *writer) insert(ctx context.Context, b *batch) error {
 // note remembers that w.values is written, in place of stored if that is not nil.
 func (w *writer) note(action string, stored row.Row) {
 	t := w.table
-	if w.witness == nil {
-		w.witness = []string{t.columns[t.layout.Sourced].Name, string(w.values[t.layout.Sourced])}
+	if w.written == nil {
+		w.written = target.Sample{t.columns[t.layout.Sourced].Name, string(w.values[t.layout.Sourced])}
+	}
+	if !w.dry && t.sql.Catalog().Triggers != "" {
+		w.toCheck = append(w.toCheck, w.values.Clone())
 	}
 	if w.dry && len(w.sample) < run.SampleKeys {
 		w.sample = append(w.sample, run.DescribeChange(action, t.columns, w.values[:t.layout.Table.Keys], stored, w.values))

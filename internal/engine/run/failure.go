@@ -39,7 +39,7 @@ func (r *Run) recordFailure(ctx context.Context, cause error) (int64, error) {
 
 	recording, cancel := context.WithTimeout(context.WithoutCancel(ctx), recordTimeout)
 	defer cancel()
-	id, err := ledger.RecordFailure(recording, r.DB, failed)
+	id, err := ledger.RecordFailure(recording, r.DB, r.table, failed)
 	if err != nil {
 		zerolog.Ctx(ctx).Debug().Err(err).Str("dimension", failed.Name).Msg("the failed run could not be recorded")
 	}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/dimload/dimload/internal/engine/intake"
 	"github.com/dimload/dimload/internal/engine/schema"
@@ -20,12 +21,19 @@ type Input struct {
 	// Files has the dated files among the parts, in order.
 	Files  []source.Snapshot
 	Layout *schema.Layout
+	// NamesErased, if set, reports whether a bad row of a fact names a dimension's erased key.
+	NamesErased func(*intake.Bad) bool
 
 	db      *pg.Database
 	sources Sources
 	options scdtype.Options
 	// stream is nil until Start.
 	stream *intake.Stream
+
+	// erased is nil unless the table has erased keys. values is room for a row.
+	erased *Erased
+	values row.Row
+	now    time.Time
 
 	read, rejected int64
 	rejects        ledger.Rejects
@@ -36,13 +44,13 @@ type Input struct {
 // open opens the sources that are due, and lays the table out for them. It returns nil if none is.
 func (r *Run) open(ctx context.Context, sources Sources, o scdtype.Options) (*Input, error) {
 	if err := r.checkFactTable(); err != nil {
- return nil, err
-}
+		return nil, err
+	}
 	due, err := sources.choose(ctx, r.Table.Ledger, o)
 	if err != nil || len(due) == 0 {
 		return nil, err
 	}
-	in := &Input{db: r.DB, sources: sources, options: o, highest: make([]row.Value, len(due))}
+	in := &Input{db: r.DB, now: r.Now, sources: sources, options: o, highest: make([]row.Value, len(due))}
 	if err := in.open(ctx, r, due); err != nil {
 		in.close()
 		return nil, err
@@ -67,6 +75,10 @@ func (in *Input) open(ctx context.Context, r *Run, due []chosen) (err error) {
 		}
 	}
 	if in.Layout, err = r.loadLayout(ctx, in.sources.Settings, described); err != nil {
+		return err
+	}
+	in.values = make(row.Row, in.Layout.Sourced)
+	if in.erased, err = r.Table.Erased(ctx, in.Layout); err != nil {
 		return err
 	}
 	if err := in.checkWatermark(); err != nil {

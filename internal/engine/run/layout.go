@@ -55,9 +55,12 @@ func (r *Run) answer(ctx context.Context, table target.Table, asked schema.Quest
 			return answers, err
 		}
 	}
+	if answers.DeletionMark, err = table.FindDeletionMark(ctx, r.Tx, asked.DeletionMarks); err != nil {
+		return answers, err
+	}
 	answers.Populated = map[string]bool{}
 	for _, name := range asked.Populated {
-		if answers.Populated[name], err = table.Valued(ctx, r.Tx, name); err != nil {
+		if answers.Populated[name], err = table.HasValues(ctx, r.Tx, name); err != nil {
 			return answers, err
 		}
 	}

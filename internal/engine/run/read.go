@@ -24,7 +24,7 @@ func (in *Input) Peek(ctx context.Context, limit int) ([]*intake.Chunk, error) {
 }
 
 // Each reads the sources to their end, and calls f with each row, which is valid
-// during the call. A bad row is set aside first, or fails the load.
+// during the call. A bad row is set aside first, or fails the load. One from before its key's erasure is dropped.
 func (in *Input) Each(ctx context.Context, f func(*intake.Row) error) error {
 	for {
 		chunk, err := in.stream.Next(ctx)
@@ -37,6 +37,12 @@ func (in *Input) Each(ctx context.Context, f func(*intake.Row) error) error {
 				continue
 			}
 			in.read++
+			if in.erased != nil && in.predatesErasure(r) {
+				continue
+			}
+			if r.Bad != nil && in.NamesErased != nil && in.NamesErased(r.Bad) {
+				conceal(r.Bad, in.Parts[r.Part])
+			}
 			if r.Bad != nil {
 				if err := in.Reject(r.Bad); err != nil {
 					return err

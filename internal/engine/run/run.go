@@ -64,6 +64,10 @@ type Run struct {
 	ID int64
 	// Record is what the ledger will list. The work fills in its counts.
 	Record ledger.Run
+
+	// table is the job's. version is that of the dimload schema, or 0 until it is known.
+	table   string
+	version int
 }
 
 // ErrAlreadyRan means that a run has succeeded for the job's scheduled time.
@@ -94,7 +98,7 @@ func Begin(ctx context.Context, db *pg.Database, job Job) (*Run, error) {
 }
 
 func newRun(db *pg.Database, job Job) *Run {
-	r := &Run{DB: db, Memory: job.Memory, Record: ledger.Run{Name: job.Name, Kind: job.Kind, StartedAt: time.Now()}}
+	r := &Run{DB: db, table: job.Table, Memory: job.Memory, Record: ledger.Run{Name: job.Name, Kind: job.Kind, StartedAt: time.Now()}}
 	if !job.Scheduled.IsZero() {
 		r.Record.ScheduledAt = &job.Scheduled
 	}
@@ -123,7 +127,7 @@ func (r *Run) transact(ctx context.Context, job Job, work func(context.Context, 
 }
 
 func (r *Run) begin(ctx context.Context, job Job) (err error) {
-	access, settings := pgx.ReadOnly, pg.LockTimeoutSQL(job.LockTimeout)+"; "+PreferIndexes
+	access, settings := pgx.ReadOnly, pg.LockTimeoutSQL(job.LockTimeout)+"; "+PreferIndexes+"; "+ledger.ShowAllRowsSQL
 	switch job.Mode {
 	case Write:
 		access = pgx.ReadWrite
@@ -140,6 +144,7 @@ func (r *Run) begin(ctx context.Context, job Job) (err error) {
 		if err := ledger.Ensure(ctx, r.Tx, r.DB, job.LockTimeout); err != nil {
 			return err
 		}
+		r.version = ledger.Latest()
 	}
 	if r.Dimensions, err = r.lockDimensions(ctx, job); err != nil {
 		return err
@@ -155,7 +160,7 @@ func (r *Run) begin(ctx context.Context, job Job) (err error) {
 // table's lock, a table's runs get their IDs in the order that they commit.
 func (r *Run) number(ctx context.Context, job Job) (err error) {
 	if !job.Scheduled.IsZero() {
-		ran, err := ledger.RanFor(ctx, r.Tx, job.Name, job.Scheduled)
+		ran, err := r.Table.Ledger.RanFor(ctx, job.Name, job.Scheduled)
 		if err != nil {
 			return err
 		}

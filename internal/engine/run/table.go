@@ -22,6 +22,10 @@ type Table struct {
 	HasLedger bool
 	// Empty means that the table had no rows, or was not there.
 	Empty bool
+	// SamplesHold means that the table has both rows that the ledger describes, as it describes them.
+	SamplesHold bool
+
+	erasures *ledger.Erasures
 }
 
 // Lock asks for a dimension's table on behalf of a fact.
@@ -41,6 +45,12 @@ func (r *Run) lockDimensions(ctx context.Context, job Job) ([]*Table, error) {
 			return nil, err
 		}
 		names[i] = relation.SQL()
+		// The facts of an erased key take the unknown row, which may have to be added.
+		if !lock.Write && job.Mode == Write {
+			if lock.Write, err = r.hasErasures(ctx, relation); err != nil {
+				return nil, err
+			}
+		}
 		writes[names[i]] = writes[names[i]] || lock.Write
 	}
 
@@ -89,41 +99,43 @@ func (r *Run) lock(ctx context.Context, name string, mode Mode) (*Table, error) 
 		return nil, err
 	}
 
-	t := &Table{Mode: mode, Ledger: ledger.Unknown(r.Tx)}
-	err = t.openLedger(ctx, r.Tx, relation)
-	if mode == Read && pg.Code(err) == insufficientPrivilege {
-		_, err = r.Tx.Exec(ctx, "rollback to ledger")
-	}
+	candidates, version, err := r.candidates(ctx, relation, mode)
 	if err != nil {
 		return nil, err
 	}
+	t := &Table{Mode: mode, Ledger: ledger.Unknown(r.Tx, version, relation), HasLedger: version > 0}
 	if t.Catalog, err = target.Inspect(ctx, r.Tx, relation); err != nil {
 		return nil, err
 	}
-	if t.Empty, err = t.Catalog.Empty(ctx, r.Tx); err != nil {
-		return nil, err
+	if err := t.identify(ctx, r.Tx, version, candidates); err != nil || mode != Write {
+		return t, err
 	}
-	return t, t.reconcile(ctx, r.Tx)
+	return t, t.Ledger.Bind(ctx)
 }
 
-const insufficientPrivilege = "42501"
+// candidates returns the entries that may be a table's, and the version of the
+// dimload schema. That is 0 if there is none, or none that a run which only reads may see.
+func (r *Run) candidates(ctx context.Context, relation pg.Relation, mode Mode) (entries []*ledger.Table, version int, err error) {
+	const insufficientPrivilege = "42501"
+	version = r.version
+	if version == 0 {
+		version, _, err = ledger.Version(ctx, r.Tx)
+	}
+	if err == nil && version > 0 {
+		entries, err = ledger.Candidates(ctx, r.Tx, version, relation)
+	}
+	if mode == Read && pg.Code(err) == insufficientPrivilege && !ledger.HidesRows(err) {
+		_, err = r.Tx.Exec(ctx, "rollback to ledger")
+		return nil, 0, err
+	}
+	r.version = version
+	return entries, version, err
+}
 
-func (t *Table) openLedger(ctx context.Context, tx pg.Tx, relation pg.Relation) error {
-	// A run that writes has migrated the schema already.
-	if t.Mode != Write {
-		if _, current, err := ledger.Version(ctx, tx); err != nil || !current {
-			return err
-		}
-	}
-	book, err := ledger.Open(ctx, tx, relation)
-	if err != nil {
-		return err
-	}
-	t.Ledger, t.HasLedger = book, true
-	if t.Mode != Write {
-		return nil
-	}
-	return book.Enter(ctx, relation)
+// hasErasures reports, before any lock is taken, whether a key of a table has been erased.
+func (r *Run) hasErasures(ctx context.Context, relation pg.Relation) (bool, error) {
+	entries, _, err := r.candidates(ctx, relation, Dry)
+	return slices.ContainsFunc(entries, func(entry *ledger.Table) bool { return entry.State.Salt != "" }), err
 }
 
 // NeedsAnalyze reports whether a run has added so many rows to a table that the

@@ -18,7 +18,7 @@ func (d *Draft) addBookkeeping() error {
 	t, meta := d.Table, d.settings.Meta
 	timestamp := row.MustType("timestamp")
 	if meta.Like == "dbt" {
-		t.Stamp = d.storedName("dbt_updated_at")
+		t.UpdatedAt = d.storedName("dbt_updated_at")
 	}
 	t.SurrogateKey = row.Column{Name: d.storedName(meta.SurrogateKey), Type: d.settings.SurrogateKeyType()}
 	t.Start = row.Column{Name: d.storedName(meta.Start), Type: timestamp}
@@ -59,14 +59,20 @@ func (d *Draft) adoptBookkeeping() error {
 	if err := d.adopt(&t.SurrogateKey, "surrogate_key", surrogateKeyKinds); err != nil {
 		return err
 	}
+	// The IDs in the ledger depend on the direction, so it is settled before the first is issued.
+	state := &d.layout.State
+	if state.LastVersion == 0 {
+		state.Descending = t.Numbered() && t.Column(t.SurrogateKey.Name).Increment < 0
+	}
+	t.Descending = state.Descending
 	if err := d.adopt(&t.Start, "start", timeKinds); err != nil {
 		return err
 	}
 	if err := d.adopt(&t.End, "end", timeKinds); err != nil {
 		return err
 	}
-	if c := t.Column(t.Stamp); c == nil || !slices.Contains(timeKinds, c.Type.Kind) {
-		t.Stamp = ""
+	if c := t.Column(t.UpdatedAt); c == nil || !slices.Contains(timeKinds, c.Type.Kind) {
+		t.UpdatedAt = ""
 	}
 	c := t.Column(t.Checksum)
 	switch {
@@ -96,7 +102,7 @@ func (d *Draft) adopt(column *row.Column, setting string, kinds []row.Kind) erro
 // reserved lists the columns that dimload fills in itself.
 func (d *Draft) reserved() []string {
 	t, meta := d.Table, d.settings.Meta
-	names := []string{t.SurrogateKey.Name, t.Start.Name, t.End.Name, t.Checksum, t.Stamp}
+	names := []string{t.SurrogateKey.Name, t.Start.Name, t.End.Name, t.Checksum, t.UpdatedAt}
 	names = append(names, d.storedName(meta.CurrentFlag), d.storedName(meta.Version))
 	for _, name := range d.settings.Pointers {
 		names = append(names, d.storedName(name))

@@ -27,13 +27,16 @@ type Questions struct {
 	Flag *row.Column
 	// Populated asks which of these columns have any value.
 	Populated []string
+	// DeletionMarks asks for one of these columns that has no values but dbt's True and False.
+	DeletionMarks []string
 }
 
 // Answers answer Questions.
 type Answers struct {
-	OpenEnds  []string
-	Flags     [2]string
-	Populated map[string]bool
+	OpenEnds     []string
+	Flags        [2]string
+	Populated    map[string]bool
+	DeletionMark string
 }
 
 // Draft is a layout that waits for the answers to its questions.
@@ -91,6 +94,9 @@ func (d *Draft) Complete(answers Answers) (*Layout, error) {
 		l.index()
 		return l, nil
 	}
+	if answers.DeletionMark != "" {
+		return nil, d.deletionMarkError(answers.DeletionMark)
+	}
 	if err := d.completeLoad(answers.Populated); err != nil {
 		return nil, err
 	}
@@ -124,9 +130,29 @@ func (d *Draft) keyNames() (names []string) {
 // checkKey refuses another key than the one that the history was kept by.
 func (d *Draft) checkKey() error {
 	was, is := d.existing.State.Key, d.keyNames()
-	renamed := slices.ContainsFunc(was, func(name string) bool { return d.Table.Column(name) == nil })
-	if was == nil || slices.Equal(was, is) || renamed && len(was) == len(is) {
+	if was == nil || slices.Equal(was, is) {
+		return nil
+	}
+	// The ledger follows renames by itself, but for those from before it knew the table's columns.
+	gone := slices.DeleteFunc(slices.Clone(was), func(name string) bool { return slices.Contains(is, name) })
+	added := slices.DeleteFunc(slices.Clone(is), func(name string) bool { return slices.Contains(was, name) })
+	if len(gone) == 1 && len(added) == 1 && d.Table.Column(gone[0]) == nil {
+		d.layout.State.RenameColumns(ledger.Renames{gone[0]: added[0]})
 		return nil
 	}
 	return refuse("%s keeps its history by the key %v, not %v; set `key` back, or load another table", d.Table, was, is)
+}
+
+// checkKeyColumns refuses a key whose equal values dimload cannot tell.
+func (d *Draft) checkKeyColumns() error {
+	for _, c := range d.Table.Values[:d.Table.Keys] {
+		if stored := d.Table.Column(c.Name); stored != nil && stored.LooseCollation != "" {
+			return refuse("the key column %s.%s has the collation %s, in which different texts can be equal, and dimload "+
+				"cannot follow it; make the column a citext, or give it a deterministic collation", d.Table, c.Name, stored.LooseCollation)
+		}
+		if !c.Type.HasEquality() {
+			return refuse("the key column %s has the type %s, whose = does not tell its values apart; choose another key", c.Name, c.Type)
+		}
+	}
+	return nil
 }

@@ -11,15 +11,24 @@ import (
 // AppendKey appends the natural key of a version's values as the ledger spells it.
 func (l *Layout) AppendKey(dst []byte, values row.Row) []byte {
 	for n, i := range l.keyOrder {
-		dst = ledger.AppendKeyPart(dst, n, l.Table.Values[i].Type.Canonical(values[i]))
+		dst = ledger.AppendKeyPart(dst, n, l.Table.Values[i].Type.EqualityKey(values[i]))
 	}
 	return dst
+}
+
+// KeyTypes names the types of the key's columns, in the order of AppendKey.
+func (l *Layout) KeyTypes() string {
+	types := make([]string, len(l.keyOrder))
+	for n, i := range l.keyOrder {
+		types[n] = l.Table.Values[i].Type.String()
+	}
+	return strings.Join(types, ", ")
 }
 
 // SameKey reports whether two versions' values have the same natural key.
 func (l *Layout) SameKey(a, b row.Row) bool {
 	for i := range l.Table.Keys {
-		if !l.Table.Values[i].Equal(a[i], b[i]) {
+		if !l.Table.Values[i].Type.Equal(a[i], b[i]) {
 			return false
 		}
 	}

@@ -39,7 +39,8 @@ type Layout struct {
 	// Warnings are settings that the table overrules.
 	Warnings []string
 
-	keyOrder []int // by name, so that the order of the setting does not matter
+	// keyOrder is the ledger's, so that the order of the setting does not matter.
+	keyOrder []int
 }
 
 // index fills in what follows from the columns, and compares the checksum's
@@ -61,9 +62,8 @@ func (l *Layout) index() {
 			l.Nullable = append(l.Nullable, i)
 		}
 	}
-	byName := func(a, b int) int { return cmp.Compare(columns[a].Name, columns[b].Name) }
-	slices.SortFunc(l.keyOrder, byName)
-	slices.SortFunc(l.Rules.Summed, byName)
+	l.sortLike(l.keyOrder, l.State.KeyOrder)
+	l.sortLike(l.Rules.Summed, l.State.Recipe.Columns)
 
 	was, is := l.State.Recipe, l.Recipe()
 	l.Trusted = is.Into != "" && was.Into == is.Into && was.Encoding == is.Encoding &&
@@ -73,6 +73,18 @@ func (l *Layout) index() {
 	if !l.Trusted {
 		l.Rules.SummedAfter = math.MaxInt64
 	}
+}
+
+// sortLike sorts positions by their columns' names. If stored has just those columns, they take its
+// order instead, so that a rename changes neither a checksum nor a key in the ledger.
+func (l *Layout) sortLike(positions []int, stored []string) {
+	name := func(i int) string { return l.Table.Values[i].Name }
+	slices.SortFunc(positions, func(a, b int) int { return cmp.Compare(name(a), name(b)) })
+	sameColumn := func(i int, other string) bool { return name(i) == other }
+	if slices.IsSorted(stored) || !slices.EqualFunc(positions, slices.Sorted(slices.Values(stored)), sameColumn) {
+		return
+	}
+	slices.SortFunc(positions, func(a, b int) int { return slices.Index(stored, name(a)) - slices.Index(stored, name(b)) })
 }
 
 // sameText reports whether a column's values kept their canonical text from one type to another.

@@ -33,10 +33,16 @@ func ForLoad(s *Settings, existing Existing, loading Loading) (*Draft, error) {
 	if err := d.addSourced(); err != nil {
 		return nil, err
 	}
+	if err := d.checkKeyColumns(); err != nil {
+		return nil, err
+	}
 	if !existing.Empty {
 		if err := d.checkKey(); err != nil {
 			return nil, err
 		}
+	}
+	if err := d.checkDeletionMark(); err != nil {
+		return nil, err
 	}
 	if err := d.checkUnsourced(); err != nil {
 		return nil, err
@@ -143,11 +149,6 @@ func (d *Draft) checkUnsourced() error {
 		if d.has(c.Name) {
 			continue
 		}
-		if d.settings.Meta.Like == "dbt" && row.SameName(c.Name, "dbt_is_deleted") {
-			// Left out, it would keep a key that returns unchanged marked as deleted for ever.
-			return refuse(`%s marks deletions in %s, which must go on being tracked; `+
-				`add %[2]s: {expr: '"False"'} under columns, and set missing: close`, t, c.Name)
-		}
 		leftOut := skip != nil && skip(c.Name) || row.HasName(d.settings.Unstored, c.Name)
 		if leftOut || c.Generated || slices.Contains(reserved, c.Name) {
 			continue
@@ -201,6 +202,7 @@ func (d *Draft) remember() {
 		columns[c.Name] = firstRun
 	}
 	state.Key, state.Columns, state.Recipe = d.keyNames(), columns, l.Recipe()
+	state.KeysFolded = true
 
 	sourceTypes := map[string]map[string]string{}
 	maps.Copy(sourceTypes, state.SourceTypes)

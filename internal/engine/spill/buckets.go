@@ -11,8 +11,8 @@ type Buckets[K comparable] struct {
 }
 
 type bucket struct {
-	extents []Place
-	tail    []byte
+	extents        []Place
+	tail           []byte
 	records, bytes int64
 }
 
@@ -21,7 +21,7 @@ func (b *Buckets[K]) Append(key K, record []byte) error {
 	into := b.buckets[key]
 	if into == nil {
 		into = new(bucket)
- if b.buckets == nil {
+		if b.buckets == nil {
 			b.buckets = map[K]*bucket{}
 		}
 		b.buckets[key] = into

@@ -2,54 +2,119 @@ package ledger
 
 import (
 	"context"
+	"fmt"
 	"slices"
 
+	"github.com/jackc/pgx/v5"
+
 	"github.com/dimload/dimload/internal/postgres/pg"
+	"github.com/dimload/dimload/scd/row"
 )
 
 // Erasure is a key to remove from the ledger.
 type Erasure struct {
 	// Name is the dimension.
 	Name string
-	// Keys are the key's spellings in the ledger, and Values its parts.
-	Keys, Values []string
-	Versions     []int64
+	// Keys are the key's spellings in the ledger, and KeyTypes names its columns' types.
+	Keys     []string
+	KeyTypes string
+	// Parts has the spellings of each part of the key, in the order of the setting. A NULL part has none.
+	Parts [][]string
+	// Watermarks are the values of its versions that a watermark may hold.
+	Watermarks []string
+	Versions   []int64
+	// At is the time before which no row brings the key back.
+	At row.Time
 }
 
-// A reject whose key could not be read goes if any of its cells is a part of the
-// key. So does a rejected fact that names the key.
-const erasedRejects = `dimload.rejects r where table_id = $1 and (key = any($2) or r.key is null and exists (
-		select from jsonb_each_text(nullif(cells, 'null')) c where c.value = any($3)))
-	or exists (select from dimload.fact_references p join dimload.tables f using (schema_name, table_name)
-			join dimload.tables d on (d.schema_name, d.table_name) = (p.dimension_schema, p.dimension_table)
-		where d.id = $1 and f.id = r.table_id and array(select r.cells ->> c from unnest(p.match_columns) c) @> $3)`
+// Traces is what the ledger holds of a key.
+type Traces struct {
+	Rejects int64
+	// Observed means that it has events or images.
+	Observed bool
+}
 
-// CountRejects returns how many rejects Erase would remove.
-func (t *Table) CountRejects(ctx context.Context, e Erasure) (rejects int64, err error) {
-	if t.ID != 0 {
-		err = t.tx.QueryRow(ctx, "select count(*) from "+erasedRejects, t.ID, e.Keys, e.Values).Scan(&rejects)
+// rejectsOf returns the rejects r that belong to a key, as SQL and its arguments: the table's own
+// that have it, or that have no key and a cell with a part of it; and facts' that name it.
+func (t *Table) rejectsOf(ctx context.Context, e Erasure) (sql string, args []any, err error) {
+	references, err := t.References(ctx)
+	if err != nil {
+		return "", nil, err
 	}
-	return rejects, pg.Explain(err)
+	param := func(value any) string {
+		args = append(args, value)
+		return fmt.Sprint("$", len(args))
+	}
+	const anyCell = "exists (select from jsonb_each_text(nullif(r.cells, 'null')) c where c.value = any(%s))"
+	sql = fmt.Sprintf("dimload.rejects r where r.table_id = %s and (r.key = any(%s) or r.key is null and "+anyCell+")",
+		param(t.entry.id), param(e.Keys), param(slices.Concat(e.Parts...)))
+	for _, reference := range references {
+		sql += " or r.table_id = " + param(reference.facts)
+		for i, name := range reference.Match {
+			if i >= len(e.Parts) || len(e.Parts[i]) == 0 {
+				continue
+			}
+			// A reject from before the column was renamed has it under another name.
+			column, spellings := param(name)+"::text", param(e.Parts[i])
+			sql += fmt.Sprintf(" and case when r.cells ? %s then r.cells ->> %s = any(%s) else "+anyCell+" end",
+				column, column, spellings, spellings)
+		}
+	}
+	return sql, args, nil
 }
 
-// Erase removes what the ledger holds of a key, and the texts of the
-// dimension's errors, any of which may quote it, and of facts' errors that do.
-// It returns how many rejects went.
-func (t *Table) Erase(ctx context.Context, e Erasure) (rejects int64, err error) {
-	// The watermark may be a key. Without it, the next load reads all of the source.
-	if slices.ContainsFunc(t.State.Watermarks, func(w Watermark) bool { return slices.Contains(e.Values, w.Value) }) {
+// Traces looks for a key in the ledger.
+func (t *Table) Traces(ctx context.Context, e Erasure) (traces Traces, err error) {
+	if t.entry.id == 0 {
+		return traces, nil
+	}
+	rejects, args, err := t.rejectsOf(ctx, e)
+	if err != nil {
+		return traces, err
+	}
+	if err := t.tx.QueryRow(ctx, "select count(*) from "+rejects, args...).Scan(&traces.Rejects); err != nil {
+		return traces, pg.Explain(err)
+	}
+	err = t.scan(ctx, `select 1 from dimload.events where table_id = $1 and key = any($2)
+		union select 1 from dimload.images where table_id = $1 and key = any($2)`,
+		[][]byte{textArray(e.Keys)}, 0, 1, func(row.Row) error {
+			traces.Observed = true
+			return nil
+		})
+	return traces, err
+}
+
+// Erase removes what the ledger holds of a key, and keeps a salted hash of it. What cannot be
+// shown to be another key's is blanked: the rejects that have no key, and the errors of the
+// dimension and of its facts.
+func (t *Table) Erase(ctx context.Context, e Erasure) error {
+	rejects, args, err := t.rejectsOf(ctx, e)
+	if err != nil {
+		return err
+	}
+	values := slices.Concat(slices.Concat(e.Parts...), e.Watermarks)
+	// Without its watermarks, the next load reads all of the source.
+	if slices.ContainsFunc(t.State.Watermarks, func(w Watermark) bool { return slices.Contains(values, w.Value) }) {
 		t.State.Watermarks = nil
 	}
-	err = t.tx.QueryRow(ctx, `
-		with events as (delete from dimload.events where table_id = $1 and key = any($2)),
-			images as (delete from dimload.images where table_id = $1 and key = any($2)),
-			handles as (delete from dimload.handles where table_id = $1 and id = any($4)),
-			watermarks as (update dimload.runs set watermarks = null where table_id = $1 and exists (
-				select from jsonb_array_elements(watermarks) w where w ->> 'value' = any($3))),
-			errors as (update dimload.runs set error = '(erased)' where error is not null
-				and (name = $5 or name in (select name from dimload.runs where table_id = $1)
-					or kind = 'fact' and exists (select from unnest($3::text[]) v where strpos(error, v) > 0))),
-			rejects as (delete from `+erasedRejects+` returning 1)
-		select count(*) from rejects`, t.ID, e.Keys, e.Values, e.Versions, e.Name).Scan(&rejects)
-	return rejects, pg.Explain(err)
+	var batch pgx.Batch
+	batch.Queue("delete from dimload.events where table_id = $1 and key = any($2)", t.ID, e.Keys)
+	batch.Queue("delete from dimload.images where table_id = $1 and key = any($2)", t.ID, e.Keys)
+	batch.Queue("delete from dimload.handles where table_id = $1 and id = any($2)", t.ID, e.Versions)
+	batch.Queue("delete from "+rejects, args...)
+	batch.Queue(`update dimload.rejects set (reason, cells) = ('(erased)', null)
+		where table_id = $1 and key is null and reason <> '(erased)'`, t.ID)
+	batch.Queue(`update dimload.runs set watermarks = null where table_id = $1
+		and exists (select from jsonb_array_elements(watermarks) w where w ->> 'value' = any($2))`, t.ID, values)
+	// A fact whose first load failed has left no reference.
+	batch.Queue(`update dimload.runs set error = '(erased)' where error <> '(erased)' and (table_id = $1
+		or table_id is null and (name = $2 or name in (select name from dimload.runs where table_id = $1))
+		or table_id in (select table_id from dimload.fact_references where dimension_id = $1)
+		or kind = 'fact' and exists (select from unnest($3::text[]) v where strpos(error, v) > 0))`,
+		t.ID, e.Name, slices.Concat(e.Parts...))
+	t.queueErasures(&batch, e)
+	if err := t.tx.SendBatch(ctx, &batch).Close(); err != nil {
+		return fmt.Errorf("erase the key from the ledger: %w", pg.Explain(err))
+	}
+	return nil
 }

@@ -79,6 +79,9 @@ func (t *Table) Images(ctx context.Context, keys *pg.Array, f func(key int, imag
 			if err := json.Unmarshal(r[3], &image.Cells); err != nil {
 				return fmt.Errorf("read dimload.images: %w", err)
 			}
+			for i := range image.Cells {
+				image.Cells[i].Column = t.State.imageColumn(image.Cells[i].Column)
+			}
 			f(int(pg.BinaryInt(r[0]))-1, image)
 			return nil
 		})
@@ -115,7 +118,7 @@ func (w *Writes) Add(t *Table, key []byte, plan *history.Plan) error {
 		w.drops = true
 	}
 	for _, image := range plan.Images {
-		cells, err := json.Marshal(image.Cells)
+		cells, err := json.Marshal(t.State.withImageNames(image.Cells))
 		if err != nil {
 			return err
 		}

@@ -14,13 +14,14 @@ import (
 	"github.com/golang-migrate/migrate/v4/database"
 	"github.com/golang-migrate/migrate/v4/source/iofs"
 	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgconn"
 
 	"github.com/dimload/dimload/internal/postgres/pg"
 	"github.com/dimload/dimload/migrations"
 )
 
-// latest is the version of the last migration. They count from 1 without gaps.
-func latest() int {
+// Latest returns the version of the last migration. They count from 1 without gaps.
+func Latest() int {
 	names, _ := fs.Glob(migrations.Files, "*.up.sql")
 	return len(names)
 }
@@ -41,11 +42,40 @@ func Version(ctx context.Context, tx pgx.Tx) (version int, current bool, err err
 	if err != nil {
 		return 0, false, fmt.Errorf("read the version of the dimload schema: %w", pg.Explain(err))
 	}
-	if version > latest() {
-		return 0, false, fmt.Errorf("the dimload schema has version %d, from a newer release; this one knows version %d, so upgrade dimload", version, latest())
+	if version > Latest() {
+		return 0, false, fmt.Errorf("the dimload schema has version %d, from a newer release; this one knows version %d, so upgrade dimload", version, Latest())
 	}
-	return version, version == latest(), nil
+	return version, version == Latest(), nil
 }
+
+// ShowAllRowsSQL makes a query fail where row-level security would otherwise hide rows from it.
+const ShowAllRowsSQL = "set local row_security = off"
+
+// HidesRows reports whether err is the refusal that ShowAllRowsSQL asks for. It has the code of a missing privilege.
+func HidesRows(err error) bool {
+	server, ok := errors.AsType[*pgconn.PgError](err)
+	return ok && server.Routine == "check_enable_rls"
+}
+
+// Read calls read in a transaction of its own, with the schema's version, unless there is no ledger yet.
+func Read(ctx context.Context, db *pg.Database, read func(tx pg.Tx, version int) error) error {
+	tx, err := db.Begin(ctx, pgx.ReadOnly)
+	if err != nil {
+		return err
+	}
+	defer tx.Close()
+	if _, err := tx.Exec(ctx, ShowAllRowsSQL); err != nil {
+		return err
+	}
+	version, _, err := Version(ctx, tx)
+	if err != nil || version == 0 {
+		return err
+	}
+	return read(tx, version)
+}
+
+// Absent reports whether err means that the ledger has not been made yet.
+func Absent(err error) bool { return pg.Code(err) == "42P01" }
 
 // Ensure migrates the schema if tx finds it behind. It commits by itself, so
 // that a first load that fails can be recorded.
@@ -58,7 +88,8 @@ func Ensure(ctx context.Context, tx pgx.Tx, db *pg.Database, lockTimeout time.Du
 		return err
 	}
 	defer own.Close()
-	if _, err := own.Exec(ctx, pg.LockTimeoutSQL(lockTimeout)+"; "+pg.LockSQL("schema dimload", false)); err != nil {
+	prepare := ShowAllRowsSQL + "; " + pg.LockTimeoutSQL(lockTimeout) + "; " + pg.LockSQL("schema dimload", false)
+	if _, err := own.Exec(ctx, prepare); err != nil {
 		return fmt.Errorf("wait to migrate the dimload schema: %w", err)
 	}
 	statements, err := Pending(ctx, own)
@@ -120,7 +151,8 @@ func (s *script) Run(migration io.Reader) error {
 }
 
 func (s *script) SetVersion(version int, dirty bool) error {
-	if s.version = version; !dirty {
+	s.version = version
+	if !dirty {
 		s.statements = append(s.statements, "delete from dimload.schema_migrations",
 			fmt.Sprintf("insert into dimload.schema_migrations values (%d, false)", version))
 	}

@@ -62,7 +62,8 @@ func (t *Table) AddRejects(ctx context.Context, run int64, rejects *Rejects) err
 		for _, v := range fields {
 			rows.Value(v)
 		}
-		if rows.End(); rows.Size() < 1<<20 {
+		rows.End()
+		if rows.Size() < 1<<20 {
 			return nil
 		}
 		return flush()

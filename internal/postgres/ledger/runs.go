@@ -42,21 +42,20 @@ func Start(ctx context.Context, tx pgx.Tx, withID bool) (now time.Time, id int64
 	return now, id, pg.Explain(err)
 }
 
-// RanFor reports whether a run has succeeded for a scheduled time or a later one.
-func RanFor(ctx context.Context, tx pgx.Tx, name string, scheduled time.Time) (ran bool, err error) {
-	err = tx.QueryRow(ctx, "select exists (select from dimload.runs where name = $1 and status = 'ok' and scheduled_at >= $2)", name, scheduled).Scan(&ran)
+// RanFor reports whether a run of a name has succeeded on the table for a scheduled time or a later one.
+func (t *Table) RanFor(ctx context.Context, name string, scheduled time.Time) (ran bool, err error) {
+	err = t.tx.QueryRow(ctx, `select exists (select from dimload.runs
+		where name = $1 and table_id = $2 and status = 'ok' and scheduled_at >= $3)`, name, t.ID, scheduled).Scan(&ran)
 	return ran, pg.Explain(err)
 }
 
 // Record writes the table's state and a run that succeeded.
 func (t *Table) Record(ctx context.Context, run Run) error {
-	state, err := json.Marshal(t.State)
-	if err != nil {
+	var batch pgx.Batch
+	if err := t.queueState(&batch); err != nil {
 		return err
 	}
-	var batch pgx.Batch
-	batch.Queue("update dimload.tables set state = $2 where id = $1 and state <> $2::jsonb", t.ID, string(state))
-	if err := queueRun(&batch, run, &t.ID); err != nil {
+	if err := queueRun(&batch, run, t.ID); err != nil {
 		return err
 	}
 	if err := t.tx.SendBatch(ctx, &batch).Close(); err != nil {
@@ -65,8 +64,8 @@ func (t *Table) Record(ctx context.Context, run Run) error {
 	return nil
 }
 
-// RecordFailure writes a run that failed, in a transaction of its own, and returns its ID.
-func RecordFailure(ctx context.Context, db *pg.Database, run Run) (int64, error) {
+// RecordFailure writes a run on a table that failed, in a transaction of its own, and returns its ID.
+func RecordFailure(ctx context.Context, db *pg.Database, table string, run Run) (int64, error) {
 	tx, err := db.Begin(ctx, pgx.ReadWrite)
 	if err != nil {
 		return 0, err
@@ -82,7 +81,7 @@ func RecordFailure(ctx context.Context, db *pg.Database, run Run) (int64, error)
 	}
 	run.Error = Storable(run.Error)
 	var batch pgx.Batch
-	if err := queueRun(&batch, run, nil); err != nil {
+	if err := queueRun(&batch, run, entryForFailure(ctx, tx, Job{Name: run.Name, Table: table})); err != nil {
 		return 0, err
 	}
 	if err := tx.SendBatch(ctx, &batch).Close(); err != nil {
@@ -91,24 +90,54 @@ func RecordFailure(ctx context.Context, db *pg.Database, run Run) (int64, error)
 	return run.ID, tx.Commit(ctx)
 }
 
+// entryForFailure returns the ID of a job's entry, which it makes if there is none. It returns 0 if
+// that fails, as it does while another run makes the table, or for a name that no table can have.
+func entryForFailure(ctx context.Context, tx pgx.Tx, job Job) int32 {
+	if _, err := tx.Exec(ctx, "savepoint entry; "+pg.LockTimeoutSQL(100*time.Millisecond)); err != nil {
+		return 0
+	}
+	found, err := findJob(ctx, tx, Latest(), job)
+	if err == nil && found.id == 0 {
+		found.id, err = enter(ctx, tx, found.table)
+	}
+	if err != nil {
+		_, _ = tx.Exec(ctx, "rollback to entry") // if this fails, so does the next statement
+		return 0
+	}
+	return found.id
+}
+
 // Storable replaces what a text column cannot hold.
 func Storable(text string) string {
 	return strings.ReplaceAll(strings.ToValidUTF8(text, "\uFFFD"), "\x00", "\uFFFD")
 }
 
-func queueRun(batch *pgx.Batch, r Run, table *int32) error {
+func queueRun(batch *pgx.Batch, r Run, table int32) error {
 	watermarks, err := json.Marshal(r.Watermarks)
 	batch.Queue(`insert into dimload.runs (id, name, table_id, kind, status, started_at, seconds, loaded_at, scheduled_at,
 			read, new, changed, unchanged, overwritten, deleted, rejected, error, wrote, watermarks)
-		values ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, nullif($17, ''), $18, nullif($19, 'null')::jsonb)`,
+		values ($1, $2, nullif($3, 0), $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16,
+			nullif($17, ''), $18, nullif($19, 'null')::jsonb)`,
 		r.ID, r.Name, table, r.Kind, r.Status, r.StartedAt, r.Seconds, r.LoadedAt, r.ScheduledAt,
 		r.Read, r.New, r.Changed, r.Unchanged, r.Overwritten, r.Deleted, r.Rejected, r.Error, r.Wrote, string(watermarks))
 	return err
 }
 
-// Runs lists runs, newest first: those of one name or of all, before an ID if that is not 0.
-func Runs(ctx context.Context, tx pgx.Tx, name string, before int64, limit int) ([]Run, error) {
-	return selectRuns(ctx, tx, "($1 = '' or name = $1) and ($2 = 0::bigint or id < $2) order by id desc limit nullif($3, 0)", name, before, limit)
+// Runs lists runs, newest first, before an ID if that is not 0: all, those of a name, or those of
+// a job with a table. version is the schema's.
+func Runs(ctx context.Context, tx pgx.Tx, version int, job Job, before int64, limit int) ([]Run, error) {
+	if job.Table == "" {
+		return selectRuns(ctx, tx, "($1 = '' or name = $1) and ($2 = 0::bigint or id < $2) order by id desc limit nullif($3, 0)",
+			job.Name, before, limit)
+	}
+	params, err := jobRunsParams(ctx, tx, version, []Job{job})
+	if err != nil {
+		return nil, err
+	}
+	return selectRuns(ctx, tx, `id in (select r.id from `+jobRunsSQL+` cross join lateral (
+			select id from dimload.runs r where `+ofJob+` and id < coalesce(nullif($4::bigint, 0), 9223372036854775807)
+			order by id desc limit nullif($5, 0)) r)
+		order by id desc limit nullif($5, 0)`, append(params, before, limit)...)
 }
 
 // Find returns the run with an ID, or nil.
@@ -123,11 +152,12 @@ func Find(ctx context.Context, tx pgx.Tx, id int64) (*Run, error) {
 // Undoable returns, oldest first, the loads that stand: the one with an ID or,
 // for 0, the last that changed the table and those after it.
 func (t *Table) Undoable(ctx context.Context, id int64) ([]Run, error) {
-	const stands = "table_id = $1 and kind in ('load', 'backfill') and undone_by is null"
+	const stands = "table_id = $1 and id > $2 and status = 'ok' and kind in ('load', 'backfill') and undone_by is null"
 	if id != 0 {
-		return selectRuns(ctx, t.tx, stands+" and id = $2", t.ID, id)
+		return selectRuns(ctx, t.tx, stands+" and id = $3", t.ID, t.State.ResetAfter, id)
 	}
-	return selectRuns(ctx, t.tx, stands+" and id >= (select max(id) from dimload.runs where "+stands+" and wrote) order by id", t.ID)
+	lastWrite := "(select max(id) from dimload.runs where " + stands + " and wrote)"
+	return selectRuns(ctx, t.tx, stands+" and id >= "+lastWrite+" order by id", t.ID, t.State.ResetAfter)
 }
 
 func selectRuns(ctx context.Context, tx pgx.Tx, where string, args ...any) ([]Run, error) {

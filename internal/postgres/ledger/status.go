@@ -38,26 +38,32 @@ type Standing struct {
 // Failing reports whether the latest load failed.
 func (s Standing) Failing() bool { return len(s.Recent) > 0 && s.Recent[0].Status == "failed" }
 
-// Standings returns up to recent loads of each name. It reads the index's end
+// Standings returns up to recent loads of each job, by its name. It reads the index's end
 // only, however long the ledger is.
-func Standings(ctx context.Context, db *pg.Database, names []string, recent int) (map[string]Standing, error) {
+func Standings(ctx context.Context, db *pg.Database, jobs []Job, recent int) (map[string]Standing, error) {
 	standings := map[string]Standing{}
-	var name string
-	var run Brief
-	var success *time.Time
-	return standings, scanLedger(ctx, db, `
-		select n, s.ended, r.id, r.status, r.started_at, r.seconds, r.read, r.new + r.changed + r.overwritten + r.deleted
-		from unnest($1::text[]) n
-		left join lateral (select started_at + seconds * interval '1 second' as ended from dimload.runs
-			where name = n and status = 'ok' and `+isLoad+` order by id desc limit 1) s on true
-		cross join lateral (select * from dimload.runs where name = n and `+isLoad+` order by id desc limit $2) r
-		order by r.id desc`,
-		[]any{names, recent}, []any{&name, &success, &run.ID, &run.Status, &run.StartedAt, &run.Seconds, &run.Read, &run.Changes}, func() {
-			if run.StartedAt = run.StartedAt.UTC(); success != nil {
-				success = new(success.UTC())
-			}
-			standings[name] = Standing{Recent: append(standings[name].Recent, run), LastSuccess: success}
-		})
+	query := fmt.Sprintf(`
+		select j.job, max(s.ended) over (partition by j.job),
+			r.id, r.status, r.started_at, r.seconds, r.read, r.new + r.changed + r.overwritten + r.deleted
+		from %[1]s
+		left join lateral (select started_at + seconds * interval '1 second' as ended from dimload.runs r
+			where %[2]s and status = 'ok' order by id desc limit 1) s on true
+		cross join lateral (select * from dimload.runs r where %[2]s order by id desc limit %[3]d) r
+		order by r.id desc`, jobRunsSQL, ofJob+" and "+isLoad, recent)
+	return standings, scanJobs(ctx, db, jobs, query, func(rows pgx.Rows) error {
+		var name string
+		var run Brief
+		var success *time.Time
+		err := rows.Scan(&name, &success, &run.ID, &run.Status, &run.StartedAt, &run.Seconds, &run.Read, &run.Changes)
+		run.StartedAt = run.StartedAt.UTC()
+		if success != nil {
+			success = new(success.UTC())
+		}
+		if later := standings[name].Recent; len(later) < recent {
+			standings[name] = Standing{Recent: append(later, run), LastSuccess: success}
+		}
+		return err
+	})
 }
 
 // Total sums all the loads of a dimension or fact.
@@ -68,8 +74,8 @@ type Total struct {
 	Rows    [len(Outcomes)]int64
 }
 
-// Totals returns the total of each name that has been loaded.
-func Totals(ctx context.Context, db *pg.Database, names []string) (map[string]Total, error) {
+// Totals returns the total of each job that has been loaded, by its name.
+func Totals(ctx context.Context, db *pg.Database, jobs []Job) (map[string]Total, error) {
 	totals := map[string]Total{}
 	var name, sums string
 	var total Total
@@ -78,26 +84,33 @@ func Totals(ctx context.Context, db *pg.Database, names []string) (map[string]To
 		sums += ", coalesce(sum(" + outcome + ") filter (where status = 'ok'), 0)::bigint"
 		into = append(into, &total.Rows[i])
 	}
-	return totals, scanLedger(ctx, db, `
-		select name, count(*) filter (where status = 'ok'), count(*) filter (where status = 'failed'),
-			coalesce(sum(seconds) filter (where status = 'ok'), 0)`+sums+`
-		from dimload.runs where name = any($1::text[]) and `+isLoad+` group by name`,
-		[]any{names}, into, func() { totals[name] = total })
+	query := `select j.job, count(*) filter (where status = 'ok'), count(*) filter (where status = 'failed'),
+			coalesce(sum(seconds) filter (where status = 'ok'), 0)` + sums + `
+		from ` + jobRunsSQL + " join dimload.runs r on " + ofJob + " and " + isLoad + " group by j.job"
+	return totals, scanJobs(ctx, db, jobs, query, func(rows pgx.Rows) error {
+		err := rows.Scan(into...)
+		totals[name] = total
+		return err
+	})
 }
 
-// Absent reports whether err means that the ledger has not been made yet.
-func Absent(err error) bool { return pg.Code(err) == "42P01" }
-
-// scanLedger runs a query on a connection of its own. An absent ledger has no rows.
-func scanLedger(ctx context.Context, db *pg.Database, query string, args, into []any, each func()) error {
-	tx, err := db.Begin(ctx, pgx.ReadOnly)
-	if err != nil {
-		return err
-	}
-	defer tx.Close()
-	rows, _ := tx.Query(ctx, query, args...)
-	if _, err := pgx.ForEachRow(rows, into, func() error { each(); return nil }); err != nil && !Absent(err) {
-		return fmt.Errorf("read the ledger: %w", pg.Explain(err))
-	}
-	return nil
+// scanJobs runs a query of jobRunsSQL on a connection of its own. An absent ledger has no rows.
+func scanJobs(ctx context.Context, db *pg.Database, jobs []Job, query string, each func(pgx.Rows) error) error {
+	return Read(ctx, db, func(tx pg.Tx, version int) error {
+		params, err := jobRunsParams(ctx, tx, version, jobs)
+		if err != nil {
+			return err
+		}
+		rows, _ := tx.Query(ctx, query, params...)
+		defer rows.Close()
+		for rows.Next() {
+			if err := each(rows); err != nil {
+				return err
+			}
+		}
+		if err := rows.Err(); err != nil {
+			return fmt.Errorf("read the ledger: %w", pg.Explain(err))
+		}
+		return nil
+	})
 }

@@ -13,9 +13,9 @@ import (
 
 // TurnRequest asks for the right to run one dimension or fact.
 type TurnRequest struct {
-	Name string
-	// After names the dimensions that it follows.
-	After []string
+	Job
+	// After has the dimensions that it follows.
+	After []Job
 	// Since is when this service learnt of it. Times before the first service did
 	// so, and before its first run, were not missed.
 	Since time.Time
@@ -33,7 +33,7 @@ type Turn struct {
 	FailedDimension string
 }
 
-// turnLocks is the first half of the advisory lock on a name: "turn" in ASCII.
+// turnLocks is the first half of the advisory lock on a job: "turn" in ASCII.
 const turnLocks = 0x7475726e
 
 // TakeTurn calls use and stores what it changes. Unless the turn is Taken, no
@@ -45,10 +45,14 @@ func TakeTurn(ctx context.Context, db *pg.Database, request TurnRequest, use fun
 		return err
 	}
 	defer tx.Close()
-	turn, err := readTurn(ctx, tx, request)
+	job, err := findJob(ctx, tx, Latest(), request.Job)
+	var turn Turn
+	if err == nil {
+		turn, err = readTurn(ctx, tx, job, request)
+	}
 	if errors.Is(err, pgx.ErrNoRows) {
 		// Committed at once, so that a first run that dies counts as missed.
-		if err := enrol(ctx, tx, request); err != nil {
+		if err := enrol(ctx, tx, job, request); err != nil {
 			return fmt.Errorf("record the schedule of %s: %w", request.Name, pg.Explain(err))
 		}
 		tx.Close()
@@ -62,8 +66,9 @@ func TakeTurn(ctx context.Context, db *pg.Database, request TurnRequest, use fun
 	if turn.Taken || turn == before {
 		return nil
 	}
-	if _, err = tx.Exec(ctx, `update dimload.schedules set settled_at = $2, failing = $3 where name = $1`,
-		request.Name, turn.Settled, turn.Failing); err == nil {
+	_, err = tx.Exec(ctx, "update dimload.schedules set settled_at = $3, failing = $4 where name = $1 and table_id = $2",
+		request.Name, job.id, turn.Settled, turn.Failing)
+	if err == nil {
 		err = tx.Commit(ctx)
 	}
 	if err != nil {
@@ -72,24 +77,47 @@ func TakeTurn(ctx context.Context, db *pg.Database, request TurnRequest, use fun
 	return nil
 }
 
-func readTurn(ctx context.Context, tx pg.Tx, request TurnRequest) (turn Turn, err error) {
+func readTurn(ctx context.Context, tx pg.Tx, job jobEntry, request TurnRequest) (turn Turn, err error) {
+	if job.id == 0 {
+		return turn, pgx.ErrNoRows
+	}
 	// The lock has its own statement: the next one then sees what its last holder stored.
-	if err := tx.QueryRow(ctx, `select not pg_try_advisory_xact_lock($1::int, hashtext($2))`, turnLocks, request.Name).Scan(&turn.Taken); err != nil {
+	err = tx.QueryRow(ctx, "select not pg_try_advisory_xact_lock($1::int, hashtext($2))",
+		turnLocks, fmt.Sprint(job.id, " ", request.Name)).Scan(&turn.Taken)
+	if err != nil {
+		return turn, err
+	}
+	params, err := jobRunsParams(ctx, tx, Latest(), request.After)
+	if err != nil {
 		return turn, err
 	}
 	err = tx.QueryRow(ctx, `
-		select settled_at, failing, coalesce((
-			select min(d) from unnest($2::text[]) d
-			where (select status from dimload.runs where name = d and `+isLoad+` order by id desc limit 1) = 'failed'), '')
-		from dimload.schedules where name = $1`, request.Name, request.After).Scan(&turn.Settled, &turn.Failing, &turn.FailedDimension)
+		with latest as (select distinct on (j.job) j.job, r.status from `+jobRunsSQL+`
+			cross join lateral (select id, status from dimload.runs r where `+ofJob+` and `+isLoad+`
+				order by id desc limit 1) r
+			order by j.job, r.id desc)
+		select settled_at, failing, (select coalesce(min(job), '') from latest where status = 'failed')
+		from dimload.schedules where name = $4 and table_id = $5`,
+		append(params, request.Name, job.id)...).Scan(&turn.Settled, &turn.Failing, &turn.FailedDimension)
 	return turn, err
 }
 
-func enrol(ctx context.Context, tx pg.Tx, request TurnRequest) error {
-	if _, err := tx.Exec(ctx, `
-		insert into dimload.schedules (name, settled_at)
-		values ($1, least($2::timestamptz, (select started_at from dimload.runs where name = $1 order by id limit 1)))
-		on conflict do nothing`, request.Name, request.Since); err != nil {
+// enrol gives a job its schedule. That goes on from the table's under another name, or from the
+// one that version 1 kept by the name alone.
+func enrol(ctx context.Context, tx pg.Tx, job jobEntry, request TurnRequest) (err error) {
+	if job.id == 0 {
+		if job.id, err = enter(ctx, tx, job.table); err != nil {
+			return err
+		}
+	}
+	_, err = tx.Exec(ctx, `
+		insert into dimload.schedules (name, table_id, settled_at, failing)
+		select $1, $2, coalesce(max(settled_at), least($3::timestamptz,
+				(select min(started_at) from dimload.runs where name = $1 and coalesce(table_id, $2) = $2))),
+			coalesce(bool_or(failing and name = $1), false)
+		from dimload.schedules where table_id = $2 or table_id = 0 and name = $1
+		on conflict do nothing`, request.Name, job.id, request.Since)
+	if err != nil {
 		return err
 	}
 	return tx.Commit(ctx)

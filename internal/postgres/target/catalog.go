@@ -23,6 +23,8 @@ type Catalog struct {
 	Storage string
 	// DistributedBy is the table's distribution column on Citus.
 	DistributedBy string
+	// Triggers lists the triggers and rules that an insert or an update sets off, or is "".
+	Triggers string
 }
 
 // Column is a column of a Catalog. Its Type has text for an enum and the base
@@ -35,11 +37,36 @@ type Column struct {
 	// Defaulted means that the server fills it in when an insert leaves it out.
 	// Generated means that it always does.
 	Defaulted, Generated bool
-	// Sequence names the sequence that it draws from.
-	Sequence string
-	// Indexed means that an index on all rows begins with it.
-	Indexed bool
+	// Sequence names the sequence that it draws from, which counts by Increment.
+	Sequence  string
+	Increment int64
+	// Indexed means that an index on all rows begins with it, and Unique that it is in a unique one.
+	Indexed, Unique bool
+	// LooseCollation names its collation if texts that differ can be equal in that.
+	LooseCollation string
 }
+
+// columnsSQL describes each column of the table with the OID $1 and the name $2, and then the table.
+const columnsSQL = `
+	select format_type(a.atttypid, a.atttypmod), a.attnotnull, a.atthasdef or a.attidentity <> '', a.attgenerated <> '',
+		coalesce(s.seqrelid::regclass::text, ''), coalesce(s.seqincrement, 0),
+		exists (select from pg_index i where i.indrelid = $1 and i.indkey[0] = a.attnum and i.indisvalid and i.indpred is null),
+		exists (select from pg_index i where i.indrelid = $1 and i.indisunique and a.attnum = any(i.indkey)),
+		coalesce((select collname from pg_collation where oid = a.attcollation and not collisdeterministic), ''),
+		a.attrelid || '/' || coalesce(pg_relation_filenode(a.attrelid)::bigint,
+			(select sum(pg_relation_filenode(relid)::bigint) from pg_partition_tree(a.attrelid)), 0),
+		array_to_string(array(
+			select tgname from pg_trigger where tgrelid = any(array(select relid::oid from pg_partition_tree($1)) || $1)
+				and not tgisinternal and tgenabled <> 'D' and tgtype & (4 | 16) <> 0 -- on insert or update
+			union select rulename from pg_rewrite where ev_class = $1), ', '),
+		to_regclass('pg_catalog.pg_dist_partition') is not null
+	from pg_attribute a left join pg_sequence s on s.seqrelid = case
+		when a.attidentity <> '' then pg_get_serial_sequence($2, a.attname)::regclass::oid
+		when a.atthasdef then (select d.refobjid from pg_attrdef def
+			join pg_depend d on d.classid = 'pg_attrdef'::regclass and d.objid = def.oid and d.refclassid = 'pg_class'::regclass
+			join pg_sequence s on s.seqrelid = d.refobjid
+			where def.adrelid = $1 and def.adnum = a.attnum limit 1) end
+	where a.attrelid = $1::oid and a.attnum > 0 and not a.attisdropped order by a.attnum`
 
 // Inspect describes a table.
 func Inspect(ctx context.Context, tx pgx.Tx, table pg.Relation) (*Catalog, error) {
@@ -51,22 +78,12 @@ func Inspect(ctx context.Context, tx pgx.Tx, table pg.Relation) (*Catalog, error
 	if err != nil {
 		return nil, fmt.Errorf("describe %s: %w", table, err)
 	}
-	rows, _ := tx.Query(ctx, `
-		select format_type(a.atttypid, a.atttypmod), a.attnotnull, a.atthasdef or a.attidentity <> '', a.attgenerated <> '',
-			coalesce(case when a.attidentity <> '' then pg_get_serial_sequence($2, a.attname) end, (
-				select d.refobjid::regclass::text from pg_attrdef def
-					join pg_depend d on d.classid = 'pg_attrdef'::regclass and d.objid = def.oid and d.refclassid = 'pg_class'::regclass
-					join pg_sequence s on s.seqrelid = d.refobjid
-				where def.adrelid = a.attrelid and def.adnum = a.attnum limit 1), ''),
-			exists (select from pg_index i where i.indrelid = a.attrelid and i.indkey[0] = a.attnum and i.indisvalid and i.indpred is null),
-			a.attrelid || '/' || coalesce(pg_relation_filenode(a.attrelid)::bigint,
-				(select sum(pg_relation_filenode(relid)::bigint) from pg_partition_tree(a.attrelid)), 0),
-			to_regclass('pg_catalog.pg_dist_partition') is not null
-		from pg_attribute a where a.attrelid = $1 and a.attnum > 0 and not a.attisdropped order by a.attnum`, table.OID, table.SQL())
+	rows, _ := tx.Query(ctx, columnsSQL, table.OID, table.SQL())
 	var column Column
 	var citus bool
 	_, err = pgx.ForEachRow(rows, []any{
-		&column.Declared, &column.NotNull, &column.Defaulted, &column.Generated, &column.Sequence, &column.Indexed, &c.Storage, &citus,
+		&column.Declared, &column.NotNull, &column.Defaulted, &column.Generated, &column.Sequence, &column.Increment,
+		&column.Indexed, &column.Unique, &column.LooseCollation, &c.Storage, &c.Triggers, &citus,
 	}, func() error {
 		if len(c.Columns) < len(described) {
 			column.Column = described[len(c.Columns)]
@@ -110,21 +127,12 @@ func (c *Catalog) Column(name string) *Column {
 	return nil
 }
 
-// Valued reports whether any row has a value in a column.
-func (c *Catalog) Valued(ctx context.Context, tx pgx.Tx, column string) (bool, error) {
+// HasValues reports whether any row has a value in a column.
+func (c *Catalog) HasValues(ctx context.Context, tx pgx.Tx, column string) (bool, error) {
 	if c.Column(column) == nil {
 		return false, nil
 	}
 	return c.has(ctx, tx, "num_nonnulls("+pg.Quote(column)+") > 0")
-}
-
-// Empty reports whether the table has no rows.
-func (c *Catalog) Empty(ctx context.Context, tx pgx.Tx) (bool, error) {
-	if !c.Exists() {
-		return true, nil
-	}
-	found, err := c.has(ctx, tx, "true")
-	return !found, err
 }
 
 func (c *Catalog) has(ctx context.Context, tx pgx.Tx, condition string) (bool, error) {

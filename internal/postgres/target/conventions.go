@@ -97,3 +97,20 @@ func (t *Table) ReadFlags(ctx context.Context, tx pgx.Tx, flag row.Column) (flag
 	}
 	return flagPairs[i], nil
 }
+
+// FindDeletionMark returns the first of some text columns whose values are those of dbt_is_deleted, or "".
+func (t *Table) FindDeletionMark(ctx context.Context, tx pgx.Tx, columns []string) (string, error) {
+	for _, name := range columns {
+		hasOthers, err := t.has(ctx, tx, pg.Quote(name)+"::text not in ('True', 'False')")
+		if err != nil {
+			return "", err
+		}
+		if hasOthers {
+			continue
+		}
+		if marks, err := t.HasValues(ctx, tx, name); marks || err != nil {
+			return name, err
+		}
+	}
+	return "", nil
+}

@@ -34,7 +34,7 @@ func (t *Table) CreateSQL() []string {
 		end = "timestamp"
 	}
 	add(t.Checksum, "text not null")
-	add(t.Stamp, "timestamp")
+	add(t.UpdatedAt, "timestamp")
 	add(t.Start.Name, "timestamp not null")
 	add(t.End.Name, end)
 	statements := []string{fmt.Sprintf("create table %s (\n    %s,\n    check (%s <= %s)\n)",

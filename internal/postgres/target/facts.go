@@ -46,6 +46,8 @@ func (f *Facts) DDL() (before, after, words []string) {
 	}
 	before = []string{fmt.Sprintf("create table %s (\n    %s\n)", t.SQL(), strings.Join(columns, ",\n    "))}
 	after = []string{
+		// A key may have NULLs, so there is no primary key. Without this, no fact could be repointed once it is published.
+		"alter table " + t.SQL() + " replica identity full",
 		fmt.Sprintf("create unique index on %s (%s) nulls not distinct", t.SQL(), t.keyList("")),
 		// This tiny index shows a dimension's load that no fact is as late as its changes.
 		fmt.Sprintf("create index on %s using brin (%s) with (autosummarize = on)", t.SQL(), pg.Quote(f.time.Name)),
@@ -149,7 +151,8 @@ type Amendments struct {
 
 // Amend notes the values of a row, key first.
 func (f *Facts) Amend(a *Amendments, values row.Row) {
-	if a.count++; a.values == nil {
+	a.count++
+	if a.values == nil {
 		a.values = make([]pg.Array, len(values)-f.table.Keys)
 	}
 	a.keys.Add(a.count, values[:f.table.Keys])

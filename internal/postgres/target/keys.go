@@ -32,7 +32,8 @@ func (k *Keys) Add(tag int, key row.Row) {
 	}
 	group := k.groups[string(k.pattern)]
 	if group == nil {
-		if group = (&keyGroup{parts: make([]pg.Array, len(key))}); k.groups == nil {
+		group = &keyGroup{parts: make([]pg.Array, len(key))}
+		if k.groups == nil {
 			k.groups = map[string]*keyGroup{}
 		}
 		k.groups[string(k.pattern)] = group

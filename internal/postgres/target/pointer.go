@@ -181,7 +181,7 @@ func (t *Table) Remove(ctx context.Context, tx pgx.Tx, keys *pg.Array) error {
 // KeyOf appends the surrogate key that Writer.Insert gives a version.
 func (t *Table) KeyOf(dst []byte, v *history.Version) row.Value {
 	if t.Numbered() {
-		return fmt.Append(dst, v.ID)
+		return t.AppendKey(dst, v.ID)
 	}
 	return append(dst, t.handle(v.ID, v.Start)...)
 }

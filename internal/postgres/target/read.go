@@ -68,28 +68,33 @@ func (t *Table) read(ctx context.Context, tx pgx.Tx, s selection, rest string, p
 	tag := add(tagged, "u.n")
 	binary := len(list)
 	sum := add(t.Checksum != "", t.valueSQL(t.Checksum))
-	handle := add(!t.Numbered(), t.valueSQL(t.SurrogateKey.Name))
+	handle := add(!t.Numbered() || t.Descending, t.valueSQL(t.SurrogateKey.Name))
 	first := len(list)
 	for _, i := range s.positions {
 		c := t.Values[i]
-		if list = append(list, t.valueSQL(c.Name)); t.Column(c.Name) != nil && t.Column(c.Name).Type != c.Type {
-			list[len(list)-1] += "::" + c.Type.String() // as it will be, once widened
+		value := t.valueSQL(c.Name)
+		if stored := t.Column(c.Name); stored != nil && stored.Type != c.Type {
+			value += "::" + c.Type.String() // as it will be, once widened
 		}
+		list = append(list, value)
 	}
 
 	v := Stored{Version: history.Version{End: history.Open, Values: make(row.Row, len(t.Values))}}
 	var failed error
 	err := pg.Scan(ctx, tx, "select "+strings.Join(list, ", ")+" from "+t.fromSQL()+rest, params, binary, len(list), func(r row.Row) error {
-		if v.Start = history.Never; r[1] != nil {
+		v.Start = history.Never
+		if r[1] != nil {
 			v.Start = pg.BinaryTime(r[1])
 		}
-		if v.ID, v.Unidentified = 0, r[0] == nil; !v.Unidentified {
+		v.ID, v.Unidentified = 0, r[0] == nil
+		if !v.Unidentified {
 			v.ID = pg.BinaryInt(r[0])
 		} else if !s.lenient {
 			return fmt.Errorf("a row has no %s; run `dimload verify` and repair it", t.SurrogateKey.Name)
 		}
 		if end >= 0 {
-			if v.End = Endless; r[end] != nil {
+			v.End = Endless
+			if r[end] != nil {
 				v.End = pg.BinaryTime(r[end])
 			}
 		}
@@ -182,8 +187,12 @@ func (t *Table) keysOnly() selection {
 // ByID calls f with the versions that have these IDs.
 func (t *Table) ByID(ctx context.Context, tx pgx.Tx, ids *pg.Array, f func(*Stored) error) error {
 	where := " where " + t.idSQL() + " = any($1::bigint[])"
-	if t.Numbered() {
-		where = fmt.Sprintf(" where t.%s = any($1::%s[])", pg.Quote(t.SurrogateKey.Name), t.SurrogateKey.Type)
+	key := t.valueSQL(t.SurrogateKey.Name)
+	switch {
+	case t.Descending:
+		where = " where " + key + " = any(array(select -unnest($1::bigint[])))"
+	case t.Numbered():
+		where = fmt.Sprintf(" where %s = any($1::%s[])", key, t.SurrogateKey.Type)
 	}
 	return t.read(ctx, tx, t.everything(), where, [][]byte{ids.Param()}, false, untagged(f))
 }
@@ -229,6 +238,10 @@ func (t *Table) InOrder(ctx context.Context, tx pgx.Tx, prefix row.Row, f func(*
 func (t *Table) Unidentified(ctx context.Context, tx pgx.Tx, f func(*Stored) error) error {
 	s, key := t.keysOnly(), pg.Quote(t.SurrogateKey.Name)
 	s.lenient = true
-	where := fmt.Sprintf(" where t.%[1]s is null or t.%[1]s in (select %[1]s from %[2]s group by 1 having count(*) > 1)", key, t.SQL())
-	return t.read(ctx, tx, s, where, nil, false, untagged(f))
+	if err := t.read(ctx, tx, s, " where t."+key+" is null", nil, false, untagged(f)); err != nil {
+		return err
+	}
+	// Joined to the first condition by OR, the subquery could be run again for each row.
+	repeated := fmt.Sprintf(" where t.%[1]s in (select %[1]s from %[2]s group by 1 having count(*) > 1)", key, t.SQL())
+	return t.read(ctx, tx, s, repeated, nil, false, untagged(f))
 }

@@ -18,9 +18,11 @@ type Table struct {
 	Keys   int
 
 	// The bookkeeping columns. Checksum is "" if there is none, and so is
-	// Stamp, which repeats the start as dbt_updated_at does.
+	// UpdatedAt, which repeats the start as dbt_updated_at does.
 	SurrogateKey, Start, End row.Column
-	Checksum, Stamp          string
+	Checksum, UpdatedAt      string
+	// Descending means that the surrogate keys count down. IDs always grow, so each is then its key negated.
+	Descending bool
 	// OpenEnds are the ends that mean active, of which the first is written.
 	// None means NULL.
 	OpenEnds []string
@@ -31,10 +33,7 @@ type Table struct {
 }
 
 // Numbered reports whether the surrogate key is itself a version's ID.
-func (t *Table) Numbered() bool {
-	kind := t.SurrogateKey.Type.Kind
-	return kind == row.KindInteger || kind == row.KindNumeric
-}
+func (t *Table) Numbered() bool { return isNumber(t.SurrogateKey.Type) }
 
 // Indexed reports whether versions can be found without a scan, by ID and by key.
 func (t *Table) Indexed() bool {
@@ -75,6 +74,9 @@ func (t *Table) fromSQL() string {
 // that has no number yet.
 func (t *Table) idSQL() string {
 	key := "t." + pg.Quote(t.SurrogateKey.Name)
+	if t.Descending {
+		return "-" + key + "::bigint"
+	}
 	if t.Numbered() {
 		return key + "::bigint"
 	}

@@ -44,9 +44,12 @@ func (w *Writer) Update(old, v *history.Version) {
 	if !slices.Contains(u.shape[1:], 1) {
 		return
 	}
+	w.renumbering.note(w, old, v)
+	w.readBack.expect(t, v, true)
 	group := u.groups[string(u.shape)]
 	if group == nil {
-		if group = new(updateGroup); u.groups == nil {
+		group = new(updateGroup)
+		if u.groups == nil {
 			u.groups = map[string]*updateGroup{}
 		}
 		u.groups[string(u.shape)] = group

@@ -23,6 +23,8 @@ type Writer struct {
 	updates          updates
 	deletes          pg.Array
 	deleted          int64
+	renumbering      renumbering
+	readBack         readBack
 	scratch          []byte
 	// open is the open end, unless that is NULL.
 	open row.Time
@@ -37,12 +39,13 @@ type Writer struct {
 
 // NewWriter returns an empty Writer.
 func (t *Table) NewWriter() *Writer {
-	w := &Writer{table: t, Handles: map[int64]string{}, scratch: make([]byte, 0, 64)}
+	w := &Writer{table: t, Handles: map[int64]string{}, renumbering: newRenumbering(t), scratch: make([]byte, 0, 64)}
 	var types []row.Type
 	for _, c := range t.inserted() {
 		types = append(types, c.Type)
 	}
-	if w.inserts = pg.NewRows(types); len(t.OpenEnds) > 0 {
+	w.inserts = pg.NewRows(types)
+	if len(t.OpenEnds) > 0 {
 		w.open, _ = row.ParseTime(row.Text(t.OpenEnds[0]), nil) // the server's own text, or a validated setting
 	}
 	return w
@@ -69,7 +72,7 @@ func (w *Writer) Delete(id int64) {
 
 func (w *Writer) addKey(keys *pg.Array, id int64) {
 	if w.table.Numbered() {
-		keys.AddInt(id)
+		keys.AddInt(w.table.keyOf(id))
 	} else {
 		keys.Add(row.Text(w.Handles[id]))
 	}
@@ -78,8 +81,10 @@ func (w *Writer) addKey(keys *pg.Array, id int64) {
 // Insert notes a version to insert.
 func (w *Writer) Insert(v *history.Version) {
 	t := w.table
-	if w.inserted++; t.Numbered() {
-		w.inserts.Int(v.ID)
+	w.inserted++
+	w.readBack.expect(t, v, false)
+	if t.Numbered() {
+		w.inserts.Int(t.keyOf(v.ID))
 	} else {
 		handle := t.handle(v.ID, v.Start)
 		w.inserts.Value(handle)
@@ -94,10 +99,11 @@ func (w *Writer) Insert(v *history.Version) {
 	if t.Checksum != "" {
 		w.inserts.Value(hex.AppendEncode(w.scratch, v.Sum[:]))
 	}
-	if t.Stamp != "" {
+	if t.UpdatedAt != "" {
 		w.inserts.Time(v.Start)
 	}
-	switch w.inserts.Time(v.Start); {
+	w.inserts.Time(v.Start)
+	switch {
 	case v.End != history.Open:
 		w.inserts.Time(v.End)
 	case len(t.OpenEnds) > 0:
@@ -112,6 +118,9 @@ func (w *Writer) Insert(v *history.Version) {
 // take it, so that no unique index or exclusion constraint sees two at once.
 func (w *Writer) Flush(ctx context.Context, tx pgx.Tx) error {
 	t := w.table
+	if err := w.renumbering.makeRoom(ctx, tx, t); err != nil {
+		return err
+	}
 	var batch pgconn.Batch
 	var want []int64
 	if w.deleted > 0 {
@@ -150,7 +159,10 @@ func (w *Writer) Flush(ctx context.Context, tx pgx.Tx) error {
 	if err != nil {
 		return fmt.Errorf("insert into %s: %w", t, err)
 	}
-	return t.checkCount("insert", got, inserted)
+	if err := t.checkCount("insert", got, inserted); err != nil {
+		return err
+	}
+	return w.readBack.check(ctx, tx, t)
 }
 
 func (t *Table) checkCount(verb string, got, want int64) error {
@@ -170,12 +182,12 @@ func (t *Table) inserted() []row.Column {
 	if t.Checksum != "" {
 		columns = append(columns, row.Column{Name: t.Checksum})
 	}
-	if t.Stamp != "" {
-		stamp := row.Column{Name: t.Stamp, Type: t.Start.Type}
-		if stored := t.Column(t.Stamp); stored != nil {
-			stamp = stored.Column
+	if t.UpdatedAt != "" {
+		updatedAt := row.Column{Name: t.UpdatedAt, Type: t.Start.Type}
+		if stored := t.Column(t.UpdatedAt); stored != nil {
+			updatedAt = stored.Column
 		}
-		columns = append(columns, stamp)
+		columns = append(columns, updatedAt)
 	}
 	return append(columns, t.Start, t.End)
 }

@@ -77,7 +77,7 @@ func (c *collector) Collect(out chan<- prometheus.Metric) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	jobs, stale := c.Config()
-	out <- gauge(targetUp, truth(c.refresh(ctx, schedule.Names(jobs)) == nil))
+	out <- gauge(targetUp, truth(c.refresh(ctx, schedule.InLedger(jobs...)) == nil))
 	out <- gauge(configOK, truth(!stale))
 	for _, job := range jobs {
 		status := c.Scheduler.Status(job.Name)
@@ -89,12 +89,12 @@ func (c *collector) Collect(out chan<- prometheus.Metric) {
 	}
 }
 
-func (c *collector) refresh(ctx context.Context, names []string) error {
-	standings, err := ledger.Standings(ctx, pg.At(c.URL), names, 1)
+func (c *collector) refresh(ctx context.Context, jobs []ledger.Job) error {
+	standings, err := ledger.Standings(ctx, pg.At(c.URL), jobs, 1)
 	if err != nil {
 		return err
 	}
-	totals, err := ledger.Totals(ctx, pg.At(c.URL), names)
+	totals, err := ledger.Totals(ctx, pg.At(c.URL), jobs)
 	if err == nil {
 		c.standings, c.totals = standings, totals
 	}

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"runtime/debug"
+	"slices"
 	"time"
 
 	"github.com/rs/zerolog"
@@ -49,8 +50,9 @@ func (w *worker) attempt(ctx context.Context, t task) (a attempt) {
 	keep := context.AfterFunc(ctx, cancel)
 	defer keep()
 	used := false
-	err := w.s.takeTurn(turnCtx, ledger.TurnRequest{Name: t.Name, After: t.After, Since: w.since}, func(turn *ledger.Turn) {
-		if used = keep() && ctx.Err() == nil; used {
+	err := w.s.takeTurn(turnCtx, t.turnRequest(w.since), func(turn *ledger.Turn) {
+		used = keep() && ctx.Err() == nil
+		if used {
 			a = w.useTurn(t, turn)
 		}
 	})
@@ -70,6 +72,11 @@ func (w *worker) attempt(ctx context.Context, t task) (a attempt) {
 		}
 	}
 	return a
+}
+
+func (t task) turnRequest(since time.Time) ledger.TurnRequest {
+	followed := slices.DeleteFunc(slices.Clone(t.plan.Jobs), func(job Job) bool { return !slices.Contains(t.After, job.Name) })
+	return ledger.TurnRequest{Job: InLedger(t.Job)[0], After: InLedger(followed...), Since: since}
 }
 
 func (w *worker) takeSlot(ctx context.Context) bool {

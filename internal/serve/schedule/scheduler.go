@@ -14,7 +14,7 @@ import (
 
 // Job is a dimension or a fact.
 type Job struct {
-	Name string
+	Name, Table string
 	// Schedule is nil for a job that runs only on request.
 	Schedule *Schedule
 	// After names the jobs whose due runs go first.
@@ -23,13 +23,13 @@ type Job struct {
 	Run func(ctx context.Context, scheduled time.Time) (scd.Result, error)
 }
 
-// Names returns the jobs' names.
-func Names(jobs []Job) []string {
-	names := make([]string, len(jobs))
+// InLedger returns the jobs as the ledger knows them.
+func InLedger(jobs ...Job) []ledger.Job {
+	known := make([]ledger.Job, len(jobs))
 	for i, job := range jobs {
-		names[i] = job.Name
+		known[i] = ledger.Job{Name: job.Name, Table: job.Table}
 	}
-	return names
+	return known
 }
 
 // Plan is what a Scheduler does. It can be replaced while loads run.

@@ -66,8 +66,8 @@ func (w *world) takeTurn(_ context.Context, r ledger.TurnRequest, use func(*ledg
 			turn.Settled = r.Since
 		}
 		w.turns[r.Name] = ledger.Turn{Taken: true, Settled: turn.Settled, Failing: turn.Failing}
-		if i := slices.IndexFunc(r.After, func(name string) bool { return w.failed[name] }); i >= 0 {
-			turn.FailedDimension = r.After[i]
+		if i := slices.IndexFunc(r.After, func(job ledger.Job) bool { return w.failed[job.Name] }); i >= 0 {
+			turn.FailedDimension = r.After[i].Name
 		}
 	})
 	if err != nil {

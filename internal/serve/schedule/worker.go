@@ -164,7 +164,8 @@ func (w *worker) conclude(t task, a attempt) {
 	}
 	w.polls, w.due, w.status.Unrecorded = 0, time.Time{}, nil
 	if a.Err != nil {
-		if w.status.Failures++; a.RunID == 0 {
+		w.status.Failures++
+		if a.RunID == 0 {
 			w.status.Unrecorded, w.status.unrecordedAt = a.Err, now
 		}
 	}

@@ -115,7 +115,7 @@ func (s *Service) follow(setup Setup) {
 	catalog := &web.Catalog{Dimensions: map[string]scd.Dimension{}, Zone: setup.zone}
 	for _, job := range setup.jobs {
 		when := setup.schedules[job.Name]
-		catalog.Jobs = append(catalog.Jobs, schedule.Job{Name: job.Name, Schedule: when, After: job.Follows,
+		catalog.Jobs = append(catalog.Jobs, schedule.Job{Name: job.Name, Table: job.Table, Schedule: when, After: job.Follows,
 			Run: func(ctx context.Context, scheduled time.Time) (scd.Result, error) {
 				result, err := job.Run(ctx, s.warehouse, scd.Options{Scheduled: scheduled, Memory: setup.memoryPerLoad()})
 				return result, redact(err)

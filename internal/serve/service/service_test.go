@@ -189,3 +189,34 @@ func TestReload(t *testing.T) {
 	s.expect("GET /api/jobs/staff", 404)
 	s.expect("GET /metrics", 200, "dimload_config_ok 1")
 }
+
+func TestServicesThatShareOnlyANameShareNothing(t *testing.T) {
+	t.Parallel()
+	target := pgtest.URL(t)
+	dw := newSite(t, target, staffConfig+everySecond+"    table: dw.staff\n").start()
+	dev := newSite(t, target, staffConfig+everySecond+"    table: dev.staff\n")
+	dev.write("staff.csv", badStaff)
+	dev.start().await("GET /api/jobs/staff", `"failing":true`)
+	// Each scheduled time is run for both tables.
+	eventually(t, "three times that both have run", func() bool {
+		return len(pgtest.Query(t, target, "select from dimload.runs group by scheduled_at having count(distinct table_id) = 2")) >= 3
+	})
+	dev.expect("GET /metrics", 200, `dimload_runs_total{dimension="staff",status="ok"} 0`)
+	dw.expect("GET /metrics", 200, `dimload_runs_total{dimension="staff",status="failed"} 0`)
+	if page := dw.expect("GET /api/jobs/staff", 200); strings.Contains(page, "failed") {
+		t.Errorf("one service shows the other's runs: %s", page)
+	}
+	failed := pgtest.Query(t, target, "select min(id) from dimload.runs where status = 'failed'")[0]
+	dw.expect("GET /api/jobs/staff/runs/"+failed, 404)
+}
+
+func TestScheduledTimesAndRunsFollowARename(t *testing.T) {
+	t.Parallel()
+	const yearly = "    schedule: '@yearly'\n"
+	s := newSite(t, pgtest.URL(t), staffConfig+yearly).start()
+	s.load("staff", 200)
+	s.stop()
+	pgtest.Exec(t, s.target, "alter table staff rename to crew; update dimload.schedules set settled_at = now() - interval '3 years'")
+	s.write("dimload.yaml", strings.Replace(staffConfig, "staff:", "crew:", 1)+yearly+"    meta: {surrogate_key: staff_key}\n")
+	s.start().await("GET /metrics", `dimload_runs_total{dimension="crew",status="ok"} 2`)
+}

@@ -56,7 +56,8 @@ func (s *Site) history(ctx context.Context, r *http.Request, c Catalog) (content
 	page := historyPage{Name: name, KeyColumns: dim.Key, Keys: []keyHistory{}, Sought: key}
 	seen := 0
 	err := s.Warehouse.History(ctx, dim, scd.HistoryQuery{Key: key, Limit: maxVersions + 1}, func(v scd.Version) error {
-		if seen++; seen <= maxVersions {
+		seen++
+		if seen <= maxVersions {
 			page.add(v)
 		}
 		return nil
@@ -128,7 +129,8 @@ func (k keyHistory) Timeline() []span {
 			add(i, v.Start, next)
 			continue
 		}
-		if add(i, v.Start, *v.End); v.End.Before(next) {
+		add(i, v.Start, *v.End)
+		if v.End.Before(next) {
 			add(-1, *v.End, next)
 		}
 	}
@@ -154,7 +156,8 @@ type keyField struct{ Column, Value string }
 func (p historyPage) Search() []keyField {
 	fields := make([]keyField, len(p.KeyColumns))
 	for i, column := range p.KeyColumns {
-		if fields[i].Column = column; i < len(p.Sought) {
+		fields[i].Column = column
+		if i < len(p.Sought) {
 			fields[i].Value = p.Sought[i]
 		}
 	}

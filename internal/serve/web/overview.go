@@ -67,7 +67,7 @@ func (s *Site) summarize(ctx context.Context, c Catalog, jobs ...schedule.Job) (
 	for i, job := range jobs {
 		statuses[i] = s.Scheduler.Status(job.Name)
 	}
-	standings, err := ledger.Standings(ctx, pg.At(s.Warehouse.URL()), schedule.Names(jobs), recentRuns)
+	standings, err := ledger.Standings(ctx, pg.At(s.Warehouse.URL()), schedule.InLedger(jobs...), recentRuns)
 	summaries := make([]summary, len(jobs))
 	for i, job := range jobs {
 		standing := standings[job.Name]

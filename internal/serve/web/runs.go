@@ -43,7 +43,7 @@ func (s *Site) job(ctx context.Context, r *http.Request, c Catalog) (content, er
 	if err != nil {
 		return nil, err
 	}
-	runs, err := s.Warehouse.Runs(ctx, scd.RunFilter{Name: job.Name, Before: before, Limit: runsPerPage + 1})
+	runs, err := s.Warehouse.Runs(ctx, scd.RunFilter{Name: job.Name, Table: job.Table, Before: before, Limit: runsPerPage + 1})
 	if err != nil {
 		return nil, err
 	}
@@ -91,7 +91,7 @@ func (s *Site) run(ctx context.Context, r *http.Request, c Catalog) (content, er
 	if err != nil {
 		return nil, err
 	}
-	runs, err := s.Warehouse.Runs(ctx, scd.RunFilter{Name: job.Name, Before: id + 1, Limit: 1})
+	runs, err := s.Warehouse.Runs(ctx, scd.RunFilter{Name: job.Name, Table: job.Table, Before: id + 1, Limit: 1})
 	if err != nil {
 		return nil, err
 	}

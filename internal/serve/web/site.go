@@ -127,7 +127,8 @@ func (s *Site) start(w http.ResponseWriter, r *http.Request) {
 		writeJSON(w, http.StatusAccepted, map[string]string{"dimension": job.Name, "status": "queued"})
 		return
 	}
-	switch outcome, err := wait(r.Context()); {
+	outcome, err := wait(r.Context())
+	switch {
 	case err != nil:
 	case outcome.Err == nil:
 		writeJSON(w, http.StatusOK, ended{Result: outcome.Result})

@@ -114,6 +114,42 @@ func TestDbtDeletionRecords(t *testing.T) {
 		"1 False 1-5", "1 False 5-", "2 False 1-10", "3 False 1-5", "3 True 5-10", "3 False 10-", "4 True 5-10")
 }
 
+func TestDbtDeletionMarkMustStayTracked(t *testing.T) {
+	const deleted = `; alter table snapshot add %[1]s text; update snapshot set %[1]s = 'False';
+		insert into snapshot values (3, 'A', md5('3'), '2024-01-05', '2024-01-05', null, 'True')`
+	rows := values("id, v", "(1, 'B'), (2, 'A'), (3, 'A')")
+	for name, c := range map[string]struct {
+		column string
+		set    func(*scd.Dimension)
+	}{
+		"renamed and excluded": {"gone", func(d *scd.Dimension) { d.Exclude = []string{"gone"} }},
+		"not compared": {"dbt_is_deleted", func(d *scd.Dimension) {
+			d.Columns = []scd.Column{{Name: "dbt_is_deleted", Change: scd.ChangeIgnore}}
+			d.Sources = []source.Source{values("id, v, dbt_is_deleted", "(3, 'A', 'False')")}
+		}},
+		"kept where it is NULL": {"dbt_is_deleted", func(d *scd.Dimension) {
+			d.Columns = []scd.Column{{Name: "dbt_is_deleted", Optional: true, IgnoreNulls: true}}
+		}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			w, d := newWarehouse(t), from(snapshot, rows)
+			w.exec(dbtTable("timestamp", "null") + fmt.Sprintf(deleted, c.column))
+			c.set(&d)
+			_, err := w.Load(t.Context(), d, scd.Options{})
+			w.says(err, c.column+`: {expr: '"False"'}`)
+		})
+	}
+}
+
+func TestDbtRepeatedIDFailsTheDryRunToo(t *testing.T) {
+	w := newWarehouse(t)
+	w.exec(dbtTable("timestamp", "null") + "; update snapshot set dbt_scd_id = 'same' where dbt_valid_to is not null")
+	for _, dry := range []bool{true, false} {
+		_, err := w.Load(t.Context(), from(snapshot, values("id, v", "(1, 'B')")), scd.Options{DryRun: dry})
+		w.says(err, "dbt_scd_id", "repeated")
+	}
+}
+
 var informatica = scd.Dimension{
 	Name: "customers", Table: "DIM_CUSTOMER", Key: []string{"id"},
 	Meta: scd.Meta{SurrogateKey: "cust_sk", Checksum: "md5_checksum", Start: "eff_from", End: "eff_to", CurrentFlag: "active_ind", Version: "version_no"},

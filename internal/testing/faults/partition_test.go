@@ -52,7 +52,7 @@ func (w warehouse) everyOperation(d scd.Dimension) {
 	// Enough to stream, then with a new column, and a repeated key that takes the streamed rows back.
 	w.load(d, 21, postgres.Source{Query: "select id, 'A' v, 'x' as label from generate_series(1, 3000) id"})
 	w.load(d, 22, postgres.Source{OrderBy: []string{"n"}, Query: "select 1 + n % 3000 id, 'A' v, 'x' as label, n from generate_series(0, 3000) n"})
-	w.expect("select count(*), count(distinct dim_key), count(*) filter (where end_date = '9999-12-31') from dim where id > 0", "6001|6001|3000")
+	w.expect("select count(*), count(distinct dim_key), count(*) filter (where end_date = '9999-12-31') from dim where id > 0", "5999|5999|2999") // 3 stays erased
 }
 
 func TestPartitionedTable(t *testing.T) {

@@ -3,12 +3,9 @@ package faults
 import (
 	"flag"
 	"os"
-	"os/exec"
-	"regexp"
 	"slices"
 	"testing"
 
-	"github.com/dimload/dimload/internal/postgres/localpg"
 	"github.com/dimload/dimload/internal/testing/pgtest"
 	"github.com/dimload/dimload/scd"
 	"github.com/dimload/dimload/scd/fact"
@@ -55,14 +52,8 @@ func (w warehouse) writeDump() {
 	w.exec(dbtTable("timestamp", "null"))
 	w.load(snapshot, 10, values("id, v", "(1, 'C'), (2, 'A')"))
 
-	program, err := localpg.Tool("pg_dump")
-	w.must(err)
-	dump, err := exec.CommandContext(w.Context(), program, "--inserts", "--no-owner", "--no-privileges", w.URL()).Output()
-	w.must(err)
-	// Comments, psql's commands and settings differ from one pg_dump to the next.
-	dump = regexp.MustCompile(`(?m)^(--.*|\\.*|SET .*)?\n`).ReplaceAll(dump, nil)
 	header := "-- Version 1 of the dimload schema and its tables, from: go test ./internal/testing/faults -run Dump -update\n"
-	w.must(os.WriteFile(dumpFile, append([]byte(header), dump...), 0o644))
+	w.must(os.WriteFile(dumpFile, []byte(header+w.dump()), 0o644))
 }
 
 func (w warehouse) restore() {

@@ -3,11 +3,11 @@ package reference
 import (
 	"context"
 	"fmt"
-	"strconv"
 	"time"
 
 	"github.com/dimload/dimload/internal/engine/history"
 	"github.com/dimload/dimload/internal/engine/run"
+	"github.com/dimload/dimload/internal/postgres/ledger"
 	"github.com/dimload/dimload/internal/postgres/pg"
 	"github.com/dimload/dimload/internal/postgres/target"
 	"github.com/dimload/dimload/scd/row"
@@ -25,6 +25,8 @@ type Writer interface {
 type Dimension struct {
 	Run     *run.Run
 	Table   *target.Table
+	Ledger  *ledger.Table
+	Erased  *run.Erased
 	Planner *history.Planner
 	// Zone is the zone whose days the table's bounds are, if they are dates.
 	Zone   *time.Location
@@ -113,7 +115,7 @@ func (d *Dimension) Unknown(ctx context.Context) (row.Value, error) {
 // appendSurrogateKey appends the surrogate key of a version that the Dimension has read or made.
 func (d *Dimension) appendSurrogateKey(dst []byte, id int64) row.Value {
 	if d.Table.Numbered() {
-		return strconv.AppendInt(dst, id, 10)
+		return d.Table.AppendKey(dst, id)
 	}
 	return append(dst, d.handles[id]...)
 }

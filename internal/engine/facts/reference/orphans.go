@@ -14,8 +14,9 @@ import (
 // provideForOrphans finds rows for the facts of keys that an undo has left with no
 // version: those that their own load would give them. Where that would fail, so does the undo.
 func (r *repointer) provideForOrphans(ctx context.Context, gone []change) error {
-	if len(gone) == 0 {
-		return nil
+	gone, err := r.detachErased(ctx, gone)
+	if err != nil || len(gone) == 0 {
+		return err
 	}
 	d, deleted := r.dimension, deletedBy(gone)
 	used, earliest, err := r.findOrphans(ctx, gone, deleted)
@@ -48,6 +49,23 @@ func (r *repointer) provideForOrphans(ctx context.Context, gone []change) error 
 		}
 	}
 	return nil
+}
+
+// detachErased gives the unknown row to the facts of keys that were once erased, and returns the other changes.
+func (r *repointer) detachErased(ctx context.Context, gone []change) (others []change, _ error) {
+	var erased []change
+	for _, c := range gone {
+		if r.dimension.Erased.Has(c.key) {
+			erased = append(erased, c)
+		} else {
+			others = append(others, c)
+		}
+	}
+	if len(erased) == 0 {
+		return others, nil
+	}
+	_, err := r.dimension.Detach(ctx, deletedBy(erased), true)
+	return others, err
 }
 
 // findOrphans returns the pointers that hold any of the deleted versions. For each

@@ -50,20 +50,20 @@ func find(ctx context.Context, tx pgx.Tx, dimension *target.Table, references []
 	return pointers, nil
 }
 
-// pointersTo finds all the fact columns that point to a dimension.
-func pointersTo(ctx context.Context, tx pgx.Tx, dimension *target.Table, lock bool) ([]*pointer, error) {
-	references, err := ledger.References(ctx, tx, dimension.Relation)
+// pointers finds all the fact columns that point to the dimension.
+func (d *Dimension) pointers(ctx context.Context, lock bool) ([]*pointer, error) {
+	references, err := d.Ledger.References(ctx)
 	if err != nil {
 		return nil, err
 	}
-	return find(ctx, tx, dimension, references, lock)
+	return find(ctx, d.Run.Tx, d.Table, references, lock)
 }
 
 // Dangling calls f with each surrogate key that facts point to and the dimension lacks.
-func Dangling(ctx context.Context, tx pgx.Tx, dimension *target.Table, f func(column string, key row.Value, facts int64) error) error {
-	pointers, err := pointersTo(ctx, tx, dimension, false)
+func (d *Dimension) Dangling(ctx context.Context, f func(column string, key row.Value, facts int64) error) error {
+	pointers, err := d.pointers(ctx, false)
 	for i := 0; i < len(pointers) && err == nil; i++ {
-		err = pointers[i].Dangling(ctx, tx, func(key row.Value, facts int64) error { return f(pointers[i].String(), key, facts) })
+		err = pointers[i].Dangling(ctx, d.Run.Tx, func(key row.Value, facts int64) error { return f(pointers[i].String(), key, facts) })
 	}
 	return err
 }
@@ -71,7 +71,7 @@ func Dangling(ctx context.Context, tx pgx.Tx, dimension *target.Table, f func(co
 // Detach points the facts of versions that are about to be erased to the unknown
 // row, and says so for each fact column. Without write it only says so.
 func (d *Dimension) Detach(ctx context.Context, surrogateKeys *pg.Array, write bool) (notes []string, err error) {
-	pointers, err := pointersTo(ctx, d.Run.Tx, d.Table, write)
+	pointers, err := d.pointers(ctx, write)
 	if err != nil {
 		return nil, err
 	}
@@ -118,7 +118,7 @@ func (p *pointer) strandedError() error {
 // CheckRemoval returns the error that Repoint would give an undo that leaves keys
 // with no version. surrogateKeys are those of all their versions. It writes nothing.
 func (d *Dimension) CheckRemoval(ctx context.Context, surrogateKeys *pg.Array) error {
-	pointers, err := pointersTo(ctx, d.Run.Tx, d.Table, false)
+	pointers, err := d.pointers(ctx, false)
 	if err != nil {
 		return err
 	}

@@ -29,8 +29,8 @@ type Tracker struct {
 }
 
 // Track returns the Tracker for a run that holds a dimension's lock.
-func Track(ctx context.Context, r *run.Run, table *target.Table) (*Tracker, error) {
-	references, err := ledger.References(ctx, r.Tx, table.Relation)
+func Track(ctx context.Context, r *run.Run, table *target.Table, book *ledger.Table) (*Tracker, error) {
+	references, err := book.References(ctx)
 	if len(references) == 0 {
 		return nil, err
 	}

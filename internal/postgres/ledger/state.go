@@ -1,0 +1,190 @@
+package ledger
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/dimload/dimload/internal/engine/history"
+	"github.com/dimload/dimload/scd/scdtype"
+)
+
+// State is what the last run knew of a table. Its JSON form is stored.
+type State struct {
+	// Storage changes when the table is truncated, rewritten or made anew.
+	Storage string `json:"storage,omitempty"`
+	// LastRow and FirstRow describe two of the table's rows, as pairs of a column and
+	// its text. They tell a table that was rewritten from one that was replaced.
+	LastRow  []string `json:"witness,omitempty"`
+	FirstRow []string `json:"eldest,omitempty"`
+	// ResetAfter is the last run from before the table was emptied or replaced.
+	ResetAfter int64 `json:"reset_after,omitempty"`
+	// Loaders has the dimensions that load the table, by name.
+	Loaders map[string]Loader `json:"loaders,omitempty"`
+
+	// Key has the key's columns, sorted.
+	Key []string `json:"key,omitempty"`
+	// KeyOrder has them in the order in which the ledger spells keys, once one has been renamed.
+	KeyOrder []string `json:"key_order,omitempty"`
+	// KeysFolded means that keys which are equal in their type, as two citext may be, have one spelling.
+	KeysFolded bool `json:"keys_folded,omitempty"`
+	// Salt is that of the erased keys' hashes. It is empty until a key is erased.
+	Salt string `json:"salt,omitempty"`
+
+	// Columns has the loaded columns, each with the run that first loaded it.
+	Columns map[string]int64 `json:"columns,omitempty"`
+	// ImageNames has the column that a name in images stands for, where the two
+	// differ. It is "" for a column that is gone.
+	ImageNames map[string]string `json:"image_names,omitempty"`
+	// Derived has what each derived column was last computed from: a role, and perhaps a column.
+	Derived map[string]string `json:"derived,omitempty"`
+	Recipe  Recipe            `json:"recipe"`
+	// SourceTypes has each database source's column types.
+	SourceTypes map[string]map[string]string `json:"source_types,omitempty"`
+
+	// OpenEnds are the table's own spellings of the setting OpenEnd.
+	OpenEnd  string   `json:"open_end,omitempty"`
+	OpenEnds []string `json:"open_ends,omitempty"`
+	// Flags are the current flag's values on active and on closed versions.
+	Flags [2]string `json:"flags,omitzero"`
+
+	// LastVersion and LastEvent are the highest version ID and event ID issued.
+	LastVersion int64 `json:"last_version,omitempty"`
+	LastEvent   int64 `json:"last_event,omitempty"`
+	// Descending means that the surrogate keys count down, and a version's ID is its key negated.
+	Descending bool `json:"descending,omitempty"`
+	// Active is about how many keys are active.
+	Active     int64       `json:"active,omitempty"`
+	Watermarks []Watermark `json:"watermarks,omitempty"`
+
+	// Settings are those of the last load of a dimension.
+	Settings *scdtype.StoredSettings `json:"settings,omitempty"`
+}
+
+// Recipe says how the active versions' checksums were computed.
+type Recipe struct {
+	Encoding int    `json:"encoding"`
+	Into     string `json:"into"`
+	// After is the last surrogate key from before the recipe, whose closed versions may follow another.
+	After int64 `json:"after"`
+	// Columns and Types are in the order of the encoding.
+	Columns []string `json:"columns"`
+	Types   []string `json:"types"`
+}
+
+// Watermark is how far one source has been read.
+type Watermark struct {
+	Source string `json:"source"`
+	Column string `json:"column"`
+	Type   string `json:"type"`
+	Value  string `json:"value"`
+}
+
+// SpellingOrder returns a key's columns in the order in which the ledger spells their values.
+func (s *State) SpellingOrder(key []string) []string {
+	sorted := slices.Sorted(slices.Values(key))
+	if slices.Equal(slices.Sorted(slices.Values(s.KeyOrder)), sorted) {
+		return s.KeyOrder
+	}
+	return sorted
+}
+
+// withoutRows returns what still holds of a table whose rows are gone.
+func (s *State) withoutRows() State {
+	kept := State{
+		KeyOrder: s.KeyOrder, Salt: s.Salt, SourceTypes: s.SourceTypes, Settings: s.Settings,
+		LastVersion: s.LastVersion, Descending: s.Descending, Loaders: map[string]Loader{},
+	}
+	for name, loader := range s.Loaders {
+		kept.Loaders[name] = Loader{FormerNames: loader.FormerNames}
+	}
+	return kept
+}
+
+// RenameColumns gives the columns that the state names their new names. A new name
+// of "" means that the column is gone, and another has taken its name.
+func (s *State) RenameColumns(renames Renames) {
+	if len(renames) == 0 {
+		return
+	}
+	if s.Key != nil {
+		s.KeyOrder = s.SpellingOrder(s.Key)
+	}
+	s.KeyOrder = renames.all(s.KeyOrder)
+	s.Key = renames.all(s.Key)
+	slices.Sort(s.Key)
+	s.Recipe.Into = renames.Of(s.Recipe.Into)
+	s.Recipe.Columns = renames.all(s.Recipe.Columns)
+	s.Columns = renameKeys(s.Columns, renames)
+	s.Derived = renameKeys(s.Derived, renames)
+	for name, origin := range s.Derived {
+		if role, column, follows := strings.Cut(origin, " "); follows {
+			s.Derived[name] = role + " " + renames.Of(column)
+		}
+	}
+	for _, sample := range [][]string{s.LastRow, s.FirstRow} {
+		for pair := range slices.Chunk(sample, 2) {
+			pair[0] = renames.Of(pair[0])
+		}
+	}
+	s.renameInImages(renames)
+	if s.Settings != nil {
+		s.Settings.RenameColumns(renames.ofSetting)
+	}
+}
+
+func renameKeys[V int64 | string](byName map[string]V, renames Renames) map[string]V {
+	renamed := make(map[string]V, len(byName))
+	for name, value := range byName {
+		renamed[renames.Of(name)] = value
+	}
+	delete(renamed, "")
+	return renamed
+}
+
+// renameInImages leaves the stored images as they are, so that it also serves a run that only reads.
+func (s *State) renameInImages(renames Renames) {
+	names := map[string]string{}
+	for column, renamed := range renames {
+		names[s.imageName(column)] = renamed
+	}
+	for name, column := range s.ImageNames {
+		if _, renamed := names[name]; !renamed {
+			names[name] = column
+		}
+	}
+	s.ImageNames = names
+}
+
+// imageName returns the name that images have for a column.
+func (s *State) imageName(column string) string {
+	for name, current := range s.ImageNames {
+		if current == column {
+			return name
+		}
+	}
+	// An earlier column may have had this name. No identifier holds a line break by accident.
+	name := column
+	for _, taken := s.ImageNames[name]; taken; _, taken = s.ImageNames[name] {
+		name += "\n"
+	}
+	return name
+}
+
+// imageColumn is the inverse of imageName.
+func (s *State) imageColumn(name string) string {
+	if column, renamed := s.ImageNames[name]; renamed {
+		return column
+	}
+	return strings.TrimRight(name, "\n")
+}
+
+func (s *State) withImageNames(cells []history.Cell) []history.Cell {
+	if len(s.ImageNames) == 0 {
+		return cells
+	}
+	cells = slices.Clone(cells)
+	for i := range cells {
+		cells[i].Column = s.imageName(cells[i].Column)
+	}
+	return cells
+}
