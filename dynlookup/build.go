@@ -43,8 +43,8 @@ type builder struct {
 	data    []byte // the rows, in order of arrival
 	entries []entry
 
-	// tier counts the changes in the OrderedBy columns, whose last values are in order.
-	tier          int
+	// place counts the changes in the OrderedBy columns, whose last values are in order.
+	place         int
 	order, packed []byte
 	// seen and last serve the check of sorted input.
 	seen keyed
@@ -55,14 +55,14 @@ type builder struct {
 // entry is one row. Its range keys are data[start:values], and its returned values data[values:end].
 type entry struct {
 	start, values, end int
-	group, tier, rank  uint32
+	group, place, rank uint32
 }
 
 func newBuilder(def Definition, source Layout) (*builder, error) {
 	if err := def.Validate(); err != nil {
 		return nil, err
 	}
-	readers, err := def.readers(source)
+	readers, err := def.readers(source, false)
 	if err != nil {
 		return nil, err
 	}
@@ -73,12 +73,14 @@ func newBuilder(def Definition, source Layout) (*builder, error) {
 	}
 	typed := Layout{Printed: true}
 	for _, r := range readers {
-		if typed.Columns = append(typed.Columns, r.Column); !slices.Contains(b.layout.Columns, r.Column) {
+		typed.Columns = append(typed.Columns, r.Column)
+		if !slices.Contains(b.layout.Columns, r.Column) {
 			b.layout.Columns = append(b.layout.Columns, r.Column)
 		}
 	}
 	for i, c := range def.Match {
-		if b.keys.add(c, newReader(typed, i, ComparedAs(readers[i].Type))); c.Operator != Equal {
+		b.keys.add(c, newReader(typed, i, ComparedAs(readers[i].Type)))
+		if c.Operator != Equal {
 			b.ranges++
 		}
 	}
@@ -108,12 +110,12 @@ func (b *builder) add(values row.Row) (err error) {
 	returned := len(b.def.Match) + len(b.def.Return)
 	b.packed = b.packed[:0]
 	for i := returned; i < len(b.values); i++ {
-		b.packed = row.AppendValue(b.packed, b.readers[i].Type.Canonical(b.values[i]))
+		b.packed = row.AppendValue(b.packed, b.readers[i].Type.EqualityKey(b.values[i]))
 	}
 	if !bytes.Equal(b.packed, b.order) {
-		b.order, b.packed, b.tier = b.packed, b.order, b.tier+1
+		b.order, b.packed, b.place = b.packed, b.order, b.place+1
 	}
-	e := entry{start: len(b.data), values: len(b.data) + len(b.keys.ranged), group: uint32(group), tier: uint32(b.tier)}
+	e := entry{start: len(b.data), values: len(b.data) + len(b.keys.ranged), group: uint32(group), place: uint32(b.place)}
 	b.data = b.values[len(b.def.Match):returned].Pack(append(b.data, b.keys.ranged...))
 	e.end = len(b.data)
 	b.entries = append(b.entries, e)
@@ -216,8 +218,8 @@ func (b *builder) appendRows(dst []byte, members []entry) []byte {
 }
 
 func (b *builder) compareRank(x, y entry) int {
-	if x.tier != y.tier {
-		return cmp.Compare(x.tier, y.tier)
+	if x.place != y.place {
+		return cmp.Compare(x.place, y.place)
 	}
 	b.a.Unpack(b.data[x.values:])
 	b.b.Unpack(b.data[y.values:])

@@ -25,7 +25,14 @@ type Layout struct {
 	// Printed vouches that the values of typed columns are valid and spelt as
 	// PostgreSQL prints them, so that they need not be parsed.
 	Printed bool
+	// Cast, if set, lets conditions read text as the types that only PostgreSQL can.
+	// Without it, such text must be spelt as the server prints it.
+	Cast Cast
 }
+
+// Cast returns a value, which t.Parse has returned, as PostgreSQL prints it. If
+// the type does not take it, the error is a *RowError.
+type Cast func(t row.Type, v row.Value) (row.Value, error)
 
 // Multiple says what a lookup returns when several rows match.
 type Multiple string
@@ -43,7 +50,7 @@ const (
 // if they differ only in Defaults, Multiple and the inputs of their conditions.
 type Definition struct {
 	// Match lists the conditions, all of which must hold. Each compares by the type
-	// of its lookup column; text compares byte by byte, whatever its collation.
+	// of its lookup column, and text byte by byte.
 	Match []Condition
 	// Return lists the lookup columns to return.
 	Return []string
@@ -75,18 +82,18 @@ func (d Definition) Validate() error {
 	if len(d.Return) == 0 {
 		return errors.New("return is empty; list the columns that the lookup should return")
 	}
-	returned := make([]row.Column, len(d.Return))
 	for i, name := range d.Return {
-		if returned[i].Name = name; slices.Index(d.Return, name) < i {
+		if slices.Index(d.Return, name) < i {
 			return fmt.Errorf("return lists %s twice; remove one", name)
 		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(d.Defaults)) {
-		if row.Index(returned, name) < 0 {
+		if row.Index(row.Named(d.Return...), name) < 0 {
 			return fmt.Errorf("defaults has a value for %s, which return does not list", name)
 		}
 	}
-	if !slices.Contains([]Multiple{"", MultipleError, MultipleFirst, MultipleLast, MultipleAny, MultipleAll}, d.Multiple) {
+	policies := []Multiple{"", MultipleError, MultipleFirst, MultipleLast, MultipleAny, MultipleAll}
+	if !slices.Contains(policies, d.Multiple) {
 		return fmt.Errorf("multiple is %q; write error, first, last, any or all", d.Multiple)
 	}
 	return nil
@@ -142,7 +149,8 @@ func (l Layout) locate(side, name string) (int, error) {
 }
 
 // readers returns a reader for each of d.Columns, to the type that it has in the lookup.
-func (d Definition) readers(source Layout) ([]reader, error) {
+// Returned values go through source.Cast only where they will be compared, since it is slow.
+func (d Definition) readers(source Layout, castReturned bool) ([]reader, error) {
 	types := make([]row.Type, len(source.Columns))
 	for i, c := range source.Columns {
 		types[i] = c.Type
@@ -155,7 +163,10 @@ func (d Definition) readers(source Layout) ([]reader, error) {
 		types[i] = d.Types[name]
 	}
 	var readers []reader
-	for _, name := range d.Columns() {
+	for n, name := range d.Columns() {
+		if n == len(d.Match) && !castReturned {
+			source.Cast = nil
+		}
 		i, err := source.locate("source", name)
 		if err != nil {
 			return nil, err

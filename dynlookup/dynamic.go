@@ -79,8 +79,8 @@ type Dynamic struct {
 	sequences      []sequence
 	rows           keyed
 
-	// A stored row is its canonical key, then its fields. A key field that is
-	// spelt canonically is stored once, and NULL stands in its place.
+	// A stored row is its key's EqualityKey, then its fields. A key field that is
+	// spelt the same is stored once, and NULL stands in its place.
 	packed, before []byte
 	keyValues      row.Row
 	cached, next   row.Row
@@ -94,7 +94,8 @@ func NewDynamic(config DynamicConfig) (*Dynamic, error) {
 	for i, f := range config.Fields {
 		switch {
 		case f.Sequence && (f.Key || f.Type.Kind != row.KindInteger):
-			return nil, fmt.Errorf("column %s cannot take a Sequence-ID: it must be an integer that is not in the condition", f.Name)
+			return nil, fmt.Errorf("column %s cannot take a Sequence-ID: "+
+				"it must be an integer that is not in the condition", f.Name)
 		case f.Sequence:
 			d.sequences = append(d.sequences, newSequence(i, f.Column))
 		case f.Key && f.IgnoreInComparison:
@@ -137,7 +138,8 @@ func (d *Dynamic) Fill(read func(add func(row.Row) error) error) (slot int, err 
 		_, err := d.push(values)
 		return err
 	})
-	if slot = d.rows.index(); slot >= 0 && err == nil {
+	slot = d.rows.index()
+	if slot >= 0 && err == nil {
 		err = ErrDuplicateKey
 	}
 	return slot, err
@@ -146,7 +148,7 @@ func (d *Dynamic) Fill(read func(add func(row.Row) error) error) (slot int, err 
 func (d *Dynamic) packKey(values row.Row) []byte {
 	d.packed = d.packed[:0]
 	for _, i := range d.keys {
-		d.packed = row.AppendValue(d.packed, d.config.Fields[i].Type.Canonical(values[i]))
+		d.packed = row.AppendValue(d.packed, d.config.Fields[i].Type.EqualityKey(values[i]))
 	}
 	return d.packed
 }
@@ -178,7 +180,8 @@ func (d *Dynamic) Pass(input row.Row) (Outcome, error) {
 	d.unpack(d.before)
 	for i := range d.config.Fields {
 		f := &d.config.Fields[i]
-		if d.next[i] = d.cached[i]; !f.Key && !f.Sequence && (input[f.Input] != nil || !f.IgnoreNull) {
+		d.next[i] = d.cached[i]
+		if !f.Key && !f.Sequence && (input[f.Input] != nil || !f.IgnoreNull) {
 			d.next[i] = input[f.Input]
 		}
 	}
@@ -195,7 +198,7 @@ func (d *Dynamic) Find(input row.Row) int {
 	d.packed = d.packed[:0]
 	for _, i := range d.keys {
 		f := &d.config.Fields[i]
-		d.packed = row.AppendValue(d.packed, f.Type.Canonical(input[f.Input]))
+		d.packed = row.AppendValue(d.packed, f.Type.EqualityKey(input[f.Input]))
 	}
 	slot, _ := d.rows.find(d.packed)
 	return slot
@@ -219,7 +222,8 @@ func (d *Dynamic) insert(input row.Row) (Outcome, error) {
 		return Outcome{Unchanged, -1, d.cached}, err
 	}
 	for i := range d.config.Fields {
-		if f := &d.config.Fields[i]; !f.Sequence {
+		f := &d.config.Fields[i]
+		if !f.Sequence {
 			d.next[i] = input[f.Input]
 		}
 	}
@@ -250,7 +254,10 @@ func (d *Dynamic) differs(input row.Row) bool {
 	for _, i := range d.compared {
 		f := &d.config.Fields[i]
 		v := input[f.Input]
-		if !v.Equal(d.cached[i]) && (v != nil || !f.IgnoreNull) && !f.Type.Canonical(v).Equal(f.Type.Canonical(d.cached[i])) {
+		if v.Equal(d.cached[i]) || v == nil && f.IgnoreNull {
+			continue
+		}
+		if !f.Type.Canonical(v).Equal(f.Type.Canonical(d.cached[i])) {
 			return true
 		}
 	}
@@ -260,7 +267,8 @@ func (d *Dynamic) differs(input row.Row) bool {
 // packFields completes the stored row whose key is in d.packed.
 func (d *Dynamic) packFields(values row.Row) []byte {
 	for i, v := range values {
-		if f := &d.config.Fields[i]; f.Key && len(f.Type.Canonical(v)) == len(v) {
+		f := &d.config.Fields[i]
+		if f.Key && f.Type.EqualityKey(v).Equal(v) {
 			v = nil
 		}
 		d.packed = row.AppendValue(d.packed, v)

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"hash/crc32"
 	"io"
+	"strings"
 
 	"github.com/dimload/dimload/scd/row"
 )
@@ -39,12 +40,18 @@ type label struct {
 	Columns     [][2]string `json:"columns"` // name and type
 	Date        string      `json:"date_format"`
 	Decimal     string      `json:"decimal"`
+	// OwnEquality says that keys of citext and the like follow their type's =, and not their text.
+	OwnEquality bool `json:"own_equality,omitzero"`
+	// ASCIICase is that of its columns of citext.
+	ASCIICase bool `json:"ascii_case,omitzero"`
 }
 
 func (s *Static) encode(w io.Writer, l label) error {
 	l.Shape, l.Date, l.Decimal = s.shape, s.layout.Format.Date, s.layout.Format.Decimal
 	for _, c := range s.layout.Columns {
 		l.Columns = append(l.Columns, [2]string{c.Name, c.Type.Name})
+		l.OwnEquality = l.OwnEquality || c.Type.HasLooseEquality()
+		l.ASCIICase = l.ASCIICase || c.Type.ASCIICase
 	}
 	text, err := json.Marshal(l)
 	if err != nil {
@@ -66,7 +73,8 @@ func (s *Static) encode(w io.Writer, l label) error {
 
 // isNewer reports whether a file that starts with head has a later format.
 func isNewer(head []byte) bool {
-	return len(head) >= versionEnd && bytes.HasPrefix(head, []byte(fileMagic)) && binary.LittleEndian.Uint32(head[len(fileMagic):]) > fileVersion
+	return len(head) >= versionEnd && bytes.HasPrefix(head, []byte(fileMagic)) &&
+		binary.LittleEndian.Uint32(head[len(fileMagic):]) > fileVersion
 }
 
 // decode returns a cache that points into data.
@@ -101,6 +109,7 @@ func decode(data []byte) (*Static, label, error) {
 			if column.Type, err = row.ParseType(c[1]); err != nil {
 				return nil, l, fmt.Errorf("%w: %w", errDamaged, err)
 			}
+			column.Type.ASCIICase = l.ASCIICase && strings.Contains(c[1], "citext")
 		}
 		s.layout.Columns = append(s.layout.Columns, column)
 	}

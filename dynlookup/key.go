@@ -26,6 +26,8 @@ func ComparedAs(t row.Type) row.Type {
 		return anyInstant
 	case row.KindText:
 		return row.Type{Padded: t.Padded}
+	case row.KindOther:
+		return t.Unbounded()
 	}
 	return t
 }
@@ -36,12 +38,18 @@ func isTime(t *row.Type) bool { return t.Kind == row.KindTimestamp || t.Kind == 
 func checkTypes(c Condition, column, input row.Type) error {
 	a, b := ComparedAs(column), ComparedAs(input)
 	switch {
-	case a.Kind == row.KindOther && c.Operator.Ordering() && !isClock(a):
-		return fmt.Errorf("%s: values of type %s can be compared only with = and !=; cast the column to a number, a time or text in a query", c, column)
-	case a.Kind == b.Kind, b.Kind == row.KindText, isTime(&a) && isTime(&b), a.Kind == row.KindText && !c.Operator.Ordering():
+	case !a.HasEquality():
+		return fmt.Errorf("%s: dimload cannot follow the = of %s; cast the column to text in a query", c, column)
+	case a.Kind == row.KindOther && c.Operator.Ordering() && !a.IsTimeOfDay():
+		return fmt.Errorf("%s: values of type %s can be compared only with = and !=; "+
+			"cast the column to a number, a time or text in a query", c, column)
+	case a.Kind == b.Kind, b.Kind == row.KindText, isTime(&a) && isTime(&b):
+		return nil
+	case a.Kind == row.KindText && !c.Operator.Ordering():
 		return nil
 	}
-	return fmt.Errorf("%s: %s is of type %s and %s of type %s, which cannot be compared; give one of them another type", c, c.Column, column, c.Input, input)
+	return fmt.Errorf("%s: %s is of type %s and %s of type %s, which cannot be compared; give one of them another type",
+		c, c.Column, column, c.Input, input)
 }
 
 // appendKey appends v, a value of a type that ComparedAs returned, as a packed
@@ -57,7 +65,7 @@ func appendKey(dst []byte, t *row.Type, v row.Value, ordered bool) ([]byte, erro
 		var space [48]byte
 		return row.AppendValue(dst, appendNumber(space[:0], t.Canonical(v))), nil
 	}
-	return row.AppendValue(dst, t.Canonical(v)), nil
+	return row.AppendValue(dst, t.EqualityKey(v)), nil
 }
 
 // appendNumber writes a class, the count of whole digits, then the digits. A
@@ -124,7 +132,7 @@ func (k *keyer) make(values row.Row) (ok bool, err error) {
 			k.ranged, err = appendKey(k.ranged, &r.Type, k.values[i], true)
 		}
 		if err != nil {
-			return false, &RowError{[]string{r.Name}, err.Error(), fmt.Sprintf("%s is %q", r.Name, k.values[i])}
+			return false, r.fault(values, err.Error())
 		}
 	}
 	return ok, nil

@@ -66,7 +66,8 @@ func (k *keyed) find(key []byte) (slot int, hash uint32) {
 	}
 	k.index()
 	hash = uint32(maphash.Bytes(k.seed, key))
-	if slot = k.probe(hash, key); slot >= 0 {
+	slot = k.probe(hash, key)
+	if slot >= 0 {
 		k.stray = slot + 1
 	}
 	return slot, hash
@@ -75,7 +76,8 @@ func (k *keyed) find(key []byte) (slot int, hash uint32) {
 func (k *keyed) probe(hash uint32, key []byte) (slot int) {
 	mask := uint32(len(k.cells) - 1)
 	for i := hash & mask; k.cells[i] != 0; i = (i + 1) & mask {
-		if cell := k.cells[i]; uint32(cell>>32) == hash && bytes.HasPrefix(k.at(int(uint32(cell))-1), key) {
+		cell := k.cells[i]
+		if uint32(cell>>32) == hash && bytes.HasPrefix(k.at(int(uint32(cell))-1), key) {
 			return int(uint32(cell)) - 1
 		}
 	}
@@ -93,7 +95,8 @@ func (k *keyed) add(hash uint32, packed []byte) (slot int) {
 
 // push stores a row without looking for its key, and leaves it to index.
 func (k *keyed) push(packed []byte) (slot int) {
-	if key := packed[:k.keySize(packed)]; bytes.Compare(key, k.greatest) > 0 {
+	key := packed[:k.keySize(packed)]
+	if bytes.Compare(key, k.greatest) > 0 {
 		k.greatest = append(k.greatest[:0], key...)
 	}
 	k.places = append(k.places, k.store(packed))
@@ -104,7 +107,8 @@ func (k *keyed) push(packed []byte) (slot int) {
 // there already, or -1. It touches a group's cells before it fills any, so that
 // the processor waits for them all at once.
 func (k *keyed) index() (repeated int) {
-	if repeated = -1; k.indexed == len(k.places) {
+	repeated = -1
+	if k.indexed == len(k.places) {
 		return -1
 	}
 	k.grow()

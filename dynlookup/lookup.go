@@ -59,7 +59,7 @@ func New(def Definition, source, input Layout, cache Cache) (*Lookup, error) {
 	if err := def.Validate(); err != nil {
 		return nil, err
 	}
-	readers, err := def.readers(source)
+	readers, err := def.readers(source, false)
 	if err != nil {
 		return nil, err
 	}
@@ -75,7 +75,8 @@ func New(def Definition, source, input Layout, cache Cache) (*Lookup, error) {
 		if err := checkTypes(c, l.columns[i].Type, input.Columns[at].Type); err != nil {
 			return nil, err
 		}
-		if l.keys.add(c, newReader(input, at, ComparedAs(l.columns[i].Type))); c.Operator != Equal {
+		l.keys.add(c, newReader(input, at, ComparedAs(l.columns[i].Type)))
+		if c.Operator != Equal {
 			l.search.bounds = append(l.search.bounds, bound{operator: c.Operator})
 		}
 	}
@@ -93,7 +94,8 @@ func (d Definition) defaults(returned []row.Column, format row.Format) (row.Row,
 			return nil, fmt.Errorf("defaults has a value for %s, which is not returned", name)
 		}
 		var err error
-		if values[i], err = returned[i].Type.Parse([]byte{}, row.Text(text), &row.Format{Decimal: ".", Zone: format.Zone}); err != nil {
+		values[i], err = returned[i].Type.Parse([]byte{}, row.Text(text), &row.Format{Decimal: ".", Zone: format.Zone})
+		if err != nil {
 			return nil, fmt.Errorf("the default of %s is %q: %w", name, text, err)
 		}
 	}
@@ -179,7 +181,8 @@ func (l *Lookup) multipleError(input row.Row, matches []row.Row) error {
 	var inputs, found []string
 	for _, r := range l.keys.readers {
 		if !slices.Contains(err.Columns, r.Name) {
-			err.Columns, inputs = append(err.Columns, r.Name), append(inputs, fmt.Sprintf("%s = %s", r.Name, input[r.at]))
+			err.Columns = append(err.Columns, r.Name)
+			inputs = append(inputs, fmt.Sprintf("%s = %s", r.Name, input[r.at]))
 		}
 	}
 	for _, match := range matches {

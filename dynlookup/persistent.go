@@ -7,8 +7,11 @@ import (
 	"net/url"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
+
+	"github.com/dimload/dimload/scd/row"
 )
 
 const (
@@ -56,11 +59,13 @@ func (p Persistent) Open() (*Static, error) {
 	if p.Rebuilding != nil {
 		p.Rebuilding(reason)
 	}
-	if static, err = p.Build(); err != nil || errors.Is(reason, errNewer) {
+	static, err = p.Build()
+	if err != nil || errors.Is(reason, errNewer) {
 		return static, err
 	}
 	// If the source changed under the build, no stamp is known to describe the cache.
-	if after, err := p.stamp(); err != nil || after != stamp {
+	after, err := p.stamp()
+	if err != nil || after != stamp {
 		return static, err
 	}
 	if err := p.write(static, stamp); err != nil {
@@ -92,10 +97,21 @@ func (p Persistent) read(stamp string) (*Static, error) {
 		return nil, errors.New("a rebuild was asked for")
 	case label.Source != p.Source || label.Fingerprint != p.Definition.Fingerprint():
 		return nil, errors.New("the cache file was made for another definition")
+	case !label.OwnEquality && p.matchesLoosely(static):
+		return nil, errors.New("the cache file matches by text, and not by its columns' own =")
 	case !p.Trust && label.Stamp != stamp:
 		return nil, errors.New("the source has changed")
 	}
 	return static, nil
+}
+
+// matchesLoosely reports a condition whose type takes different texts for equal.
+func (p Persistent) matchesLoosely(static *Static) bool {
+	columns := static.layout.Columns
+	return slices.ContainsFunc(p.Definition.Match, func(c Condition) bool {
+		at := row.Index(columns, c.Column)
+		return at >= 0 && columns[at].Type.HasLooseEquality()
+	})
 }
 
 func (p Persistent) write(static *Static, stamp string) error {
@@ -112,7 +128,8 @@ func (p Persistent) write(static *Static, stamp string) error {
 	}
 	// No sync: the checksum catches a file that a crash has torn.
 	err = static.encode(file, label{Source: p.Source, Stamp: stamp, Fingerprint: p.Definition.Fingerprint()})
-	if err = errors.Join(err, file.Close()); err == nil {
+	err = errors.Join(err, file.Close())
+	if err == nil {
 		err = os.Rename(file.Name(), p.Path())
 	}
 	if err != nil {
@@ -136,11 +153,13 @@ func removeFiles(dir string, chosen func(fs.FileInfo) bool) (removed []string, e
 		return nil, nil
 	}
 	for _, entry := range entries {
-		if info, gone := entry.Info(); gone != nil || !chosen(info) {
+		info, gone := entry.Info()
+		if gone != nil || !chosen(info) {
 			continue
 		}
 		path := filepath.Join(dir, entry.Name())
-		if failure := os.Remove(path); failure == nil {
+		failure := os.Remove(path)
+		if failure == nil {
 			removed = append(removed, path)
 		} else if !errors.Is(failure, fs.ErrNotExist) {
 			err = errors.Join(err, failure)

@@ -1,6 +1,7 @@
 package dynlookup
 
 import (
+	"errors"
 	"fmt"
 	"time"
 
@@ -25,8 +26,7 @@ type reader struct {
 	format *row.Format
 	// parse is false where the values are spelt rightly already.
 	parse bool
-	// clock means that the type is a time of day.
-	clock bool
+	cast  Cast
 	// wall, if set, is the zone in which an instant becomes a time without one.
 	wall        *time.Location
 	text, local []byte
@@ -34,13 +34,14 @@ type reader struct {
 
 func newReader(l Layout, at int, to row.Type) reader {
 	from := l.Columns[at]
-	r := reader{Column: row.Column{Name: from.Name, Type: to}, at: at, format: l.FormatOf(from), text: []byte{}}
+	r := reader{Column: row.Column{Name: from.Name, Type: to}, at: at, format: l.FormatOf(from), cast: l.Cast}
+	r.text = []byte{} // an empty result is not NULL
 	switch {
 	case to.Kind == row.KindText && to.Size == 0:
 	case from.Type.Kind == row.KindTimestamptz && to.Kind == row.KindTimestamp && l.Format.Zone != nil:
 		r.parse, r.wall = true, l.Format.Zone
 	default:
-		r.parse, r.clock = !l.Printed || !from.Type.Widens(to), isClock(to)
+		r.parse = !l.Printed || !from.Type.Widens(to) && (to.Kind != row.KindOther || from.Type.Unbounded() != to)
 	}
 	return r
 }
@@ -52,20 +53,34 @@ func (r *reader) read(values row.Row) (row.Value, error) {
 		return v, nil
 	}
 	if r.wall != nil {
-		if at, err := row.ParseTime(v, r.format); err == nil && at.Time().Year() >= 1 && at.Time().Year() < 9999 {
-			_, offset := at.Time().In(r.wall).Zone()
-			r.local = row.TimeOf(at.Time().Add(time.Duration(offset) * time.Second)).Append(r.local[:0])
-			v = r.local
-		}
+		v = r.onWall(v)
 	}
 	var err error
-	if r.clock {
-		r.text, err = appendClock(r.text[:0], v)
-	} else {
-		r.text, err = r.Type.Parse(r.text[:0], v, r.format)
+	if r.text, err = r.Type.Parse(r.text[:0], v, r.format); err != nil {
+		return nil, r.fault(values, err.Error())
 	}
-	if err != nil {
-		return nil, &RowError{[]string{r.Name}, err.Error(), fmt.Sprintf("%s is %q", r.Name, values[r.at])}
+	if r.cast == nil || r.Type.IsPrinted(r.text) {
+		return r.text, nil
 	}
-	return r.text, nil
+	printed, err := r.cast(r.Type, r.text)
+	if refused, ok := errors.AsType[*RowError](err); ok {
+		return nil, r.fault(values, refused.Problem)
+	}
+	return printed, err
+}
+
+// onWall returns an instant as the clocks of r.wall show it.
+func (r *reader) onWall(v row.Value) row.Value {
+	at, err := row.ParseTime(v, r.format)
+	instant := at.Time()
+	if err != nil || instant.Year() < 1 || instant.Year() >= 9999 {
+		return v
+	}
+	_, offset := instant.In(r.wall).Zone()
+	r.local = row.TimeOf(instant.Add(time.Duration(offset) * time.Second)).Append(r.local[:0])
+	return r.local
+}
+
+func (r *reader) fault(values row.Row, problem string) *RowError {
+	return &RowError{Columns: []string{r.Name}, Problem: problem, Found: fmt.Sprintf("%s is %q", r.Name, values[r.at])}
 }

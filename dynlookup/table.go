@@ -25,25 +25,29 @@ type Changes struct {
 	IgnoreNulls, IgnoreInComparison []string
 }
 
+// IsZero reports whether nothing is set.
+func (c Changes) IsZero() bool {
+	lists := len(c.Associate) + len(c.IgnoreNulls) + len(c.IgnoreInComparison)
+	return c.Mode == InsertElseUpdate && !c.OutputOld && c.Sequence == "" && lists == 0
+}
+
 // Input returns the input column that feeds a returned one, or "" for a Sequence-ID.
 func (c Changes) Input(def Definition, returned string) string {
-	if same(returned, c.Sequence) {
+	if row.SameName(returned, c.Sequence) {
 		return ""
 	}
 	for _, condition := range def.Match {
-		if same(returned, condition.Column) {
+		if row.SameName(returned, condition.Column) {
 			return condition.Input
 		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(c.Associate)) {
-		if same(returned, name) {
+		if row.SameName(returned, name) {
 			return c.Associate[name]
 		}
 	}
 	return returned
 }
-
-func same(a, b string) bool { return row.Index([]row.Column{{Name: a}}, b) == 0 }
 
 // Validate reports what is wrong with c for a definition, whatever its source and input.
 func (c Changes) Validate(def Definition) error {
@@ -53,10 +57,15 @@ func (c Changes) Validate(def Definition) error {
 		}
 	}
 	if def.Multiple != "" && def.Multiple != MultipleError {
-		return errors.New("a dynamic cache holds one row per key, so multiple can only be error; narrow its source with a filter")
+		return errors.New("a dynamic cache holds one row per key, so multiple can only be error; " +
+			"narrow its source with a filter")
 	}
-	for _, name := range slices.Concat(slices.Sorted(maps.Keys(c.Associate)), c.IgnoreNulls, c.IgnoreInComparison, []string{c.Sequence}) {
-		if name != "" && !slices.ContainsFunc(def.Return, func(returned string) bool { return same(returned, name) }) {
+	if def.Sorted || len(def.OrderedBy) > 0 {
+		return errors.New("a dynamic cache holds one row per key, so it takes neither Sorted nor OrderedBy")
+	}
+	associated := slices.Sorted(maps.Keys(c.Associate))
+	for _, name := range slices.Concat(associated, c.IgnoreNulls, c.IgnoreInComparison, []string{c.Sequence}) {
+		if name != "" && !row.HasName(def.Return, name) {
 			return fmt.Errorf("the dynamic settings name %s, which return does not list", name)
 		}
 	}
@@ -80,18 +89,17 @@ type DynamicTable struct {
 
 // NewDynamicTable fills a dynamic cache from a source's rows.
 func NewDynamicTable(def Definition, changes Changes, source Layout, rows Rows) (*DynamicTable, error) {
-	def.OrderedBy = nil
 	if err := changes.Validate(def); err != nil {
 		return nil, err
 	}
-	readers, err := def.readers(source)
+	readers, err := def.readers(source, true)
 	if err != nil {
 		return nil, err
 	}
 	t := &DynamicTable{def: def, changes: changes, typed: make(row.Row, len(readers))}
 	config := DynamicConfig{Mode: changes.Mode, OutputOld: changes.OutputOld, UpdateIf: t.allowed}
 	for i, r := range readers {
-		named := func(name string) bool { return same(r.Name, name) }
+		named := func(name string) bool { return name != "" && row.Index(source.Columns, name) == r.at }
 		f := Field{Column: r.Column, Input: i}
 		f.Key = slices.ContainsFunc(readers[:len(def.Match)], func(key reader) bool { return key.at == r.at })
 		f.Sequence, f.IgnoreNull = named(changes.Sequence), slices.ContainsFunc(changes.IgnoreNulls, named)

@@ -80,7 +80,8 @@ func (t *tree) summarise(lo, hi int) int {
 		t.set(root, fieldLastRank, max(t.get(root, fieldLastRank), t.get(child, fieldLastRank)))
 		for field := fieldExtremes; field < t.fields; field++ {
 			order := bytes.Compare(t.key(child, field), t.key(root, field))
-			if least := (field-fieldExtremes)%2 == 0; least && order < 0 || !least && order > 0 {
+			least := (field-fieldExtremes)%2 == 0
+			if least && order < 0 || !least && order > 0 {
 				t.set(root, field, t.get(child, field))
 			}
 		}
@@ -150,7 +151,8 @@ func (s *search) run(count int, group []byte, policy Multiple) {
 func (s *search) passes(record []byte) (values []byte, ok bool) {
 	for i := range s.bounds {
 		var key []byte
-		if key, record = cutKey(record); !s.bounds[i].operator.holds(bytes.Compare(key, s.bounds[i].key)) {
+		key, record = cutKey(record)
+		if !s.bounds[i].operator.holds(bytes.Compare(key, s.bounds[i].key)) {
 			return nil, false
 		}
 	}

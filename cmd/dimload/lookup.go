@@ -11,7 +11,6 @@ import (
 	"github.com/dimload/dimload/scd"
 	"github.com/dimload/dimload/scd/lookup"
 	"github.com/dimload/dimload/scd/source/file"
-	"github.com/dimload/dimload/scd/source/postgres"
 )
 
 type lookupFlags struct {
@@ -68,7 +67,7 @@ func (a *app) lookup(ctx context.Context, name string, flags lookupFlags) error 
 		err := l.Pass(ctx, lookup.Input{Source: flags.input, Target: target, Zone: zone}, out.Write)
 		return cmp.Or(cfg.LocateLookup(err), out.Flush())
 	}
-	if database, ok := l.Source.(postgres.Source); !ok || database.URL != "" {
+	if !l.NeedsTarget() {
 		return run("")
 	}
 	return a.withWarehouse(ctx, cfg, func(w *scd.Warehouse) error { return run(w.URL()) })

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/dimload/dimload/scd/lookup"
+	"github.com/dimload/dimload/scd/row"
 	"github.com/dimload/dimload/scd/source"
 )
 
@@ -20,6 +21,7 @@ type Mapping struct {
 	// Columns has the computed columns, and others that there is something to say about.
 	Columns []Column
 	// Where, if set, is an expression that must be true of a row for it to be kept.
+	// A delete is always kept.
 	Where string
 	// Zone is the zone of times that are given without one. Nil means UTC.
 	Zone *time.Location
@@ -53,7 +55,7 @@ func (e *Error) Unwrap() error { return e.Err }
 // Apply returns src with the mapping applied to its rows. A source.Folder stays
 // one. Each read builds its caches anew, unless its context is from lookup.Share.
 func (m Mapping) Apply(src source.Source) (source.Source, error) {
-	p, err := newPlan(m)
+	p, err := newPlan(m, source.Request{}, nil)
 	if err != nil {
 		return nil, err
 	}
@@ -84,12 +86,17 @@ func (m mapped) Open(ctx context.Context, req source.Request) (source.Reader, er
 	if len(inner.Info().Columns) == 0 {
 		return inner, nil // an empty file that has no header
 	}
-	r := &reader{Reader: inner, plan: m.plan, req: req}
-	ctx, r.done = lookup.Share(ctx)
-	if err := r.bind(ctx); err != nil {
+	r := &reader{Reader: inner, binding: &binding{req: req}}
+	ctx, r.endRun = lookup.Share(ctx)
+	r.plan, err = newPlan(m.plan.Mapping, req, inner.Info().Columns)
+	if err == nil {
+		err = r.bind(ctx, inner.Info())
+	}
+	if err != nil {
 		_ = r.Close()
 		return nil, err
 	}
+	r.work, r.out = make(row.Row, r.width), make(row.Row, len(r.info.Columns))
 	return r, nil
 }
 

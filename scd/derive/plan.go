@@ -13,9 +13,11 @@ import (
 	"github.com/dimload/dimload/scd/source"
 )
 
-// plan is a mapping, checked and put in order, before its source is known.
+// plan is a mapping, checked and put in order.
 type plan struct {
 	Mapping
+	// source has the source's columns, if they are known yet.
+	source []row.Column
 	// steps are in the order in which they run, and declared in the order of their columns.
 	steps, declared []*step
 }
@@ -26,14 +28,16 @@ type step struct {
 	lookup          *lookup.Lookup
 	expr            *expression.Expression
 	inputs, outputs []string
+	// identifies means that a row's key, time or delete marker needs it, and filters that the filter does.
+	identifies, filters bool
 }
 
 func (s *step) errorf(format string, args ...any) error {
 	return &Error{s.path, fmt.Errorf(format, args...)}
 }
 
-func newPlan(m Mapping) (*plan, error) {
-	p := &plan{Mapping: m}
+func newPlan(m Mapping, req source.Request, columns []row.Column) (*plan, error) {
+	p := &plan{Mapping: m, source: columns}
 	for i, l := range m.Lookups {
 		s := &step{path: []string{"lookups"}, lookup: &m.Lookups[i], inputs: l.Inputs(), outputs: l.Return}
 		if l.Cache == lookup.CacheDynamic {
@@ -48,18 +52,22 @@ func newPlan(m Mapping) (*plan, error) {
 			return nil, err
 		}
 	}
-	order := p.declared
+	var filter *step
 	if m.Where != "" {
-		filter, err := p.parse(m.Where, "where")
-		if err != nil {
+		var err error
+		if filter, err = p.parse(m.Where, "where"); err != nil {
 			return nil, err
 		}
-		order = append([]*step{filter}, order...)
 	}
-	for _, s := range order {
+	// The filter goes as early as it can, but it must know whether the row is a delete.
+	for _, s := range append([]*step{p.producer(req.Deletes.Column, nil), filter}, p.declared...) {
 		if err := p.schedule(s, nil); err != nil {
 			return nil, err
 		}
+	}
+	p.mark(filter, func(s *step) { s.filters = true })
+	for _, name := range identifying(req) {
+		p.mark(p.producer(name, nil), func(s *step) { s.identifies = true })
 	}
 	return p, nil
 }
@@ -85,7 +93,7 @@ func (p *plan) declareColumn(c Column) error {
 func (p *plan) declare(s *step) error {
 	for _, name := range s.outputs {
 		// Of several dynamic lookups, the first gives NewLookupRow.
-		if other := p.producer(name, nil); other != nil && (name != lookup.NewLookupRow || s.lookup == nil) {
+		if p.producer(name, nil) != nil && (name != lookup.NewLookupRow || s.lookup == nil) {
 			return s.errorf("the column %s is made twice; give one of them another name", name)
 		}
 	}
@@ -114,7 +122,8 @@ func (p *plan) callable(name string) (lookup.Lookup, error) {
 	case i < 0:
 		return lookup.Lookup{}, fmt.Errorf("there is no lookup %q", name)
 	case all[i].Multiple == dynlookup.MultipleAll || all[i].Cache == lookup.CacheDynamic:
-		return all[i], errors.New("a call gives one value from a cache that does not change, so its lookup can be neither dynamic nor `multiple: all`; list it under lookups instead")
+		return all[i], errors.New("a call gives one value from a cache that does not change, " +
+			"so its lookup can be neither dynamic nor `multiple: all`; list it under lookups instead")
 	}
 	return all[i], all[i].Validate()
 }
@@ -122,7 +131,7 @@ func (p *plan) callable(name string) (lookup.Lookup, error) {
 // producer returns the step that makes a column for user, or nil if it is the source's.
 func (p *plan) producer(name string, user *step) *step {
 	for _, s := range p.declared {
-		if s != user && row.HasName(s.outputs, name) {
+		if s != user && slices.ContainsFunc(s.outputs, func(output string) bool { return p.same(output, name) }) {
 			return s
 		}
 	}
@@ -131,11 +140,12 @@ func (p *plan) producer(name string, user *step) *step {
 
 // schedule puts a step after those that it needs. waiting are the steps that need it.
 func (p *plan) schedule(s *step, waiting []*step) error {
-	if slices.Contains(p.steps, s) {
+	if s == nil || slices.Contains(p.steps, s) {
 		return nil
 	}
 	if slices.Contains(waiting, s) {
-		return s.errorf("%s and %s are made from each other; break the circle", s.outputs[0], waiting[len(waiting)-1].outputs[0])
+		other := waiting[len(waiting)-1]
+		return s.errorf("%s and %s are made from each other; break the circle", s.outputs[0], other.outputs[0])
 	}
 	for _, name := range s.inputs {
 		if needed := p.producer(name, s); needed != nil {
@@ -148,71 +158,42 @@ func (p *plan) schedule(s *step, waiting []*step) error {
 	return nil
 }
 
+// mark calls f on a step, and on all that it needs.
+func (p *plan) mark(s *step, f func(*step)) {
+	if s == nil {
+		return
+	}
+	f(s)
+	for _, name := range s.inputs {
+		p.mark(p.producer(name, s), f)
+	}
+}
+
 // column returns what the mapping says about a column, which may be nothing.
 func (p *plan) column(name string) Column {
-	if i := slices.IndexFunc(p.Columns, func(c Column) bool { return row.SameName(c.Name, name) }); i >= 0 {
-		return p.Columns[i]
+	for _, c := range p.Columns {
+		if c.Name == name {
+			return c
+		}
 	}
-	if i := slices.IndexFunc(p.Columns, func(c Column) bool { return row.HasName(c.From, name) }); i >= 0 {
-		return Column{Name: name, Type: p.Columns[i].Type}
+	for _, c := range p.Columns {
+		if p.same(c.Name, name) {
+			return c
+		}
+	}
+	for _, c := range p.Columns {
+		if slices.ContainsFunc(c.From, func(from string) bool { return p.same(from, name) }) {
+			return Column{Name: name, Type: c.Type}
+		}
 	}
 	return Column{Name: name}
 }
 
-// spellings returns the names that a column may have in the source.
-func (c Column) spellings() []string {
-	if len(c.From) > 0 {
-		return c.From
+// same reports whether two names mean one column. They do not if the source has a column for each.
+func (p *plan) same(a, b string) bool {
+	if !row.SameName(a, b) {
+		return false
 	}
-	return []string{c.Name}
-}
-
-// origins returns the source's columns that a step is made from, directly or not.
-func (p *plan) origins(s *step) (columns []Column) {
-	for _, name := range s.inputs {
-		if needed := p.producer(name, s); needed != nil {
-			columns = append(columns, p.origins(needed)...)
-		} else {
-			columns = append(columns, p.column(name))
-		}
-	}
-	return columns
-}
-
-// keyProducer returns the step that makes a key column, given its names, or nil.
-func (p *plan) keyProducer(names []string) *step {
-	for _, name := range names {
-		if s := p.producer(name, nil); s != nil {
-			return s
-		}
-	}
-	return nil
-}
-
-// request turns a request for mapped rows into one for the source's.
-func (p *plan) request(req source.Request) source.Request {
-	inner := req
-	inner.Key = nil
-	for _, names := range req.Key {
-		s := p.keyProducer(names)
-		if s == nil {
-			inner.Key = append(inner.Key, names)
-			continue
-		}
-		for _, c := range p.origins(s) {
-			if !c.Optional && !slices.ContainsFunc(inner.Key, func(other []string) bool { return row.HasName(other, c.spellings()[0]) }) {
-				inner.Key = append(inner.Key, c.spellings())
-			}
-		}
-	}
-	var needed []string
-	for _, s := range p.steps {
-		for _, c := range p.origins(s) {
-			needed = append(needed, c.spellings()...)
-		}
-	}
-	if req.Skip != nil {
-		inner.Skip = func(column string) bool { return req.Skip(column) && !row.HasName(needed, column) }
-	}
-	return inner
+	atA, atB := row.Index(p.source, a), row.Index(p.source, b)
+	return atA < 0 || atB < 0 || atA == atB
 }

@@ -11,46 +11,50 @@ import (
 )
 
 // reader passes a source's rows through the stages of a plan.
+//
+// A delete passes only the stages that identify it. So does a bad row once its
+// fault is known, so that its key is not taken for missing.
 type reader struct {
 	source.Reader
-	plan    *plan
-	req     source.Request
-	done    func()
-	closers []func() error
+	*binding
+	endRun func()
 
-	source dynlookup.Layout
-	info   source.Info
-	stages []*stage
 	// work has the source's values, then each stage's.
 	work, out row.Row
-	derived   []output
-	// hidden are the positions in out whose values the request does not want.
-	hidden []int
+	// deleted means that the current row is a delete.
+	deleted bool
+	// unreadable is the source's own fault of the row, and failed the first stage that could not take it.
+	unreadable *source.BadRow
+	failed     *stage
 }
 
 // stage is a step that is bound to a source.
 type stage struct {
 	*step
+	index int
 	// run returns the values of the step's outputs: none to drop the row, and
 	// several for a lookup that returns all its matches.
 	run func(work row.Row) ([]row.Row, error)
-	// pending are the results of run that have not been used yet.
-	pending []row.Row
 	// slot is where its outputs start in the working row, and made reads them there.
 	slot int
 	made []expression.Operand
+	// needs are the stages whose outputs it reads, and cells the source's columns that it reads.
+	needs []*stage
+	cells []int
 	// secret means that it touches an excluded column, so its errors quote no value.
 	secret bool
-}
 
-// output is a derived column and its position.
-type output struct {
-	expression.Operand
-	at    int
-	stage *stage
+	// ran means that its outputs hold for the current row. Otherwise fault may say why not.
+	ran   bool
+	fault *dynlookup.RowError
+	// pending are the results of run that have not been used yet.
+	pending []row.Row
 }
 
 func (r *reader) Info() source.Info { return r.info }
+
+// Rank implements source.Ranker. Rows that are made from one row have its rank.
+func (r *reader) Rank() int64 { return source.RankOf(r.Reader) }
 
 func (r *reader) Next() (row.Row, error) {
 	for {
@@ -58,14 +62,9 @@ func (r *reader) Next() (row.Row, error) {
 		if err != nil {
 			return nil, err
 		}
-		kept := true
-		for i := from; i < len(r.stages) && kept; i++ {
-			s := r.stages[i]
-			if s.pending, err = s.run(r.work); err != nil {
-				s.pending = nil
-				return nil, r.reject(s, err)
-			}
-			kept = s.take(r.work)
+		kept, err := r.pass(from)
+		if err != nil {
+			return nil, err
 		}
 		if kept {
 			return r.emit()
@@ -82,20 +81,82 @@ func (r *reader) advance() (int, error) {
 		}
 	}
 	values, err := r.Reader.Next()
-	if err == nil {
-		copy(r.work, values)
-		return 0, nil
+	r.unreadable = nil
+	if err != nil {
+		bad, ok := errors.AsType[*source.BadRow](err)
+		if !ok {
+			return 0, err
+		}
+		clear(r.work)
+		r.unreadable, values = bad, bad.Row
 	}
-	bad, ok := errors.AsType[*source.BadRow](err)
+	copy(r.work, values)
+	r.deleted = r.marker.stage == nil && r.marker.marks(r.work)
+	return 0, nil
+}
+
+// pass runs the stages from one on, and reports whether the filter kept the row.
+func (r *reader) pass(from int) (kept bool, err error) {
+	if r.failed != nil && r.failed.index >= from {
+		r.failed = nil
+	}
+	if s := r.marker.stage; s != nil {
+		r.deleted = s.index < from && s.ran && r.marker.marks(r.work)
+	}
+	for _, s := range r.stages[from:] {
+		s.ran = false
+		if !r.wants(s) {
+			continue
+		}
+		if r.lacking != nil && !s.identifies {
+			return false, r.lacking
+		}
+		s.pending, err = s.run(r.work)
+		if err != nil {
+			s.pending = nil
+			if err := r.note(s, err); err != nil {
+				return false, err
+			}
+			continue
+		}
+		if !s.take(r.work) {
+			return false, nil
+		}
+		s.ran = true
+		if s == r.marker.stage {
+			r.deleted = r.marker.marks(r.work)
+		}
+	}
+	return true, nil
+}
+
+// wants reports whether a stage should run for the current row, and can.
+func (r *reader) wants(s *stage) bool {
+	if !r.deleted && r.unreadable == nil && r.failed == nil {
+		return true
+	}
+	// A row that the filter would drop is no bad row.
+	mayDrop := s.filters && !r.deleted && r.unreadable == nil
+	waiting := slices.ContainsFunc(s.needs, func(needed *stage) bool { return !needed.ran })
+	return (s.identifies || mayDrop) && !waiting && !slices.ContainsFunc(s.cells, r.inDoubt)
+}
+
+// inDoubt reports whether a cell of an unreadable row may be wrong. Only the key's
+// own cells at the start of a row cannot have been shifted.
+func (r *reader) inDoubt(at int) bool {
+	return r.unreadable != nil && (r.work[at] == nil || r.unreadable.Shifted && at >= r.leadingKeyCells)
+}
+
+// note keeps a stage's fault of one row. Other errors are final.
+func (r *reader) note(s *stage, err error) error {
+	fault, ok := errors.AsType[*dynlookup.RowError](err)
 	if !ok {
-		return 0, err
+		return err
 	}
-	clear(r.work)
-	copy(r.work, bad.Row)
-	if bad.Column != "" && r.skipped(bad.Column) {
-		return 0, r.badRow(bad.Column, "its value cannot be read, and is not shown because the column is excluded", bad.Shifted)
+	if r.failed == nil {
+		r.failed, s.fault = s, fault
 	}
-	return 0, r.badRow(bad.Column, bad.Reason, bad.Shifted)
+	return nil
 }
 
 func (s *stage) take(work row.Row) bool {
@@ -107,55 +168,65 @@ func (s *stage) take(work row.Row) bool {
 	return true
 }
 
-func (r *reader) emit() (_ row.Row, err error) {
+// emit returns the mapped row, or the bad row that it has become.
+func (r *reader) emit() (row.Row, error) {
 	copy(r.out, r.work[:len(r.source.Columns)])
+	keyLost := false
 	for i := range r.derived {
 		d := &r.derived[i]
-		if r.out[d.at], err = d.Eval(r.work); err != nil {
-			return nil, r.reject(d.stage, err)
+		r.out[d.at] = nil
+		known := d.stage.ran && (d.identifies || !r.deleted)
+		if known {
+			value, err := d.Eval(r.work)
+			if err != nil {
+				if err := r.note(d.stage, err); err != nil {
+					return nil, err
+				}
+			}
+			r.out[d.at], known = value, err == nil
 		}
+		keyLost = keyLost || d.isKey && !known
 	}
 	for _, at := range r.hidden {
 		r.out[at] = nil
 	}
-	return r.out, nil
+	if r.unreadable == nil && r.failed == nil {
+		return r.out, nil
+	}
+	bad := r.badRow()
+	// Without its computed parts, the row's key would pass for another.
+	bad.Shifted = bad.Shifted || keyLost
+	return nil, bad
 }
 
-// reject turns a stage's fault of one row into a bad row. Other errors are final.
-func (r *reader) reject(s *stage, err error) error {
-	fault, ok := errors.AsType[*dynlookup.RowError](err)
-	if !ok {
-		return err
+func (r *reader) badRow() *source.BadRow {
+	if r.unreadable == nil {
+		return &source.BadRow{Row: r.out, Reason: r.failed.reason()}
 	}
-	reason := fault.Error()
+	bad := *r.unreadable
+	bad.Row = r.out
+	if bad.Column != "" && r.skipped(bad.Column) {
+		bad.Reason = "its value cannot be read, and is not shown because the column is excluded"
+	}
+	return &bad
+}
+
+func (s *stage) reason() string {
+	reason := s.fault.Error()
 	if s.secret {
-		reason = fault.Problem + " (values are not shown, because a column is excluded)"
+		reason = s.fault.Problem + " (values are not shown, because a column is excluded)"
 	}
 	switch {
 	case s.lookup != nil:
-		return r.badRow("", "lookup "+s.lookup.Name+": "+reason, false)
+		return "lookup " + s.lookup.Name + ": " + reason
 	case len(s.outputs) == 0:
-		return r.badRow("", "where: "+reason, false)
+		return "where: " + reason
 	}
-	return r.badRow("", "the expr of "+s.outputs[0]+": "+reason, false)
-}
-
-func (r *reader) badRow(column, reason string, shifted bool) error {
-	clear(r.out)
-	copy(r.out, r.work[:len(r.source.Columns)])
-	for _, d := range r.derived {
-		r.out[d.at] = nil
-	}
-	for _, at := range r.hidden {
-		r.out[at] = nil
-	}
-	// Without its derived parts, the row's key would pass for another.
-	shifted = shifted || slices.ContainsFunc(r.req.Key, func(names []string) bool { return r.plan.keyProducer(names) != nil })
-	return &source.BadRow{Row: r.out, Shifted: shifted, Column: column, Reason: reason}
+	return "the expr of " + s.outputs[0] + ": " + reason
 }
 
 func (r *reader) Close() error {
-	r.done()
+	r.endRun()
 	err := r.Reader.Close()
 	for _, closeLookup := range r.closers {
 		err = errors.Join(err, closeLookup())

@@ -18,14 +18,14 @@ const NewLookupRow = "new_lookup_row"
 // cachedPrefix starts the name of a cached value in UpdateWhen.
 const cachedPrefix = "old."
 
-// changing is a dynamic cache, and what its lookups return.
-type changing struct {
+// dynamicCache is a dynamic cache, and what its lookups return.
+type dynamicCache struct {
 	table   *dynlookup.DynamicTable
 	returns dynlookup.Layout
 }
 
 func (l Lookup) connectDynamic(ctx context.Context, req source.Request, input dynlookup.Layout) (c Connected, err error) {
-	o, err := l.opener(req, input)
+	o, err := l.opener(ctx, req, input)
 	if err != nil {
 		return c, err
 	}
@@ -33,6 +33,7 @@ func (l Lookup) connectDynamic(ctx context.Context, req source.Request, input dy
 	if err != nil {
 		return c, err
 	}
+	input.Cast = o.server.Cast
 	bound, err := cache.table.Bind(input)
 	if err != nil {
 		return c, l.wrong(err)
@@ -42,8 +43,9 @@ func (l Lookup) connectDynamic(ctx context.Context, req source.Request, input dy
 			return c, l.wrong(fmt.Errorf("update_when: %w", err))
 		}
 	}
-	c = Connected{Returns: cache.returns, Close: func() error { return nil }}
-	c.Returns.Columns = append(slices.Clip(c.Returns.Columns), row.Column{Name: NewLookupRow, Type: row.MustType("smallint")})
+	c = Connected{Returns: cache.returns, Close: o.server.Close}
+	flag := row.Column{Name: NewLookupRow, Type: row.MustType("smallint")}
+	c.Returns.Columns = append(slices.Clip(c.Returns.Columns), flag)
 	results, flags := []row.Row{nil}, row.Of("0", "1", "2")
 	c.Match = func(values row.Row) ([]row.Row, error) {
 		returned, change, err := bound.Pass(values)
@@ -56,7 +58,7 @@ func (l Lookup) connectDynamic(ctx context.Context, req source.Request, input dy
 	return c, nil
 }
 
-func (o *opener) dynamic(ctx context.Context) (b changing, err error) {
+func (o *opener) dynamic(ctx context.Context) (b dynamicCache, err error) {
 	c, err := o.describe(ctx)
 	if err != nil {
 		return b, err
@@ -64,11 +66,13 @@ func (o *opener) dynamic(ctx context.Context) (b changing, err error) {
 	def := o.Definition
 	def.Types = c.types
 	// A file's Sequence-IDs can only be integers.
-	if i := row.Index(c.layout.Columns, o.Changes.Sequence); i >= 0 && o.untyped(c.layout, i) {
+	i := row.Index(c.layout.Columns, o.Changes.Sequence)
+	if i >= 0 && o.untyped(c.layout, i) {
 		def.Types[c.layout.Columns[i].Name] = row.MustType("bigint")
 	}
 	err = o.read(ctx, func(layout dynlookup.Layout, rows dynlookup.Rows) error {
-		if b.table, err = dynlookup.NewDynamicTable(def, o.Changes, layout, rows); err == nil {
+		b.table, err = dynlookup.NewDynamicTable(def, o.Changes, layout, rows)
+		if err == nil {
 			b.returns = o.returns(layout, b.table.Columns())
 		}
 		return err
@@ -111,18 +115,23 @@ func (l Lookup) updateWhen() (when *expression.Expression, err error) {
 	return when, nil
 }
 
-func compile(when *expression.Expression, input, cached dynlookup.Layout) (func(input, cached row.Row) (bool, error), error) {
-	operand, err := when.Compile(expression.Env{Zone: input.Format.Zone, Column: func(name string) (expression.Operand, error) {
+// updateTest is dynlookup.DynamicLookup's UpdateIf.
+type updateTest = func(input, cached row.Row) (bool, error)
+
+func compile(when *expression.Expression, input, cached dynlookup.Layout) (updateTest, error) {
+	column := func(name string) (expression.Operand, error) {
 		side, offset := input, 0
 		if old, ok := strings.CutPrefix(name, cachedPrefix); ok {
 			side, offset, name = cached, len(input.Columns), old
 		}
 		at := row.Index(side.Columns, name)
 		if at < 0 {
-			return expression.Operand{}, fmt.Errorf("there is no column %s; use the input's columns, and old.NAME for a returned one", name)
+			return expression.Operand{}, fmt.Errorf("there is no column %s; "+
+				"use the input's columns, and old.NAME for a returned one", name)
 		}
 		return expression.Column(side, side.Columns[at], offset+at), nil
-	}})
+	}
+	operand, err := when.Compile(expression.Env{Zone: input.Format.Zone, Column: column, Cast: input.Cast})
 	if err != nil {
 		return nil, err
 	}

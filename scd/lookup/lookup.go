@@ -6,11 +6,12 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"strings"
 
 	"github.com/dimload/dimload/dynlookup"
+	"github.com/dimload/dimload/internal/engine/cast"
 	"github.com/dimload/dimload/internal/engine/panics"
 	"github.com/dimload/dimload/scd/source"
+	"github.com/dimload/dimload/scd/source/file"
 	"github.com/dimload/dimload/scd/source/mysql"
 	"github.com/dimload/dimload/scd/source/postgres"
 )
@@ -72,28 +73,82 @@ func (l Lookup) wrong(err error) error {
 	return &Error{l.Name, err}
 }
 
+// source returns the lookup's source, and a database or file as a value even if it was given by pointer.
+func (l Lookup) source() source.Source {
+	switch s := l.Source.(type) {
+	case *postgres.Source:
+		return *s
+	case *mysql.Source:
+		return *s
+	case *file.Source:
+		return *s
+	}
+	return l.Source
+}
+
 // Validate returns an *Error for what is wrong whatever the source and the input hold.
 func (l Lookup) Validate() error {
 	if l.Source == nil {
 		return l.wrong(errors.New("it needs a source"))
 	}
-	switch _, remote := l.Source.(mysql.Source); l.Cache {
+	return l.wrong(cmp.Or(l.validateCache(), l.validateUnused(), l.Definition.Validate()))
+}
+
+func (l Lookup) validateCache() error {
+	switch l.Cache {
 	case "", CacheStatic:
 	case CacheDynamic:
 		_, err := l.updateWhen()
-		return l.wrong(cmp.Or(l.Changes.Validate(l.Definition), err))
+		return cmp.Or(l.Changes.Validate(l.Definition), err)
 	case CacheNone:
-		if remote {
-			return l.wrong(errors.New("a MySQL table or query cannot go without a cache; remove `cache: none`"))
+		if _, isMySQL := l.source().(mysql.Source); isMySQL {
+			return errors.New("a MySQL table or query cannot go without a cache; choose another one")
+		}
+		if l.Sorted {
+			return errors.New("without a cache, Sorted would have no effect; remove it")
 		}
 	case CachePersistent:
 		if l.CacheDir == "" {
-			return l.wrong(errors.New("a persistent cache needs a CacheDir"))
+			return errors.New("a persistent cache needs a CacheDir")
 		}
 	default:
-		return l.wrong(fmt.Errorf("cache is %q; write static, none, persistent or dynamic", l.Cache))
+		return fmt.Errorf("cache is %q; write static, none, persistent or dynamic", l.Cache)
 	}
-	return l.wrong(l.Definition.Validate())
+	return nil
+}
+
+// validateUnused refuses the options of another kind of cache.
+func (l Lookup) validateUnused() error {
+	for _, option := range []struct {
+		name  string
+		set   bool
+		cache Cache
+	}{
+		{"Concurrent", l.Concurrent, CacheStatic},
+		{"CacheName", l.CacheName != "", CachePersistent},
+		{"Trust", l.Trust, CachePersistent},
+		{"Recache", l.Recache, CachePersistent},
+		{"Changes", !l.Changes.IsZero(), CacheDynamic},
+		{"UpdateWhen", l.UpdateWhen != "", CacheDynamic},
+	} {
+		if option.set && cmp.Or(l.Cache, CacheStatic) != option.cache {
+			return fmt.Errorf("%s applies only to a %s cache; remove it, or set Cache", option.name, option.cache)
+		}
+	}
+	return nil
+}
+
+// NeedsTarget reports whether the lookup reads the target, or needs it to read one of its Types.
+func (l Lookup) NeedsTarget() bool {
+	if database, ok := l.source().(postgres.Source); ok {
+		return database.URL == ""
+	}
+	for _, t := range l.Types {
+		if !t.IsPrinted(nil) {
+			return true
+		}
+	}
+	return false
 }
 
 // Bound is a lookup that is ready for rows. It is not safe for concurrent use.
@@ -101,31 +156,33 @@ type Bound struct {
 	*dynlookup.Lookup
 	// Returns describes the returned columns.
 	Returns dynlookup.Layout
+	server  *cast.Server
 	session io.Closer
 }
 
-// Close releases the connection of an uncached lookup.
+// Close gives back the connections that the lookup holds.
 func (b *Bound) Close() error {
 	if b.session == nil {
-		return nil
+		return b.server.Close()
 	}
-	return b.session.Close()
+	return errors.Join(b.server.Close(), b.session.Close())
 }
 
 // Open gets any lookup but a dynamic one ready for the rows that input describes.
-// Of req it uses Target and LockTimeout. The context covers the lookup's whole use.
+// Of req it uses Target, Connect and LockTimeout. The context covers the lookup's whole use.
 func (l Lookup) Open(ctx context.Context, req source.Request, input dynlookup.Layout) (*Bound, error) {
 	if l.Cache == CacheDynamic {
 		return nil, l.wrong(errors.New("a dynamic lookup must be connected: list it under lookups"))
 	}
-	o, err := l.opener(req, input)
+	o, err := l.opener(ctx, req, input)
 	if err != nil {
 		return nil, err
 	}
 	var c cache
-	switch _, database := l.Source.(postgres.Source); {
-	case l.Cache == CacheNone && database:
-		c, err = o.uncached(ctx)
+	database, isPostgres := o.Source.(postgres.Source)
+	switch {
+	case l.Cache == CacheNone && isPostgres:
+		c, err = o.uncached(ctx, database)
 	case l.Cache == CachePersistent:
 		c, err = shared(ctx, o.key(), o.persistent)
 	default:
@@ -138,24 +195,12 @@ func (l Lookup) Open(ctx context.Context, req source.Request, input dynlookup.La
 		// The first row meets its error, or its panic, again.
 		go panics.Catch(func() error { _, err := lazy(); return err }, func(error) {})
 	}
-	def, b := o.Definition, &Bound{session: c.session}
+	def, b := o.Definition, &Bound{server: o.server, session: c.session}
 	def.Types = c.types
+	input.Cast = o.server.Cast
 	if b.Lookup, err = dynlookup.New(def, c.layout, input, c.rows); err != nil {
 		return nil, errors.Join(l.wrong(err), b.Close())
 	}
 	b.Returns = o.returns(c.layout, b.Columns())
 	return b, nil
-}
-
-// orderColumns returns the columns of ORDER BY terms.
-func orderColumns(terms []string) (columns []string) {
-	for _, term := range terms {
-		for _, direction := range []string{" asc", " desc"} {
-			if end := len(term) - len(direction); end > 0 && strings.EqualFold(term[end:], direction) {
-				term = strings.TrimSpace(term[:end])
-			}
-		}
-		columns = append(columns, term)
-	}
-	return columns
 }

@@ -6,11 +6,12 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"slices"
 	"sync"
 	"time"
 
 	"github.com/dimload/dimload/dynlookup"
+	"github.com/dimload/dimload/internal/engine/cast"
+	"github.com/dimload/dimload/internal/postgres/pg"
 	"github.com/dimload/dimload/scd/row"
 	"github.com/dimload/dimload/scd/source"
 	"github.com/dimload/dimload/scd/source/mysql"
@@ -25,6 +26,9 @@ type opener struct {
 	// inputs has the type of each condition's input. It is empty for a database,
 	// whose columns need not borrow one.
 	inputs []row.Type
+	// identity tells its source from all others.
+	identity string
+	server   *cast.Server
 }
 
 // cache is what dynlookup.New needs to know of a source.
@@ -35,36 +39,42 @@ type cache struct {
 	session io.Closer
 }
 
-func (l Lookup) opener(req source.Request, input dynlookup.Layout) (*opener, error) {
+func (l Lookup) opener(ctx context.Context, req source.Request, input dynlookup.Layout) (*opener, error) {
 	if err := l.Validate(); err != nil {
 		return nil, err
 	}
 	o := &opener{Lookup: l, zone: input.Format.Zone}
+	o.Source = l.source()
 	var orderBy []string
-	switch database := l.Source.(type) {
+	var typesURL string // the lookup's own database has its types, which the target may lack
+	switch database := o.Source.(type) {
 	case postgres.Source:
-		orderBy = database.OrderBy
+		orderBy, typesURL = database.OrderBy, database.URL
 	case mysql.Source:
 		orderBy = database.OrderBy
 	default:
 		o.inputs = inputTypes(l.Match, input)
 	}
-	if l.OrderedBy == nil {
-		o.OrderedBy = orderColumns(orderBy)
+	if l.OrderedBy == nil && l.Cache != CacheDynamic {
+		for _, term := range orderBy {
+			o.OrderedBy = append(o.OrderedBy, source.ParseOrder(term).Column)
+		}
 	}
 	used := o.Columns()
-	o.req = source.Request{Target: req.Target, Connect: req.Connect, LockTimeout: req.LockTimeout, Skip: func(column string) bool {
-		return !slices.ContainsFunc(used, func(name string) bool { return row.Name(name) == row.Name(column) })
-	}}
+	o.req = source.Request{Target: req.Target, Connect: req.Connect, LockTimeout: req.LockTimeout}
+	o.req.Skip = func(column string) bool { return !row.HasName(used, column) }
 	for _, c := range l.Match {
 		o.req.Key = append(o.req.Key, []string{c.Column})
 	}
-	return o, nil
+	o.server = cast.NewServer(runContext(ctx), typesURL, req)
+	var err error
+	o.identity, err = o.identify(ctx)
+	return o, err
 }
 
 // key is the same for the lookups that can share a cache.
 func (o *opener) key() string {
-	key := o.identity() + o.Fingerprint()
+	key := o.identity + o.Fingerprint()
 	if o.Cache == CachePersistent {
 		key += fmt.Sprintf("%q%q%t", o.CacheDir, cmp.Or(o.CacheName, o.Name), o.Trust)
 	}
@@ -85,8 +95,11 @@ func (o *opener) read(ctx context.Context, use func(dynlookup.Layout, dynlookup.
 	}
 	defer func() { _ = reader.Close() }()
 	started, atRow := false, false
-	err = use(layoutOf(reader.Info(), o.zone), func(yield func(row.Row, error) bool) {
-		for started = true; ; {
+	layout := layoutOf(reader.Info(), o.zone)
+	layout.Cast = o.server.Cast
+	err = use(layout, func(yield func(row.Row, error) bool) {
+		started = true
+		for {
 			values, err := reader.Next()
 			if source.Ended(err) {
 				return
@@ -101,7 +114,7 @@ func (o *opener) read(ctx context.Context, use func(dynlookup.Layout, dynlookup.
 	switch {
 	case err == nil:
 		return nil
-	case atRow:
+	case atRow && !pg.Retryable(err):
 		// Not wrapped: to a load, this is no bad row that it could set aside.
 		return fmt.Errorf("lookup %s: %s, line %d: %s", o.Name, reader.Info().Name, reader.Line(), err.Error())
 	case !started:

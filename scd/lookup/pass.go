@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/jackc/pgx/v5"
+
 	"github.com/dimload/dimload/dynlookup"
 	"github.com/dimload/dimload/scd/row"
 	"github.com/dimload/dimload/scd/source"
@@ -39,13 +41,15 @@ type Input struct {
 	Source source.Source
 	// Target is the URL for a database source, here or in the lookup, that names none.
 	Target string
+	// Connect, if set, lends connections to that database in place of Target, as in source.Request.
+	Connect func(ctx context.Context) (conn *pgx.Conn, release func(), err error)
 	// Zone is the zone of times that are given without one. Nil means UTC.
 	Zone *time.Location
 }
 
 // Pass writes a header, then each input row followed by what the lookup returns for it.
 func (l Lookup) Pass(ctx context.Context, input Input, write func(row.Row) error) error {
-	req := source.Request{Target: input.Target}
+	req := source.Request{Target: input.Target, Connect: input.Connect}
 	for _, name := range l.Definition.Inputs() {
 		req.Key = append(req.Key, []string{name})
 	}
@@ -67,25 +71,38 @@ func (l Lookup) Pass(ctx context.Context, input Input, write func(row.Row) error
 			out = append(out, row.Text(c.Name))
 		}
 	}
-	for err = write(out); err == nil; {
-		var values row.Row
-		var matches []row.Row
-		if values, err = reader.Next(); err == nil {
-			matches, err = connected.Match(values)
+	if err := write(out); err != nil {
+		return err
+	}
+	for {
+		values, matches, err := matchNext(reader, connected)
+		if source.Ended(err) {
+			return nil
 		}
-		for i := 0; i < len(matches) && err == nil; i++ {
-			out = append(append(out[:0], values...), matches[i]...)
-			err = write(out)
+		if err != nil {
+			return err
+		}
+		for _, match := range matches {
+			out = append(append(out[:0], values...), match...)
+			if err := write(out); err != nil {
+				return err
+			}
 		}
 	}
-	_, bad := errors.AsType[*source.BadRow](err)
-	if _, unmatched := errors.AsType[*dynlookup.RowError](err); bad || unmatched {
-		return fmt.Errorf("%s, line %d: %w", reader.Info().Name, reader.Line(), err)
+}
+
+// matchNext looks the next row up. It adds the line to a fault of that row.
+func matchNext(reader source.Reader, connected Connected) (values row.Row, matches []row.Row, err error) {
+	values, err = reader.Next()
+	if err == nil {
+		matches, err = connected.Match(values)
 	}
-	if source.Ended(err) {
-		return nil
+	_, unreadable := errors.AsType[*source.BadRow](err)
+	_, unmatched := errors.AsType[*dynlookup.RowError](err)
+	if unreadable || unmatched {
+		err = fmt.Errorf("%s, line %d: %w", reader.Info().Name, reader.Line(), err)
 	}
-	return err
+	return values, matches, err
 }
 
 func layoutOf(info source.Info, zone *time.Location) dynlookup.Layout {

@@ -23,7 +23,7 @@ var kinds = []struct {
 	{"i", "integer", "numeric", "", []string{"-10", "-9", "0", "9", "10", "100"}},
 	{"n", "numeric", "numeric(8,3)", "", []string{"-1.5", "-1", "0.00", "0.05", "1.50", "1.5", "10", "NaN"}},
 	{"f", "float8", "float8", "", []string{"-Infinity", "-0", "0", "1e-7", "0.1", "1e20", "NaN"}},
-	{"t", "text collate blind", "text", ` collate "C"`, []string{"", "a", "A", "a ", "B", "é", "z"}},
+	{"t", `text collate "und-x-icu"`, "text", ` collate "C"`, []string{"", "a", "A", "a ", "B", "é", "z"}},
 	{"c", "char(3)", "char(2)", ` collate "C"`, []string{"", "a", "a!", "B"}},
 	{"e", "mood", "text", `::text collate "C"`, []string{"sad", "ok", "happy"}},
 	{"d", "date", "timestamp", "", []string{"-infinity", "0044-03-15 BC", "2024-01-01", "2024-01-01 12:00", "12024-01-01"}},

@@ -35,3 +35,11 @@ func shared[T any](ctx context.Context, key string, open func(context.Context) (
 	once, _ := stored.(func() (T, error))
 	return once()
 }
+
+// runContext returns the context of the run that ctx belongs to, or ctx itself outside a Share.
+func runContext(ctx context.Context) context.Context {
+	if s, ok := ctx.Value(scopeKey{}).(*scope); ok {
+		return s.ctx
+	}
+	return ctx
+}

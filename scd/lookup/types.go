@@ -21,10 +21,11 @@ func inputTypes(match []dynlookup.Condition, input dynlookup.Layout) []row.Type 
 		if at < 0 {
 			continue
 		}
-		switch t := input.Columns[at].Type; {
+		t := input.Columns[at].Type
+		switch {
 		case t.Kind == row.KindText && t.Name != "" && c.Operator.Ordering():
 			types[i] = row.MustType("text")
-		case t.Kind != row.KindText && t.Kind != row.KindOther:
+		case t.Kind != row.KindText && t.HasEquality():
 			types[i] = dynlookup.ComparedAs(t)
 		}
 	}
@@ -50,7 +51,8 @@ func (o *opener) describe(ctx context.Context) (c cache, err error) {
 	err = o.read(ctx, func(layout dynlookup.Layout, rows dynlookup.Rows) error {
 		c.layout = layout
 		for i, input := range o.inputs {
-			switch at := row.Index(layout.Columns, o.Match[i].Column); {
+			at := row.Index(layout.Columns, o.Match[i].Column)
+			switch {
 			case at < 0 || !o.untyped(layout, at):
 			case input.Name != "":
 				c.types[layout.Columns[at].Name] = input
@@ -72,12 +74,15 @@ func (o *opener) describe(ctx context.Context) (c cache, err error) {
 		return nil
 	})
 	for _, g := range guesses {
-		switch name := c.layout.Columns[g.at].Name; {
+		name := c.layout.Columns[g.at].Name
+		switch {
 		case err != nil || !g.digits || c.types[name].Name != "":
 		case len(g.types) > 0:
 			c.types[name] = g.types[0]
 		default:
-			err = o.wrong(fmt.Errorf("%s has no type, and with %q its values are neither all numbers nor all times; say how to compare them, as in `columns: {%[1]s: {type: text}}`, or set the source's decimal or date_format", name, g.last))
+			err = o.wrong(fmt.Errorf("%s has no type, and with %q its values are neither all numbers nor all times; "+
+				"say how to compare them, as in `columns: {%[1]s: {type: text}}`, "+
+				"or set the source's decimal or date_format", name, g.last))
 		}
 	}
 	return c, err
@@ -88,10 +93,11 @@ type guess struct {
 	at     int
 	format *row.Format
 	types  []row.Type
-	// digits means that some value looks like a number or a time. last is the one that ruled out the last type.
+	// digits means that some value looks like a number or a time.
 	digits bool
-	last   string
-	text   []byte
+	// last is the value that ruled out the last type.
+	last string
+	text []byte
 }
 
 func newGuess(layout dynlookup.Layout, at int) *guess {

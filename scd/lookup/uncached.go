@@ -3,6 +3,7 @@ package lookup
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -12,13 +13,13 @@ import (
 	"github.com/dimload/dimload/scd/source/postgres"
 )
 
-func (o *opener) uncached(ctx context.Context) (cache, error) {
-	database, _ := o.Source.(postgres.Source)
+func (o *opener) uncached(ctx context.Context, database postgres.Source) (cache, error) {
 	session, err := database.Session(ctx, o.req)
 	if err != nil {
 		return cache{}, fmt.Errorf("lookup %s: %w", o.Name, err)
 	}
 	layout := layoutOf(session.Info(), o.zone)
+	layout.Cast = o.server.Cast
 	retyped := map[int]bool{}
 	for name := range o.Types {
 		retyped[row.Index(layout.Columns, name)] = true
@@ -26,12 +27,13 @@ func (o *opener) uncached(ctx context.Context) (cache, error) {
 	fetch := func(values row.Row) dynlookup.Rows {
 		terms, args := []string{"true"}, row.Row{}
 		for i, c := range o.Match {
-			switch at := row.Index(layout.Columns, c.Column); {
+			at := row.Index(layout.Columns, c.Column)
+			switch {
 			case values[i] == nil:
 				terms = append(terms, pg.Quote(layout.Columns[at].Name)+" is null")
 			case !retyped[at]:
-				args = append(args, values[i])
-				terms = append(terms, comparison(layout.Columns[at], c.Operator, values[i], "$"+strconv.Itoa(len(args))))
+				term, arg := comparison(layout.Columns[at], c.Operator, values[i], len(args)+1)
+				terms, args = append(terms, term), append(args, arg)
 			}
 		}
 		return session.Where(strings.Join(terms, " and "), args)
@@ -39,13 +41,17 @@ func (o *opener) uncached(ctx context.Context) (cache, error) {
 	return cache{layout: layout, types: o.Types, rows: dynlookup.Uncached(fetch), session: session}, nil
 }
 
+// withoutEquality lists the types that have no = in SQL. They are compared as they are printed.
+var withoutEquality = []string{"json", "jsonpath", "xml", "point", "polygon"}
+
 // comparison returns SQL that is true wherever a cache would find the condition
-// true. Where it can, it leaves the column bare for an index.
-func comparison(column row.Column, op dynlookup.Operator, value row.Value, param string) string {
-	left, as := pg.Quote(column.Name), dynlookup.ComparedAs(column.Type).String()
-	switch column.Type.Kind {
-	case row.KindText:
-		if column.Type.Padded {
+// true, and the value of its parameter. Where it can, it leaves the column bare for an index.
+func comparison(column row.Column, op dynlookup.Operator, value row.Value, param int) (string, row.Value) {
+	t, left := column.Type, pg.Quote(column.Name)
+	as := dynlookup.ComparedAs(t).String()
+	switch {
+	case t.Kind == row.KindText:
+		if t.Padded {
 			as = "bpchar"
 		} else {
 			left += "::text"
@@ -54,14 +60,23 @@ func comparison(column row.Column, op dynlookup.Operator, value row.Value, param
 		if op != dynlookup.Equal {
 			left += ` collate "C"`
 		}
-	case row.KindOther:
+	case slices.Contains(withoutEquality, strings.TrimSuffix(as, "[]")):
 		left, as = `concat(`+left+`) collate "C"`, "text"
-	case row.KindFloat:
-		left += "::text::numeric"
-	case row.KindInteger:
+	case as == "money":
+		// The role's lc_monetary might not read the dollars that the value is spelt in.
+		left, as = left+"::numeric", "numeric"
+		value = row.Text(strings.NewReplacer("$", "", ",", "").Replace(string(value)))
+	case t.Kind == row.KindOther:
+		left += "::" + as // an array of enums is described as one of text
+	case t.Kind == row.KindFloat:
+		// Rounding keeps the order of numbers, but it may make them equal.
+		number, _ := strconv.ParseFloat(string(value), t.Size)
+		value, as = strconv.AppendFloat(nil, number, 'g', -1, t.Size), t.Name
+		return fmt.Sprintf("(%s %s $%d::%s or %[1]s = $%[3]d::%[4]s)", left, op, param, as), value
+	case t.Kind == row.KindInteger:
 		if _, err := strconv.ParseInt(string(value), 10, 64); err == nil {
 			as = "bigint"
 		}
 	}
-	return fmt.Sprintf("%s %s %s::%s", left, op, param, as)
+	return fmt.Sprintf("%s %s $%d::%s", left, op, param, as), value
 }

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"net/netip"
 	"regexp"
 	"slices"
 	"strings"
@@ -173,4 +174,48 @@ func (t *Type) appendJSON(dst, text []byte, _ *Format) ([]byte, error) {
 		return dst, errors.New("an object has one name twice, and jsonb would drop a value; give the column the type json")
 	}
 	return append(dst, text...), nil
+}
+
+// Unbounded returns a type of KindOther without its length, precision or fields.
+func (t Type) Unbounded() Type {
+	name, isArray := strings.CutSuffix(typeModifier.ReplaceAllString(t.Name, ""), "[]")
+	switch {
+	case strings.HasPrefix(name, "interval "):
+		name = "interval"
+	case name == "bit":
+		name = "bit varying"
+	case name == "character":
+		name = "bpchar"
+	}
+	t.Name = name
+	if isArray {
+		t.Name += "[]"
+	}
+	return t
+}
+
+// IsTimeOfDay reports whether the type is a time without a zone. As PostgreSQL prints them, these sort as text.
+func (t *Type) IsTimeOfDay() bool {
+	return t.Kind == KindOther && t.family().name == "time without time zone"
+}
+
+var printedBytes = regexp.MustCompile(`^\\x([0-9a-f]{2})*$`)
+
+// IsPrinted reports that a value which Parse returned is known to be spelt as PostgreSQL would print it.
+func (t *Type) IsPrinted(v Value) bool {
+	if t.Kind != KindOther {
+		return true
+	}
+	switch t.family().name {
+	case "citext", "name", "time without time zone", "time with time zone":
+		return true
+	case "interval":
+		return len(v) < len("100000000 years") && printedInterval.Match(v) && intervalKey(v).Equal(v)
+	case "bytea":
+		return printedBytes.Match(v)
+	case "inet":
+		address, err := netip.ParseAddr(string(v))
+		return err == nil && address.Is4()
+	}
+	return false
 }

@@ -1,32 +1,20 @@
 package source
 
-import (
-	"fmt"
-	"strings"
+import "strings"
 
-	"github.com/dimload/dimload/scd/row"
-)
-
-// Order is one term of an ordering.
+// Order is one term of order_by.
 type Order struct {
-	// Column is a position among the source's columns.
-	Column     int
+	Column     string
 	Descending bool
 }
 
-// ParseOrder reads the terms of order_by: columns, each perhaps followed by
-// "asc" or "desc".
-func ParseOrder(columns []row.Column, terms []string) ([]Order, error) {
-	orders := make([]Order, len(terms))
-	for i, name := range terms {
-		if space := strings.LastIndexByte(name, ' '); space > 0 && row.Index(columns, name) < 0 {
-			if word := strings.ToLower(name[space:]); word == " asc" || word == " desc" {
-				name, orders[i].Descending = strings.TrimSpace(name[:space]), word == " desc"
-			}
-		}
-		if orders[i].Column = row.Index(columns, name); orders[i].Column < 0 {
-			return nil, fmt.Errorf("order_by names the column %q, which the source lacks", name)
-		}
+// ParseOrder reads a term of order_by: a column, perhaps followed by "asc" or "desc".
+func ParseOrder(term string) Order {
+	space := strings.LastIndexByte(term, ' ')
+	column := strings.TrimSpace(term[:max(space, 0)])
+	direction := strings.ToLower(term[space+1:])
+	if column == "" || direction != "asc" && direction != "desc" {
+		return Order{Column: term}
 	}
-	return orders, nil
+	return Order{Column: column, Descending: direction == "desc"}
 }

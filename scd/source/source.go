@@ -29,6 +29,11 @@ type Request struct {
 	// Key has, for each column that must be there, the names that it may go by.
 	// A file's header is the first row that has them all.
 	Key [][]string
+	// Times names the columns that say when a row holds, and Deletes says which rows
+	// are deletes. A source that computes columns or drops rows must keep each delete,
+	// with its key and its times.
+	Times   []string
+	Deletes Deletes
 	// Skip reports that a column's values are not wanted. The source still
 	// lists the column, and may give NULL for it. Nil skips nothing.
 	Skip func(column string) bool
@@ -42,7 +47,7 @@ type Request struct {
 // not where another differs only in case or punctuation, since Skip cannot tell them apart.
 func (r Request) Skips(columns []row.Column, name string) bool {
 	return r.Skip != nil && r.Skip(name) && !slices.ContainsFunc(columns, func(c row.Column) bool {
-		return c.Name != name && row.Name(c.Name) == row.Name(name)
+		return c.Name != name && row.SameName(c.Name, name)
 	})
 }
 
@@ -69,11 +74,18 @@ type Reader interface {
 // wraps io.EOF, as that of a lost connection may, is a failure.
 func Ended(err error) bool { return err == io.EOF } //nolint:errorlint // see above
 
-// Tier is a Reader whose order may leave rows of one key undecided.
-type Tier interface {
-	// Tied reports that nothing orders the row that Next last returned after the
-	// one before it, which has the same key.
-	Tied() bool
+// Ranker is a Reader of a live source whose order may leave rows tied.
+type Ranker interface {
+	// Rank returns the place in that order of what Next last returned. Tied rows have the same.
+	Rank() int64
+}
+
+// RankOf returns the rank of what an ordered reader's Next last returned. Unless it is a Ranker, that is its line.
+func RankOf(r Reader) int64 {
+	if ranker, ok := r.(Ranker); ok {
+		return ranker.Rank()
+	}
+	return r.Line()
 }
 
 // Info describes an open source.

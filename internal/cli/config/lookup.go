@@ -97,7 +97,8 @@ func (c *Config) Lookup(name string) (lookup.Lookup, error) {
 	dynamic := settings.Dynamic
 	l := lookup.Lookup{
 		Name: name, Cache: settings.Cache, Concurrent: settings.Concurrent,
-		CacheName: settings.CacheName, Trust: settings.TrustCache, Recache: c.recache, UpdateWhen: dynamic.UpdateWhen,
+		CacheName: settings.CacheName, Trust: settings.TrustCache, UpdateWhen: dynamic.UpdateWhen,
+		Recache: c.recache && settings.Cache == lookup.CachePersistent,
 		Changes: dynlookup.Changes{
 			Mode: dynamicModes[dynamic.Mode], OutputOld: dynamic.Output == "old", Associate: dynamic.Associate,
 			Sequence: dynamic.Sequence, IgnoreNulls: dynamic.IgnoreNulls, IgnoreInComparison: dynamic.IgnoreInComparison,

@@ -51,6 +51,9 @@ type Source struct {
 	Filter string `yaml:"filter"`
 	// The columns that order the rows of one key.
 	OrderBy []string `yaml:"order_by"`
+	// Reads only the rows that PostgreSQL's row-level security shows to the role.
+	// By default a policy that applies is an error.
+	RowSecurity bool `yaml:"row_security"`
 	// A time or number column that grows whenever a row changes. Loads then read only the newer rows.
 	Watermark string `yaml:"watermark"`
 	// How far behind the watermark a read starts. The default is 1h for a time and 10000 for a number.
@@ -62,7 +65,7 @@ var (
 		"format", "encoding", "date_format", "decimal", "sheet", "exact",
 		"nulls", "separator", "quote", "escape", "header", "footer",
 	}
-	databaseSettings = []string{"url", "filter", "order_by", "watermark", "look_back"}
+	databaseSettings = []string{"url", "filter", "order_by", "row_security", "watermark", "look_back"}
 )
 
 // source checks a source's settings and builds it.
@@ -76,6 +79,8 @@ func (c *Config) source(s Source) (source.Source, error) {
 	switch {
 	case s.File != "":
 		return s.openable(c.resolve(s.File))
+	case mysql.IsURL(s.URL) && s.RowSecurity:
+		return nil, s.at("row_security").errorf("it applies only to PostgreSQL; remove it")
 	case mysql.IsURL(s.URL):
 		src := mysql.Source{URL: s.URL, Table: s.Table, Query: s.Query, Filter: s.Filter, OrderBy: s.OrderBy}
 		return s.validated(src)
@@ -84,7 +89,9 @@ func (c *Config) source(s Source) (source.Source, error) {
 			return nil, s.at("url").errorf("%w", err)
 		}
 	}
-	return postgres.Source{URL: s.URL, Table: s.Table, Query: s.Query, Filter: s.Filter, OrderBy: s.OrderBy}, nil
+	return postgres.Source{
+		URL: s.URL, Table: s.Table, Query: s.Query, Filter: s.Filter, OrderBy: s.OrderBy, RowSecurity: s.RowSecurity,
+	}, nil
 }
 
 func (s Source) check() error {

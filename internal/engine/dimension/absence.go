@@ -35,10 +35,9 @@ func (r *router) endSnapshot() error {
 
 	snapshot.keys += int64(seen.GetCardinality())
 	r.seenIn, r.sparedIn = append(r.seenIn, seen), append(r.sparedIn, r.spared.bitmap())
-	for _, set := range []*slotSet{&r.seen, &r.kept, &r.spared, &r.chosen} {
+	for _, set := range []*slotSet{&r.seen, &r.kept, &r.spared, &r.chosen, &r.inRank} {
 		set.clear()
 	}
-	r.ties.Reset()
 	clear(r.exactTimes)
 	return nil
 }

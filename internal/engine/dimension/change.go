@@ -14,23 +14,15 @@ type change struct {
 	slot, snapshot int
 	// dropped marks a stand-in for a row that repeated the key's last one. It has no values.
 	dropped bool
-	// tied means that nothing orders this row after the key's row before it.
-	tied bool
-	row  intake.Row
+	row     intake.Row
 }
 
-const (
-	droppedFlag = 1 << iota
-	tiedFlag
-)
+const droppedFlag = 1
 
 func (c *change) encode(dst []byte) []byte {
 	var flags byte
 	if c.dropped {
 		flags |= droppedFlag
-	}
-	if c.tied {
-		flags |= tiedFlag
 	}
 	dst = binary.LittleEndian.AppendUint32(dst, uint32(c.slot))
 	dst = binary.LittleEndian.AppendUint32(dst, uint32(c.snapshot))
@@ -39,7 +31,7 @@ func (c *change) encode(dst []byte) []byte {
 
 func (c *change) decode(record []byte) {
 	c.slot, c.snapshot = slotOf(record), int(binary.LittleEndian.Uint32(record[4:]))
-	c.dropped, c.tied = record[8]&droppedFlag != 0, record[8]&tiedFlag != 0
+	c.dropped = record[8]&droppedFlag != 0
 	c.row.Decode(record[9:])
 }
 

@@ -78,7 +78,7 @@ func (p *planner) order(key row.Row, changes []change) ([]change, error) {
 	}
 	for i := 1; i < len(changes); i++ {
 		earlier, later := &changes[i-1].row, &changes[i].row
-		if !changes[i].tied || earlier.Part != later.Part || earlier.At != later.At {
+		if earlier.At != later.At {
 			continue
 		}
 		if err := p.input.CheckTie(earlier, later); err != nil {

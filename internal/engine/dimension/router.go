@@ -11,7 +11,6 @@ import (
 	"github.com/dimload/dimload/dynlookup"
 	"github.com/dimload/dimload/internal/engine/history"
 	"github.com/dimload/dimload/internal/engine/intake"
-	"github.com/dimload/dimload/internal/engine/run"
 	"github.com/dimload/dimload/internal/engine/schema"
 	"github.com/dimload/dimload/scd/row"
 	"github.com/dimload/dimload/scd/scdtype"
@@ -22,7 +21,7 @@ import (
 type router struct {
 	cache      *cache
 	queue      *queue
-	ties       *run.Ties
+	parts      []*intake.Part
 	layout     *schema.Layout
 	duplicates scdtype.Duplicates
 	trace      func(scdtype.Traced)
@@ -40,6 +39,10 @@ type router struct {
 	// kept, and has rejected a row of those in spared. Of the rows of a key in
 	// chosen, the setting duplicates keeps only one.
 	seen, kept, spared, chosen slotSet
+	// inRank has the keys of the latest rows, which have this part and rank.
+	inRank slotSet
+	part   int
+	rank   uint32
 	// exactTimes has the effective_at of a key's first row where the table's bounds
 	// cut it, since it orders that row among the key's others.
 	exactTimes map[int]row.Time
@@ -55,7 +58,7 @@ type router struct {
 func (m *mapping) newRouter(cache *cache, queue *queue) *router {
 	l := m.input.Layout
 	return &router{
-		cache: cache, queue: queue, ties: m.input.NewTies(), layout: l,
+		cache: cache, queue: queue, parts: m.input.Parts, layout: l,
 		duplicates: cmp.Or(m.dimension.Duplicates, scdtype.DuplicatesHistory), trace: m.options.Trace,
 		lastSnapshot: m.run.Table.Ledger.LastSnapshot, unique: m.input.Unique(),
 		storesUncompared: l.Rules.Has(history.Ignored) || l.Rules.Has(history.Fixed) || len(l.Nullable) > 0,
@@ -87,15 +90,22 @@ func (r *router) route(ctx context.Context, in *intake.Row) error {
 // arrival is how a row stands to the current snapshot's earlier rows of its key.
 type arrival struct {
 	slot int
-	// repeat means that there were such rows, and tied that nothing orders this one after them.
-	repeat, tied bool
+	// repeat means that there were such rows, and firstOfRank that none of them ties with this one, though later rows may.
+	repeat, firstOfRank bool
 }
 
 func (r *router) arrive(in *intake.Row, slot int) arrival {
 	if r.unique {
 		return arrival{slot: slot, repeat: !r.seen.add(slot)}
 	}
-	a := arrival{slot: slot, repeat: !r.seen.add(slot), tied: r.ties.Tied(in, slot)}
+	a := arrival{slot: slot, repeat: !r.seen.add(slot)}
+	if r.parts[in.Part].CanTie() {
+		if in.Part != r.part || in.Rank != r.rank {
+			r.inRank.clear()
+			r.part, r.rank = in.Part, in.Rank
+		}
+		a.firstOfRank = r.inRank.add(slot)
+	}
 	switch {
 	case a.repeat && r.duplicates != scdtype.DuplicatesHistory:
 		r.chosen.add(slot)
@@ -113,7 +123,7 @@ func (r *router) insert(ctx context.Context, in *intake.Row, a arrival) error {
 // closeAndInsert keeps a row with the lookup's old values, by whose surrogate key the active version is closed.
 func (r *router) closeAndInsert(ctx context.Context, in *intake.Row, a arrival, answer answer) error {
 	if a.repeat && !r.kept.has(a.slot) {
-		if err := r.recoverDropped(ctx, in, answer); err != nil {
+		if err := r.recoverDropped(ctx, in, a, answer); err != nil {
 			return err
 		}
 	}
@@ -124,7 +134,7 @@ func (r *router) closeAndInsert(ctx context.Context, in *intake.Row, a arrival, 
 func (r *router) drop(ctx context.Context, in *intake.Row, a arrival, answer answer) error {
 	snapshot := r.snapshots[r.current]
 	switch {
-	case a.repeat && r.duplicates != scdtype.DuplicatesError && !r.storesUncompared:
+	case a.repeat && !a.firstOfRank && r.duplicates != scdtype.DuplicatesError && !r.storesUncompared:
 		return nil // it repeats the key's row before it
 	case !a.repeat && r.pending.Test(uint(a.slot)):
 		return nil // it repeats an earlier snapshot's row, which the rules will see again
@@ -148,12 +158,15 @@ func (r *router) holdsAt(v storedVersion, at row.Time) bool {
 
 // recoverDropped keeps a stand-in for a key's first row. That was dropped as
 // unchanged, but matters now that another row of the key follows it.
-func (r *router) recoverDropped(ctx context.Context, in *intake.Row, answer answer) error {
+func (r *router) recoverDropped(ctx context.Context, in *intake.Row, a arrival, answer answer) error {
 	if !r.pending.Test(uint(answer.Slot)) {
 		r.snapshots[r.current].unmark(answer.stored)
 	}
 	first := change{slot: answer.Slot, snapshot: r.current, dropped: true, row: r.cache.oldRow(answer)}
-	first.row.Part = in.Part
+	first.row.Part, first.row.Rank = in.Part, in.Rank
+	if a.firstOfRank {
+		first.row.Rank-- // any other rank says that the two do not tie
+	}
 	if exact, wasCut := r.exactTimes[answer.Slot]; wasCut {
 		first.row.At = exact
 	}
@@ -163,7 +176,7 @@ func (r *router) recoverDropped(ctx context.Context, in *intake.Row, answer answ
 func (r *router) keep(ctx context.Context, in *intake.Row, a arrival, stored storedVersion) error {
 	r.kept.add(a.slot)
 	r.pending.Set(uint(a.slot))
-	return r.queue.add(ctx, &change{slot: a.slot, snapshot: r.current, tied: a.tied, row: *in}, stored, a.repeat)
+	return r.queue.add(ctx, &change{slot: a.slot, snapshot: r.current, row: *in}, stored, a.repeat)
 }
 
 // spare keeps a rejected row's key from being closed as missing.

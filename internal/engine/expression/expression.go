@@ -16,6 +16,7 @@ import (
 	"github.com/expr-lang/expr/file"
 	"github.com/expr-lang/expr/parser"
 
+	"github.com/dimload/dimload/dynlookup"
 	"github.com/dimload/dimload/scd/row"
 )
 
@@ -27,6 +28,8 @@ type Env struct {
 	Lookup func(name string, args []Operand) (Operand, error)
 	// Zone is the zone of times that have none. Nil means UTC.
 	Zone *time.Location
+	// Cast, if set, reads text as the types that only PostgreSQL can.
+	Cast dynlookup.Cast
 }
 
 // Expression is a parsed expression.

@@ -57,7 +57,7 @@ var unknown = Operand{null: true, unknown: true, Eval: Null.Eval}
 func Column(layout dynlookup.Layout, c row.Column, at int) Operand {
 	o := Operand{Type: c.Type, Name: c.Name, Format: layout.FormatOf(c), Eval: func(r row.Row) (row.Value, error) { return r[at], nil }}
 	if !layout.Printed && !o.untyped() {
-		return o.As(c.Type)
+		return o.As(c.Type).printed(layout.Cast)
 	}
 	return o
 }
@@ -134,11 +134,29 @@ func (c *compiler) coerce(o Operand, t row.Type) (Operand, error) {
 	case o.Format == nil:
 		o.Format = &row.Format{Decimal: ".", Zone: c.Zone}
 	}
+	converted := o.As(t).printed(c.Cast)
 	if o.quoted {
-		v, err := o.As(t).Eval(nil)
+		v, err := converted.Eval(nil)
 		return constant(t, v), err
 	}
-	return o.As(t), nil
+	return converted, nil
+}
+
+// printed returns an operand that As has made, with the values of types that only
+// PostgreSQL can read spelt as it prints them, so that they can be compared.
+func (o Operand) printed(cast dynlookup.Cast) Operand {
+	if cast == nil || o.Type.Kind != row.KindOther {
+		return o
+	}
+	result := o
+	result.Eval = func(r row.Row) (row.Value, error) {
+		v, err := o.Eval(r)
+		if v == nil || err != nil || o.Type.IsPrinted(v) {
+			return v, err
+		}
+		return cast(o.Type, v)
+	}
+	return result
 }
 
 // unify gives operands the one type that holds them all. It stays zero if none has a type.
@@ -160,12 +178,12 @@ func (c *compiler) unify(operands []Operand) (t row.Type, err error) {
 		}
 	}
 	// An untyped value must not be held to another's size.
-	switch some := hasUntyped(operands); {
+	switch {
 	case t.Name == "":
 		return t, nil
 	case t.Kind == row.KindText:
 		t = text
-	case some && isNumber(t):
+	case hasUntyped(operands) && isNumber(t):
 		t = number
 	}
 	for i := range operands {
@@ -191,7 +209,8 @@ func strict(t row.Type, operands []Operand, apply func(dst []byte, values row.Ro
 	values, buffer := make(row.Row, len(operands)), []byte{}
 	return Operand{Type: t, Eval: func(r row.Row) (v row.Value, err error) {
 		for i := range operands {
-			if values[i], err = operands[i].Eval(r); values[i] == nil || err != nil {
+			values[i], err = operands[i].Eval(r)
+			if values[i] == nil || err != nil {
 				return nil, err
 			}
 		}

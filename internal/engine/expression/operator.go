@@ -78,7 +78,7 @@ func (c *compiler) equal(pair []Operand, want bool) (Operand, error) {
 			return nil, err
 		}
 		b, err := pair[1].Eval(r)
-		return truth(t.Canonical(a).Equal(t.Canonical(b)) == want), err
+		return truth(t.Equal(a, b) == want), err
 	}}, err
 }
 
@@ -119,7 +119,8 @@ func (c *compiler) in(value, list ast.Node) (Operand, error) {
 		v, err := operands[0].Eval(r)
 		for i := 1; i < len(operands) && err == nil; i++ {
 			var item row.Value
-			if item, err = operands[i].Eval(r); t.Canonical(item).Equal(t.Canonical(v)) {
+			item, err = operands[i].Eval(r)
+			if t.Equal(item, v) {
 				return yes, err
 			}
 		}
@@ -163,7 +164,8 @@ func (c *compiler) conditional(n *ast.ConditionalNode) (Operand, error) {
 	}
 	t, err := c.unify(operands[1:])
 	return choice(t, operands[1:], func(r row.Row) (row.Value, error) {
-		switch ok, err := holds(r); {
+		ok, err := holds(r)
+		switch {
 		case err != nil:
 			return nil, err
 		case ok:

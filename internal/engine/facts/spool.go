@@ -117,7 +117,7 @@ func (s *spool) findReplacedIn(shard, count int) error {
 
 // checkOrder refuses two rows of a key that differ, if nothing says which is the later.
 func (s *spool) checkOrder(earlier, later spill.Place) error {
-	if !s.input.Live() {
+	if !s.input.CanTie() {
 		return nil
 	}
 	var rows [2]intake.Row
@@ -127,9 +127,6 @@ func (s *spool) checkOrder(earlier, later spill.Place) error {
 			return err
 		}
 		rows[i].Decode(make(row.Row, len(s.table.pointers)).Unpack(record))
-	}
-	if rows[0].Part != rows[1].Part || s.input.Parts[rows[1].Part].Ordered && !rows[1].Tied {
-		return nil
 	}
 	return s.input.CheckTie(&rows[0], &rows[1])
 }

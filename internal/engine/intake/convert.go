@@ -12,86 +12,100 @@ import (
 	"github.com/dimload/dimload/checksum"
 	"github.com/dimload/dimload/internal/engine/history"
 	"github.com/dimload/dimload/internal/engine/schema"
-	"github.com/dimload/dimload/internal/postgres/ledger"
+	"github.com/dimload/dimload/internal/postgres/pg"
 	"github.com/dimload/dimload/scd/row"
-	"github.com/dimload/dimload/scd/source"
 )
 
 // converter types and checksums rows. There is one to a core.
 type converter struct {
 	*Spec
-	caster      *caster
+	caster      *pg.Caster
 	last        row.Time
 	parsed      row.Format // of a value that its type has read already
 	hasher      checksum.Hasher
 	raw, values row.Row
 	scratch     []byte
 	// casts has the server's reading of the chunk's values, by column and row.
-	casts map[int][]cast
+	casts map[int][]pg.Cast
 }
 
-func newConverter(spec *Spec, caster *caster) *converter {
+func newConverter(spec *Spec, caster *pg.Caster) *converter {
 	return &converter{
-		Spec: spec, caster: caster, last: spec.lastTime(), parsed: row.Format{Zone: spec.Zone}, scratch: make([]byte, 0, 1024),
+		Spec: spec, caster: caster, last: spec.lastTime(), parsed: row.Format{Zone: spec.Zone},
 		raw: make(row.Row, spec.Layout.Sourced+2), values: make(row.Row, spec.Layout.Sourced),
+		scratch: make([]byte, 0, 1024),
 	}
-}
-
-// fault is what is wrong with a row. Its column is a position in a raw row, or -1.
-type fault struct {
-	column int
-	err    error
 }
 
 func (c *converter) convert(ctx context.Context, chunk *Chunk) (err error) {
 	if c.casts, err = c.castChunk(ctx, chunk); err != nil {
 		return err
 	}
-	l, rest := c.Layout, chunk.raw
+	sourced, rest := c.Layout.Sourced, chunk.raw
 	for n := range chunk.Rows {
-		r, packed := &chunk.Rows[n], rest
-		rest = c.raw[:l.Sourced].Unpack(rest)
-		packed, rest = packed[:len(packed)-len(rest)], c.raw[l.Sourced:].Unpack(rest)
-
-		keyed, f := c.typeRow(chunk.recipe, n, r, packed)
-		start := len(chunk.out)
-		if keyed {
-			chunk.out = schema.Shorten(l.AppendKey(chunk.out, c.values), start)
-			r.Key, start = chunk.out[start:], len(chunk.out)
-		}
-		if f.err != nil || chunk.faults != nil && chunk.faults[n] != nil {
-			c.reject(chunk.recipe, r, f, chunk.faults[n])
-			continue
-		}
-		if r.Values = packed; !chunk.recipe.plain || r.Deleted {
-			chunk.out = c.values.Pack(chunk.out)
-			r.Values = chunk.out[start:]
-		}
-		if len(l.Rules.Summed) > 0 {
-			r.Sum = l.Rules.Sum(&c.hasher, c.values, l.Rules.Summed)
-		}
-		if len(l.Overwritten) > 0 {
-			r.OverwriteSum = l.Rules.Sum(&c.hasher, c.values, l.Overwritten)
-		}
-		if i := l.Watermark; i >= 0 && c.values[i] != nil && (chunk.High == nil || l.Table.Values[i].Type.Compare(c.values[i], chunk.High) > 0) {
-			chunk.High = append(chunk.High[:0:cap(chunk.High)], c.values[i]...)
-		}
+		extras := c.raw[:sourced].Unpack(rest)
+		packed := rest[:len(rest)-len(extras)]
+		rest = c.raw[sourced:].Unpack(extras)
+		c.convertRow(chunk, n, packed)
 	}
 	return nil
 }
+
+// convertRow completes a chunk's row from c.raw, whose sourced columns are also in packed.
+func (c *converter) convertRow(chunk *Chunk, n int, packed []byte) {
+	l, r := c.Layout, &chunk.Rows[n]
+	keyed, f := c.typeRow(chunk.recipe, n, r, packed)
+	if keyed {
+		start := len(chunk.out)
+		chunk.out = schema.Shorten(l.AppendKey(chunk.out, c.values), start)
+		r.Key = chunk.out[start:]
+	}
+	found := chunk.faults[n]
+	if f.err != nil || found != nil && !c.overlooks(r, found) {
+		r.Bad = c.reject(chunk.recipe, r, f, found)
+		return
+	}
+
+	r.Values = packed
+	if !chunk.recipe.plain || r.Deleted {
+		start := len(chunk.out)
+		chunk.out = c.values.Pack(chunk.out)
+		r.Values = chunk.out[start:]
+	}
+	if len(l.Rules.Summed) > 0 {
+		r.Sum = l.Rules.Sum(&c.hasher, c.values, l.Rules.Summed)
+	}
+	if len(l.Overwritten) > 0 {
+		r.OverwriteSum = l.Rules.Sum(&c.hasher, c.values, l.Overwritten)
+	}
+	if l.Watermark >= 0 {
+		chunk.noteWatermark(&l.Table.Values[l.Watermark].Type, c.values[l.Watermark])
+	}
+}
+
+func (c *Chunk) noteWatermark(t *row.Type, v row.Value) {
+	if v != nil && (c.High == nil || t.Compare(v, c.High) > 0) {
+		c.High = append(c.High[:0], v...)
+	}
+}
+
+var errNull = errors.New("the table does not take NULL there")
 
 // typeRow fills c.values from c.raw, and reports whether it got as far as the key.
 func (c *converter) typeRow(recipe *recipe, n int, r *Row, packed []byte) (keyed bool, f fault) {
 	l := c.Layout
 	c.scratch, r.SnapshotAt = c.scratch[:0], history.Never
 	if c.SnapshotColumn != "" {
-		if r.SnapshotAt, f = c.timeOf(l.Sourced+1, c.raw[l.Sourced+1], recipe.fields[l.Sourced+1].format); f.err != nil {
+		at := l.Sourced + 1
+		r.SnapshotAt, f = c.timeOf(at, c.raw[at], recipe.fields[at].format)
+		if f.err != nil {
 			return false, f
 		}
 	}
-	r.Deleted = recipe.marks != nil && recipe.marks(c.raw[l.Sourced])
+	r.Deleted = recipe.isDelete != nil && recipe.isDelete(c.raw[l.Sourced])
+	copy(c.values, c.raw)
 	work := recipe.work
-	if copy(c.values, c.raw); r.Deleted {
+	if r.Deleted {
 		work = recipe.all
 	} else if len(recipe.typed) < len(work) && c.allText(packed) {
 		work = recipe.typed
@@ -102,22 +116,21 @@ func (c *converter) typeRow(recipe *recipe, n int, r *Row, packed []byte) (keyed
 		}
 		keyed = i >= l.Table.Keys
 		v, field := c.raw[i], &recipe.fields[i]
+		var err error
 		switch {
 		case r.Deleted && i >= l.Table.Keys && i != l.EffectiveAt && i != l.Watermark:
 			v = nil // a delete's other cells mean nothing
 		case v == nil && field.notNull:
-			return keyed, fault{i, errors.New("the table does not take NULL there")}
-		case v == nil || !field.parse:
-		case field.cast && c.casts[i][n].err != nil:
-			return keyed, fault{i, c.casts[i][n].err}
-		case field.cast && field.into.Kind == row.KindOther:
-			v = c.casts[i][n].value
-		default:
-			parsed, err := l.Table.Values[i].Type.Parse(c.scratch, v, field.format)
-			if err != nil {
-				return keyed, fault{i, err}
-			}
-			v, c.scratch = parsed[len(c.scratch):], parsed
+			err = errNull
+		case field.cast:
+			v, err = c.casts[i][n].Value, c.casts[i][n].Fault
+		case v != nil && field.parse:
+			start := len(c.scratch)
+			c.scratch, err = l.Table.Values[i].Type.Parse(c.scratch, v, field.format)
+			v = c.scratch[start:]
+		}
+		if err != nil {
+			return keyed, fault{i, err}
 		}
 		c.values[i] = v
 	}
@@ -166,44 +179,4 @@ func (c *converter) timeOf(column int, v row.Value, format *row.Format) (row.Tim
 		return history.Never, fault{column, err}
 	}
 	return t, fault{}
-}
-
-// reject describes a bad row. The source's own fault, if it found one, comes first.
-func (c *converter) reject(recipe *recipe, r *Row, f fault, found *source.BadRow) {
-	l := c.Layout
-	bad := &Bad{Reject: ledger.Reject{Source: recipe.Name, Line: r.Line}}
-	switch {
-	case found != nil:
-		bad.Column, bad.Reason = found.Column, found.Reason
-		bad.Doubtful = found.Shifted && !recipe.leading || slices.ContainsFunc(c.raw[:l.Table.Keys], func(v row.Value) bool { return v == nil })
-	case f.column < 0:
-		bad.Reason = f.err.Error()
-	default:
-		if bad.Column = c.SnapshotColumn; f.column < l.Sourced {
-			bad.Column = l.Table.Values[f.column].Name
-		}
-		if bad.Reason = f.err.Error(); c.raw[f.column] != nil {
-			bad.Reason = fmt.Sprintf("%.200q: %s", c.raw[f.column], f.err)
-		}
-	}
-	bad.Fatal = errors.Is(f.err, row.ErrMixedSeparators)
-	// In a shifted row, any cell may hold an excluded value.
-	hidden := c.Hides && found != nil && found.Shifted
-	if r.Key != nil && !bad.Doubtful && !hidden {
-		bad.Key = l.AppendKey(nil, c.values)
-	}
-	if !hidden {
-		bad.Cells = map[string]*string{}
-		for i, v := range c.raw[:l.Sourced] {
-			bad.Cells[l.Table.Values[i].Name] = v.Pointer()
-		}
-	}
-	place := recipe.Place(r.Line)
-	if bad.Key != nil && recipe.Live {
-		place += " (" + l.DescribeKey(c.values) + ")"
-	}
-	if bad.Column != "" {
-		place += ", column " + bad.Column
-	}
-	bad.Err, r.Bad = fmt.Errorf("%s: %s", place, bad.Reason), bad
 }

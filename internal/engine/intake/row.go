@@ -19,8 +19,9 @@ type Row struct {
 	At, SnapshotAt row.Time
 	// Sum covers the tracked values, and OverwriteSum the Type 1 values.
 	Sum, OverwriteSum checksum.Sum
-	// Tied means that the source's order does not set it after its key's last row.
-	Deleted, Tied bool
+	// Rank is its place in its source's order. Where that leaves rows tied, they have the same.
+	Rank    uint32
+	Deleted bool
 	// Key is the natural key, shortened. Values has the sourced columns, packed.
 	Key, Values []byte
 	// Bad is set for a bad row, which has only Part, Line, and as much of SnapshotAt
@@ -41,32 +42,53 @@ type Bad struct {
 	Fatal bool
 }
 
-const fixedSize = 4 + 3*8 + 2*len(checksum.Sum{}) + 2
+// The offsets of a record's fields. The key and the values follow them.
+const (
+	partAt         = 0
+	rankAt         = partAt + 4
+	lineAt         = rankAt + 4
+	effectiveAt    = lineAt + 8
+	snapshotAt     = effectiveAt + 8
+	sumAt          = snapshotAt + 8
+	overwriteSumAt = sumAt + len(checksum.Sum{})
+	deletedAt      = overwriteSumAt + len(checksum.Sum{})
+	keySizeAt      = deletedAt + 1
+	keyAt          = keySizeAt + 1
+)
 
 // Encode appends a row as a record. One with no Values stands for a bad row.
 func (r *Row) Encode(dst []byte) []byte {
 	order := binary.LittleEndian
-	dst = order.AppendUint64(order.AppendUint32(dst, uint32(r.Part)), uint64(r.Line))
-	dst = order.AppendUint64(order.AppendUint64(dst, uint64(r.At)), uint64(r.SnapshotAt))
-	dst = append(append(dst, r.Sum[:]...), r.OverwriteSum[:]...)
-	flags := byte(0)
+	dst = order.AppendUint32(dst, uint32(r.Part))
+	dst = order.AppendUint32(dst, r.Rank)
+	dst = order.AppendUint64(dst, uint64(r.Line))
+	dst = order.AppendUint64(dst, uint64(r.At))
+	dst = order.AppendUint64(dst, uint64(r.SnapshotAt))
+	dst = append(dst, r.Sum[:]...)
+	dst = append(dst, r.OverwriteSum[:]...)
+	deleted := byte(0)
 	if r.Deleted {
-		flags |= 1
+		deleted = 1
 	}
-	if r.Tied {
-		flags |= 2
-	}
-	return append(append(append(dst, flags, byte(len(r.Key))), r.Key...), r.Values...)
+	dst = append(dst, deleted, byte(len(r.Key)))
+	dst = append(dst, r.Key...)
+	return append(dst, r.Values...)
 }
 
 // Decode points r into a record.
 func (r *Row) Decode(record []byte) {
 	order := binary.LittleEndian
-	keyEnd := fixedSize + int(record[fixedSize-1])
+	valuesAt := keyAt + int(record[keySizeAt])
 	*r = Row{
-		Part: int(order.Uint32(record)), Line: int64(order.Uint64(record[4:])),
-		At: row.Time(order.Uint64(record[12:])), SnapshotAt: row.Time(order.Uint64(record[20:])),
-		Sum: checksum.Sum(record[28:]), OverwriteSum: checksum.Sum(record[44:]),
-		Deleted: record[fixedSize-2]&1 != 0, Tied: record[fixedSize-2]&2 != 0, Key: record[fixedSize:keyEnd], Values: record[keyEnd:],
+		Part:         int(order.Uint32(record[partAt:])),
+		Rank:         order.Uint32(record[rankAt:]),
+		Line:         int64(order.Uint64(record[lineAt:])),
+		At:           row.Time(order.Uint64(record[effectiveAt:])),
+		SnapshotAt:   row.Time(order.Uint64(record[snapshotAt:])),
+		Sum:          checksum.Sum(record[sumAt:]),
+		OverwriteSum: checksum.Sum(record[overwriteSumAt:]),
+		Deleted:      record[deletedAt] != 0,
+		Key:          record[keyAt:valuesAt],
+		Values:       record[valuesAt:],
 	}
 }

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/dimload/dimload/internal/engine/panics"
+	"github.com/dimload/dimload/internal/postgres/pg"
 	"github.com/dimload/dimload/scd/row"
 	"github.com/dimload/dimload/scd/source"
 )
@@ -45,7 +46,7 @@ type Stream struct {
 	last         *Chunk
 	readerDone   chan struct{}
 	workers      sync.WaitGroup
-	caster       caster
+	caster       *pg.Caster
 	readerFailed error
 }
 
@@ -62,11 +63,11 @@ func Read(ctx context.Context, spec *Spec, parts []*Part) (*Stream, error) {
 	ctx, cancel := context.WithCancel(ctx)
 	s := &Stream{
 		cancel: cancel, ordered: make(chan *Chunk, readAhead), free: make(chan *Chunk, 2*readAhead),
-		readerDone: make(chan struct{}), caster: caster{target: spec.Target},
+		readerDone: make(chan struct{}), caster: pg.NewCaster(spec.Target),
 	}
 	work := make(chan *Chunk, readAhead)
 	for range min(runtime.GOMAXPROCS(0), maxWorkers) {
-		c := newConverter(spec, &s.caster)
+		c := newConverter(spec, s.caster)
 		s.workers.Go(func() {
 			for {
 				select {
@@ -142,20 +143,22 @@ func (s *Stream) newChunk(r *recipe) *Chunk {
 // fill copies the wanted cells of the next rows, and leaves all other work to the converters.
 func (c *Chunk) fill() (ended bool, err error) {
 	r := c.recipe
-	tier, _ := r.Reader.(source.Tier)
+	ranked := r.Ordered && r.CanTie()
 	for len(c.Rows) < chunkRows && len(c.raw) < chunkBytes {
 		values, err := r.Reader.Next()
 		if err != nil {
 			bad, isBad := errors.AsType[*source.BadRow](err)
 			if source.Ended(err) {
 				return true, nil
-			} else if !isBad {
+			}
+			if !isBad {
 				return true, err
 			}
 			if c.faults == nil {
 				c.faults = map[int]*source.BadRow{}
 			}
-			values, c.faults[len(c.Rows)] = bad.Row, &source.BadRow{Shifted: bad.Shifted, Column: bad.Column, Reason: bad.Reason}
+			values = bad.Row
+			c.faults[len(c.Rows)] = &source.BadRow{Shifted: bad.Shifted, Column: bad.Column, Reason: bad.Reason}
 		}
 		for _, at := range r.inputs {
 			if at < 0 || at >= len(values) {
@@ -164,7 +167,11 @@ func (c *Chunk) fill() (ended bool, err error) {
 				c.raw = row.AppendValue(c.raw, values[at])
 			}
 		}
-		c.Rows = append(c.Rows, Row{Part: r.index, Line: r.Reader.Line(), Tied: tier != nil && tier.Tied()})
+		next := Row{Part: r.index, Line: r.Reader.Line()}
+		if ranked {
+			next.Rank = uint32(source.RankOf(r.Reader))
+		}
+		c.Rows = append(c.Rows, next)
 	}
 	return false, nil
 }
@@ -220,7 +227,7 @@ func (s *Stream) Peek(ctx context.Context, limit int) ([]*Chunk, error) {
 func (s *Stream) Close() {
 	s.cancel()
 	s.workers.Wait()
-	s.caster.close()
+	s.caster.Close()
 	select {
 	case <-s.readerDone:
 	case <-time.After(2 * time.Second): // a pipe that nobody writes to cannot be interrupted

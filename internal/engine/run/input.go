@@ -27,6 +27,8 @@ type Input struct {
 	db      *pg.Database
 	sources Sources
 	options scdtype.Options
+	// narrowEncoding means that the target's encoding is not UTF8.
+	narrowEncoding bool
 	// stream is nil until Start.
 	stream *intake.Stream
 
@@ -51,6 +53,7 @@ func (r *Run) open(ctx context.Context, sources Sources, o scdtype.Options) (*In
 		return nil, err
 	}
 	in := &Input{db: r.DB, now: r.Now, sources: sources, options: o, highest: make([]row.Value, len(due))}
+	in.narrowEncoding = r.Tx.Conn().PgConn().ParameterStatus("server_encoding") != "UTF8"
 	if err := in.open(ctx, r, due); err != nil {
 		in.close()
 		return nil, err
@@ -100,7 +103,12 @@ func (in *Input) openPart(ctx context.Context, next chosen, marks []ledger.Water
 	settings := in.sources.Settings
 	whole := source.Request{
 		Target: in.db.URL(), Connect: in.db.Connect, LockTimeout: in.options.LockTimeout,
-		Key: settings.KeyNames(), Skip: settings.Skip(),
+		Key: settings.KeyNames(), Skip: settings.Skip(), Deletes: source.Deletes(in.sources.DeletedWhen),
+	}
+	for _, name := range []string{settings.EffectiveAt, settings.Watermark, in.sources.SnapshotColumn} {
+		if name != "" {
+			whole.Times = append(append(whole.Times, name), settings.Column(name).From...)
+		}
 	}
 	part := &intake.Part{Open: func(ctx context.Context) (source.Reader, error) { return next.source.Open(ctx, whole) }}
 

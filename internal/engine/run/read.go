@@ -6,6 +6,7 @@ import (
 	"github.com/dimload/dimload/internal/engine/history"
 	"github.com/dimload/dimload/internal/engine/intake"
 	"github.com/dimload/dimload/scd/scdtype"
+	"github.com/dimload/dimload/scd/source"
 )
 
 // Start begins to read, type and checksum the rows in the background. The layout's types must be final.
@@ -13,7 +14,7 @@ func (in *Input) Start(ctx context.Context) (err error) {
 	s := &in.sources
 	in.stream, err = intake.Read(ctx, &intake.Spec{
 		Layout: in.Layout, Zone: s.Zone, Target: in.db, TimeSetting: s.TimeSetting, Hides: s.Settings.Skip() != nil,
-		Marker: s.DeletedWhen.Column, Equals: s.DeletedWhen.Equals, SnapshotColumn: s.SnapshotColumn,
+		Deletes: source.Deletes(s.DeletedWhen), SnapshotColumn: s.SnapshotColumn, NarrowEncoding: in.narrowEncoding,
 	}, in.Parts)
 	return err
 }

@@ -3,8 +3,6 @@ package run
 import (
 	"slices"
 
-	"github.com/bits-and-blooms/bitset"
-
 	"github.com/dimload/dimload/internal/engine/intake"
 	"github.com/dimload/dimload/scd/row"
 	"github.com/dimload/dimload/scd/scdtype"
@@ -23,7 +21,8 @@ func (in *Input) Unique() bool {
 		if position < 0 {
 			continue
 		}
-		if c := part.Columns[position]; c.Type.Name != "" && c.Type.Widens(l.Table.Values[i].Type) {
+		c := part.Columns[position]
+		if c.Type.Name != "" && c.Type.Widens(l.Table.Values[i].Type) {
 			key = append(key, c.Name)
 		}
 	}
@@ -32,38 +31,16 @@ func (in *Input) Unique() bool {
 	})
 }
 
-// Ties finds the rows that nothing orders after an earlier row of their key.
-type Ties struct {
-	parts []*intake.Part
-	// seen has, for each source that does not order its rows, the keys that it has shown.
-	seen map[int]*bitset.BitSet
-}
+// CanTie reports whether any source may have rows that nothing puts in order.
+func (in *Input) CanTie() bool { return slices.ContainsFunc(in.Parts, (*intake.Part).CanTie) }
 
-// NewTies returns Ties that have seen no row.
-func (in *Input) NewTies() *Ties { return &Ties{parts: in.Parts, seen: map[int]*bitset.BitSet{}} }
-
-// Tied notes a row, whose key has the given number, and reports whether it ties with that key's row before it.
-func (t *Ties) Tied(r *intake.Row, key int) bool {
-	if t.parts[r.Part].Ordered {
-		return r.Tied
-	}
-	seen := t.seen[r.Part]
-	if seen == nil {
-		seen = new(bitset.BitSet)
-		t.seen[r.Part] = seen
-	}
-	tied := seen.Test(uint(key))
-	seen.Set(uint(key))
-	return tied
-}
-
-// Reset forgets the rows seen.
-func (t *Ties) Reset() { clear(t.seen) }
-
-// CheckTie refuses two tied rows of a key that differ, since the order in which
-// they happened to be read would decide what is stored. A row without its values
-// is compared by its checksums.
+// CheckTie refuses two rows of a key that differ though nothing puts them in order,
+// since the order in which they happened to be read would decide what is stored.
+// A row without its values is compared by its checksums.
 func (in *Input) CheckTie(a, b *intake.Row) error {
+	if a.Part != b.Part || a.Rank != b.Rank || !in.Parts[b.Part].CanTie() {
+		return nil
+	}
 	l := in.Layout
 	values, others := make(row.Row, l.Sourced), make(row.Row, l.Sourced)
 	values.Unpack(b.Values)

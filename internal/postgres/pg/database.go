@@ -1,7 +1,9 @@
 package pg
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"time"
 
@@ -40,6 +42,18 @@ func Dialed(dial func(context.Context) (*pgx.Conn, error)) *Database {
 // Through returns the database whose connections connect lends.
 func Through(connect Connector) *Database { return &Database{connect: connect} }
 
+// Reach returns a source's database: the one at its own URL, else the target by its connector or its URL.
+// It is nil if none of them is set.
+func Reach(url, target string, connect Connector) *Database {
+	switch {
+	case url == "" && connect != nil:
+		return Through(connect)
+	case url == "" && target == "":
+		return nil
+	}
+	return At(cmp.Or(url, target))
+}
+
 // URL returns the URL given to At, password included, or "".
 func (d *Database) URL() string { return d.url }
 
@@ -59,6 +73,9 @@ func (d *Database) Admit(ctx context.Context) (leave func(), err error) {
 	}
 }
 
+var errStandby = errors.New("the target is a standby, which cannot be written to; " +
+	"name the primary, or list all hosts with target_session_attrs=primary")
+
 // Begin starts a READ COMMITTED transaction under fixed settings. A stricter
 // level would take its snapshot before it waits for a lock.
 func (d *Database) Begin(ctx context.Context, access pgx.TxAccessMode) (Tx, error) {
@@ -66,7 +83,11 @@ func (d *Database) Begin(ctx context.Context, access pgx.TxAccessMode) (Tx, erro
 	if err != nil {
 		return Tx{}, err
 	}
-	begin := "begin isolation level read committed " + string(access) + "; " + fixedSettings
+	if access == pgx.ReadWrite && conn.PgConn().ParameterStatus("in_hot_standby") == "on" {
+		release()
+		return Tx{}, errStandby
+	}
+	begin := "begin isolation level read committed " + string(access) + fixedSettings(Version(conn))
 	tx, err := conn.BeginTx(ctx, pgx.TxOptions{BeginQuery: begin})
 	if err != nil {
 		release()

@@ -30,11 +30,26 @@ func Explain(err error) error {
 			err = fmt.Errorf("%w: %s", err, more)
 		}
 	}
-	if server.Code == "42501" && !strings.Contains(err.Error(), "GRANT") {
-		return fmt.Errorf("%w; GRANT the privilege to this role, or have the owner run `dimload migrate` if a table must be made or changed", err)
+	if server.Code == "42501" && !HidesRows(err) && !strings.Contains(err.Error(), "GRANT") {
+		return fmt.Errorf("%w; GRANT the privilege to this role, "+
+			"or have the owner run `dimload migrate` if a table must be made or changed", err)
 	}
 	return err
 }
+
+// HidesRows reports the error that a row-level security policy causes while row_security is off.
+func HidesRows(err error) bool {
+	// It shares its code with a missing privilege, and its text may be translated.
+	server, ok := errors.AsType[*pgconn.PgError](err)
+	return ok && server.Routine == "check_enable_rls"
+}
+
+// Transient marks another database's error as one that Retryable accepts.
+type Transient struct{ Err error }
+
+func (e Transient) Error() string { return e.Err.Error() }
+
+func (e Transient) Unwrap() error { return e.Err }
 
 // Retryable reports whether the same work may succeed later with nothing
 // changed: a lost connection, a restart, a deadlock or a lock held too long.
@@ -51,5 +66,7 @@ func Retryable(err error) bool {
 	}
 	_, connecting := errors.AsType[*pgconn.ConnectError](err)
 	_, network := errors.AsType[*net.OpError](err)
-	return connecting || network || errors.Is(err, ErrPoolExhausted) || errors.Is(err, io.ErrUnexpectedEOF) || errors.Is(err, pgconn.ErrConnClosed)
+	_, transient := errors.AsType[Transient](err)
+	lost := errors.Is(err, io.ErrUnexpectedEOF) || errors.Is(err, pgconn.ErrConnClosed)
+	return connecting || network || transient || lost || errors.Is(err, ErrPoolExhausted)
 }

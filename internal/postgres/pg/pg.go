@@ -3,46 +3,14 @@
 package pg
 
 import (
-	"bufio"
 	"context"
-	"errors"
 	"fmt"
-	"io"
-	"strings"
-	"time"
 
 	"github.com/jackc/pgx/v5"
-	"github.com/jackc/pgx/v5/pgproto3"
 )
 
-// ErrURL means that a connection URL cannot be parsed. pgx's own error may
-// quote the password, so it is dropped.
-var ErrURL = errors.New("not a PostgreSQL URL; write postgres://user:password@host:5432/database, with special characters in the password percent-encoded")
-
-const oldestServer = 15
-
-// Config parses url into settings that also work through PgBouncer's
-// transaction mode.
-func Config(url string) (*pgx.ConnConfig, error) {
-	config, err := pgx.ParseConfig(url)
-	// An unescaped "@" or "/" in a password moves its rest into these, which messages show.
-	if err != nil || strings.Contains(config.Database, "@") || !strings.HasPrefix(config.Host, "/") && strings.Contains(config.Host, "@") {
-		return nil, ErrURL
-	}
-	config.DefaultQueryExecMode = pgx.QueryExecModeExec
-	config.RuntimeParams["client_encoding"] = "UTF8"
-	if config.RuntimeParams["application_name"] == "" {
-		config.RuntimeParams["application_name"] = "dimload"
-	}
-	// pgx reads 8 KB at a time, and a bulk read then spends its time in system calls.
-	config.BuildFrontend = func(r io.Reader, w io.Writer) *pgproto3.Frontend {
-		return pgproto3.NewFrontend(bufio.NewReaderSize(r, 128<<10), w)
-	}
-	if config.ConnectTimeout == 0 {
-		config.ConnectTimeout = 10 * time.Second
-	}
-	return config, nil
-}
+// oldestTarget is the first major version that can hold history. Sources may be older.
+const oldestTarget = 15
 
 // Connect opens one connection.
 func Connect(ctx context.Context, url string) (*pgx.Conn, error) {
@@ -51,18 +19,27 @@ func Connect(ctx context.Context, url string) (*pgx.Conn, error) {
 		return nil, err
 	}
 	conn, err := pgx.ConnectConfig(ctx, config)
-	if err != nil {
+	switch {
+	case Code(err) == "28P01":
+		return nil, fmt.Errorf("the password of the role %s is wrong or missing; "+
+			"correct it, with special characters percent-encoded in a URL: %w", config.User, err)
+	case err != nil:
 		return nil, fmt.Errorf("%w; check the URL, and that the server is running and lets this role in", err)
 	}
 	return conn, nil
 }
 
+// Version returns the server's major version: 9 for all of 9.x.
+func Version(conn *pgx.Conn) (major int) {
+	_, _ = fmt.Sscanf(conn.PgConn().ParameterStatus("server_version"), "%d", &major) // it stays 0 if unreadable
+	return major
+}
+
 // CheckVersion refuses a server that is too old to be a target.
 func CheckVersion(tx pgx.Tx) error {
-	version := tx.Conn().PgConn().ParameterStatus("server_version")
-	var major int
-	if _, err := fmt.Sscanf(version, "%d", &major); err != nil || major < oldestServer {
-		return fmt.Errorf("the target runs PostgreSQL %s, and dimload needs %d or later; upgrade the server", version, oldestServer)
+	if Version(tx.Conn()) >= oldestTarget {
+		return nil
 	}
-	return nil
+	return fmt.Errorf("the target runs PostgreSQL %s, and dimload needs %d or later; upgrade the server",
+		tx.Conn().PgConn().ParameterStatus("server_version"), oldestTarget)
 }

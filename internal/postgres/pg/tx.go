@@ -8,16 +8,6 @@ import (
 	"github.com/jackc/pgx/v5/pgconn"
 )
 
-// fixedSettings make a value print the same on every server, and free the locks
-// of a client whose machine has vanished. They are local to the transaction,
-// so a pool's other clients never see them.
-const fixedSettings = `set local timezone = 'UTC'; set local datestyle = 'ISO, YMD'; set local intervalstyle = 'postgres';
-	set local extra_float_digits = 1; set local bytea_output = 'hex'; set local lc_monetary = 'C';
-	set local standard_conforming_strings = on; set local array_nulls = on; set local xmloption = 'content';
-	set local quote_all_identifiers = off; set local idle_in_transaction_session_timeout = 0; set local jit = off;
-	set local client_encoding = 'UTF8';
-	set local tcp_keepalives_idle = 30; set local tcp_keepalives_interval = 10; set local tcp_keepalives_count = 3`
-
 // Tx is a transaction that has a connection to itself.
 //
 // Its statements are never prepared, whatever a caller's connection does by

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"math/big"
 	"strconv"
+	"strings"
 
 	"github.com/dimload/dimload/scd/row"
 )
@@ -18,8 +19,8 @@ var types = map[string]string{
 	"UNSIGNED INT": "bigint", "BIGINT": "bigint", "UNSIGNED BIGINT": "numeric(20,0)", "BIT": "numeric(20,0)",
 	"DECIMAL": "numeric", "FLOAT": "real", "DOUBLE": "double precision",
 	"DATE": "date", "DATETIME": "timestamp", "TIMESTAMP": "timestamptz", "TIME": "interval", "JSON": "jsonb",
-	"BINARY": "bytea", "VARBINARY": "bytea", "TINYBLOB": "bytea", "BLOB": "bytea", "MEDIUMBLOB": "bytea", "LONGBLOB": "bytea",
-	"GEOMETRY": "bytea", "VECTOR": "bytea",
+	"BINARY": "bytea", "VARBINARY": "bytea", "TINYBLOB": "bytea", "BLOB": "bytea",
+	"MEDIUMBLOB": "bytea", "LONGBLOB": "bytea", "GEOMETRY": "bytea", "VECTOR": "bytea",
 }
 
 // cell receives one column's values, and spells them as PostgreSQL would.
@@ -37,7 +38,8 @@ func newCell(t *sql.ColumnType) (*cell, error) {
 	if !ok {
 		name = "text"
 	}
-	if precision, scale, ok := t.DecimalSize(); ok && name == "numeric" && precision >= max(scale, 1) {
+	precision, scale, sized := t.DecimalSize()
+	if sized && name == "numeric" && precision >= max(scale, 1) {
 		name = fmt.Sprintf("numeric(%d,%d)", precision, scale)
 	}
 	typ, err := row.ParseType(name)
@@ -49,7 +51,8 @@ var exact = row.Format{Decimal: "."}
 
 // Scan implements sql.Scanner.
 func (c *cell) Scan(value any) error {
-	c.value, c.fault, c.given = nil, nil, c.given[:0]
+	c.value, c.fault = nil, nil
+	c.given = c.given[:0]
 	switch v := value.(type) {
 	case nil:
 		return nil
@@ -73,11 +76,27 @@ func (c *cell) Scan(value any) error {
 	default:
 		return fmt.Errorf("the driver returned a %T", value)
 	}
-	switch c.printed, c.fault = c.typ.Parse(c.printed[:0], c.given, &exact); {
+	if c.typ.Kind == row.KindTimestamptz {
+		c.given = fromUnix(c.given)
+	}
+	c.printed, c.fault = c.typ.Parse(c.printed[:0], c.given, &exact)
+	switch {
 	case c.fault == nil:
 		c.value = c.printed
 	case c.typ.IsTime():
-		c.fault = fmt.Errorf("%s is a zero or impossible date; correct it, or read it as NULL with a query that has nullif(column, '%[1]s')", c.given)
+		c.fault = fmt.Errorf("%s is a zero or impossible date; correct it, "+
+			"or read it as NULL with a query that has nullif(column, '%[1]s')", c.given)
 	}
 	return nil
+}
+
+// fromUnix rewrites seconds since 1970, with up to six decimals, as a time in UTC.
+// No TIMESTAMP is as early as second 0, which stands for the zero date.
+func fromUnix(text []byte) []byte {
+	whole, fraction, _ := strings.Cut(string(text), ".")
+	micros, _ := strconv.ParseInt(whole+(fraction + "000000")[:6], 10, 64)
+	if micros == 0 {
+		return append(text[:0], "0000-00-00 00:00:00"...)
+	}
+	return row.Time(micros).Append(text[:0])
 }

@@ -8,20 +8,23 @@ import (
 
 	"github.com/dimload/dimload/scd/row"
 	"github.com/dimload/dimload/scd/source"
+	"github.com/dimload/dimload/scd/source/internal/selection"
 )
 
 type reader struct {
-	ctx    context.Context
-	cancel context.CancelFunc
-	db     *sql.DB
-	tx     *sql.Tx
-	info   source.Info
-	query  string
-	since  string
+	selection.Ranks
+	ctx       context.Context
+	cancel    context.CancelFunc
+	db        *sql.DB
+	tx        *sql.Tx
+	info      source.Info
+	dialect   dialect
+	statement selection.Select
 
 	rows    *sql.Rows
 	cells   []*cell
-	targets []any // the cells, for Scan
+	rank    [][]byte
+	targets []any // the cells and the rank, for Scan
 	values  row.Row
 	line    int64
 }
@@ -30,21 +33,43 @@ func (r *reader) Info() source.Info { return r.info }
 
 func (r *reader) Line() int64 { return r.line }
 
-// start prepares the query even if it has no parameter: only then does the
-// server send a FLOAT with all its digits.
-func (r *reader) start() error {
-	statement, err := r.tx.PrepareContext(r.ctx, r.query) //nolint:sqlclosecheck // it ends with the transaction
+func (r *reader) describe(from string) error {
+	rows, err := r.tx.QueryContext(r.ctx, "select * from "+from+" limit 0")
 	if err != nil {
 		return err
 	}
-	var args []any
-	if r.info.Partial {
-		args = append(args, r.since)
+	defer rows.Close()
+	types, err := rows.ColumnTypes()
+	if err != nil {
+		return err
 	}
+	for _, t := range types {
+		c, err := newCell(t)
+		if err != nil {
+			return err
+		}
+		r.cells = append(r.cells, c)
+		r.info.Columns = append(r.info.Columns, row.Column{Name: t.Name(), Type: c.typ})
+	}
+	return rows.Err()
+}
+
+// start prepares the query even if it has no parameter: only then does the
+// server send a FLOAT with all its digits.
+func (r *reader) start() error {
+	statement, err := r.tx.PrepareContext(r.ctx, r.statement.SQL()) // it is closed with the transaction
+	if err != nil {
+		return err
+	}
+	r.values = make(row.Row, len(r.cells))
+	r.rank = make([][]byte, r.statement.RankColumns())
 	for _, c := range r.cells {
-		r.targets, r.values = append(r.targets, c), append(r.values, nil)
+		r.targets = append(r.targets, c)
 	}
-	r.rows, err = statement.QueryContext(r.ctx, args...) //nolint:rowserrcheck,sqlclosecheck // Next and Close do
+	for i := range r.rank {
+		r.targets = append(r.targets, &r.rank[i])
+	}
+	r.rows, err = statement.QueryContext(r.ctx, r.dialect.args...) //nolint:rowserrcheck // scan checks it
 	return err
 }
 
@@ -61,15 +86,19 @@ func (r *reader) scan() (more bool, err error) {
 }
 
 func (r *reader) Next() (row.Row, error) {
-	if more, err := r.scan(); err != nil {
-		return nil, fmt.Errorf("read %s: %w", r.info.Name, err)
-	} else if !more {
+	more, err := r.scan()
+	if err != nil {
+		return nil, fmt.Errorf("read %s: %w", r.info.Name, markTransient(err))
+	}
+	if !more {
 		return nil, io.EOF
 	}
 	r.line++
+	r.See(r.rank)
 	var bad *source.BadRow
 	for i, c := range r.cells {
-		if r.values[i] = c.value; c.fault != nil && bad == nil {
+		r.values[i] = c.value
+		if c.fault != nil && bad == nil {
 			bad = &source.BadRow{Row: r.values, Column: r.info.Columns[i].Name, Reason: c.fault.Error()}
 		}
 	}

@@ -13,7 +13,8 @@ import (
 
 // These errors quote nothing, since a mistyped URL has its password anywhere.
 var (
-	errURL    = errors.New("not a MySQL URL; write mysql://user:password@host:3306/database, with special characters in the password percent-encoded")
+	errURL = errors.New("not a MySQL URL; write mysql://user:password@host:3306/database, " +
+		"with special characters in the password percent-encoded")
 	errOption = errors.New("a MySQL URL takes only the options socket=PATH and tls=true, false, skip-verify or preferred")
 )
 
@@ -25,17 +26,27 @@ func IsURL(address string) bool {
 
 func parseURL(address string) (*mysql.Config, error) {
 	u, err := url.Parse(address)
-	// An unescaped "/", "?" or "#" in a password moves its rest into these.
-	if err != nil || !IsURL(address) || u.Host == "" && u.RawQuery == "" || strings.Contains(u.Path+u.RawQuery+u.Fragment, "@") {
+	if err != nil || !IsURL(address) || u.Host == "" && u.RawQuery == "" {
 		return nil, errURL
+	}
+	// An unescaped "/", "?" or "#" in a password moves its rest into these.
+	if strings.Contains(u.Path+u.RawQuery+u.Fragment, "@") {
+		return nil, errURL
+	}
+	options, err := url.ParseQuery(u.RawQuery)
+	if err != nil {
+		return nil, errOption
 	}
 	config := mysql.NewConfig()
 	config.User, config.DBName = u.User.Username(), strings.TrimPrefix(u.Path, "/")
 	config.Passwd, _ = u.User.Password()
 	config.Net, config.Addr = "tcp", net.JoinHostPort(cmp.Or(u.Hostname(), "localhost"), cmp.Or(u.Port(), "3306"))
 	config.Timeout, config.Logger, config.TLSConfig = 10*time.Second, &mysql.NopLogger{}, "preferred"
-	for name, values := range u.Query() {
-		switch value := values[0]; {
+	for name, values := range options {
+		value := values[0]
+		switch {
+		case len(values) > 1:
+			return nil, errOption
 		case name == "socket":
 			config.Net, config.Addr = "unix", value
 		case name == "tls" && (value == "true" || value == "false" || value == "skip-verify" || value == "preferred"):

@@ -1,0 +1,88 @@
+// Package cast lets lookups and expressions, which go row by row, read text as
+// the types that only PostgreSQL can.
+package cast
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+
+	"github.com/dimload/dimload/dynlookup"
+	"github.com/dimload/dimload/internal/postgres/pg"
+	"github.com/dimload/dimload/scd/row"
+	"github.com/dimload/dimload/scd/source"
+)
+
+// memoBytes bounds the answers that a Server remembers, each counted with entryBytes beside its text.
+const (
+	memoBytes  = 16 << 20
+	entryBytes = 128
+)
+
+// Server asks a database about each value once. It connects only if it is asked.
+type Server struct {
+	ctx context.Context
+	// caster is nil if there is no database to ask.
+	caster *pg.Caster
+
+	mu   sync.Mutex
+	memo map[question]pg.Cast
+	size int
+}
+
+type question struct{ typeName, text string }
+
+// NewServer returns the server at url, or else the request's target. The context covers its whole use.
+func NewServer(ctx context.Context, url string, req source.Request) *Server {
+	s := &Server{ctx: ctx, memo: map[question]pg.Cast{}}
+	if database := pg.Reach(url, req.Target, req.Connect); database != nil {
+		s.caster = pg.NewCaster(database)
+	}
+	return s
+}
+
+// Cast is a dynlookup.Cast.
+func (s *Server) Cast(t row.Type, v row.Value) (row.Value, error) {
+	answer, err := s.ask(t, v)
+	if err != nil {
+		return nil, fmt.Errorf("read a value as %s: %w", t, err)
+	}
+	if answer.Fault != nil {
+		// The server's reason quotes the value, which a Problem must not.
+		problem := fmt.Sprintf("it cannot be read as %s", t)
+		return nil, &dynlookup.RowError{Problem: problem, Found: answer.Fault.Error()}
+	}
+	return answer.Value, nil
+}
+
+func (s *Server) ask(t row.Type, v row.Value) (pg.Cast, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	asked := question{t.Name, string(v)}
+	if answer, known := s.memo[asked]; known {
+		return answer, nil
+	}
+	if s.caster == nil {
+		return pg.Cast{}, errors.New("only PostgreSQL can do that; name a target, or give the column the type text")
+	}
+	answers := []pg.Cast{{Value: v}}
+	if err := s.caster.Cast(s.ctx, t, t.Name, answers); err != nil {
+		return pg.Cast{}, err
+	}
+	s.size += entryBytes + 2*len(v)
+	if s.size > memoBytes {
+		clear(s.memo)
+		s.size = 0
+	}
+	s.memo[asked] = answers[0]
+	return answers[0], nil
+}
+
+// Close gives the connection back, if there is one.
+func (s *Server) Close() error {
+	if s.caster != nil {
+		s.caster.Close()
+	}
+	return nil
+}
