@@ -9,6 +9,8 @@ import (
 	"sync"
 	"time"
 
+	"golang.org/x/sync/semaphore"
+
 	"github.com/dimload/dimload/internal/engine/panics"
 	"github.com/dimload/dimload/internal/postgres/pg"
 	"github.com/dimload/dimload/scd/row"
@@ -19,8 +21,10 @@ const (
 	chunkRows  = 1024
 	chunkBytes = 128 << 10
 	// readAhead is how many chunks may wait while the cache is filled.
-	readAhead  = 32
-	maxWorkers = 8
+	readAhead = 32
+	// readAheadBytes bounds them where rows are larger than a chunk should be.
+	readAheadBytes = 2 * readAhead * chunkBytes
+	maxWorkers     = 8
 )
 
 // Chunk is some rows of one part.
@@ -37,10 +41,15 @@ type Chunk struct {
 	ready    chan struct{}
 }
 
+// weight is how much of the room for reading ahead a chunk takes. A huge one takes all of it.
+func (c *Chunk) weight() int64 { return int64(min(len(c.raw), readAheadBytes)) }
+
 // Stream yields the rows of a run's parts in order.
 type Stream struct {
-	cancel       context.CancelFunc
-	ordered      chan *Chunk
+	cancel  context.CancelFunc
+	ordered chan *Chunk
+	// room has the bytes that chunks may still take while they wait in ordered.
+	room         *semaphore.Weighted
 	free         chan *Chunk
 	ahead        []*Chunk
 	last         *Chunk
@@ -62,6 +71,7 @@ func Read(ctx context.Context, spec *Spec, parts []*Part) (*Stream, error) {
 	}
 	ctx, cancel := context.WithCancel(ctx)
 	s := &Stream{
+		room:   semaphore.NewWeighted(readAheadBytes),
 		cancel: cancel, ordered: make(chan *Chunk, readAhead), free: make(chan *Chunk, 2*readAhead),
 		readerDone: make(chan struct{}), caster: pg.NewCaster(spec.Target),
 	}
@@ -118,6 +128,9 @@ func (s *Stream) readPart(ctx context.Context, r *recipe, work chan<- *Chunk) (e
 	for ended := false; !ended && err == nil; {
 		chunk := s.newChunk(r)
 		ended, err = chunk.fill()
+		if err := s.room.Acquire(ctx, chunk.weight()); err != nil {
+			return context.Cause(ctx)
+		}
 		// The rows before a fault go on too: a bad one among them is the first thing to report.
 		for _, queue := range []chan<- *Chunk{work, s.ordered} {
 			select {
@@ -183,6 +196,7 @@ func (s *Stream) receive(ctx context.Context) (*Chunk, error) {
 		if chunk == nil {
 			return nil, s.readerFailed
 		}
+		s.room.Release(chunk.weight())
 		select {
 		case <-chunk.ready:
 			return chunk, chunk.err
@@ -213,12 +227,13 @@ func (s *Stream) Next(ctx context.Context) (chunk *Chunk, err error) {
 // Peek returns all the chunks if they have no more than limit rows, and
 // otherwise nil. Next yields them either way.
 func (s *Stream) Peek(ctx context.Context, limit int) ([]*Chunk, error) {
-	for rows := 0; rows <= limit && len(s.ahead) < readAhead; {
+	for rows, bytes := 0, 0; rows <= limit && len(s.ahead) < readAhead && bytes < readAheadBytes; {
 		chunk, err := s.receive(ctx)
 		if err != nil || chunk == nil {
 			return s.ahead, err
 		}
-		s.ahead, rows = append(s.ahead, chunk), rows+len(chunk.Rows)
+		s.ahead = append(s.ahead, chunk)
+		rows, bytes = rows+len(chunk.Rows), bytes+len(chunk.raw)
 	}
 	return nil, nil
 }
