@@ -16,7 +16,10 @@ func TestAnEditStandsUntilItsSourceRowChanges(t *testing.T) {
 		t.Fatalf("verify found %q", got)
 	}
 	b.load(3, rows("id,v", "1,B"))
-	b.has("1 Z 1 3", "1 B 3 open")
+	b.expect("select v from dim order by start_date", "Z", "B")
+	if got := b.findings(); !slices.Equal(got, []string{"1 checksum"}) {
+		t.Fatalf("once the version is closed, verify found %q", got)
+	}
 }
 
 func TestTheLedgerForgetsOnlyATableThatIsGone(t *testing.T) {

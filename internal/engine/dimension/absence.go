@@ -38,7 +38,6 @@ func (r *router) endSnapshot() error {
 	for _, set := range []*slotSet{&r.seen, &r.kept, &r.spared, &r.chosen, &r.inRank} {
 		set.clear()
 	}
-	clear(r.exactTimes)
 	return nil
 }
 
@@ -49,8 +48,8 @@ func (r *router) findAbsent(at row.Time) error {
 	settled := r.seen.bits.Union(&r.absent).Set(keys).Clear(keys) // long enough to have a bit for every key
 	for slot, found := settled.NextClear(0); found && slot < keys; slot, found = settled.NextClear(slot + 1) {
 		v := r.cache.storedAt(int(slot))
-		inForce := v.active && (v.start <= at || r.layout.Rules.Feed) || r.cache.closedLater.Test(slot)
-		if !r.pending.Test(slot) && (!inForce || v.placeholder) {
+		inForce := v.active && (v.start <= at || r.layout.Rules.Dated) || r.cache.closedLater.Test(slot)
+		if !r.pending.Test(slot) && !r.spared.has(int(slot)) && (!inForce || v.placeholder) {
 			continue
 		}
 		r.pending.Set(slot)

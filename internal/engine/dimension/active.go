@@ -16,7 +16,8 @@ import (
 
 // readActive calls f with the active versions of the given keys, or of all for nil,
 // with the values at the given positions and a checksum that can be trusted.
-// Stored checksums of another recipe are computed from the values, and replaced.
+// Stored checksums of another recipe are computed from the values, and replaced,
+// but for those that show an edit by hand.
 func (s *Store) readActive(ctx context.Context, positions []int, since row.Time, keys *target.Keys, f func(*target.Stored) error) error {
 	l, tx := s.layout, s.run.Tx
 	if l.Trusted {
@@ -31,9 +32,12 @@ func (s *Store) readActive(ctx context.Context, positions []int, since row.Time,
 	defer outdated.Close()
 	var hasher checksum.Hasher
 	var record []byte
-	err := s.table.Active(ctx, tx, slices.Concat(positions, l.Rules.Summed), since, keys, func(v *target.Stored) error {
-		stored := v.Sum
-		v.Sum = l.Rules.Sum(&hasher, v.Values, l.Rules.Summed)
+	err := s.table.Active(ctx, tx, slices.Concat(positions, l.RestampPositions()), since, keys, func(v *target.Stored) error {
+		stored, edited := v.Sum, false
+		v.Sum, edited = l.Restamp(&hasher, &v.Version)
+		if edited {
+			l.NoteHandEdit()
+		}
 		if replaces && v.Sum != stored {
 			record = appendVersion(record[:0], &history.Version{ID: v.ID, Sum: v.Sum}, v.Handle)
 			if _, err := outdated.Append(record); err != nil {

@@ -8,21 +8,23 @@ import (
 
 	"github.com/dimload/dimload/checksum"
 	"github.com/dimload/dimload/dynlookup"
+	"github.com/dimload/dimload/internal/engine/history"
 	"github.com/dimload/dimload/internal/engine/intake"
 	"github.com/dimload/dimload/internal/engine/run"
 	"github.com/dimload/dimload/internal/engine/schema"
 	"github.com/dimload/dimload/scd/row"
 )
 
-// The fields of a row of the cache. The values of the columns that ignore NULLs follow them.
+// The fields of a row of the cache.
 const (
 	keyField = iota
 	// stateField is what the lookup compares: the checksum, then the row's own time if rows
-	// have one, then the checksum of its Type 1 values. It is NULL for a key that is gone.
+	// have one, then that of the Type 1 values which the checksum lacks. It is NULL if the rules
+	// must see the key's next row.
 	stateField
 	// storedField is what the table had for the key. No source row changes it.
 	storedField
-	fixedFields
+	cacheFields
 )
 
 // deletedSum stands in the place of a delete's checksum.
@@ -32,15 +34,13 @@ var deletedSum = checksum.Sum{0xde, 0x1e, 0x7e, 0xd}
 type cache struct {
 	lookup *dynlookup.Dynamic
 	layout *schema.Layout
-	clock  clock
 	// closedLater has the slots of keys with a closed version that a snapshot may fall in.
 	closedLater bitset.BitSet
 	// room is how many more bytes it may take.
 	room int64
 
-	input, values row.Row
-	state         []byte
-	hasher        checksum.Hasher
+	input row.Row
+	state []byte
 }
 
 // storedVersion is a key's active version or, if it has none, any of its versions.
@@ -52,6 +52,8 @@ type storedVersion struct {
 	event               int64
 	active, placeholder bool
 }
+
+func (v storedVersion) isRowZero() bool { return v.active && v.id == history.UnknownID }
 
 const (
 	activeFlag = 1 << iota
@@ -87,26 +89,20 @@ func readStoredVersion(field row.Value) (v storedVersion) {
 }
 
 // newCache returns an empty cache with room made for so many keys.
-func newCache(l *schema.Layout, clock clock, memory run.Memory, keys int64) (*cache, error) {
+func newCache(l *schema.Layout, memory run.Memory, keys int64) (*cache, error) {
 	config := dynlookup.DynamicConfig{OutputOld: true, Rows: int(keys), Fields: []dynlookup.Field{
 		keyField:    {Input: keyField, Key: true},
 		stateField:  {Input: stateField},
 		storedField: {Input: storedField, IgnoreNull: true},
 	}}
-	for n := range l.Nullable {
-		config.Fields = append(config.Fields, dynlookup.Field{Input: fixedFields + n, IgnoreInComparison: true})
-	}
 	lookup, err := dynlookup.NewDynamic(config)
-	return &cache{
-		lookup: lookup, layout: l, clock: clock, room: memory.CacheBytes(),
-		input: make(row.Row, len(config.Fields)), values: make(row.Row, l.Sourced),
-	}, err
+	return &cache{lookup: lookup, layout: l, room: memory.CacheBytes(), input: newEntry()}, err
 }
 
 // appendState appends a value of stateField.
 func appendState(dst []byte, l *schema.Layout, sum, overwriteSum checksum.Sum, at row.Time) []byte {
 	dst = append(dst, sum[:]...)
-	if l.Rules.Feed {
+	if l.Rules.Dated {
 		dst = binary.LittleEndian.AppendUint64(dst, uint64(at))
 	}
 	if len(l.Overwritten) > 0 {
@@ -119,7 +115,7 @@ func appendState(dst []byte, l *schema.Layout, sum, overwriteSum checksum.Sum, a
 func (c *cache) readState(state []byte) intake.Row {
 	r := intake.Row{Sum: checksum.Sum(state)}
 	state = state[len(r.Sum):]
-	if c.layout.Rules.Feed {
+	if c.layout.Rules.Dated {
 		r.At, state = row.Time(binary.LittleEndian.Uint64(state)), state[8:]
 	}
 	copy(r.OverwriteSum[:], state)
@@ -132,76 +128,28 @@ type answer struct {
 	stored storedVersion
 }
 
-// pass looks a row of a snapshot up, and inserts or updates its key.
-func (c *cache) pass(r *intake.Row, snapshotAt row.Time) (answer, error) {
-	c.input[keyField], c.input[storedField] = r.Key, nil
-	sum, overwriteSum, at := r.Sum, r.OverwriteSum, snapshotAt
-	if c.layout.Rules.Feed {
-		at = c.clock.cut(r.At)
-	}
-	if len(c.layout.Nullable) > 0 {
-		sum, overwriteSum = c.fillIgnoredNulls(r, at)
-	}
+// pass looks a row up, and inserts or updates its key. An ignored NULL counts as
+// a change from the cached value, since the rules must note that the row gave none.
+func (c *cache) pass(r *intake.Row) (answer, error) {
+	sum := r.Sum
 	if r.Deleted {
 		sum = deletedSum
 	}
-	c.state = appendState(c.state[:0], c.layout, sum, overwriteSum, at)
-	c.input[stateField] = c.state
+	c.state = appendState(c.state[:0], c.layout, sum, r.OverwriteSum, r.At)
+	c.input[keyField], c.input[stateField], c.input[storedField] = r.Key, c.state, nil
 
 	outcome, err := c.lookup.Pass(c.input)
 	if outcome.NewLookupRow == dynlookup.Inserted {
-		c.charge(c.input)
+		c.charge()
 	}
 	return answer{outcome, readStoredVersion(outcome.Values[storedField])}, err
-}
-
-// fillIgnoredNulls returns the checksums that a row has once its ignored NULLs take
-// the cached values, and puts its values for those columns into the input.
-func (c *cache) fillIgnoredNulls(r *intake.Row, at row.Time) (sum, overwriteSum checksum.Sum) {
-	l := c.layout
-	c.values.Unpack(r.Values)
-	sum, overwriteSum = r.Sum, r.OverwriteSum
-	hasNull := slices.ContainsFunc(l.Nullable, func(i int) bool { return c.values[i] == nil })
-	if cached := c.cachedAt(r.Key, at, hasNull && !r.Deleted); cached != nil {
-		for n, i := range l.Nullable {
-			if c.values[i] == nil {
-				c.values[i] = cached[fixedFields+n]
-			}
-		}
-		sum = l.Rules.Sum(&c.hasher, c.values, l.Rules.Summed)
-		overwriteSum = l.Rules.Sum(&c.hasher, c.values, l.Overwritten)
-	}
-	for n, i := range l.Nullable {
-		c.input[fixedFields+n] = c.values[i]
-	}
-	return sum, overwriteSum
-}
-
-// cachedAt returns a copy of a key's cached row if that is wanted, unless its version starts after a time.
-func (c *cache) cachedAt(key []byte, at row.Time, wanted bool) row.Row {
-	if !wanted {
-		return nil
-	}
-	slot := c.find(key)
-	if slot < 0 {
-		return nil
-	}
-	if v := c.storedAt(slot); v.active && v.start > at {
-		return nil
-	}
-	return c.lookup.At(slot).Clone()
 }
 
 // oldRow returns what the lookup remembered of a key's row before the one that it answered.
 func (c *cache) oldRow(a answer) intake.Row { return c.readState(a.Values[stateField]) }
 
 // charge counts a new row of the cache against its room.
-func (c *cache) charge(entry row.Row) {
-	c.room -= run.KeyBytes
-	for _, v := range entry[fixedFields:] {
-		c.room -= int64(len(v))
-	}
-}
+func (c *cache) charge() { c.room -= run.KeyBytes }
 
 func (c *cache) full() bool { return c.room <= 0 }
 
@@ -225,6 +173,14 @@ func (c *cache) knowsRejected(r *intake.Row) bool {
 	}
 	slot := c.find(r.Key)
 	return slot >= 0 && c.storedAt(slot).active
+}
+
+// addRejected gives a slot to a key of which there is only a rejected row.
+func (c *cache) addRejected(key []byte) (slot int, err error) {
+	clear(c.input)
+	c.input[keyField] = key
+	c.charge()
+	return c.lookup.Add(c.input)
 }
 
 // forget notes that a key is gone, so that its next row is not taken for a repeat.

@@ -52,7 +52,7 @@ type tableEntries struct {
 func (m *mapping) newTableEntries(rows []*intake.Chunk) *tableEntries {
 	l, first, lastLoad := m.input.Layout, m.snapshots[0].at, m.run.Table.Ledger.LastLoad
 	// Closed versions reach past the first snapshot only if it is late, or if others have written them.
-	late := first <= lastLoad || first < m.clock.cut(row.TimeOf(m.run.Now)) || lastLoad == history.Never || l.Rules.Feed
+	late := first <= lastLoad || first < m.clock.Cut(row.TimeOf(m.run.Now)) || lastLoad == history.Never || l.Rules.Dated
 	e := &tableEntries{store: m.store, layout: l, first: first, needsClosed: m.closes && late}
 	if rows == nil {
 		return e
@@ -76,11 +76,12 @@ func (m *mapping) newTableEntries(rows []*intake.Chunk) *tableEntries {
 
 // read is an entryReader.
 func (e *tableEntries) read(ctx context.Context, kind entryKind, add func(row.Row) error) error {
+	rules := &e.layout.Rules
 	switch {
 	case e.store.held.Empty:
 	case kind == activeEntry:
 		return e.readActive(ctx, add)
-	case kind == eventEntry && e.layout.Rules.Feed:
+	case kind == eventEntry && (rules.Dated || rules.Has(history.Fixed) || rules.Has(history.Ignored)):
 		return e.readEvents(ctx, add)
 	case kind == closedEntry && e.needsClosed:
 		return e.readClosed(ctx, add)
@@ -88,7 +89,7 @@ func (e *tableEntries) read(ctx context.Context, kind entryKind, add func(row.Ro
 	return nil
 }
 
-func newEntry(l *schema.Layout) row.Row { return make(row.Row, fixedFields+len(l.Nullable)) }
+func newEntry() row.Row { return make(row.Row, cacheFields) }
 
 func (e *tableEntries) readActive(ctx context.Context, add func(row.Row) error) error {
 	l, book := e.layout, e.store.held.Ledger
@@ -96,17 +97,18 @@ func (e *tableEntries) readActive(ctx context.Context, add func(row.Row) error) 
 	if err != nil {
 		return err
 	}
-	positions := slices.Concat(l.Overwritten, l.Nullable)
+	positions := slices.Clone(l.Overwritten)
 	for i := range l.Table.Keys {
 		positions = append(positions, i)
 	}
 	// Of a start before the first snapshot, it usually matters only that it is earlier.
 	since := e.first
-	if l.Rules.Feed || l.Rules.FirstStart != history.Never && since < book.LastSnapshot {
+	movesStarts := l.Rules.FirstStart != history.Never || l.Rules.FormerFirstStart != history.Never
+	if l.Rules.Dated || movesStarts && since < book.LastSnapshot {
 		since = history.Never
 	}
 
-	entry := newEntry(l)
+	entry := newEntry()
 	key, state, stored := []byte{}, []byte{}, []byte{}
 	var hasher checksum.Hasher
 	return e.store.readActive(ctx, positions, since, e.keys, func(v *target.Stored) error {
@@ -114,9 +116,6 @@ func (e *tableEntries) readActive(ctx context.Context, add func(row.Row) error) 
 		key = schema.Shorten(l.AppendKey(key[:0], v.Values), 0)
 		stored = version.append(stored[:0])
 		entry[keyField], entry[stateField], entry[storedField] = key, nil, stored
-		for n, i := range l.Nullable {
-			entry[fixedFields+n] = v.Values[i]
-		}
 		if version.placeholder {
 			return add(entry)
 		}
@@ -127,7 +126,7 @@ func (e *tableEntries) readActive(ctx context.Context, add func(row.Row) error) 
 		}
 		// Unless an event says otherwise, a version was last observed at its start. First_start is no observation.
 		observedAt := v.Start
-		if v.Start == l.Rules.FirstStart {
+		if l.Rules.IsFirstStart(v.Start) {
 			observedAt = unknownTime
 		}
 		state = appendState(state[:0], l, v.Sum, overwriteSum, observedAt)
@@ -146,12 +145,12 @@ func readPlaceholders(ctx context.Context, book *ledger.Table) (*roaring64.Bitma
 }
 
 func (e *tableEntries) readEvents(ctx context.Context, add func(row.Row) error) error {
-	entry := newEntry(e.layout)
+	entry := newEntry()
 	key, packed := []byte{}, []byte{}
-	return e.store.held.Ledger.Newest(ctx, e.ledgerKeys, func(ledgerKey []byte, event history.Event) error {
+	return e.store.held.Ledger.Newest(ctx, e.ledgerKeys, e.layout.Rules.Dated, func(ledgerKey []byte, event history.Event) error {
 		key = schema.Shorten(append(key[:0], ledgerKey...), 0)
 		packed = packed[:0]
-		for _, n := range []int64{int64(event.Kind), int64(event.At), int64(event.Claimed), event.ID} {
+		for _, n := range []int64{int64(event.Kind), int64(event.At), int64(event.Effective), event.ID} {
 			packed = binary.LittleEndian.AppendUint64(packed, uint64(n))
 		}
 		entry[keyField], entry[stateField] = key, packed
@@ -161,11 +160,11 @@ func (e *tableEntries) readEvents(ctx context.Context, add func(row.Row) error) 
 
 func unpackEvent(packed []byte) history.Event {
 	number := func(i int) int64 { return int64(binary.LittleEndian.Uint64(packed[8*i:])) }
-	return history.Event{Kind: history.EventKind(number(0)), At: row.Time(number(1)), Claimed: row.Time(number(2)), ID: number(3)}
+	return history.Event{Kind: history.EventKind(number(0)), At: row.Time(number(1)), Effective: row.Time(number(2)), ID: number(3)}
 }
 
 func (e *tableEntries) readClosed(ctx context.Context, add func(row.Row) error) error {
-	entry := newEntry(e.layout)
+	entry := newEntry()
 	key, stored := []byte{}, []byte{}
 	return e.layout.Table.ClosedAfter(ctx, e.store.run.Tx, e.first, func(v *target.Stored) error {
 		key = schema.Shorten(e.layout.AppendKey(key[:0], v.Values), 0)

@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/RoaringBitmap/roaring/v2/roaring64"
 	"github.com/jackc/pgx/v5"
 
 	"github.com/dimload/dimload/checksum"
@@ -49,8 +48,8 @@ type fetcher struct {
 	ledgerPast *ledger.Past
 
 	log spill.Log
-	// ids has the versions in the log.
-	ids *roaring64.Bitmap
+	// fetched has the IDs of the batch's versions and events.
+	fetched history.Marks
 
 	// These are reused from key to key.
 	stored       history.Key
@@ -60,7 +59,7 @@ type fetcher struct {
 }
 
 func newFetcher(r *run.Run, held *run.Table, l *schema.Layout) *fetcher {
-	return &fetcher{run: r, held: held, layout: l, reader: newSideReader(r, held, l), ids: roaring64.New()}
+	return &fetcher{run: r, held: held, layout: l, reader: newSideReader(r, held, l), fetched: history.NewMarks()}
 }
 
 func (f *fetcher) close() {
@@ -72,7 +71,7 @@ func (f *fetcher) close() {
 // the active version, which also guards against a checksum that is not dimload's.
 func (f *fetcher) fetch(ctx context.Context, keys []wantedKey) error {
 	f.log.Reset()
-	f.ids.Clear()
+	f.fetched = history.NewMarks()
 	book := f.held.Ledger
 	if f.held.Empty && book.State.LastEvent == 0 {
 		return nil
@@ -134,9 +133,8 @@ func (f *fetcher) fetchEvents(ctx context.Context, keys []wantedKey) error {
 	return f.held.Ledger.Events(ctx, f.ledgerKeys(keys), func(i int, e history.Event) {
 		k := &keys[i]
 		k.events = append(k.events, e)
-		if e.At >= k.from || e.Kind == history.Restated || e.Kind == history.Placeholder {
-			k.activeOnly = false
-		}
+		k.activeOnly = k.activeOnly && !e.NeedsAllVersions(k.from)
+		f.fetched.Events.Add(uint64(e.ID))
 	})
 }
 
@@ -186,12 +184,12 @@ func (f *fetcher) ledgerKeys(keys []wantedKey) *pg.Array {
 
 func (f *fetcher) keep(k *wantedKey, v *target.Stored) error {
 	if v.End == history.Open && !f.layout.Trusted {
-		v.Sum = f.layout.Rules.Sum(&f.hasher, v.Values, f.layout.Rules.Summed)
+		v.Sum, _ = f.layout.Restamp(&f.hasher, &v.Version)
 	}
 	f.record = appendVersion(f.record[:0], &v.Version, v.Handle)
 	place, err := f.log.Append(f.record)
 	k.versions = append(k.versions, place)
-	f.ids.Add(uint64(v.ID))
+	f.fetched.Versions.Add(uint64(v.ID))
 	return err
 }
 
@@ -210,7 +208,7 @@ func (f *fetcher) past(ctx context.Context, keys []wantedKey) (_ history.Past, e
 			return history.Past{}, err
 		}
 	}
-	return f.ledgerPast.About(f.ids), nil
+	return f.ledgerPast.About(f.fetched), nil
 }
 
 // storedOf returns what was fetched for a key, which is valid until the next call.

@@ -15,7 +15,7 @@ var errCacheFull = errors.New("the cache is full")
 
 // fillFromTable returns a cache of the keys in some rows, or of all keys for nil.
 func (m *mapping) fillFromTable(ctx context.Context, keys int64, rows []*intake.Chunk) (*cache, error) {
-	cache, err := newCache(m.input.Layout, m.clock, m.run.Memory, keys)
+	cache, err := newCache(m.input.Layout, m.run.Memory, keys)
 	if err != nil {
 		return nil, err
 	}
@@ -53,7 +53,7 @@ func (m *mapping) fillFromTable(ctx context.Context, keys int64, rows []*intake.
 func (m *mapping) fill(ctx context.Context, c *cache, read entryReader) error {
 	slot, err := c.lookup.Fill(func(add func(row.Row) error) error {
 		return read(ctx, activeEntry, func(entry row.Row) error {
-			c.charge(entry)
+			c.charge()
 			return add(entry)
 		})
 	})
@@ -81,15 +81,18 @@ func (c *cache) addEvent(entry row.Row) error {
 		return nil
 	}
 
+	if event.Kind == history.AwaitsFixed || event.Kind == history.AwaitsIgnored {
+		return c.forget(slot)
+	}
 	observedAt := unknownTime
 	switch {
 	case event.Kind == history.Restated:
 	case event.At < version.start:
 		observedAt = version.start
-	case event.Kind == history.Origin:
-		observedAt = event.Claimed
+	case event.Kind == history.Origin && event.Effective >= event.At:
+		observedAt = event.Effective
 	case event.Kind == history.Seen:
-		observedAt, version.event = event.Claimed, event.ID
+		observedAt, version.event = event.Effective, event.ID
 	}
 	old := c.readState(cached[stateField])
 	cached[stateField] = appendState(nil, c.layout, old.Sum, old.OverwriteSum, observedAt)
@@ -101,7 +104,7 @@ func (c *cache) addEvent(entry row.Row) error {
 func (c *cache) addClosed(entry row.Row) error {
 	slot, err := c.lookup.Add(entry)
 	if err == nil { // otherwise the key is there already
-		c.charge(entry)
+		c.charge()
 	}
 	c.closedLater.Set(uint(slot))
 	return nil

@@ -10,6 +10,7 @@ import (
 	"github.com/dimload/dimload/internal/engine/history"
 	"github.com/dimload/dimload/internal/engine/run"
 	"github.com/dimload/dimload/internal/engine/schema"
+	"github.com/dimload/dimload/internal/postgres/ledger"
 	"github.com/dimload/dimload/internal/postgres/pg"
 	"github.com/dimload/dimload/scd/row"
 	"github.com/dimload/dimload/scd/scdtype"
@@ -93,8 +94,9 @@ func (l *loader) DDL(_ context.Context, _ *run.Run, in *run.Input) (statements [
 
 // Write implements run.Loader.
 func (l *loader) Write(ctx context.Context, r *run.Run, in *run.Input, result *scdtype.Result) error {
-	setTimeRules(in.Layout, l.dimension)
-	in.Layout.Rules.Late = l.latePolicy(in)
+	if err := l.setRules(ctx, r, in); err != nil {
+		return err
+	}
 	for _, change := range in.Layout.Table.Changes() {
 		result.SchemaChanges = append(result.SchemaChanges, change.String())
 	}
@@ -119,26 +121,61 @@ func (l *loader) Write(ctx context.Context, r *run.Run, in *run.Input, result *s
 		return err
 	}
 	l.report(m, result)
-	if err := store.Finish(ctx); err != nil || l.options.DryRun {
-		return err
+	if l.options.DryRun {
+		return store.Finish(ctx)
 	}
 
 	book := r.Table.Ledger
+	dated := in.Layout.Rules.Dated
+	if err := book.AddObservations(ctx, m.tally.observations(m.snapshots, r.ID, dated)); err != nil {
+		return fmt.Errorf("record what the run saw: %w", err)
+	}
+	if err := m.withdrawReplaced(ctx); err != nil {
+		return err
+	}
+	if err := store.Finish(ctx); err != nil {
+		return err
+	}
 	r.Record.Wrote = store.wrote
 	book.State.Active, book.State.Settings = active, l.storedSettings(in)
-	feed := in.Layout.Rules.Feed
-	if err := book.AddObservations(ctx, feed, m.tally.observations(m.snapshots, r.ID, feed)); err != nil {
-		return fmt.Errorf("record what the run saw: %w", err)
+	book.State.SetFirstStart(in.Layout.Rules.FirstStart)
+	if m.tally.showedRowZero && book.State.RowZeroShownBy == 0 {
+		book.State.RowZeroShownBy = r.ID
+	}
+	return nil
+}
+
+// setRules completes the rules with what depends on this load's settings and sources.
+func (l *loader) setRules(ctx context.Context, r *run.Run, in *run.Input) error {
+	book, rules := r.Table.Ledger, &in.Layout.Rules
+	if err := book.FindRowZero(ctx); err != nil {
+		return err
+	}
+	setTimeRules(in.Layout, l.dimension, &book.State)
+	rules.Late = l.latePolicy(in)
+	rules.Live = l.past == nil && in.Live() && !in.Partial()
+	rules.Correctable = l.past == nil && len(in.Files) > 1
+	if rules.FirstStart != rules.FormerFirstStart && !r.Table.Empty {
+		in.Layout.Stale = true
 	}
 	return nil
 }
 
 // setTimeRules gives a layout's rules the settings that concern time.
-func setTimeRules(l *schema.Layout, d *scdtype.Dimension) {
-	l.Rules.Feed = d.EffectiveAt != ""
-	if !d.FirstStart.IsZero() {
-		l.Rules.FirstStart = newClock(l, d).cut(row.TimeOf(d.FirstStart))
+func setTimeRules(l *schema.Layout, d *scdtype.Dimension, state *ledger.State) {
+	rules := &l.Rules
+	rules.Dated, rules.Clock = d.EffectiveAt != "", newClock(l, d)
+	if rules.Dated {
+		rules.EffectiveAt = l.Position(d.EffectiveAt)
 	}
+	rules.FirstStart, rules.FormerFirstStart = history.Never, history.Never
+	if !d.FirstStart.IsZero() {
+		rules.FirstStart = rules.Clock.Cut(row.TimeOf(d.FirstStart))
+	}
+	if state.FirstStart != nil {
+		rules.FormerFirstStart = *state.FirstStart
+	}
+	rules.HasUnknownRow = state.RowZeroShownBy == 0
 }
 
 // latePolicy returns what a late row does. A table or query shows today's state,

@@ -4,7 +4,9 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"slices"
 
+	"github.com/dimload/dimload/internal/engine/history"
 	"github.com/dimload/dimload/internal/engine/intake"
 	"github.com/dimload/dimload/internal/engine/run"
 	"github.com/dimload/dimload/scd/scdtype"
@@ -17,12 +19,18 @@ type mapping struct {
 	store     *Store
 	dimension *scdtype.Dimension
 	options   *scdtype.Options
-	clock     clock
+	clock     history.Clock
 	// stacked means that each row names its snapshot. closes means that every snapshot has all the keys.
 	stacked, closes bool
+	// backfill means that the run's files are no drop folder's.
+	backfill bool
 
 	snapshots []*snapshot
 	tally     *tally
+	// rejectedKeys has the keys of rejected rows as the ledger spells them, by their short forms.
+	rejectedKeys map[string][]byte
+	// replaced has the ledger's IDs of the loads that changed files replace.
+	replaced []int64
 	// active is how many keys were active before the run.
 	active int64
 }
@@ -30,10 +38,11 @@ type mapping struct {
 func newMapping(r *run.Run, in *run.Input, store *Store, l *loader) *mapping {
 	return &mapping{
 		run: r, input: in, store: store, dimension: l.dimension, options: &l.options,
-		clock:   newClock(in.Layout, l.dimension),
-		stacked: l.past != nil && l.past.Column != "",
-		closes:  l.dimension.Missing == scdtype.MissingClose && !in.Partial(),
-		tally:   newTally(in.Layout, l.dimension.Exclude, l.options.DryRun),
+		clock: in.Layout.Rules.Clock, rejectedKeys: map[string][]byte{},
+		backfill: l.past != nil,
+		stacked:  l.past != nil && l.past.Column != "",
+		closes:   l.dimension.Missing == scdtype.MissingClose && !in.Partial(),
+		tally:    newTally(in.Layout, l.dimension.Exclude, l.options.DryRun),
 	}
 }
 
@@ -43,6 +52,9 @@ func (m *mapping) execute(ctx context.Context) error {
 		return m.executeInParts(ctx)
 	}
 	if err := m.setOwnTimes(ctx); err != nil {
+		return err
+	}
+	if err := m.findCorrections(ctx); err != nil {
 		return err
 	}
 	fewRows, err := m.smallSource(ctx)
@@ -82,8 +94,15 @@ func (m *mapping) readInput(ctx context.Context, route func(int, *intake.Row) er
 	return m.input.Each(ctx, func(r *intake.Row) error {
 		snapshot := m.snapshotOf(r)
 		m.snapshots[snapshot].rows++
+		m.noteRejectedKey(r)
 		return route(snapshot, r)
 	})
+}
+
+func (m *mapping) noteRejectedKey(r *intake.Row) {
+	if m.closes && r.Bad != nil && r.Key != nil {
+		m.rejectedKeys[string(r.Key)] = slices.Clone(r.Bad.Key)
+	}
 }
 
 // pass takes rows through a cache, and writes their keys. If it streams, it writes while it
@@ -109,8 +128,7 @@ func (m *mapping) pass(ctx context.Context, cache *cache, read rowReader, stream
 		case cache.full() && cache.find(r.Key) < 0:
 			return rest.addRow(int64(snapshot), r)
 		case len(r.Values) == 0:
-			router.spare(r)
-			return nil
+			return router.spare(r)
 		}
 		return router.route(ctx, r)
 	})

@@ -22,7 +22,10 @@ func (p *planner) gatherLoads(key batchKey, natural row.Row, stored *history.Key
 	var last *history.Row
 	for _, s := range sightings {
 		snapshot, first := p.snapshots[s.snapshot], len(p.rows)
-		load := history.Load{Index: s.snapshot, At: snapshot.at, Rerun: snapshot.rerun, Spared: s.presence == rejected}
+		load := history.Load{
+			Index: s.snapshot, At: snapshot.at, Rejected: s.presence == rejected,
+			Complete: snapshot.closes, Rerun: snapshot.rerun, Corrects: snapshot.corrects,
+		}
 		kept := 0
 		for kept < len(changes) && changes[kept].snapshot == s.snapshot {
 			kept++
@@ -39,8 +42,8 @@ func (p *planner) gatherLoads(key batchKey, natural row.Row, stored *history.Key
 			load.Rows, changes = p.rows[first:], changes[kept:]
 		case last != nil:
 			again := *last
-			if !p.layout.Rules.Feed {
-				again.At = snapshot.at
+			if !p.layout.Rules.Dated {
+				again.Effective = snapshot.at
 			}
 			p.rows = append(p.rows, again)
 			load.Rows, load.Again = p.rows[first:], true
@@ -58,7 +61,7 @@ func (p *planner) sightingsOf(key batchKey, stored *history.Key) []sighting {
 		return p.sightings
 	}
 	// A key that this run makes is closed by the first absence after each of its rows, and the others change nothing.
-	everyAbsence := len(stored.Versions) > 0 || p.layout.Rules.Feed
+	everyAbsence := len(stored.Versions) > 0 || p.layout.Rules.Dated
 	p.sightings = slices.Grow(p.sightings[:0], 4*min(len(p.snapshots), largeShare))
 	return key.sightings.of(p.sightings, key.slot, everyAbsence)
 }
@@ -73,7 +76,7 @@ func (p *planner) order(key row.Row, changes []change) ([]change, error) {
 		place := p.input.Parts[again.Part].Place(again.Line)
 		return nil, &scdtype.DuplicateKeyError{Place: place, Key: p.layout.DescribeKey(key)}
 	}
-	if p.layout.Rules.Feed {
+	if p.layout.Rules.Dated {
 		slices.SortStableFunc(changes, func(a, b change) int { return cmp.Compare(a.row.At, b.row.At) })
 	}
 	for i := 1; i < len(changes); i++ {
@@ -103,15 +106,16 @@ func (p *planner) appendRows(changes []change, at row.Time, stored *history.Key,
 		switch {
 		case !c.dropped:
 			r.Values = p.unpack(c.row.Values)
+			r.Unseen = p.input.BeyondWatermark(r.Part, r.Values)
 		case before != nil:
 			r = *before
 		default:
 			active := slices.IndexFunc(stored.Versions, func(v history.Version) bool { return v.End == history.Open })
 			r.Values = stored.Versions[active].Values
 		}
-		r.At = at
-		if p.layout.Rules.Feed {
-			r.At = p.clock.cut(c.row.At)
+		r.Effective = at
+		if p.layout.Rules.Dated {
+			r.Effective = c.row.At
 		}
 		p.rows = append(p.rows, r)
 		if !c.dropped && c.row.Part == final.Part && c.row.Line == final.Line {

@@ -43,20 +43,16 @@ func (p *partition) addEntry(kind entryKind, entry row.Row) error {
 }
 
 // bytesIn estimates the cache that a shard needs, as if its largest snapshot had half of the table's keys.
-func (p *partition) bytesIn(shard int, labels []int64, cachesValues bool) int64 {
+func (p *partition) bytesIn(shard int, labels []int64) int64 {
 	var largest int64
 	for _, label := range labels {
 		rows, _ := p.rows.Size(bucket{shard, label})
 		largest = max(largest, rows)
 	}
-	active, activeBytes := p.entries.Size(bucket{shard, int64(activeEntry)})
+	active, _ := p.entries.Size(bucket{shard, int64(activeEntry)})
 	closed, _ := p.entries.Size(bucket{shard, int64(closedEntry)})
 	stored := active + closed
-	size := (max(largest, stored) + min(largest, stored)/2) * run.KeyBytes
-	if cachesValues {
-		size += activeBytes
-	}
-	return size
+	return (max(largest, stored) + min(largest, stored)/2) * run.KeyBytes
 }
 
 func (p *partition) close() {
@@ -126,6 +122,7 @@ func (m *mapping) sortRows(ctx context.Context, p *partition) (*sortedRows, erro
 			label = int64(r.SnapshotAt)
 		}
 		sorted.rows[label]++
+		m.noteRejectedKey(r)
 		if r.Key == nil {
 			sorted.suspended[label] = true
 			return nil
@@ -174,11 +171,11 @@ func (m *mapping) passOverPartition(ctx context.Context, p *partition, labels []
 	if labels == nil {
 		labels = m.positions()
 	}
-	cachesValues, room := len(m.input.Layout.Nullable) > 0, m.run.Memory.CacheBytes()
+	room := m.run.Memory.CacheBytes()
 	var group []int
 	var groupBytes int64
 	for shard := range p.shards.Count {
-		size := p.bytesIn(shard, labels, cachesValues)
+		size := p.bytesIn(shard, labels)
 		if size == 0 {
 			continue
 		}
@@ -204,7 +201,7 @@ func (m *mapping) passOverShards(ctx context.Context, p *partition, shards []int
 		return context.Cause(ctx)
 	}
 	readEntries := func(_ context.Context, kind entryKind, add func(row.Row) error) error {
-		entry := newEntry(m.input.Layout)
+		entry := newEntry()
 		return each(&p.entries, int64(kind), func(record []byte) error {
 			entry.Unpack(record)
 			return add(entry)
@@ -226,7 +223,7 @@ func (m *mapping) passOverShards(ctx context.Context, p *partition, shards []int
 	}
 
 	memory := m.run.Memory
-	cache, err := newCache(m.input.Layout, m.clock, memory, min(bytes*2/3, memory.CacheBytes())/run.KeyBytes)
+	cache, err := newCache(m.input.Layout, memory, min(bytes*2/3, memory.CacheBytes())/run.KeyBytes)
 	if err != nil {
 		return err
 	}

@@ -18,7 +18,6 @@ type planner struct {
 	tally      *tally
 	input      *run.Input
 	layout     *schema.Layout
-	clock      clock
 	duplicates scdtype.Duplicates
 	snapshots  []*snapshot
 
@@ -36,7 +35,7 @@ type planner struct {
 func (m *mapping) newPlanner() *planner {
 	return &planner{
 		store: m.store, tally: m.tally, input: m.input, layout: m.input.Layout,
-		clock: m.clock, duplicates: m.dimension.Duplicates, snapshots: m.snapshots,
+		duplicates: m.dimension.Duplicates, snapshots: m.snapshots,
 	}
 }
 
@@ -68,7 +67,7 @@ func (p *planner) decode(b *batch) {
 	p.keys = slices.Grow(p.keys[:0], width*len(b.keys))[:width*len(b.keys)]
 	p.wanted = p.wanted[:0]
 	for i, key := range b.keys {
-		p.wanted = append(p.wanted, p.want(key.stored, p.changesOf(b, i), p.keys[i*width:][:width]))
+		p.wanted = append(p.wanted, p.want(key, p.changesOf(b, i), p.keys[i*width:][:width]))
 	}
 }
 
@@ -80,7 +79,8 @@ func (p *planner) changesOf(b *batch, key int) []change {
 }
 
 // want says what to fetch for a key. Its values go into space.
-func (p *planner) want(stored storedVersion, changes []change, space row.Row) wantedKey {
+func (p *planner) want(key batchKey, changes []change, space row.Row) wantedKey {
+	stored := key.stored
 	wanted := wantedKey{id: stored.id, from: p.snapshots[0].at}
 	for i := range changes {
 		c := &changes[i]
@@ -88,9 +88,12 @@ func (p *planner) want(stored storedVersion, changes []change, space row.Row) wa
 			space.Unpack(c.row.Values)
 			wanted.key = space
 		}
-		if p.layout.Rules.Feed {
-			wanted.from = min(wanted.from, p.clock.cut(c.row.At))
+		if p.layout.Rules.Dated {
+			wanted.from = min(wanted.from, p.layout.Rules.Clock.Truncate(c.row.At))
 		}
+	}
+	if wanted.key == nil && key.sightings != nil {
+		wanted.key = key.sightings.onlyRejected[key.slot]
 	}
 	oneObservation := len(p.snapshots) == 1 && len(changes) <= 1
 	wanted.activeOnly = oneObservation && stored.active && !stored.placeholder && stored.start < wanted.from
@@ -113,6 +116,7 @@ func (p *planner) planKey(ctx context.Context, key batchKey, wanted *wantedKey, 
 		return err
 	}
 	p.tally.count(wanted.key, plan)
+	p.tally.showedRowZero = p.tally.showedRowZero || len(changes) > 0 && key.stored.isRowZero()
 	return p.store.addPlan(ctx, wanted.key, plan)
 }
 

@@ -3,6 +3,7 @@ package dimension
 import (
 	"cmp"
 	"context"
+	"slices"
 
 	"github.com/RoaringBitmap/roaring/v2"
 	"github.com/bits-and-blooms/bitset"
@@ -43,9 +44,9 @@ type router struct {
 	inRank slotSet
 	part   int
 	rank   uint32
-	// exactTimes has the effective_at of a key's first row where the table's bounds
-	// cut it, since it orders that row among the key's others.
-	exactTimes map[int]row.Time
+	// rejectedKeys is the mapping's. onlyRejected has the keys that a rejected row added to the cache.
+	rejectedKeys map[string][]byte
+	onlyRejected map[int]row.Row
 
 	// pending has the keys that any snapshot has left for the rules.
 	pending bitset.BitSet
@@ -57,19 +58,23 @@ type router struct {
 
 func (m *mapping) newRouter(cache *cache, queue *queue) *router {
 	l := m.input.Layout
+	ignoresNulls := func(c history.Column) bool { return c.IgnoreNulls }
 	return &router{
 		cache: cache, queue: queue, parts: m.input.Parts, layout: l,
 		duplicates: cmp.Or(m.dimension.Duplicates, scdtype.DuplicatesHistory), trace: m.options.Trace,
 		lastSnapshot: m.run.Table.Ledger.LastSnapshot, unique: m.input.Unique(),
-		storesUncompared: l.Rules.Has(history.Ignored) || l.Rules.Has(history.Fixed) || len(l.Nullable) > 0,
-		snapshots:        m.snapshots, exactTimes: map[int]row.Time{},
+		storesUncompared: l.Rules.Has(history.Ignored) || l.Rules.Has(history.Fixed) || slices.ContainsFunc(l.Rules.Columns, ignoresNulls),
+		snapshots:        m.snapshots, rejectedKeys: m.rejectedKeys, onlyRejected: map[int]row.Row{},
 	}
 }
 
 // route is the mapping. A row that has been read and checksummed passes through
 // the dynamic lookup, and goes its way by its NewLookupRow.
 func (r *router) route(ctx context.Context, in *intake.Row) error {
-	answer, err := r.cache.pass(in, r.snapshots[r.current].at)
+	if r.layout.Rules.Dated {
+		in.At = r.layout.Rules.Clock.Exact(in.At)
+	}
+	answer, err := r.cache.pass(in)
 	if err != nil {
 		return err
 	}
@@ -106,11 +111,8 @@ func (r *router) arrive(in *intake.Row, slot int) arrival {
 		}
 		a.firstOfRank = r.inRank.add(slot)
 	}
-	switch {
-	case a.repeat && r.duplicates != scdtype.DuplicatesHistory:
+	if a.repeat && r.duplicates != scdtype.DuplicatesHistory {
 		r.chosen.add(slot)
-	case !a.repeat && r.layout.Rules.Feed && r.cache.clock.cut(in.At) != in.At:
-		r.exactTimes[slot] = in.At
 	}
 	return a
 }
@@ -134,6 +136,8 @@ func (r *router) closeAndInsert(ctx context.Context, in *intake.Row, a arrival, 
 func (r *router) drop(ctx context.Context, in *intake.Row, a arrival, answer answer) error {
 	snapshot := r.snapshots[r.current]
 	switch {
+	case snapshot.corrects && r.storesUncompared:
+		// It may correct a value that the lookup does not compare.
 	case a.repeat && !a.firstOfRank && r.duplicates != scdtype.DuplicatesError && !r.storesUncompared:
 		return nil // it repeats the key's row before it
 	case !a.repeat && r.pending.Test(uint(a.slot)):
@@ -148,12 +152,11 @@ func (r *router) drop(ctx context.Context, in *intake.Row, a arrival, answer ans
 // holdsAt reports whether the active version is known to hold at a snapshot's time.
 func (r *router) holdsAt(v storedVersion, at row.Time) bool {
 	rules := &r.layout.Rules
-	if rules.Feed {
+	if rules.Dated {
 		return true // the lookup has compared the row's own time
 	}
 	// A start of first_start does not show when the key was first seen.
-	startIsMoved := v.start == rules.FirstStart && v.start != history.Never
-	return v.start <= at && (!startIsMoved || at >= r.lastSnapshot)
+	return v.start <= at && (!rules.IsFirstStart(v.start) || at >= r.lastSnapshot)
 }
 
 // recoverDropped keeps a stand-in for a key's first row. That was dropped as
@@ -167,9 +170,6 @@ func (r *router) recoverDropped(ctx context.Context, in *intake.Row, a arrival, 
 	if a.firstOfRank {
 		first.row.Rank-- // any other rank says that the two do not tie
 	}
-	if exact, wasCut := r.exactTimes[answer.Slot]; wasCut {
-		first.row.At = exact
-	}
 	return r.queue.add(ctx, &first, answer.stored, true)
 }
 
@@ -179,11 +179,21 @@ func (r *router) keep(ctx context.Context, in *intake.Row, a arrival, stored sto
 	return r.queue.add(ctx, &change{slot: a.slot, snapshot: r.current, row: *in}, stored, a.repeat)
 }
 
-// spare keeps a rejected row's key from being closed as missing.
-func (r *router) spare(rejected *intake.Row) {
-	if slot := r.cache.find(rejected.Key); slot >= 0 {
-		r.spared.add(slot)
+// spare keeps a rejected row's key from being closed as missing. Even a key that has no active
+// version goes to the rules, or an undo or a late row would take this snapshot for its absence.
+func (r *router) spare(rejected *intake.Row) (err error) {
+	slot := r.cache.find(rejected.Key)
+	if slot < 0 && !r.snapshots[r.current].closes {
+		return nil
 	}
+	if slot < 0 {
+		if slot, err = r.cache.addRejected(rejected.Key); err != nil {
+			return err
+		}
+		r.onlyRejected[slot] = r.layout.SplitKey(r.rejectedKeys[string(rejected.Key)])
+	}
+	r.spared.add(slot)
+	return nil
 }
 
 func (r *router) traced(in *intake.Row, answer answer) scdtype.Traced {

@@ -62,6 +62,12 @@ func (s *sideReader) open(ctx context.Context) *pg.Tx {
 	return &tx
 }
 
+// stop has all later batches fetched in the run's own transaction.
+func (s *sideReader) stop() {
+	s.close()
+	s.possible, s.side = false, nil
+}
+
 func (s *sideReader) close() {
 	if s.side != nil {
 		s.side.Close()

@@ -6,6 +6,8 @@ import (
 
 	"github.com/RoaringBitmap/roaring/v2"
 	"github.com/bits-and-blooms/bitset"
+
+	"github.com/dimload/dimload/scd/row"
 )
 
 // presence is what a snapshot says of a key.
@@ -29,6 +31,8 @@ type sightings struct {
 	// pending has the keys that were left for the rules.
 	pending          *bitset.BitSet
 	seenIn, sparedIn []*roaring.Bitmap
+	// onlyRejected has the keys that neither the table nor a kept row may give.
+	onlyRejected map[int]row.Row
 	// complete lists the complete snapshots.
 	complete []int
 	// large lists the snapshots with many of the keys, which are asked about each key.
@@ -42,7 +46,7 @@ const largeShare = 64
 
 // sightings returns what the snapshots showed, once they have all ended.
 func (r *router) sightings() *sightings {
-	s := &sightings{pending: &r.pending, seenIn: r.seenIn, sparedIn: r.sparedIn}
+	s := &sightings{pending: &r.pending, seenIn: r.seenIn, sparedIn: r.sparedIn, onlyRejected: r.onlyRejected}
 	for i, snapshot := range r.snapshots {
 		if snapshot.complete() {
 			s.complete = append(s.complete, i)

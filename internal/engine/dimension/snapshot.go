@@ -17,6 +17,8 @@ type snapshot struct {
 	// rerun means that an earlier run had a snapshot at this time. interleaved
 	// means that one had a snapshot between this one and the one before it.
 	rerun, interleaved bool
+	// corrects means that it is a file of a drop folder that has changed since it was loaded.
+	corrects bool
 
 	// The fields below are written as rows are routed, so the planner does not read them.
 
@@ -59,7 +61,7 @@ func (m *mapping) setOwnTimes(ctx context.Context) error {
 	case !m.options.At.IsZero():
 		times = append(times, row.TimeOf(m.options.At))
 	default:
-		return m.setSnapshots(ctx, []row.Time{m.clock.present(m.run.Now, m.run.Table.Ledger.LastLoad)})
+		return m.setSnapshots(ctx, []row.Time{presentTime(m.clock, m.run.Now, m.run.Table.Ledger.LastLoad)})
 	}
 	return m.setGivenTimes(ctx, times)
 }
@@ -72,7 +74,7 @@ func (m *mapping) setGivenTimes(ctx context.Context, times []row.Time) error {
 	if err := m.run.CheckNotAhead(times[len(times)-1].Time()); err != nil {
 		return err
 	}
-	cut, err := m.clock.cutAll(times)
+	cut, err := cutAll(m.clock, times)
 	if err != nil {
 		return err
 	}

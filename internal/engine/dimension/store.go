@@ -85,7 +85,8 @@ func (s *Store) writes() bool { return s.held.Mode == run.Write }
 func (s *Store) reset() {
 	book := s.held.Ledger
 	s.Planner = history.Planner{
-		Rules: s.layout.Rules, Run: s.run.ID, LastLoad: book.LastLoad, LastVersion: s.lastID, LastEvent: book.State.LastEvent,
+		Rules: s.layout.Rules, Run: s.run.ID, LastLoad: book.LastLoad, Step: s.table.Step(),
+		LastVersion: s.lastID, LastEvent: book.State.LastEvent,
 	}
 	if !s.writes() {
 		s.Planner.Run = math.MaxInt64 // later than every other run, as it would be
@@ -235,6 +236,17 @@ func (s *Store) Flush(ctx context.Context) error {
 	})
 }
 
+// settle waits for the run's writes, and lets keys that it has planned be fetched again.
+func (s *Store) settle() error {
+	if err := s.wait(); err != nil {
+		return err
+	}
+	s.fetcher.reader.stop()
+	s.held.Empty = false
+	s.held.Ledger.State.LastEvent = s.Planner.LastEvent
+	return nil
+}
+
 func (s *Store) wait() error { return s.run.Writes.Wait() }
 
 // ForFacts returns the table as facts see it. The rows that they add go through the Store.
@@ -275,5 +287,5 @@ func (s *Store) Finish(ctx context.Context) (err error) {
 		}
 	}
 	state.Storage, state.LastVersion, state.LastEvent = t.Storage, s.Planner.LastVersion, s.Planner.LastEvent
-	return s.held.Ledger.AddJournal(ctx, s.run.ID, s.Planner.Feed, s.journal)
+	return s.held.Ledger.AddJournal(ctx, s.run.ID, s.Planner.Dated, s.journal)
 }

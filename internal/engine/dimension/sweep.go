@@ -41,7 +41,8 @@ type sweeper interface {
 }
 
 // sweep takes each listed key through a sweeper once, and writes the plans.
-func (s *Store) sweep(ctx context.Context, list *keyList, sweeper sweeper) error {
+// The Planner gets the snapshots' past if the sweeper needs it from a time before the last snapshot.
+func (s *Store) sweep(ctx context.Context, list *keyList, sweeper sweeper, from row.Time) error {
 	// A set of the keys would not fit in memory, but one of their versions' IDs does.
 	swept := roaring64.New()
 	var batch []wantedKey
@@ -55,7 +56,7 @@ func (s *Store) sweep(ctx context.Context, list *keyList, sweeper sweeper) error
 			return nil
 		}
 		inBatch[string(s.key)] = true
-		batch = append(batch, wantedKey{key: key.Clone(), from: history.Open})
+		batch = append(batch, wantedKey{key: key.Clone(), from: from})
 		if len(batch) < limit.keys {
 			return nil
 		}
@@ -102,21 +103,21 @@ func (s *Store) sweepBatch(ctx context.Context, keys []wantedKey, sweeper sweepe
 	return s.Flush(ctx)
 }
 
-// rederive computes the derived columns of every version, for a column that is new.
+// rederive computes every key's derived columns and first start, for settings that are new.
 func (s *Store) rederive(ctx context.Context) error {
 	list := s.newKeyList()
 	defer list.close()
 	if err := s.table.AllKeys(ctx, s.run.Tx, list.addVersion); err != nil {
 		return err
 	}
-	err := s.sweep(ctx, list, rederiver{&s.Planner})
+	err := s.sweep(ctx, list, rederiver{&s.Planner}, history.Never)
 	// This follows from the settings, so it is nothing for an undo to take back.
 	s.journal.Touched.Clear()
 	s.wrote = false
 	return err
 }
 
-// rederiver is the sweeper that only brings the derived columns up to date.
+// rederiver is the sweeper that applies the settings, and no rows.
 type rederiver struct{ planner *history.Planner }
 
 func (rederiver) beginBatch(context.Context, []wantedKey) error { return nil }

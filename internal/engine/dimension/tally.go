@@ -17,6 +17,8 @@ type tally struct {
 	sample    *sample
 	// sampled means that the run describes its first changes.
 	sampled bool
+	// showedRowZero means that a row had the key of the version with the surrogate key 0.
+	showedRowZero bool
 	// keysCounted numbers the key that is being counted.
 	keysCounted int64
 }
@@ -109,13 +111,13 @@ func (t *tally) counts(accepted int64) scdtype.Counts {
 }
 
 // observations returns what each snapshot saw, for the ledger.
-func (t *tally) observations(snapshots []*snapshot, runID int64, feed bool) []history.Snapshot {
+func (t *tally) observations(snapshots []*snapshot, runID int64, dated bool) []history.Snapshot {
 	observations := make([]history.Snapshot, len(snapshots))
 	for i, s := range snapshots {
 		observed := t.snapshots[i].observed
 		observed.Versions.Or(s.repeated.Versions)
 		observed.Events.Or(s.repeated.Events)
-		observations[i] = history.Snapshot{Run: runID, At: s.at, Complete: s.complete() && !feed, Seen: observed}
+		observations[i] = history.Snapshot{Run: runID, At: s.at, Dated: dated, Complete: s.complete(), Seen: observed}
 	}
 	return observations
 }

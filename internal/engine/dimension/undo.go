@@ -48,11 +48,9 @@ func undo(ctx context.Context, db *pg.Database, d *scdtype.Dimension, o scdtype.
 			return fmt.Errorf("another run has changed %s since run %d was shown; nothing was taken back, so look again",
 				d.Name, confirmed[0])
 		}
-		if err := takeBack(ctx, r, d, &undone); err != nil {
+		if err := takeBack(ctx, r, d, runs[0].Watermarks, &undone); err != nil {
 			return err
 		}
-		state := &r.Table.Ledger.State
-		state.Watermarks = run.EarlierWatermarks(state.Watermarks, runs[0].Watermarks)
 		r.Record.New, r.Record.Changed, r.Record.Deleted = undone.Added, undone.Restored, undone.Removed
 		return nil
 	})
@@ -89,13 +87,17 @@ func undoable(ctx context.Context, r *run.Run, name string, id int64) ([]ledger.
 		id, r.Table.Catalog)
 }
 
-// takeBack takes undone.Runs back, and counts what that does.
-func takeBack(ctx context.Context, r *run.Run, d *scdtype.Dimension, undone *scdtype.Undone) error {
+// takeBack takes undone.Runs back, and counts what that does. The watermarks are from before those runs.
+func takeBack(ctx context.Context, r *run.Run, d *scdtype.Dimension, watermarks []ledger.Watermark, undone *scdtype.Undone) error {
 	layout, err := r.StoredLayout(ctx, r.Table, schema.OfDimension(d), schema.Edit)
 	if err != nil {
 		return err
 	}
-	setTimeRules(layout, d)
+	setTimeRules(layout, d, &r.Table.Ledger.State)
+	if layout.Rules.FormerFirstStart != history.Never || r.Table.Ledger.State.Settings != nil {
+		// A new first_start waits for the next load, which moves all keys.
+		layout.Rules.FirstStart = layout.Rules.FormerFirstStart
+	}
 	store, err := Open(ctx, r, r.Table, layout)
 	if err != nil {
 		return err
@@ -107,12 +109,7 @@ func takeBack(ctx context.Context, r *run.Run, d *scdtype.Dimension, undone *scd
 	}
 
 	u := &undoer{store: store, past: past, undone: undone, sample: sample{layout: layout, exclude: d.Exclude}}
-	list := store.newKeyList()
-	defer list.close()
-	if err := u.listKeys(ctx, list); err != nil {
-		return err
-	}
-	if err := store.sweep(ctx, list, u); err != nil {
+	if err := u.sweep(ctx); err != nil {
 		return err
 	}
 	undone.Sample = u.sample.changes
@@ -122,6 +119,8 @@ func takeBack(ctx context.Context, r *run.Run, d *scdtype.Dimension, undone *scd
 	if err := past.Record(ctx, r.ID); err != nil {
 		return err
 	}
+	state, laterLoadsStand := &r.Table.Ledger.State, past.LastRun > undone.Runs[0]
+	state.Watermarks = run.EarlierWatermarks(state.Watermarks, watermarks, laterLoadsStand)
 	r.Record.Wrote = store.wrote
 	return store.Finish(ctx)
 }
@@ -130,12 +129,21 @@ func takeBack(ctx context.Context, r *run.Run, d *scdtype.Dimension, undone *scd
 type undoer struct {
 	store   *Store
 	past    *ledger.Undo
-	undoing *history.Undoing
+	undoing *history.Undo
 	undone  *scdtype.Undone
 	sample  sample
 	// stranded has, in a preview, the surrogate keys of the keys that would have no version left.
 	stranded      pg.Array
 	strandedCount int
+}
+
+func (u *undoer) sweep(ctx context.Context) error {
+	list := u.store.newKeyList()
+	defer list.close()
+	if err := u.listKeys(ctx, list); err != nil {
+		return err
+	}
+	return u.store.sweep(ctx, list, u, history.Open)
 }
 
 // listKeys lists the keys that the undo can change.
@@ -171,7 +179,7 @@ func (u *undoer) listKeys(ctx context.Context, list *keyList) error {
 }
 
 func (u *undoer) beginBatch(ctx context.Context, keys []wantedKey) error {
-	u.store.Planner.Past, u.undoing = u.past.For(u.store.fetcher.ids)
+	u.store.Planner.Past, u.undoing = u.past.For(u.store.fetcher.fetched)
 	return u.store.fetcher.fetchImages(ctx, keys)
 }
 

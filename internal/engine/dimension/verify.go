@@ -167,10 +167,14 @@ func (v *verifier) checkDerived(s *target.Stored) {
 
 func (v *verifier) checkChecksum(s *target.Stored) {
 	// A placeholder is passed over, since the unknown row may be one that the user has inserted.
-	if s.End != history.Open || !v.layout.Trusted || v.placeholders.Contains(uint64(s.ID)) {
+	if !v.layout.Trusted || v.placeholders.Contains(uint64(s.ID)) {
 		return
 	}
-	if rules := &v.layout.Rules; s.Sum != rules.Sum(&v.hasher, s.Values, rules.Summed) {
-		v.fault(s, "checksum", "the active version's checksum does not match its values, so one of them was edited")
+	// A closed version that another tool wrote has a checksum of its own kind, or none.
+	foreign := s.ID <= v.layout.CheckedAfter || s.Sum == checksum.Sum{}
+	if s.End != history.Open && foreign || v.layout.Rules.Intact(&v.hasher, &s.Version) {
+		return
 	}
+	v.fault(s, "checksum", fmt.Sprintf("the checksum of version %s does not match its values, so one of them was edited",
+		s.SurrogateKey()))
 }

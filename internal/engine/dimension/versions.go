@@ -40,7 +40,7 @@ func Versions(ctx context.Context, db *pg.Database, d *scdtype.Dimension, q scdt
 			return err
 		}
 		describer := versionDescriber{layout: l, columns: l.SourcedColumns()}
-		asOf, count := newClock(l, d).cut(row.TimeOf(q.AsOf)), 0
+		asOf, count := newClock(l, d).Cut(row.TimeOf(q.AsOf)), 0
 		return l.Table.InOrder(ctx, r.Tx, key, func(stored *target.Stored) error {
 			v := describer.describe(stored)
 			if !q.AsOf.IsZero() && (asOf < stored.Start || asOf >= stored.End) {

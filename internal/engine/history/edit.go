@@ -1,149 +1,145 @@
 package history
 
 import (
+	"maps"
 	"slices"
 
-	"github.com/dimload/dimload/checksum"
 	"github.com/dimload/dimload/scd/row"
 )
 
-// hold makes a row's state hold from t until the key's next observation, and
-// reports whether that changed anything. A delete that does has the outcome gone.
-func (p *Planner) hold(load *Load, t row.Time, r *Row, gone Outcome) bool {
-	i := p.inForce(t)
-	if i < 0 && r.Deleted || i >= 0 && p.matches(p.versions[i], r) {
+// applyState makes a row's state hold from t until the key's next observation,
+// and reports whether that changed anything.
+func (p *Planner) applyState(load *Load, t row.Time, r *Row) bool {
+	v := p.inForce(t)
+	if p.matches(v, r) {
 		return false
 	}
-	next, outcome := p.next(t, false), New
+	next := p.nextObserved(t, anySighting)
+	if v != nil {
+		p.endVersion(v, t, next)
+	}
 	if r.Deleted {
-		p.cut(i, t, next)
-		p.plan.Effects = append(p.plan.Effects, Effect{load.Index, gone})
-		return true
+		p.plan.addEffect(load.Index, Removed)
+	} else {
+		p.addVersion(load, r, v, t, next)
 	}
-	v := p.newVersion(Version{Start: t, End: next, Values: r.Values, Sum: r.Sum})
-	if i >= 0 {
-		p.keepForNulls(v, p.versions[i])
-		p.cut(i, t, next)
-		outcome = Changed
-	}
-	p.insert(v)
-	p.plan.Effects = append(p.plan.Effects, Effect{load.Index, outcome})
 	return true
 }
 
-// keepForNulls gives v the values in force where it has an ignored NULL.
-func (p *Planner) keepForNulls(v, inForce *version) {
+// addVersion makes a version of a row. It follows the version before, which is nil after a gap.
+func (p *Planner) addVersion(load *Load, r *Row, before *version, start, end row.Time) *version {
+	v := p.newVersion(Version{Start: start, End: end, Values: r.Values, Sum: r.Sum})
+	p.insert(v)
+	if before == nil {
+		p.plan.addEffect(load.Index, New)
+		return v
+	}
 	for i := range p.Columns {
-		if p.Columns[i].IgnoreNulls && v.Values[i] == nil && inForce.Values[i] != nil {
-			v.set(i, inForce.Values[i])
-			v.Sum = checksum.Sum{}
+		if p.Columns[i].ignores(v.Values[i]) {
+			p.set(v, i, before.Values[i])
 		}
 	}
+	p.plan.addEffect(load.Index, Changed)
+	return v
 }
 
-func (p *Planner) insert(v *version) {
-	p.versions = slices.Insert(p.versions, p.versionsAfter(v.Start), v)
-}
-
-// cut ends the version at position i at t. If it was seen again before its end,
-// a copy holds from then on.
-func (p *Planner) cut(i int, t, next row.Time) {
-	v := p.versions[i]
+// endVersion ends the version in force at t. If it was seen again before its
+// end, at the time next, a copy holds from then on.
+func (p *Planner) endVersion(v *version, t, next row.Time) {
 	if v.Start == t {
-		p.pin(v)
+		p.saveStart(v)
+		p.lasting.remove(p.lastingAfter(t) - 1)
+		if next != Open && p.followsNewerVersion(v) {
+			// Versions of one instant are ordered by surrogate key. This one had its start moved
+			// back behind a newer one, so it returns to the later time, and a copy stays here.
+			p.versions.remove(p.versionsAfter(t) - 1)
+			p.insert(p.copyOf(v, t, t))
+			v.Start = next
+			p.insert(v)
+			return
+		}
 	}
 	end := v.End
-	// Versions of one instant are ordered by surrogate key, so one whose start
-	// was moved behind newer ones goes back, and a copy stays here.
-	if v.Start == t && v.old != nil && next != Open && i > 0 && p.versions[i-1].Start == t && p.versions[i-1].rank() > v.ID {
-		p.versions[i] = p.newVersion(Version{Start: t, End: t, Values: v.Values})
-		v.Start, v.owned = next, false
-		p.versions = slices.Insert(p.versions, p.versionsAfter(next-1), v)
-		return
-	}
-	if v.End = t; next < end {
-		v.owned = false
-		rest := Version{Start: next, End: end, Values: v.Values}
+	v.End = t
+	if next < end {
+		rest := p.copyOf(v, next, end)
 		if end == Open {
-			rest.Sum = v.Sum // so that an edit by hand goes on standing
+			// The checksum goes along, so that an edit by hand goes on standing.
+			rest.Sum, rest.sumStale = v.Sum, v.sumStale
 		}
-		p.insert(p.newVersion(rest))
+		p.insert(rest)
 	}
 }
 
-// restate makes the state at t the key's last: later versions hold for no time,
-// and later observations no longer count.
-func (p *Planner) restate(t row.Time) {
-	for _, v := range p.versions[p.versionsAfter(t):] {
-		p.pin(v)
+// followsNewerVersion reports whether a stored version shares its start with an empty one that was made after it.
+func (p *Planner) followsNewerVersion(v *version) bool {
+	i := p.versionsAfter(v.Start) - 1
+	if v.old == nil || i < 1 || p.versions.at(i) != v {
+		return false
+	}
+	before := p.versions.at(i - 1)
+	return before.Start == v.Start && before.age() > v.age()
+}
+
+// restate makes the state at a time the key's last: later versions become
+// empty, and later observations no longer count.
+func (p *Planner) restate(at, effective row.Time) {
+	for _, v := range p.lasting.cut(p.lastingAfter(at)) {
+		p.saveStart(v)
 		v.End = v.Start
 	}
-	if i := p.inForce(t); i >= 0 {
-		p.versions[i].End = Open
+	if v := p.inForce(at); v != nil {
+		v.End = Open
 	}
-	p.record(Restated, t, t, nil)
-	p.seen = slices.DeleteFunc(p.seen, func(s sighting) bool { return s.at > t })
+	p.record(Restated, at, effective, nil)
+	p.newest = nil
+	maps.DeleteFunc(p.moved, func(_ row.Time, e *event) bool { return p.void(e) })
+	for _, e := range slices.Clone(p.events.cut(p.eventsAfter(at - 1))) {
+		if p.void(e) {
+			p.voided = append(p.voided, e)
+		} else {
+			p.events.insert(p.events.len(), e)
+		}
+	}
+	p.seen = slices.DeleteFunc(p.seen, func(s sighting) bool {
+		return s.at > at || s.at == at && s.effective > effective
+	})
 }
 
-// merge joins each new version to an equal neighbour that it touches. Doing so
-// last, and not as rows arrive, keeps a backfill from moving a version's start
-// and then splitting it, which would cost the active version its surrogate key.
-func (p *Planner) merge() {
-	kept := p.versions[:0]
-	for _, v := range p.versions {
-		var before *version
-		if len(kept) > 0 {
-			before = kept[len(kept)-1]
-		}
-		switch {
-		case before == nil || before.End != v.Start || before.old != nil && v.old != nil || !p.Same(before.Values, v.Values):
+// mergeEqualNeighbours joins each new version to an equal one that it touches. Doing so
+// last, and not as rows arrive, keeps a backfill from moving a version's start and then
+// splitting it, which would cost the active version its surrogate key.
+func (p *Planner) mergeEqualNeighbours() {
+	all := p.versions.all()
+	kept := all[:0]
+	for _, v := range all {
+		if len(kept) == 0 || !p.canMerge(kept[len(kept)-1], v) {
 			kept = append(kept, v)
-		case v.old != nil && v.empty() && len(p.restates) > 0:
-			kept = append(kept, v) // a restated version keeps its start
-		case v.old == nil:
-			p.pinEmpty(before)
-			before.End, v.into = v.End, before
-		default:
-			p.pin(v)
-			p.pinEmpty(v)
-			v.Start, before.into = before.Start, v
-			kept[len(kept)-1] = v
+			continue
 		}
+		before := kept[len(kept)-1]
+		if v.old == nil {
+			p.saveEmpty(before)
+			before.End = v.End
+			v.mergedInto = before
+			continue
+		}
+		p.saveStart(v)
+		p.saveEmpty(v)
+		v.Start = before.Start
+		before.mergedInto = v
+		kept[len(kept)-1] = v
 	}
-	p.versions = kept
-}
-
-// unstretch moves the earliest version's start up to the key's first
-// observation, if first_start or a placeholder put it earlier. The rules then
-// see only observed times, and finish moves it back.
-func (p *Planner) unstretch() {
-	if p.activeOnly || len(p.versions) == 0 {
-		return
-	}
-	v := p.versions[0]
-	if v.origin == nil && !has(p.Past.Derived, v.ID) {
-		return
-	}
-	if first := p.firstSeen(v.Start-1, v.End, true); first != v.Start && first != Open {
-		p.floor, v.Start = v.Start, first
+	if len(kept) < len(all) {
+		p.setVersions(kept)
 	}
 }
 
-// stretch gives the earliest version first_start, or the start that the key had.
-func (p *Planner) stretch() {
-	if p.activeOnly || len(p.versions) == 0 {
-		return
+func (p *Planner) canMerge(before, v *version) bool {
+	if before.End != v.Start || before.old != nil && v.old != nil {
+		return false
 	}
-	v := p.versions[0]
-	start := p.floor
-	if p.FirstStart != Never && start == Never && (v.old == nil || v.Start != v.old.Start) {
-		start = p.FirstStart
-	}
-	if start == Never || start >= v.Start {
-		return
-	}
-	if v.origin == nil && (p.Feed || v.old != nil && !has(p.Past.Derived, v.ID)) {
-		p.record(Origin, v.Start, v.Start, v)
-	}
-	v.Start = start
+	// A restated version keeps its start.
+	restated := v.old != nil && v.empty() && len(p.restates) > 0
+	return !restated && p.Same(before.Values, v.Values)
 }

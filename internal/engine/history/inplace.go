@@ -4,119 +4,190 @@ import (
 	"cmp"
 	"slices"
 
-	"github.com/dimload/dimload/checksum"
 	"github.com/dimload/dimload/scd/row"
 )
 
+// sighting is a row with values, at the instant that it counts for.
+type sighting struct {
+	load          *Load
+	row           *Row
+	at, effective row.Time
+	// since is at, unless later snapshots repeated the row and moved at on.
+	since row.Time
+	// newest is as in rowGroup, and counted means that the row has an Outcome.
+	newest, counted bool
+}
+
+func (p *Planner) noteSighting(g *rowGroup, r *Row, counted bool) {
+	if !r.Deleted {
+		p.seen = append(p.seen, sighting{g.load, r, g.at, g.effective, g.at, g.newest, counted})
+	}
+}
+
 // fill writes a new column's first value into the active version, instead of making another.
-func (p *Planner) fill(in instant) {
-	r := &in.rows[0]
+func (p *Planner) fill(g *rowGroup) {
+	r := &g.rows[0]
 	if p.filled || r.Deleted || !p.Has(Filled) {
 		return
 	}
-	i := p.inForce(in.at)
-	if i < 0 || p.versions[i].End != Open {
+	v := p.inForce(g.at)
+	if v == nil || v.End != Open {
 		return
 	}
-	v, values := p.versions[i], slices.Clone(p.versions[i].Values)
-	for n := range p.Columns {
-		if p.Columns[n].Role == Filled && values[n] == nil && r.Values[n] != nil {
-			values[n], p.filled = r.Values[n], true
+	values := slices.Clone(v.Values)
+	for i := range p.Columns {
+		if p.Columns[i].Role == Filled && values[i] == nil && r.Values[i] != nil {
+			values[i] = r.Values[i]
+			p.filled = true
 		}
 	}
-	if p.filled && p.same(values, r.Values, true) {
-		v.Values, v.owned, v.Sum = values, true, checksum.Sum{}
-		if v.old != nil {
-			p.plan.Effects = append(p.plan.Effects, Effect{in.load.Index, Overwritten})
-		}
+	if !p.filled || !p.repeats(values, r.Values) {
+		return
+	}
+	for i, value := range values {
+		p.set(v, i, value)
+	}
+	if v.old != nil {
+		p.plan.addEffect(g.load.Index, Overwritten)
 	}
 }
 
-// writeInPlace applies the columns that make no versions, Types 0 and 1, and
-// keeps images of what they and fill have replaced.
+// writeInPlace applies the columns that make no versions, and keeps an image of what that replaces.
 func (p *Planner) writeInPlace() {
-	if len(p.seen) == 0 || len(p.versions) == 0 {
+	if len(p.seen) == 0 || p.versions.len() == 0 {
 		return
 	}
-	p.restamp()
-	if !p.Has(Fixed) && !p.Has(Overwrite) && !p.filled {
-		return
+	first := p.seen[0]
+	slices.SortStableFunc(p.seen, func(a, b sighting) int {
+		return cmp.Or(cmp.Compare(a.at, b.at), cmp.Compare(a.effective, b.effective))
+	})
+	var replaced []Cell
+	if p.Has(Overwrite) {
+		replaced = p.overwrite(p.valuesSoFar(first.row))
 	}
-	// The values that the key had, or else the first that it was given.
-	base := p.seen[0].row.Values
-	for _, v := range p.versions {
-		if v.old != nil {
-			base = v.old.Values
-		}
+	if p.Has(Fixed) {
+		replaced = append(replaced, p.keepFixed(&first)...)
 	}
-	var replaced, late []Cell
-	var cause *sighting
-	at := slices.MaxFunc(p.seen, func(a, b sighting) int { return cmp.Compare(a.at, b.at) }).at
-	newest := p.next(at, true) == Open
+	replaced = append(replaced, p.refillIgnored()...)
 	for i := range p.Columns {
-		c, value := &p.Columns[i], base[i]
-		switch {
-		case c.Role == Filled:
-			replaced = p.replacedIn(replaced, i, nil)
-			continue
-		case c.Role == Overwrite:
-			by := p.newestRow(i)
-			switch {
-			case by == nil || c.Equal(value, by.row.Values[i]):
-			case newest:
-				value, cause = by.row.Values[i], by
-			default:
-				late = append(late, Cell{Column: c.Name, Value: by.row.Values[i].Pointer()})
-			}
-		case p.overwrittenWith(c):
-			if !p.Columns[c.Of].Equal(base[c.Of], p.versions[0].Values[c.Of]) {
-				value = base[c.Of]
-			}
-		case c.Role != Fixed:
-			continue
+		if p.filled && p.Columns[i].Role == Filled {
+			replaced = append(replaced, p.replacedCells(i, nil)...)
 		}
-		// Stored versions are left alone while the key's value stays the same.
-		for _, v := range p.versions {
-			if v.old == nil || !value.Equal(base[i]) {
-				v.set(i, value)
-			}
-		}
-		replaced = p.replacedIn(replaced, i, base[i])
-	}
-	if cause != nil && !cause.counted && len(replaced) > 0 {
-		p.plan.Effects = append(p.plan.Effects, Effect{cause.load, Overwritten})
 	}
 	p.keepImage(replaced, Never)
-	p.keepImage(late, at)
+	p.replaceForeignChecksum(p.seen[len(p.seen)-1].row)
 }
 
-// overwrittenWith reports whether c is the previous value of a Type 1 column.
-// No version shows that, so it is written in place too.
-func (r *Rules) overwrittenWith(c *Column) bool {
-	return c.Role == Previous && r.Columns[c.Of].Role == Overwrite
-}
-
-// newestRow returns the run's newest row that has a say in column i, or nil.
-func (p *Planner) newestRow(i int) (newest *sighting) {
-	for n := range p.seen {
-		s := &p.seen[n]
-		if (newest == nil || s.at >= newest.at) && (s.row.Values[i] != nil || !p.Columns[i].IgnoreNulls) {
-			newest = s
+// valuesSoFar returns the values that the key had, or else those of its first row.
+func (p *Planner) valuesSoFar(first *Row) row.Row {
+	for _, v := range slices.Backward(p.versions.all()) {
+		if v.old != nil && v.old.End == Open {
+			return v.old.Values
 		}
 	}
-	return newest
+	for _, v := range slices.Backward(p.versions.all()) {
+		if v.old != nil {
+			return v.old.Values
+		}
+	}
+	return first.Values
 }
 
-// replacedIn appends the stored values of column i if any of them has changed.
-// Those that equal was share one Cell.
-func (p *Planner) replacedIn(cells []Cell, i int, was row.Value) []Cell {
-	if !slices.ContainsFunc(p.versions, func(v *version) bool { return v.old != nil && !v.old.Values[i].Equal(v.Values[i]) }) {
-		return cells
+// spread gives all versions one value in a column. Stored versions are left
+// alone while the key's value stays the same.
+func (p *Planner) spread(i int, had, value row.Value) {
+	for _, v := range p.versions.all() {
+		if v.old == nil || !value.Equal(had) {
+			p.set(v, i, value)
+		}
+	}
+}
+
+// keepFixed gives new versions the key's fixed values. The run's first row supplies
+// them if the key has none, or if that row corrects the one that they came from.
+func (p *Planner) keepFixed(first *sighting) (replaced []Cell) {
+	had, corrected := p.valuesSoFar(first.row), false
+	if first.load.Corrects {
+		oldest := p.versionsByAge()[0]
+		corrected = oldest.old != nil && p.beganAt(oldest, first.since)
+	}
+	for i := range p.Columns {
+		switch {
+		case p.Columns[i].Role != Fixed:
+		case corrected || p.awaitsFixed != nil && had[i] == nil:
+			p.spread(i, had[i], first.row.Values[i])
+			replaced = append(replaced, Cell{Column: p.Columns[i].Name, Value: had[i].Pointer()})
+			if !had[i].Equal(first.row.Values[i]) {
+				p.countOverwritten(first)
+			}
+		default:
+			p.spread(i, had[i], had[i])
+		}
+	}
+	p.drop(p.awaitsFixed)
+	p.awaitsFixed = nil
+	return replaced
+}
+
+// beganAt reports whether a version's first observation is at t.
+func (p *Planner) beganAt(v *version, t row.Time) bool {
+	return v.Start == t || v.origin != nil && v.origin.At == t
+}
+
+// refillIgnored gives a stored version the ignored values of a row that repeats it,
+// if an undo has cleared them, or if the row corrects the one that they came from.
+func (p *Planner) refillIgnored() (replaced []Cell) {
+	for n := range p.seen {
+		s := &p.seen[n]
+		if p.awaitsIgnored == nil && !s.load.Corrects {
+			continue
+		}
+		v := p.inForce(s.since)
+		if v == nil || v.old == nil || !p.matches(v, s.row) {
+			continue
+		}
+		awaited := p.awaitsIgnored != nil && v.old.End == Open
+		if !awaited && (!s.load.Corrects || !p.beganAt(v, s.since)) {
+			continue
+		}
+		for i := range p.Columns {
+			c, value := &p.Columns[i], s.row.Values[i]
+			if c.Role != Ignored || !awaited && c.Equal(v.Values[i], value) {
+				continue
+			}
+			replaced = append(replaced, Cell{Column: c.Name, Version: &v.old.ID, Value: v.Values[i].Pointer()})
+			if !c.ignores(value) && !c.Equal(v.Values[i], value) {
+				p.set(v, i, value)
+				p.countOverwritten(s)
+			}
+		}
+		if awaited {
+			p.drop(p.awaitsIgnored)
+			p.awaitsIgnored = nil
+		}
+	}
+	return replaced
+}
+
+// countOverwritten gives a row the Outcome Overwritten, unless it has one.
+func (p *Planner) countOverwritten(s *sighting) {
+	if !s.counted && p.overwrittenBy != s.row {
+		p.plan.addEffect(s.load.Index, Overwritten)
+		p.overwrittenBy = s.row
+	}
+}
+
+// replacedCells returns the stored values of column i, if any of them has changed.
+// Those that equal usual share one Cell.
+func (p *Planner) replacedCells(i int, usual row.Value) []Cell {
+	changed := func(v *version) bool { return v.old != nil && !v.old.Values[i].Equal(v.Values[i]) }
+	if !slices.ContainsFunc(p.versions.all(), changed) {
+		return nil
 	}
 	name := p.Columns[i].Name
-	cells = append(cells, Cell{Column: name, Value: was.Pointer()})
-	for _, v := range p.versions {
-		if v.old != nil && !v.old.Values[i].Equal(was) {
+	cells := []Cell{{Column: name, Value: usual.Pointer()}}
+	for _, v := range p.versions.all() {
+		if v.old != nil && !v.old.Values[i].Equal(usual) {
 			cells = append(cells, Cell{Column: name, Version: &v.old.ID, Value: v.old.Values[i].Pointer()})
 		}
 	}
@@ -126,16 +197,5 @@ func (p *Planner) replacedIn(cells []Cell, i int, was row.Value) []Cell {
 func (p *Planner) keepImage(cells []Cell, late row.Time) {
 	if len(cells) > 0 {
 		p.plan.Images = append(p.plan.Images, Image{Run: p.Run, Late: late, Cells: cells})
-	}
-}
-
-// restamp replaces the active version's checksum if a row with the same values
-// has another, so that the next load finds the row unchanged at once.
-func (p *Planner) restamp() {
-	r := p.seen[len(p.seen)-1].row
-	for _, v := range p.versions {
-		if v.old != nil && v.End == Open && v.Sum != r.Sum && p.Same(v.Values, r.Values) {
-			v.Sum = checksum.Sum{}
-		}
 	}
 }

@@ -1,10 +1,42 @@
 package history
 
 import (
-	"slices"
-
+	"github.com/dimload/dimload/checksum"
 	"github.com/dimload/dimload/scd/row"
 )
+
+// Load is what one load, or one snapshot of a backfill, saw of a key.
+type Load struct {
+	// Index numbers the load within its run.
+	Index int
+	At    row.Time
+	// Rows are in order of Effective, then of the source. None means that the key is absent.
+	Rows []Row
+	// Complete means that the load closes the keys that it lacks.
+	Complete bool
+	// Again means that the one row is the last row of an earlier Load.
+	Again bool
+	// Rerun means that a load that stands had the same time.
+	Rerun bool
+	// Corrects means that the load is a changed file, which replaces what that file said before.
+	Corrects bool
+	// Rejected means that the key is absent only because its row was rejected.
+	Rejected bool
+}
+
+// Row is one source row.
+type Row struct {
+	// Effective is the row's effective_at as Clock.Exact gives it, or else its load's time.
+	Effective row.Time
+	Values    row.Row
+	Sum       checksum.Sum
+	Deleted   bool
+	// Unseen means that the row lies beyond its source's watermark, so it is no replay.
+	Unseen bool
+	// Part and Line say where the row is, for messages.
+	Part int
+	Line int64
+}
 
 // LateError is an observation that the policy Refuse does not let change history.
 type LateError struct {
@@ -19,191 +51,177 @@ func (e *LateError) Error() string {
 	return "an observation at " + e.At.String() + " is older than one at " + e.Next.String()
 }
 
+// rowGroup is the rows of one load that share a time.
+type rowGroup struct {
+	load *Load
+	rows []Row
+	// effective is the rows' own time, and at is the instant that they count for.
+	effective, at row.Time
+	// final means that the load has no later rows of the key.
+	final bool
+	// newest means that the key has shown no newer effective_at, though it was observed after at.
+	newest bool
+}
+
+func (g *rowGroup) last() *Row { return &g.rows[len(g.rows)-1] }
+
 // Load plans what a run saw of one key. The loads come in order of time. With
-// none, the plan only brings the derived columns up to date.
+// none, the plan only brings the derived columns and first_start up to date.
 func (p *Planner) Load(key *Key, loads []Load) (*Plan, error) {
 	p.begin(key)
-	if p.placeholder != nil {
-		if !slices.ContainsFunc(loads, hasValues) {
-			return &p.plan, nil // a placeholder is never closed
-		}
-		p.versions = slices.DeleteFunc(p.versions, func(v *version) bool { return v == p.placeholder })
-	}
-	p.unstretch()
-	p.pinEnds(earliest(loads))
+	p.revertFirstStart()
+	p.saveForeignEnds(p.earliest(loads))
 	for i := range loads {
-		if err := p.apply(&loads[i]); err != nil {
+		if err := p.applyLoad(&loads[i]); err != nil {
 			return nil, err
 		}
 	}
-	p.merge()
+	p.mergeEqualNeighbours()
 	p.writeInPlace()
 	return p.finish(), nil
 }
 
-func hasValues(l Load) bool {
-	return slices.ContainsFunc(l.Rows, func(r Row) bool { return !r.Deleted })
-}
-
 // earliest returns the oldest time that the loads could change.
-func earliest(loads []Load) row.Time {
+func (p *Planner) earliest(loads []Load) row.Time {
 	t := Open
 	for i := range loads {
-		if t = min(t, loads[i].At); len(loads[i].Rows) > 0 {
-			t = min(t, loads[i].Rows[0].At)
+		t = min(t, loads[i].At)
+		if len(loads[i].Rows) > 0 {
+			t = min(t, p.Clock.Truncate(loads[i].Rows[0].Effective))
 		}
 	}
 	return t
 }
 
-// instant is the rows of one load that share a time.
-type instant struct {
-	load *Load
-	rows []Row
-	// claimed is the rows' own time, and at the time that they count for.
-	claimed, at row.Time
-}
-
-func (p *Planner) apply(load *Load) error {
+func (p *Planner) applyLoad(load *Load) error {
 	switch {
-	case load.Spared:
-		if i := p.inForce(load.At); i >= 0 && !p.Feed {
-			p.marks = append(p.marks, mark{load: load.Index, version: p.versions[i]})
-		}
+	case load.Rejected:
+		p.markEvent(load, p.ensure(p.rejected, Rejected))
 		return nil
 	case len(load.Rows) == 0:
-		return p.absent(load)
-	case load.Again && !p.Feed && len(p.marks) > 0:
-		// Most of a backfill: the version that the last snapshot saw still holds.
-		if v := p.marks[len(p.marks)-1].version; v != nil && v.End > load.At && v == p.lastSeen {
-			p.marks = append(p.marks, mark{load: load.Index, version: v})
-			p.seen[len(p.seen)-1].at = load.At
-			return nil
-		}
+		return p.applyAbsence(load)
+	case load.Again && !load.Corrects && p.lastSeen != nil && p.lastSeen.End > load.At:
+		// This is most of a backfill: the version that the last snapshot saw still holds.
+		p.markVersion(load, p.lastSeen)
+		latest := &p.seen[len(p.seen)-1]
+		latest.at, latest.effective = load.At, load.At
+		return nil
 	}
 	for rows := load.Rows; len(rows) > 0; {
+		effective := rows[0].Effective
 		n := 1
-		for n < len(rows) && rows[n].At == rows[0].At {
+		for n < len(rows) && rows[n].Effective == effective {
 			n++
 		}
-		in := instant{load: load, rows: rows[:n], claimed: rows[0].At, at: rows[0].At}
+		g := rowGroup{load: load, rows: rows[:n], effective: effective, final: n == len(rows)}
+		g.at = p.Clock.Truncate(effective)
+		if err := p.applyRows(&g); err != nil {
+			return err
+		}
 		rows = rows[n:]
-		if p.superseded(load) && p.seenBefore(in) {
-			continue
+	}
+	return nil
+}
+
+func (p *Planner) applyRows(g *rowGroup) error {
+	if p.superseded(g.load) && p.markIfLoadedBefore(g) {
+		return nil
+	}
+	p.keepHandEdit(g)
+	if p.Dated {
+		p.chooseInstant(g)
+	}
+	p.fill(g)
+	if p.Dated && p.outranked(g) {
+		if p.Late != Restate || p.matches(p.stateBefore(g), g.last()) {
+			return p.applyOutranked(g)
 		}
-		if e := p.claims[in.claimed]; e != nil && p.Feed && p.counts(e) {
-			in.at = e.At
-		}
-		if len(rows) == 0 && p.returns(in) {
-			in.at = load.At
-		} else if len(rows) == 0 {
-			in.at = p.adopted(in)
-		}
-		if err := p.observe(in); err != nil {
+		p.restate(g.at, g.effective)
+	}
+
+	first := p.firstChange(g.at, g.rows)
+	changes := first < len(g.rows)
+	if changes && p.Late != Splice && !p.coveredByEarlyStart(g) {
+		if err := p.applyLatePolicy(g.load, &g.rows[first], g.at, g.effective); err != nil {
 			return err
 		}
 	}
-	return nil
-}
-
-func (p *Planner) observe(in instant) error {
-	p.fill(in)
-	first := p.replayed(in.at, in.rows)
-	if first < len(in.rows) && !p.changes(in.at, in.rows[first:]) {
-		first = len(in.rows)
-	}
-	if first < len(in.rows) && p.Late != Splice {
-		switch next := p.next(in.at, false); {
-		case p.floor <= in.at && p.floor != Never && next == p.versions[0].Start && len(in.rows) == 1 && p.matches(p.versions[0], &in.rows[0]):
-			// The earliest version has been stretched over this time already.
-		case next != Open && p.Late == Refuse:
-			return &LateError{Load: in.load.Index, Row: &in.rows[first], At: in.at, Next: next}
-		case next != Open:
-			p.restate(in.at)
-		case p.Feed && in.load.At > in.at && p.observedAt(in.at):
-			// An edit that did not touch effective_at leaves the past alone.
-			in.at = in.load.At
-		}
-	}
-	for i := range in.rows {
-		r, counted := &in.rows[i], false
+	for i := range g.rows {
+		r, counted := &g.rows[i], false
 		// A delete that a row follows at once changes nothing that can be seen.
-		if i >= first && (!r.Deleted || i == len(in.rows)-1) {
-			counted = p.hold(in.load, in.at, r, Removed)
+		if i >= first && (!r.Deleted || r == g.last()) {
+			counted = p.applyState(g.load, g.at, r)
 		}
-		if !r.Deleted {
-			p.seen = append(p.seen, sighting{in.load.Index, in.at, r, counted})
-		}
+		p.noteSighting(g, r, counted)
 	}
-	p.remember(in, first < len(in.rows))
+	p.remember(g, p.inForce(g.at), changes)
 	return nil
 }
 
-// changes reports whether rows that repeat no states would change any.
-func (p *Planner) changes(t row.Time, rows []Row) bool {
-	i := p.inForce(t)
-	for n := range rows {
-		if r := &rows[n]; r.Deleted && n == len(rows)-1 && i >= 0 || !r.Deleted && (i < 0 || !p.matches(p.versions[i], r)) {
-			return true
+// firstChange returns the position of the first row that is no replay, or
+// the number of rows if they would change nothing at t.
+func (p *Planner) firstChange(t row.Time, rows []Row) int {
+	first := 0
+	if len(rows) > 1 {
+		first = p.replayed(t, rows)
+	}
+	state := p.inForce(t)
+	for i := first; i < len(rows); i++ {
+		visible := !rows[i].Deleted || i == len(rows)-1
+		if visible && !p.matches(state, &rows[i]) {
+			return first
 		}
 	}
-	return false
+	return len(rows)
 }
 
-func (p *Planner) absent(load *Load) error {
-	if p.superseded(load) {
-		return nil // the loads after it have had their say about this absence
+// coveredByEarlyStart reports whether a row repeats the earliest version, at a
+// time that first_start gives to that version anyway.
+func (p *Planner) coveredByEarlyStart(g *rowGroup) bool {
+	if p.earlyStart == Never || g.at < p.earlyStart || len(g.rows) > 1 {
+		return false
 	}
-	// A feed's newest load also withdraws versions that were dated ahead of it.
-	withdraws := p.Feed && load.At >= p.LastLoad && p.next(load.At, true) != Open
-	if p.inForce(load.At) < 0 && !withdraws {
+	earliest := p.versions.at(0)
+	return p.nextObserved(g.at, anySighting) == earliest.Start && p.matches(earliest, g.last())
+}
+
+// applyLatePolicy refuses or restates a change that later observations follow. r is nil for an absence.
+func (p *Planner) applyLatePolicy(load *Load, r *Row, at, effective row.Time) error {
+	next := p.nextObserved(at, anySighting)
+	switch {
+	case next == Open:
+	case p.Late == Refuse:
+		return &LateError{Load: load.Index, Row: r, At: at, Next: next}
+	case p.Late == Restate:
+		p.restate(at, effective)
+	}
+	return nil
+}
+
+func (p *Planner) applyAbsence(load *Load) error {
+	p.lastSeen = nil
+	if p.superseded(load) {
+		// The loads after this one have already decided whether the key is there.
 		return nil
 	}
-	switch next := p.next(load.At, false); {
-	case withdraws || next != Open && p.Late == Restate:
-		p.restate(load.At)
-	case next != Open && p.Late == Refuse:
-		return &LateError{Load: load.Index, At: load.At, Next: next}
+	// The newest load also withdraws the versions that were dated ahead of it.
+	datedAhead := p.Dated && load.At >= p.LastLoad && p.nextObserved(load.At, withValues) != Open
+	switch {
+	case datedAhead:
+		p.restate(load.At, Open)
+	case p.inForce(load.At) == nil:
+		return nil
+	default:
+		if err := p.applyLatePolicy(load, nil, load.At, Open); err != nil {
+			return err
+		}
 	}
-	if !p.hold(load, load.At, &Row{Deleted: true}, Missing) {
-		p.plan.Effects = append(p.plan.Effects, Effect{load.Index, Missing})
+	if v := p.inForce(load.At); v != nil {
+		p.endVersion(v, load.At, p.nextObserved(load.At, anySighting))
 	}
-	if p.Feed {
-		p.marks = append(p.marks, mark{load: load.Index, event: p.record(Absent, load.At, load.At, nil)})
+	p.plan.addEffect(load.Index, Missing)
+	if p.Dated {
+		p.markEvent(load, p.record(Absent, load.At, load.At, nil))
 	}
 	return nil
-}
-
-// remember notes that the load saw the state now in force at the instant.
-func (p *Planner) remember(in instant, changed bool) {
-	m := mark{load: in.load.Index}
-	var v *version
-	if i := p.inForce(in.at); i >= 0 {
-		v = p.versions[i]
-	}
-	switch last := p.lastEventAt(in.at); {
-	case !p.Feed && v != nil:
-		m.version, p.lastSeen = v, v
-	case !p.Feed:
-		if m.event = p.tombstone; m.event == nil {
-			m.event = p.record(Tombstone, Never, Never, nil)
-		}
-	case !changed && last != nil && p.agrees(last, v):
-		m.event = last
-	case !changed && last == nil && v != nil && v.old != nil && v.origin == nil && v.Start == in.at && v.Start != p.FirstStart:
-		m.version = v
-	case v != nil:
-		m.event = p.record(Seen, in.at, in.claimed, v)
-	default:
-		m.event = p.record(Deleted, in.at, in.claimed, nil)
-	}
-	p.marks = append(p.marks, m)
-}
-
-// agrees reports whether an event saw the state v, which is nil for a gap.
-func (p *Planner) agrees(e *event, v *version) bool {
-	if e.version == nil || v == nil {
-		return v == nil && e.Kind == Deleted
-	}
-	return p.Same(e.version.Values, v.Values)
 }

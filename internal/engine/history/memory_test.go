@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/RoaringBitmap/roaring/v2/roaring64"
 
@@ -17,66 +18,91 @@ import (
 const (
 	tracked = iota
 	overwritten
+	fixed
+	ignored
+	effective
 	previous
 	number
-	effective
 	columns
 )
 
 // memory keeps one key's plans as the table and the ledger would.
 type memory struct {
-	rules                 history.Rules
-	key                   history.Key
-	loads                 []history.Snapshot
+	rules history.Rules
+	key   history.Key
+	loads []history.Snapshot
+	// undone has runs, and made the versions that each run made.
 	undone                map[int64]bool
 	made                  map[int64]*roaring64.Bitmap
-	closed, derived       *roaring64.Bitmap
+	closed, inferred      *roaring64.Bitmap
 	run, version, eventID int64
 }
 
-func newMemory(feed bool, late history.Late, firstStart row.Time) *memory {
-	return &memory{
-		rules: history.Rules{Feed: feed, EffectiveAt: effective, Late: late, FirstStart: firstStart, Summed: []int{tracked}, Columns: []history.Column{
+func newMemory(dated bool, late history.Late, firstStart row.Time) *memory {
+	timestamp := row.MustType("timestamp")
+	rules := history.Rules{
+		Dated: dated, EffectiveAt: effective, Late: late, FirstStart: firstStart, FormerFirstStart: firstStart,
+		Clock: history.Clock{Zone: time.UTC, Step: 1}, Summed: []int{tracked, overwritten},
+		Columns: []history.Column{
 			tracked:     {Column: row.Column{Name: "v"}},
 			overwritten: {Column: row.Column{Name: "name"}, Role: history.Overwrite},
+			fixed:       {Column: row.Column{Name: "born"}, Role: history.Fixed},
+			ignored:     {Column: row.Column{Name: "synced"}, Role: history.Ignored},
+			effective:   {Column: row.Column{Name: "t", Type: timestamp}, Role: history.Ignored},
 			previous:    {Column: row.Column{Name: "was"}, Role: history.Previous, Of: tracked},
 			number:      {Column: row.Column{Name: "n"}, Role: history.Number},
-			effective:   {Column: row.Column{Name: "t"}, Role: history.Ignored},
-		}},
-		undone: map[int64]bool{}, made: map[int64]*roaring64.Bitmap{}, closed: roaring64.New(), derived: roaring64.New(),
+		},
+	}
+	return &memory{
+		rules: rules, undone: map[int64]bool{}, made: map[int64]*roaring64.Bitmap{},
+		closed: roaring64.New(), inferred: roaring64.New(),
 	}
 }
 
-// sight is a row: "" for a delete.
+// sight is a row. Its value is "" for a delete.
 type sight struct {
 	at          row.Time
 	value, name string
+	unseen      bool
 }
 
-// load is what one load saw. If it is complete and has no rows, the key was absent.
+// load is what one load saw. If it is complete and has no rows, the key was absent or its row rejected.
 type load struct {
-	at       row.Time
-	complete bool
-	rows     []sight
+	at                 row.Time
+	complete, rejected bool
+	rows               []sight
+}
+
+func (m *memory) standing() []history.Snapshot {
+	return slices.DeleteFunc(slices.Clone(m.loads), func(s history.Snapshot) bool { return m.undone[s.Run] })
 }
 
 func (m *memory) planner() *history.Planner {
 	m.run++
 	p := &history.Planner{Rules: m.rules, Run: m.run, LastLoad: history.Never, LastVersion: m.version, LastEvent: m.eventID}
-	p.Past = history.Past{Derived: m.derived, Closed: m.closed}
-	for _, l := range m.loads {
-		if !m.undone[l.Run] {
-			if p.LastLoad = max(p.LastLoad, l.At); !m.rules.Feed {
-				p.Past.Snapshots = append(p.Past.Snapshots, l)
-			}
-		}
+	p.Past = history.NewPast(m.standing(), m.inferred, m.closed)
+	for _, l := range m.standing() {
+		p.LastLoad = max(p.LastLoad, l.At)
 	}
-	slices.SortStableFunc(p.Past.Snapshots, func(a, b history.Snapshot) int { return cmp.Compare(a.At, b.At) })
 	return p
 }
 
 func (m *memory) stored() *history.Key {
-	return &history.Key{Versions: slices.Clone(m.key.Versions), Events: slices.Clone(m.key.Events), Images: slices.Clone(m.key.Images)}
+	k := &m.key
+	return &history.Key{Versions: slices.Clone(k.Versions), Events: slices.Clone(k.Events), Images: slices.Clone(k.Images)}
+}
+
+// row gives the fixed and the ignored column the number of the run, so that a value shows where it came from.
+func (m *memory) row(s sight) history.Row {
+	values := make(row.Row, columns)
+	values[tracked], values[overwritten] = row.Text(s.value), row.Text(s.name)
+	values[fixed], values[ignored] = fmt.Append(nil, m.run), fmt.Append(nil, m.run)
+	values[effective] = s.at.Append(nil)
+	return history.Row{Effective: s.at, Values: values, Sum: m.sum(values), Deleted: s.value == "", Unseen: s.unseen}
+}
+
+func (m *memory) sum(values row.Row) checksum.Sum {
+	return m.rules.Sum(new(checksum.Hasher), values, m.rules.Summed)
 }
 
 // load runs some loads, which are in order of time, as one run.
@@ -85,18 +111,18 @@ func (m *memory) load(loads ...load) (wrote bool, err error) {
 	var input []history.Load
 	var seen []history.Snapshot
 	for i, l := range loads {
-		in := history.Load{Index: i, At: l.at, Rerun: slices.ContainsFunc(m.loads, func(s history.Snapshot) bool { return s.At == l.at && !m.undone[s.Run] })}
+		in := history.Load{Index: i, At: l.at, Complete: l.complete, Rejected: l.rejected}
+		in.Rerun = slices.ContainsFunc(m.standing(), func(s history.Snapshot) bool { return s.At == l.at })
 		for _, s := range l.rows {
-			values := make(row.Row, columns)
-			values[tracked], values[overwritten] = row.Text(s.value), row.Text(s.name)
-			values[effective] = s.at.Append(nil)
-			in.Rows = append(in.Rows, history.Row{At: s.at, Values: values, Sum: checksum.Of(values[tracked]), Deleted: s.value == ""})
+			in.Rows = append(in.Rows, m.row(s))
 		}
-		slices.SortStableFunc(in.Rows, func(a, b history.Row) int { return cmp.Compare(a.At, b.At) })
+		slices.SortStableFunc(in.Rows, func(a, b history.Row) int { return cmp.Compare(a.Effective, b.Effective) })
 		if len(in.Rows) > 0 || l.complete {
 			input = append(input, in)
 		}
-		seen = append(seen, history.Snapshot{Run: m.run, At: l.at, Complete: l.complete, Seen: history.NewMarks()})
+		seen = append(seen, history.Snapshot{
+			Run: m.run, At: l.at, Dated: m.rules.Dated, Complete: l.complete, Seen: history.NewMarks(),
+		})
 	}
 	plan, err := p.Load(m.stored(), input)
 	if err != nil {
@@ -116,78 +142,92 @@ func (m *memory) load(loads ...load) (wrote bool, err error) {
 
 func (m *memory) undo(runs ...int64) {
 	p := m.planner()
-	u := &history.Undoing{Runs: roaring64.New(), Seen: roaring64.New(), Fed: history.NewMarks(), Made: roaring64.New(), Undone: roaring64.New(), Since: history.Open}
+	u := history.Undoing{
+		Runs: roaring64.New(), Made: roaring64.New(), Undone: roaring64.New(), Brought: roaring64.New(), Since: history.Open,
+	}
 	for _, run := range runs {
+		u.Runs.Add(uint64(run))
 		m.undone[run] = true
 	}
-	for _, s := range p.Past.Snapshots {
-		if m.undone[s.Run] {
-			u.Since = min(u.Since, s.At)
-		} else {
-			u.Standing = append(u.Standing, s)
-			u.Seen.Or(s.Seen.Versions)
-		}
-	}
+	u.Standing = m.standing()
 	for _, l := range m.loads {
 		if !m.undone[l.Run] {
-			u.Runs.Add(uint64(l.Run))
-		}
-		if m.rules.Feed && !m.undone[l.Run] {
-			u.Feeds = append(u.Feeds, l)
-			u.Fed.Versions.Or(l.Seen.Versions)
-			u.Fed.Events.Or(l.Seen.Events)
+			u.Brought.Or(roaring64.And(m.made[l.Run], l.Seen.Versions))
+		} else if slices.Contains(runs, l.Run) && !l.Dated {
+			u.Since = min(u.Since, l.At)
 		}
 	}
 	for run, made := range m.made {
-		if u.Made.Or(made); m.undone[run] {
+		u.Made.Or(made)
+		if m.undone[run] {
 			u.Undone.Or(made)
 		}
 	}
-	m.apply(p, p.Undo(m.stored(), u))
+	m.apply(p, p.Undo(m.stored(), history.NewUndo(u)))
 }
 
 func (m *memory) apply(p *history.Planner, plan *history.Plan) {
-	remove := func(id int64) {
-		m.key.Versions = slices.DeleteFunc(m.key.Versions, func(v history.Version) bool { return v.ID == id })
-	}
-	add := func(v history.Version) {
-		v.Values = v.Values.Clone()
-		m.key.Versions = append(m.key.Versions, v)
-	}
+	gone, added := map[int64]bool{}, slices.Clone(plan.Inserts)
 	for _, v := range plan.Deletes {
-		remove(v.ID)
+		gone[v.ID] = true
 	}
 	for _, u := range plan.Updates {
-		remove(u.Old.ID)
-		add(*u.New)
+		gone[u.Old.ID] = true
+		added = append(added, u.New)
 	}
-	for _, v := range plan.Inserts {
-		add(*v)
+	m.key.Versions = slices.DeleteFunc(m.key.Versions, func(v history.Version) bool { return gone[v.ID] })
+	for _, v := range added {
+		stored := *v
+		stored.Values = v.Values.Clone()
+		m.key.Versions = append(m.key.Versions, stored)
 	}
 	slices.SortFunc(m.key.Versions, func(a, b history.Version) int {
 		return cmp.Or(cmp.Compare(a.Start, b.Start), cmp.Compare(a.End, b.End), cmp.Compare(a.ID, b.ID))
 	})
-	m.made[m.run] = roaring64.New()
-	for _, id := range plan.Made {
-		if m.made[m.run].Add(uint64(id)); !m.rules.Feed {
-			m.derived.Add(uint64(id))
-		}
+
+	m.made[m.run] = setOf(plan.Made)
+	if !m.rules.Dated {
+		m.inferred.Or(m.made[m.run])
 	}
-	for _, id := range plan.Closed {
-		m.closed.Add(uint64(id))
-	}
-	m.key.Events = slices.DeleteFunc(append(m.key.Events, plan.AddEvents...), func(e history.Event) bool { return slices.Contains(plan.DropEvents, e.ID) })
+	m.closed.Or(setOf(plan.Closed))
+	dropped := setOf(plan.DropEvents)
+	m.key.Events = slices.DeleteFunc(m.key.Events, func(e history.Event) bool { return dropped.Contains(uint64(e.ID)) })
+	m.key.Events = append(m.key.Events, plan.AddEvents...)
 	m.key.Images = append(m.key.Images, plan.Images...)
 	m.version, m.eventID = p.LastVersion, p.LastEvent
 }
 
-// adopt adds a version as another tool would have.
-func (m *memory) adopt(value string, start, end row.Time) {
+func setOf(ids []int64) *roaring64.Bitmap {
+	set := roaring64.New()
+	for _, id := range ids {
+		set.Add(uint64(id))
+	}
+	return set
+}
+
+// adopt adds a version as another tool would have. It stores no effective_at if that is history.Never.
+func (m *memory) adopt(value string, effectiveAt, start, end row.Time) {
 	m.version++
 	values := make(row.Row, columns)
-	values[tracked], values[overwritten] = row.Text(value), row.Text("")
-	m.key.Versions = append(m.key.Versions, history.Version{ID: m.version, Start: start, End: end, Values: values, Sum: checksum.Of(values[tracked])})
+	values[tracked], values[overwritten], values[fixed] = row.Text(value), row.Text(""), row.Text("0")
+	if effectiveAt != history.Never {
+		values[effective] = effectiveAt.Append(nil)
+	}
+	v := history.Version{ID: m.version, Start: start, End: end, Values: values, Sum: m.sum(values)}
+	m.key.Versions = append(m.key.Versions, v)
 }
+
+// valueAt returns the tracked value in force at a time, or "".
+func (m *memory) valueAt(t row.Time) string {
+	for _, v := range m.key.Versions {
+		if v.Start <= t && t < v.End {
+			return string(v.Values[tracked])
+		}
+	}
+	return ""
+}
+
+func (m *memory) active() string { return m.valueAt(history.Open - 1) }
 
 // String lists the versions as "A1[5,9) B2[9,)": value, surrogate key, bounds.
 func (m *memory) String() string {

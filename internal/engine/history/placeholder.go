@@ -1,9 +1,13 @@
 package history
 
-import "github.com/dimload/dimload/scd/row"
+import (
+	"slices"
+
+	"github.com/dimload/dimload/scd/row"
+)
 
 // UnknownID is the surrogate key of the row that stands for every key that a
-// dimension lacks. Its natural key is wholly NULL, so no source row is ever its.
+// dimension lacks. In an existing table it may belong to an ordinary version instead.
 const UnknownID = 0
 
 // unknownStart is 1900-01-01.
@@ -12,22 +16,49 @@ const unknownStart row.Time = -2_208_988_800_000_000
 // Placeholder plans a version with nothing but its key, for a key that has no
 // versions. The key's first row fills it in.
 func (p *Planner) Placeholder(key row.Row, at row.Time) *Plan {
-	p.LastVersion++
-	return p.bare(p.LastVersion, key, at)
+	return p.planPlaceholder(p.nextID(), key, at)
 }
 
 // Unknown plans the unknown row, a placeholder that is never filled.
-func (p *Planner) Unknown() *Plan { return p.bare(UnknownID, nil, unknownStart) }
+func (p *Planner) Unknown() *Plan { return p.planPlaceholder(UnknownID, nil, unknownStart) }
 
-func (p *Planner) bare(id int64, key row.Row, start row.Time) *Plan {
+func (p *Planner) planPlaceholder(id int64, key row.Row, start row.Time) *Plan {
 	p.begin(&Key{})
 	v := p.newVersion(Version{ID: id, Start: start, End: Open, Values: make(row.Row, len(p.Columns))})
 	copy(v.Values, key)
-	p.versions = append(p.versions, v)
+	p.insert(v)
 	p.derive()
 	v.Sum = p.Sum(&p.hasher, v.Values, p.Summed)
 	p.plan.Inserts = append(p.plan.Inserts, &v.Version)
-	p.LastEvent++
-	p.plan.AddEvents = append(p.plan.AddEvents, Event{ID: p.LastEvent, Run: p.Run, Kind: Placeholder, At: start, Claimed: start, Version: id})
+	p.store(p.newEvent(Placeholder, start, start, v))
 	return &p.plan
+}
+
+// setPlaceholderAside lets the key plan as a new one. So its deletes are
+// remembered, and neither they nor its absences close the placeholder.
+func (p *Planner) setPlaceholderAside() {
+	if p.placeholder != nil {
+		p.setVersions(slices.DeleteFunc(p.versions.all(), func(v *version) bool { return v == p.placeholder }))
+	}
+}
+
+// fillPlaceholder gives a new key's earliest version the row that facts already point to.
+func (p *Planner) fillPlaceholder() {
+	if p.placeholder == nil {
+		return
+	}
+	i := slices.IndexFunc(p.versions.all(), func(v *version) bool { return v.old == nil })
+	if i < 0 {
+		return
+	}
+	if i == 0 {
+		p.earlyStart = p.placeholder.Start
+	}
+	v := p.versions.at(i)
+	if p.needsChecksum(v) {
+		v.Sum, v.sumStale = p.Sum(&p.hasher, v.Values, p.Summed), false
+	}
+	v.ID, v.old = p.placeholder.ID, p.placeholder.old
+	p.plan.Made = append(p.plan.Made, v.ID)
+	p.drop(p.placeholder.origin)
 }

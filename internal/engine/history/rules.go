@@ -1,6 +1,8 @@
 package history
 
 import (
+	"slices"
+
 	"github.com/dimload/dimload/checksum"
 	"github.com/dimload/dimload/scd/row"
 )
@@ -8,8 +10,8 @@ import (
 // Role says where a column's values come from and what a new one does.
 type Role uint8
 
-// The roles of the columns that a source feeds, then of those that follow from
-// a key's versions.
+// The roles of the columns that come from a source, then of those that follow
+// from a key's versions.
 const (
 	Tracked   Role = iota // Type 2, and the natural key
 	Filled                // tracked, but its first value goes into the active version
@@ -27,13 +29,23 @@ const (
 // Derived reports whether the column follows from a key's versions.
 func (r Role) Derived() bool { return r >= Previous }
 
+// compared reports whether a new value in the column makes a version.
+func (r Role) compared() bool { return r <= Filled }
+
 // Column is one position of a version's Values.
 type Column struct {
 	row.Column
 	Role        Role
 	IgnoreNulls bool
+	// LedgerName is the name that the ledger knows it by, which a rename does not change.
+	LedgerName string
 	// Of is the position of the column that a Previous or Current one follows.
 	Of int
+}
+
+// Equal reports whether two values of the column are the same by its type.
+func (c *Column) Equal(a, b row.Value) bool {
+	return a.Equal(b) || c.Type.Canonical(a).Equal(c.Type.Canonical(b))
 }
 
 // Late says what a row does that is older than its key's newest observation.
@@ -53,15 +65,32 @@ type Rules struct {
 	Summed []int
 	// SummedAfter is the last surrogate key from before Summed was in use.
 	SummedAfter int64
-	// Feed means that rows carry their own times.
-	Feed bool
-	// EffectiveAt is the position of that column.
+	// FormerRecipes are the earlier values of Summed, which some versions' checksums still follow.
+	FormerRecipes []Recipe
+
+	// Dated means that rows carry their own times, in the column at the position EffectiveAt.
+	Dated       bool
 	EffectiveAt int
+	Clock       Clock
 	Late        Late
+	// Live means that the run reads all of a table or query, so its keys exist now.
+	Live bool
+	// Correctable means that the run has several loads, any one of which may be corrected later.
+	Correctable bool
 	// FirstStart is the start of each key's earliest version, or Never.
-	FirstStart row.Time
+	// FormerFirstStart is the one that the table was last loaded with.
+	FirstStart, FormerFirstStart row.Time
+	// HasUnknownRow means that the row with the UnknownID, if there is one, is no source's.
+	HasUnknownRow bool
 	// Active and Inactive are the values of a Flag column.
 	Active, Inactive row.Value
+}
+
+// Recipe is a set of columns that the checksum once covered.
+type Recipe struct {
+	Summed []int
+	// Edited means that some active versions kept such a checksum, because they were edited by hand.
+	Edited bool
 }
 
 // Has reports whether any column has the role.
@@ -77,6 +106,11 @@ func (r *Rules) Has(role Role) bool {
 // NeedsAllVersions reports whether even the newest row may write to closed versions.
 func (r *Rules) NeedsAllVersions() bool { return r.Has(Overwrite) || r.Has(Current) }
 
+// IsFirstStart reports whether a version's start may have been set by first_start, and so be no observation.
+func (r *Rules) IsFirstStart(t row.Time) bool {
+	return t != Never && (t == r.FirstStart || t == r.FormerFirstStart)
+}
+
 // Sum returns the checksum of the values at the given positions.
 func (r *Rules) Sum(h *checksum.Hasher, values row.Row, positions []int) checksum.Sum {
 	for _, i := range positions {
@@ -89,22 +123,44 @@ func (r *Rules) Sum(h *checksum.Hasher, values row.Row, positions []int) checksu
 	return h.Sum()
 }
 
-// Equal reports whether two values of the column are the same by its type.
-func (c *Column) Equal(a, b row.Value) bool {
-	return a.Equal(b) || c.Type.Canonical(a).Equal(c.Type.Canonical(b))
+// Intact reports whether a version's checksum is that of its values, by the present recipe or a former one.
+func (r *Rules) Intact(h *checksum.Hasher, v *Version) bool {
+	if v.Sum == r.Sum(h, v.Values, r.Summed) {
+		return true
+	}
+	return slices.ContainsFunc(r.FormerRecipes, func(former Recipe) bool {
+		return v.Sum == r.Sum(h, v.Values, former.Summed)
+	})
 }
 
 // Same reports whether no tracked value differs.
-func (r *Rules) Same(a, b row.Row) bool { return r.same(a, b, false) }
-
-// same is Same, but if wild, a NULL in b matches
-// anything in an ignore_nulls column.
-func (r *Rules) same(a, b row.Row, wild bool) bool {
+func (r *Rules) Same(a, b row.Row) bool {
 	for i := range r.Columns {
 		c := &r.Columns[i]
-		if c.Role <= Filled && !c.Equal(a[i], b[i]) && (!wild || !c.IgnoreNulls || b[i] != nil) {
+		if c.Role.compared() && !c.Equal(a[i], b[i]) {
 			return false
 		}
 	}
 	return true
+}
+
+// repeats reports whether a row's values would change no tracked value of a version.
+// Unlike Same, it lets a NULL stand for any value where a column ignores NULLs.
+func (r *Rules) repeats(stored, incoming row.Row) bool {
+	for i := range r.Columns {
+		c := &r.Columns[i]
+		if c.Role.compared() && !c.ignores(incoming[i]) && !c.Equal(stored[i], incoming[i]) {
+			return false
+		}
+	}
+	return true
+}
+
+// ignores reports whether a value means "keep the value in force".
+func (c *Column) ignores(value row.Value) bool { return c.IgnoreNulls && value == nil }
+
+// followsOverwrite reports whether c holds the previous value of a Type 1 column.
+// No version shows that value, so it is written in place too.
+func (r *Rules) followsOverwrite(c *Column) bool {
+	return c.Role == Previous && r.Columns[c.Of].Role == Overwrite
 }

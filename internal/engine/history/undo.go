@@ -1,179 +1,223 @@
 package history
 
 import (
-	"cmp"
 	"slices"
 
 	"github.com/RoaringBitmap/roaring/v2/roaring64"
 
-	"github.com/dimload/dimload/checksum"
 	"github.com/dimload/dimload/scd/row"
 )
 
-// Undoing says what an undo takes back, and what stands.
+// Undoing says what an undo takes back. A corrected file's earlier loads are taken back in the same way.
 type Undoing struct {
-	// Runs has the loads that stand.
+	// Runs are the runs that are taken back now.
 	Runs *roaring64.Bitmap
-	// Standing is Past.Snapshots without those to take back.
-	Standing []Snapshot
-	// Feeds are what the feed runs that stand saw, in order of run.
-	Feeds []Snapshot
-	// Seen has every version that Standing saw, and Fed all that Feeds did.
-	Seen *roaring64.Bitmap
-	Fed  Marks
-	// Made has every version that dimload made, and Undone those that these runs
-	// and earlier undone ones made.
-	Made, Undone *roaring64.Bitmap
-	// Since is the time of the earliest snapshot to take back, or Open.
+	// Standing has the loads that count afterwards, and Replaced those that a correction
+	// that stands has replaced. Both are in order of arrival.
+	Standing, Replaced []Snapshot
+	// Since is the earliest time of a load without effective_at that ceases or begins to count, or Open.
 	Since row.Time
+	// Made has every version that dimload made. Undone has those that only loads which do not
+	// count brought, and Brought those that a standing load made from a row of its own.
+	Made, Undone, Brought *roaring64.Bitmap
+	// KeepRows leaves empty the versions that would be deleted, as a load must.
+	KeepRows bool
+}
+
+// Undo is an Undoing, indexed for planning the keys whose versions and events its loads list.
+type Undo struct {
+	Undoing
+	snapshots, dated loadIndex
+	// replaced has what the replaced loads saw, and replacedOrigins the versions that they saw begin.
+	replaced        Marks
+	replacedOrigins *roaring64.Bitmap
+	// standingRuns have a load that counts, and intactRuns have no other.
+	standingRuns, intactRuns *roaring64.Bitmap
+}
+
+// NewUndo indexes an Undoing.
+func NewUndo(undoing Undoing) *Undo {
+	u := &Undo{Undoing: undoing, replaced: NewMarks(), replacedOrigins: roaring64.New(), standingRuns: roaring64.New()}
+	u.snapshots, u.dated = indexSnapshots(u.Standing), indexDated(u.Standing)
+	for _, load := range u.Standing {
+		u.standingRuns.Add(uint64(load.Run))
+	}
+	u.intactRuns = u.standingRuns.Clone()
+	for _, load := range u.Replaced {
+		u.replaced.Add(load.Seen)
+		u.intactRuns.Remove(uint64(load.Run))
+		if load.Dated {
+			u.replacedOrigins.Or(load.Seen.Versions)
+		}
+	}
+	return u
 }
 
 // Undo plans one key as the observations that stand would have left it. Only
-// the time from the first observation taken back is laid out anew.
-func (p *Planner) Undo(key *Key, u *Undoing) *Plan {
+// the time from the first observation taken back is rebuilt.
+func (p *Planner) Undo(key *Key, u *Undo) *Plan {
 	p.begin(key)
-	if p.placeholder != nil {
-		return &p.plan
-	}
-	p.unstretch()
-	p.pinEnds(Never)
-	from := u.Since
-	for _, v := range p.versions {
-		if v.origin == nil && !v.empty() && u.originStands(v) {
-			p.record(Origin, v.Start, v.Start, v)
-		} else if v.origin == nil && !v.empty() && has(u.Undone, v.ID) && !p.standsAt(v.Start, u) {
-			from = min(from, v.Start)
-		}
-	}
+	p.revertFirstStart()
+	p.saveForeignEnds(Never)
+	suspects := p.findUndoneValues(key.Images, u)
 
-	all := p.Past.Snapshots
-	defer func() { p.Past.Snapshots = all }()
-	p.Past.Snapshots = u.Standing
-	from = min(from, p.forget(u))
-	p.relay(from, u)
-	p.restoreImages(key.Images, u)
+	p.readSnapshots(&u.snapshots)
+	from := min(u.Since, p.saveStandingStarts(u))
+	from = min(from, p.forgetEvents(u))
+	p.rebuild(from, u)
+	p.markRetractions(u)
+
+	p.restoreOverwritten(key.Images, u)
+	p.clearUndoneValues(suspects, u)
 	return p.finish()
 }
 
-// standsAt reports whether an event or a snapshot that stands explains a start.
-func (p *Planner) standsAt(t row.Time, u *Undoing) bool {
-	i := snapshotsAfter(u.Standing, t)
-	return p.lastEventAt(t) != nil || i > 0 && u.Standing[i-1].At == t
-}
-
-// originStands reports whether a version's own start is an observation: another
-// tool made it, or a feed that stands.
-func (u *Undoing) originStands(v *version) bool {
-	return !has(u.Made, v.ID) || has(u.Fed.Versions, v.ID)
-}
-
-func (u *Undoing) stands(e *event) bool {
-	if e.Kind == Origin {
-		return u.originStands(e.version)
+// saveStandingStarts keeps as events the starts that are observations. It returns
+// the earliest start that was only an undone load's observation, or Open.
+func (p *Planner) saveStandingStarts(u *Undo) row.Time {
+	hasOrigin := map[*version]bool{}
+	for _, e := range p.withdrawn {
+		hasOrigin[e.version] = hasOrigin[e.version] || e.Kind == Origin
 	}
-	return e.Kind == Ended || has(u.Fed.Events, e.ID)
-}
-
-// lastRun returns the last standing run that made or repeated an observation, or 0.
-func (u *Undoing) lastRun(e *event) int64 {
-	for _, feed := range slices.Backward(u.Feeds) {
-		if e.Kind == Origin && has(feed.Seen.Versions, e.version.ID) || has(feed.Seen.Events, e.ID) {
-			return feed.Run
-		}
-	}
-	return 0
-}
-
-// forget drops the events that no standing run saw, and returns their first time.
-func (p *Planner) forget(u *Undoing) row.Time {
 	from := Open
-	drop := func(e *event) bool {
-		from = min(from, e.At)
-		if e.version != nil && e.version.origin == e {
-			e.version.origin = nil
+	for _, v := range p.lasting.all() {
+		switch {
+		case v.origin != nil || hasOrigin[v]:
+		case u.originStands(v) || has(u.replacedOrigins, v.ID):
+			p.recordOrigin(v)
+		case has(u.Undone, v.ID) && !p.recordedAt(v.Start):
+			from = min(from, v.Start)
 		}
-		p.plan.DropEvents = append(p.plan.DropEvents, e.ID)
-		return true
 	}
-	p.events = slices.DeleteFunc(p.events, func(e *event) bool { return !u.stands(e) && drop(e) })
-	p.restates = slices.DeleteFunc(p.restates, func(r *event) bool {
-		// A later run that saw the same instant would have restated it too.
-		again := slices.ContainsFunc(p.events, func(e *event) bool { return e.At == r.At && u.lastRun(e) > r.Run })
-		o, ok := p.snapshotAt(r.At)
-		return !has(u.Runs, r.Run) && !again && (!ok || o.run < r.Run) && drop(r)
-	})
 	return from
 }
 
-// newest returns the newest standing observation of values, with the last run that made it.
-func (p *Planner) newest(u *Undoing) observation {
-	newest := observation{at: Never}
-	for _, e := range slices.Backward(p.events) {
-		if e.version != nil && p.counts(e) {
-			newest.at, newest.run = e.At, u.lastRun(e)
-			break
-		}
-	}
-	for i := len(u.Standing) - 1; i >= 0 && u.Standing[i].At >= newest.at; i-- {
-		if o, ok := p.countsIn(&u.Standing[i]); ok && o.version != nil {
-			return o
-		}
-	}
-	return newest
+// recordedAt reports whether an event or a snapshot has exactly that time.
+func (p *Planner) recordedAt(t row.Time) bool {
+	i := p.snapshots.after(t)
+	return p.lastEventAt(t) != nil || i > 0 && p.snapshots.loads[i-1].At == t
 }
 
-// restoreImages gives each column that was written in place the value that the
-// newest standing observation saw. That is the one it set aside as late, or else
-// the one that the first later run replaced.
-func (p *Planner) restoreImages(images []Image, u *Undoing) {
-	if len(images) == 0 || len(p.versions) == 0 {
-		return
+// originStands reports whether a version's own start is an observation: another
+// tool made the version, or a load with effective_at that stands saw it begin.
+func (u *Undo) originStands(v *version) bool {
+	return !has(u.Made, v.ID) || len(u.dated.versions[v.ID]) > 0
+}
+
+// fate is what an undo does with an event.
+type fate uint8
+
+const (
+	stands fate = iota
+	withdrawn
+	forgotten
+)
+
+func (u *Undo) fateOf(e *event) fate {
+	switch {
+	case e.Kind == Ended || len(u.dated.spansOf(e)) > 0:
+		return stands
+	case e.Kind == Origin && u.originStands(e.version):
+		return stands
+	case e.Kind == Origin && has(u.replacedOrigins, e.version.ID):
+		return withdrawn
+	case e.Kind != Origin && has(u.replaced.Events, e.ID):
+		return withdrawn
+	case e.Kind == Absent && has(u.intactRuns, e.Run):
+		// An earlier undo restored it, so its load does not list it.
+		return stands
 	}
-	newest := p.newest(u)
-	run := newest.run
-	slices.SortFunc(images, func(a, b Image) int { return cmp.Compare(a.Run, b.Run) })
-	for _, image := range images {
-		// A row that a delete followed at once left no observation, but was the newest.
-		if image.Late == Never && has(u.Runs, image.Run) {
-			run = max(run, image.Run)
+	return forgotten
+}
+
+// lastRun returns the last standing run that made or repeated an observation, or 0.
+func (u *Undo) lastRun(e *event) int64 {
+	spans := u.dated.spansOf(e)
+	if len(spans) == 0 {
+		return 0
+	}
+	return u.dated.loads[spans[len(spans)-1].to-1].Run
+}
+
+// forgetEvents drops or withdraws the events that no standing load saw, and brings back
+// those that count again. It returns the earliest time that this concerns, or Open.
+func (p *Planner) forgetEvents(u *Undo) row.Time {
+	from, lostGap := Open, false
+	note := func(e *event) {
+		from = min(from, e.At)
+		lostGap = lostGap || e.version == nil
+		if e.version != nil && e.version.origin == e {
+			e.version.origin = nil
 		}
 	}
-	var replaced []Cell
-	for i := range p.Columns {
-		c := &p.Columns[i]
-		inColumn := func(cell Cell) bool { return cell.Column == c.Name }
-		n := slices.IndexFunc(images, func(image Image) bool {
-			if image.Late != Never {
-				return image.Run == run && image.Late >= newest.at && slices.ContainsFunc(image.Cells, inColumn)
-			}
-			return image.Run > run && slices.ContainsFunc(image.Cells, inColumn)
-		})
-		if n < 0 || c.Role.Derived() && !p.overwrittenWith(c) {
+	var kept []*event
+	lastRunAt := map[row.Time]int64{}
+	for _, e := range slices.Concat(p.events.all(), p.voided, p.withdrawn) {
+		fate := u.fateOf(e)
+		if fate == forgotten {
+			note(e)
+			p.drop(e)
 			continue
 		}
-		was := p.versions[len(p.versions)-1].Values[i]
-		for _, cell := range images[n].Cells {
-			for _, v := range p.versions {
-				if inColumn(cell) && (cell.Version == nil || v.old != nil && *cell.Version == v.ID) {
-					v.set(i, value(cell.Value))
-				}
-			}
+		if e.Withdrawn != (fate == withdrawn) {
+			note(e)
+			e.Withdrawn, e.changed = fate == withdrawn, true
 		}
-		before := len(replaced)
-		if replaced = p.replacedIn(replaced, i, was); len(replaced) > before && c.Role == Tracked {
-			for _, v := range p.versions {
-				if v.End == Open {
-					v.Sum = checksum.Sum{}
-				}
-			}
-		}
+		kept = append(kept, e)
+		lastRunAt[e.At] = max(lastRunAt[e.At], u.lastRun(e))
 	}
-	p.keepImage(replaced, Never)
+	for _, r := range p.restates {
+		// A later run that saw the same instant would have restated it too.
+		o, observed := p.snapshots.lastAt(r.At)
+		if has(u.standingRuns, r.Run) || lastRunAt[r.At] > r.Run || observed && o.run >= r.Run {
+			kept = append(kept, r)
+			continue
+		}
+		note(r)
+		p.drop(r)
+	}
+	p.setEvents(kept)
+	p.forgetNotes(u)
+	if lostGap {
+		p.restoreAbsences(from, u)
+	}
+	return from
 }
 
-func value(text *string) row.Value {
-	if text == nil {
-		return nil
+// restoreAbsences records the absences, from a time on, that had no event because the key was closed already.
+func (p *Planner) restoreAbsences(from row.Time, u *Undo) {
+	loads := u.dated.loads
+	listed := p.datedLoadsListing(u)
+	for i := u.dated.nextComplete[0]; i < len(loads); i = u.dated.nextComplete[i+1] {
+		load := &loads[i]
+		if load.At < from || listed.Contains(uint64(i)) {
+			continue
+		}
+		last := p.lastEventUpTo(load.At)
+		if last == nil || last.version == nil {
+			continue
+		}
+		// A row that arrived after the load has overruled this absence.
+		arrivals := u.dated.spansOf(last)
+		if len(arrivals) > 0 && arrivals[0].from > i {
+			continue
+		}
+		absent := p.newEvent(Absent, load.At, load.At, nil)
+		absent.Run = load.Run
+		p.add(absent)
 	}
-	return row.Text(*text)
+}
+
+// datedLoadsListing returns the positions of the standing loads with effective_at that had a row of the key.
+func (p *Planner) datedLoadsListing(u *Undo) *roaring64.Bitmap {
+	positions := roaring64.New()
+	for _, v := range p.versions.all() {
+		addSpans(positions, u.dated.versions[v.ID])
+	}
+	for _, e := range slices.Concat(p.events.all(), p.voided, []*event{p.rejected}) {
+		if e != nil && e.Kind != Absent {
+			addSpans(positions, u.dated.spansOf(e))
+		}
+	}
+	return positions
 }

@@ -41,6 +41,8 @@ type Input struct {
 	rejects        ledger.Rejects
 	// highest has each part's greatest watermark, or NULL.
 	highest []row.Value
+	// loaded has the greatest watermark that earlier loads read of each part, or NULL.
+	loaded []row.Value
 }
 
 // open opens the sources that are due, and lays the table out for them. It returns nil if none is.

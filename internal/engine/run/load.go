@@ -72,6 +72,7 @@ func (r *Run) load(ctx context.Context, sources Sources, o scdtype.Options, load
 	}
 	defer in.close()
 	result.Warnings = in.warnings()
+	in.noteLoaded(r.Record.Watermarks)
 
 	err = loader.Write(ctx, r, in, result)
 	result.Read, result.Rejected = in.read, in.rejected

@@ -1,6 +1,7 @@
 package run
 
 import (
+	"cmp"
 	"fmt"
 	"math/big"
 	"strconv"
@@ -108,6 +109,10 @@ func (in *Input) advanceWatermarks(before []ledger.Watermark, now time.Time) []l
 		if highest == nil || !part.Live {
 			continue
 		}
+		greatest := greatestLoaded(marks[i])
+		if greatest == "" || kind.Compare(highest, row.Text(greatest)) > 0 {
+			greatest = string(highest)
+		}
 		if kind.IsTime() {
 			highest = notAhead(highest, kind, now.In(in.sources.Zone))
 		}
@@ -116,8 +121,37 @@ func (in *Input) advanceWatermarks(before []ledger.Watermark, now time.Time) []l
 				Source: origin(part), Column: in.sources.Watermark.Column, Type: kind.Name, Value: string(highest),
 			}
 		}
+		marks[i].Greatest = ""
+		if greatest != marks[i].Value {
+			marks[i].Greatest = greatest
+		}
 	}
 	return marks
+}
+
+func greatestLoaded(mark ledger.Watermark) string { return cmp.Or(mark.Greatest, mark.Value) }
+
+// BeyondWatermark reports whether a row of a part is newer, by its watermark, than all that earlier loads read.
+func (in *Input) BeyondWatermark(part int, values row.Row) bool {
+	if part >= len(in.loaded) || in.loaded[part] == nil {
+		return false
+	}
+	value := values[in.Layout.Watermark]
+	return value != nil && in.watermarkType().Compare(value, in.loaded[part]) > 0
+}
+
+// noteLoaded keeps, for each part that has a watermark, the greatest value that has been loaded.
+func (in *Input) noteLoaded(marks []ledger.Watermark) {
+	if !in.usesWatermark() || in.Layout.Watermark < 0 {
+		return
+	}
+	in.loaded = make([]row.Value, min(len(marks), len(in.Parts)))
+	for i := range in.loaded {
+		mark := marks[i]
+		if mark.Value != "" && mark.Source == origin(in.Parts[i]) && mark.Column == in.sources.Watermark.Column {
+			in.loaded[i] = row.Text(greatestLoaded(mark))
+		}
+	}
 }
 
 // notAhead holds a watermark back to the present, or one row dated in the future
@@ -136,8 +170,9 @@ func notAhead(mark row.Value, kind *row.Type, now time.Time) row.Value {
 	return mark
 }
 
-// EarlierWatermarks returns, for each source, the watermark that is further back.
-func EarlierWatermarks(a, b []ledger.Watermark) []ledger.Watermark {
+// EarlierWatermarks returns, for each source, the watermark that is further back. If
+// keepGreatest is set, the rows up to a's still count as loaded.
+func EarlierWatermarks(a, b []ledger.Watermark, keepGreatest bool) []ledger.Watermark {
 	marks := make([]ledger.Watermark, min(len(a), len(b)))
 	for i := range marks {
 		if a[i].Value == "" || a[i].Source != b[i].Source || a[i].Column != b[i].Column || a[i].Type != b[i].Type {
@@ -147,6 +182,9 @@ func EarlierWatermarks(a, b []ledger.Watermark) []ledger.Watermark {
 		marks[i] = a[i]
 		if kind.Compare(row.Text(b[i].Value), row.Text(a[i].Value)) < 0 {
 			marks[i] = b[i]
+		}
+		if keepGreatest {
+			marks[i].Greatest = greatestLoaded(a[i])
 		}
 	}
 	return marks

@@ -92,6 +92,7 @@ func (d *Draft) Complete(answers Answers) (*Layout, error) {
 	}
 	if d.loading == nil {
 		l.index()
+		d.chooseRecipe()
 		return l, nil
 	}
 	if answers.DeletionMark != "" {
@@ -101,6 +102,7 @@ func (d *Draft) Complete(answers Answers) (*Layout, error) {
 		return nil, err
 	}
 	l.index()
+	d.chooseRecipe()
 	d.remember()
 	return l, nil
 }

@@ -2,10 +2,8 @@ package schema
 
 import (
 	"cmp"
-	"math"
 	"slices"
 
-	"github.com/dimload/dimload/checksum"
 	"github.com/dimload/dimload/internal/engine/history"
 	"github.com/dimload/dimload/internal/postgres/ledger"
 	"github.com/dimload/dimload/internal/postgres/target"
@@ -22,8 +20,8 @@ type Layout struct {
 	State ledger.State
 	// Sourced is the number of columns that the sources give.
 	Sourced int
-	// Overwritten lists the Type 1 columns, and Nullable those that ignore NULLs.
-	Overwritten, Nullable []int
+	// Overwritten lists the Type 1 columns that the checksum does not cover.
+	Overwritten []int
 	// EffectiveAt and Watermark are those columns' positions, or -1.
 	EffectiveAt, Watermark int
 	// Inputs has, for each source, where it has each sourced column, or -1.
@@ -32,46 +30,31 @@ type Layout struct {
 	Typed []bool
 	// Trusted means that the active versions' stored checksums follow Rules.Summed.
 	Trusted bool
-	// Stale means that a derived column must be computed for all versions.
+	// CheckedAfter is the last surrogate key whose closed version may have a checksum that cannot be checked.
+	CheckedAfter int64
+	// Stale means that a derived column, or the first start, must be computed for all versions.
 	Stale bool
 	// Grown means that the sources bring a column that the last load did not.
 	Grown bool
 	// Warnings are settings that the table overrules.
 	Warnings []string
 
+	// restampsFrom means that the last of Rules.FormerRecipes is that of the stored checksums.
+	restampsFrom bool
 	// keyOrder is the ledger's, so that the order of the setting does not matter.
 	keyOrder []int
 }
 
-// index fills in what follows from the columns, and compares the checksum's
-// recipe with the last run's.
+// index fills in what follows from the columns.
 func (l *Layout) index() {
-	columns := l.Table.Values
-	l.Rules.Columns, l.Rules.EffectiveAt = columns, l.EffectiveAt
-	for i, c := range columns {
-		if i < l.Table.Keys {
-			l.keyOrder = append(l.keyOrder, i)
-		}
-		if c.Role == history.Tracked || c.Role == history.Filled {
-			l.Rules.Summed = append(l.Rules.Summed, i)
-		}
-		if c.Role == history.Overwrite {
-			l.Overwritten = append(l.Overwritten, i)
-		}
-		if c.IgnoreNulls && c.Role != history.Ignored && c.Role != history.Fixed {
-			l.Nullable = append(l.Nullable, i)
-		}
+	l.Rules.Columns, l.Rules.EffectiveAt = l.Table.Values, l.EffectiveAt
+	for i := range l.Table.Keys {
+		l.keyOrder = append(l.keyOrder, i)
 	}
 	l.sortLike(l.keyOrder, l.State.KeyOrder)
-	l.sortLike(l.Rules.Summed, l.State.Recipe.Columns)
-
-	was, is := l.State.Recipe, l.Recipe()
-	l.Trusted = is.Into != "" && was.Into == is.Into && was.Encoding == is.Encoding &&
-		slices.Equal(was.Columns, is.Columns) && slices.EqualFunc(was.Types, is.Types, sameText) &&
-		!slices.ContainsFunc(is.Columns, func(name string) bool { return l.Table.Column(name) == nil })
-	l.Rules.SummedAfter = was.After
-	if !l.Trusted {
-		l.Rules.SummedAfter = math.MaxInt64
+	for i := range l.Table.Values {
+		c := &l.Table.Values[i]
+		c.LedgerName = l.State.ImageName(c.Name)
 	}
 }
 
@@ -85,23 +68,6 @@ func (l *Layout) sortLike(positions []int, stored []string) {
 		return
 	}
 	slices.SortFunc(positions, func(a, b int) int { return slices.Index(stored, name(a)) - slices.Index(stored, name(b)) })
-}
-
-// sameText reports whether a column's values kept their canonical text from one type to another.
-func sameText(was, is string) bool {
-	from, fromErr := row.ParseType(was)
-	to, toErr := row.ParseType(is)
-	return was == is || fromErr == nil && toErr == nil && from.Widens(to)
-}
-
-// Recipe says how this layout computes checksums.
-func (l *Layout) Recipe() ledger.Recipe {
-	recipe := ledger.Recipe{Encoding: checksum.Version, Into: l.Table.Checksum, After: l.Rules.SummedAfter}
-	for _, i := range l.Rules.Summed {
-		c := l.Table.Values[i]
-		recipe.Columns, recipe.Types = append(recipe.Columns, c.Name), append(recipe.Types, c.Type.String())
-	}
-	return recipe
 }
 
 // Position returns the place among Table.Values of the column that a name means, or -1.

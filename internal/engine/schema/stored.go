@@ -42,7 +42,8 @@ func Stored(s *Settings, existing Existing, use Use) (*Draft, error) {
 	reserved := d.reserved()
 	for _, c := range t.Columns {
 		if !d.has(c.Name) && !slices.Contains(reserved, c.Name) && d.uses(c.Name, use) {
-			t.Values = append(t.Values, history.Column{Column: c.Column, Role: d.storedRole(c.Name)})
+			ignoreNulls := s.Column(c.Name).IgnoreNulls
+			t.Values = append(t.Values, history.Column{Column: c.Column, Role: d.storedRole(c.Name), IgnoreNulls: ignoreNulls})
 		}
 	}
 	d.layout.Sourced = len(t.Values)
@@ -70,10 +71,12 @@ func (d *Draft) storedRole(name string) history.Role {
 	state := &d.existing.State
 	set := d.settings.role(d.settings.Column(name))
 	switch {
+	case sumsAsType1(&state.Recipe, name):
+		return history.Overwrite
 	case slices.Contains(state.Recipe.Columns, name) || state.Key == nil && set == history.Tracked:
 		return history.Tracked
-	case set == history.Overwrite:
-		return history.Overwrite
+	case set == history.Overwrite || set == history.Fixed:
+		return set
 	}
 	return history.Ignored
 }

@@ -30,36 +30,56 @@ func (t *Table) Events(ctx context.Context, keys *pg.Array, f func(key int, e hi
 	return t.scan(ctx, `select n, id, run_id, kind::bigint, at, claimed, version
 		from unnest($2::text[]) with ordinality u (key, n) join dimload.events e on e.table_id = $1 and e.key = u.key`,
 		[][]byte{keys.Param()}, 7, 7, func(r row.Row) error {
-			f(int(pg.BinaryInt(r[0]))-1, history.Event{
-				ID: pg.BinaryInt(r[1]), Run: pg.BinaryInt(r[2]), Kind: history.EventKind(pg.BinaryInt(r[3])),
-				At: pg.BinaryTime(r[4]), Claimed: pg.BinaryTime(r[5]), Version: pg.BinaryInt(r[6]),
-			})
+			e := history.Event{ID: pg.BinaryInt(r[1]), Run: pg.BinaryInt(r[2]), Version: pg.BinaryInt(r[6])}
+			e.At, e.Effective = pg.BinaryTime(r[4]), pg.BinaryTime(r[5])
+			kind := history.EventKind(pg.BinaryInt(r[3]))
+			e.Kind, e.Withdrawn = max(kind, -kind), kind < 0
+			f(int(pg.BinaryInt(r[0]))-1, e)
 			return nil
 		})
 }
 
-// Newest calls f with the newest event of each key that has any: of all keys, or
-// of those given. For a key that was restated, it is a Restated event.
-func (t *Table) Newest(ctx context.Context, keys *pg.Array, f func(key []byte, e history.Event) error) error {
+// storedKind is an event's kind, negated if the event is withdrawn.
+func storedKind(e *history.Event) int64 {
+	if e.Withdrawn {
+		return -int64(e.Kind)
+	}
+	return int64(e.Kind)
+}
+
+// Newest calls f with one event of each key, of all keys or of those given, that bears on its next row.
+// That is one that awaits a row if there is any, and otherwise, if rows are dated, its newest observation.
+// The kind is Restated where only the rules can tell which that is.
+func (t *Table) Newest(ctx context.Context, keys *pg.Array, dated bool, f func(key []byte, e history.Event) error) error {
 	if t.State.LastEvent == 0 {
 		return nil
 	}
+	awaits := fmt.Sprintf("kind in (%d, %d)", history.AwaitsFixed, history.AwaitsIgnored)
+	where := awaits
+	if dated {
+		where = fmt.Sprintf("(%s or kind between %d and %d or kind = %d)", awaits, history.Seen, history.Ended, history.Restated)
+	}
 	var params [][]byte
-	where := "table_id = $1"
 	if keys != nil {
 		params, where = [][]byte{keys.Param()}, where+" and key = any($2)"
 	}
-	query := fmt.Sprintf(`select distinct on (key) id, kind::bigint, at, claimed, key from dimload.events where %s and kind <> %d
-		order by key, kind = %d desc, at desc, id desc`, where, history.Passed, history.Restated)
+	query := fmt.Sprintf(`select distinct on (key)
+			id, case when claimed < max(claimed) over (partition by key, at) then %[1]d else kind end::bigint, at, claimed, key
+		from dimload.events where table_id = $1 and %[2]s
+		order by key, %[3]s desc, kind = %[1]d desc, at desc, id desc`, history.Restated, where, awaits)
 	return t.scan(ctx, query, params, 4, 5, func(r row.Row) error {
-		return f(r[4], history.Event{ID: pg.BinaryInt(r[0]), Kind: history.EventKind(pg.BinaryInt(r[1])), At: pg.BinaryTime(r[2]), Claimed: pg.BinaryTime(r[3])})
+		e := history.Event{ID: pg.BinaryInt(r[0]), Kind: history.EventKind(pg.BinaryInt(r[1]))}
+		e.At, e.Effective = pg.BinaryTime(r[2]), pg.BinaryTime(r[3])
+		return f(r[4], e)
 	})
 }
 
 // Placeholders calls f with the surrogate key of each placeholder, and first with
 // that of the unknown row, which has no event if the table's owner inserted it.
 func (t *Table) Placeholders(ctx context.Context, f func(version int64)) error {
-	f(history.UnknownID)
+	if t.State.RowZeroShownBy == 0 {
+		f(history.UnknownID)
+	}
 	if t.State.LastEvent == 0 {
 		return nil
 	}
@@ -106,9 +126,9 @@ func (w *Writes) Add(t *Table, key []byte, plan *history.Plan) error {
 		w.events.Value(key)
 		w.events.Int(e.ID)
 		w.events.Int(e.Run)
-		w.events.Int(int64(e.Kind))
+		w.events.Int(storedKind(&e))
 		w.events.Time(e.At)
-		w.events.Time(e.Claimed)
+		w.events.Time(e.Effective)
 		w.events.Int(e.Version)
 		w.events.End()
 	}
@@ -134,14 +154,24 @@ func (w *Writes) Add(t *Table, key []byte, plan *history.Plan) error {
 
 // Flush stores what was gathered.
 func (w *Writes) Flush(ctx context.Context, t *Table) error {
+	// An event that changes is dropped and added again.
+	if err := w.dropEvents(ctx, t); err != nil {
+		return err
+	}
 	if _, err := w.events.Copy(ctx, t.tx, "dimload.events", false); err != nil {
 		return err
 	}
-	if _, err := w.images.Copy(ctx, t.tx, "dimload.images", false); err != nil || !w.drops {
-		return err
+	_, err := w.images.Copy(ctx, t.tx, "dimload.images", false)
+	return err
+}
+
+func (w *Writes) dropEvents(ctx context.Context, t *Table) error {
+	if !w.drops {
+		return nil
 	}
-	_, err := t.tx.Exec(ctx, `delete from dimload.events e using unnest($2::text[], $3::bigint[]) u (key, id)
-		where e.table_id = $1 and e.key = u.key and e.id = u.id`, t.ID, string(w.dropKeys.Param()), string(w.dropIDs.Param()))
+	keys, ids := string(w.dropKeys.Param()), string(w.dropIDs.Param())
 	w.dropKeys, w.dropIDs, w.drops = pg.Array{}, pg.Array{}, false
+	_, err := t.tx.Exec(ctx, `delete from dimload.events e using unnest($2::text[], $3::bigint[]) u (key, id)
+		where e.table_id = $1 and e.key = u.key and e.id = u.id`, t.ID, keys, ids)
 	return pg.Explain(err)
 }

@@ -28,7 +28,7 @@ type chain struct {
 }
 
 // AddObservations stores what each load of a run saw.
-func (t *Table) AddObservations(ctx context.Context, feed bool, loads []history.Snapshot) error {
+func (t *Table) AddObservations(ctx context.Context, loads []history.Snapshot) error {
 	if len(loads) == 0 {
 		return nil
 	}
@@ -53,7 +53,7 @@ func (t *Table) AddObservations(ctx context.Context, feed bool, loads []history.
 		c.head, c.loads, c.bytes = load.Seen, c.loads+1, c.bytes+len(versions)+len(events)
 		batch.Queue(`insert into dimload.observations (versions, events, table_id, id, run_id, at, feed, complete, chain, size)
 			values ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10)`,
-			versions, events, t.ID, id, load.Run, load.At.String(), feed, load.Complete, c.id, size(load.Seen))
+			versions, events, t.ID, id, load.Run, load.At.String(), load.Dated, load.Complete, c.id, size(load.Seen))
 	}
 	return pg.Explain(t.tx.SendBatch(ctx, &batch).Close())
 }

@@ -1,10 +1,8 @@
 package ledger
 
 import (
-	"cmp"
 	"context"
 	"errors"
-	"slices"
 
 	"github.com/RoaringBitmap/roaring/v2/roaring64"
 
@@ -22,91 +20,136 @@ type Journal struct {
 // NewJournal returns an empty Journal.
 func NewJournal() Journal { return Journal{roaring64.New(), roaring64.New(), roaring64.New()} }
 
-// AddJournal stores what a run wrote, if it wrote anything.
-func (t *Table) AddJournal(ctx context.Context, run int64, feed bool, j Journal) error {
+// AddJournal stores what a run wrote, if it wrote anything. Dated means that its rows had their own times.
+func (t *Table) AddJournal(ctx context.Context, run int64, dated bool, j Journal) error {
 	if j.Made.IsEmpty() && j.Touched.IsEmpty() && j.Closed.IsEmpty() {
 		return nil
 	}
-	_, err := t.tx.Exec(ctx, "insert into dimload.journal (table_id, run_id, feed, made, touched, closed) values ($1, $2, $3, $4, $5, $6)",
-		t.ID, run, feed, encode(j.Made), encode(j.Touched), encode(j.Closed))
+	_, err := t.tx.Exec(ctx, `insert into dimload.journal (table_id, run_id, feed, made, touched, closed)
+		values ($1, $2, $3, $4, $5, $6)`, t.ID, run, dated, encode(j.Made), encode(j.Touched), encode(j.Closed))
 	return pg.Explain(err)
 }
 
 // Past is all that a table's runs saw and wrote. Only late data and undo read it.
 type Past struct {
-	loads                 []storedLoad
-	made, derived, closed *roaring64.Bitmap
+	loads []storedLoad
+	// replaced has the IDs of the loads that a corrected file has replaced.
+	replaced map[int64]bool
+	// madeBy has the versions that each run made, and made all of them. inferred has
+	// those that were made without effective_at, and closed those that a gap was left after.
+	madeBy                 map[int64]*roaring64.Bitmap
+	made, inferred, closed *roaring64.Bitmap
 }
 
-// storedLoad is a row of dimload.observations. Its Seen is a difference.
+// storedLoad is a row of dimload.observations. Its Seen is the difference from the load before it in its chain.
 type storedLoad struct {
 	history.Snapshot
-	feed, undone bool
-	chain        int64
+	id, chain int64
+	undone    bool
 }
 
 // ReadPast reads the table's past.
 func (t *Table) ReadPast(ctx context.Context) (*Past, error) {
-	p := &Past{made: roaring64.New(), derived: roaring64.New(), closed: roaring64.New()}
-	err := t.scan(ctx, "select run_id, at, complete, feed, undone, chain, versions, events from dimload.observations where table_id = $1 order by id",
-		nil, 8, 8, func(r row.Row) error {
-			seen, err := decodeMarks(r[6], r[7])
-			p.loads = append(p.loads, storedLoad{
-				history.Snapshot{Run: pg.BinaryInt(r[0]), At: pg.BinaryTime(r[1]), Complete: r[2][0] == 1, Seen: seen},
-				r[3][0] == 1, r[4][0] == 1, pg.BinaryInt(r[5]),
-			})
-			return err
-		})
-	if err != nil {
+	p := &Past{
+		replaced: replacedLoads(t.State.Corrections), madeBy: map[int64]*roaring64.Bitmap{},
+		made: roaring64.New(), inferred: roaring64.New(), closed: roaring64.New(),
+	}
+	const loads = `select id, chain, run_id, at, complete, feed, undone, versions, events
+		from dimload.observations where table_id = $1 order by id`
+	if err := t.scan(ctx, loads, nil, 9, 9, p.readLoad); err != nil {
 		return nil, err
 	}
-	return p, t.scan(ctx, "select feed, made, closed from dimload.journal where table_id = $1", nil, 3, 3, func(r row.Row) error {
-		made, madeErr := decode(r[1])
-		closed, closedErr := decode(r[2])
-		if p.made.Or(made); r[0][0] == 0 {
-			p.derived.Or(made)
-		}
-		p.closed.Or(closed)
-		return errors.Join(madeErr, closedErr)
-	})
+	const journal = "select run_id, feed, made, closed from dimload.journal where table_id = $1"
+	return p, t.scan(ctx, journal, nil, 4, 4, p.readJournal)
 }
 
-// each calls f with every load that has not been undone and what it saw, as far
-// as that is among the given versions. Nil means all versions.
-func (p *Past) each(among *roaring64.Bitmap, f func(load history.Snapshot, feed bool)) {
-	heads := map[int64]history.Marks{}
-	for _, load := range p.loads {
-		delta := load.Seen
-		if among != nil {
-			delta.Versions = roaring64.And(delta.Versions, among)
-		}
-		head, ok := heads[load.chain]
-		if !ok {
-			head = history.NewMarks()
-		}
-		head = history.Marks{Versions: toggle(head.Versions, delta.Versions), Events: toggle(head.Events, delta.Events)}
-		if heads[load.chain], load.Seen = head, head; !load.undone {
-			f(load.Snapshot, load.feed)
+func (p *Past) readLoad(r row.Row) (err error) {
+	load := storedLoad{id: pg.BinaryInt(r[0]), chain: pg.BinaryInt(r[1]), undone: isTrue(r[6])}
+	load.Run, load.At = pg.BinaryInt(r[2]), pg.BinaryTime(r[3])
+	load.Complete, load.Dated = isTrue(r[4]), isTrue(r[5])
+	load.Seen, err = decodeMarks(r[7], r[8])
+	p.loads = append(p.loads, load)
+	return err
+}
+
+func (p *Past) readJournal(r row.Row) error {
+	made, madeErr := decode(r[2])
+	closed, closedErr := decode(r[3])
+	p.addJournal(pg.BinaryInt(r[0]), isTrue(r[1]), Journal{Made: made, Closed: closed})
+	return errors.Join(madeErr, closedErr)
+}
+
+func (p *Past) addJournal(run int64, dated bool, j Journal) {
+	p.madeBy[run] = j.Made
+	p.made.Or(j.Made)
+	if !dated {
+		p.inferred.Or(j.Made)
+	}
+	p.closed.Or(j.Closed)
+}
+
+// isTrue reads a boolean in binary form.
+func isTrue(v row.Value) bool { return v[0] == 1 }
+
+// standing yields, in order of arrival, every load that has not been undone, with
+// what it saw among the given versions and events. A nil set means all.
+func (p *Past) standing(among history.Marks) func(yield func(storedLoad) bool) {
+	return func(yield func(storedLoad) bool) {
+		heads := map[int64]history.Marks{}
+		for _, load := range p.loads {
+			head, begun := heads[load.chain]
+			if !begun {
+				head = history.NewMarks()
+			}
+			load.Seen = history.Marks{
+				Versions: toggle(head.Versions, load.Seen.Versions, among.Versions),
+				Events:   toggle(head.Events, load.Seen.Events, among.Events),
+			}
+			heads[load.chain] = load.Seen
+			if !load.undone && !yield(load) {
+				return
+			}
 		}
 	}
 }
 
-// toggle shares the set with the loads that did not change it.
-func toggle(set, delta *roaring64.Bitmap) *roaring64.Bitmap {
-	if delta.IsEmpty() {
+// toggle applies a difference to a set. The loads that do not change a set share it.
+func toggle(set, difference, among *roaring64.Bitmap) *roaring64.Bitmap {
+	if among != nil {
+		difference = roaring64.And(difference, among)
+	}
+	if difference.IsEmpty() {
 		return set
 	}
-	return roaring64.Xor(set, delta)
+	return roaring64.Xor(set, difference)
 }
 
-// About returns the past as the rules need it for the keys that have these versions.
-func (p *Past) About(versions *roaring64.Bitmap) history.Past {
-	past := history.Past{Derived: p.derived, Closed: p.closed}
-	p.each(versions, func(load history.Snapshot, feed bool) {
-		if !feed {
-			past.Snapshots = append(past.Snapshots, load)
+// About returns the past as the rules need it for the keys that have these versions and events.
+func (p *Past) About(keys history.Marks) history.Past {
+	var loads []history.Snapshot
+	for load := range p.standing(keys) {
+		if !p.replaced[load.id] {
+			loads = append(loads, load.Snapshot)
 		}
-	})
-	slices.SortStableFunc(past.Snapshots, func(a, b history.Snapshot) int { return cmp.Compare(a.At, b.At) })
-	return past
+	}
+	return history.NewPast(loads, p.inferred, p.closed)
+}
+
+// FindRowZero sets State.RowZeroShownBy in a ledger that was last loaded before it kept that.
+func (t *Table) FindRowZero(ctx context.Context) error {
+	if t.State.Settings != nil || t.LastLoad == history.Never {
+		return nil
+	}
+	past, err := t.ReadPast(ctx)
+	if err != nil {
+		return err
+	}
+	rowZero := history.Marks{Versions: roaring64.BitmapOf(history.UnknownID), Events: roaring64.New()}
+	for load := range past.standing(rowZero) {
+		if !load.Seen.Versions.IsEmpty() {
+			t.State.RowZeroShownBy = load.Run
+			break
+		}
+	}
+	return nil
 }

@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/dimload/dimload/internal/engine/history"
+	"github.com/dimload/dimload/scd/row"
 	"github.com/dimload/dimload/scd/scdtype"
 )
 
@@ -38,6 +39,8 @@ type State struct {
 	// Derived has what each derived column was last computed from: a role, and perhaps a column.
 	Derived map[string]string `json:"derived,omitempty"`
 	Recipe  Recipe            `json:"recipe"`
+	// FormerRecipes are the checksum's earlier recipes, oldest first, which some versions still follow.
+	FormerRecipes []Recipe `json:"former_recipes,omitempty"`
 	// SourceTypes has each database source's column types.
 	SourceTypes map[string]map[string]string `json:"source_types,omitempty"`
 
@@ -56,6 +59,14 @@ type State struct {
 	Active     int64       `json:"active,omitempty"`
 	Watermarks []Watermark `json:"watermarks,omitempty"`
 
+	// FirstStart is the start that each key's earliest version has been given, if any.
+	FirstStart *row.Time `json:"first_start,omitempty"`
+	// RowZeroShownBy is the first run whose source had the key of the version with the
+	// surrogate key 0. While it is 0, that version is the unknown row.
+	RowZeroShownBy int64 `json:"row_zero_shown_by,omitempty"`
+	// Corrections has, for each standing run that loaded changed files, the IDs of the loads that it replaced.
+	Corrections map[int64][]int64 `json:"corrections,omitempty"`
+
 	// Settings are those of the last load of a dimension.
 	Settings *scdtype.StoredSettings `json:"settings,omitempty"`
 }
@@ -69,6 +80,11 @@ type Recipe struct {
 	// Columns and Types are in the order of the encoding.
 	Columns []string `json:"columns"`
 	Types   []string `json:"types"`
+	// Type1 says, for each of the Columns, whether it is a Type 1 column. It is nil in
+	// a recipe from before checksums covered those.
+	Type1 []bool `json:"type1,omitempty"`
+	// Edited means that some active versions have kept a former recipe's checksum, because they were edited by hand.
+	Edited bool `json:"edited,omitempty"`
 }
 
 // Watermark is how far one source has been read.
@@ -77,6 +93,16 @@ type Watermark struct {
 	Column string `json:"column"`
 	Type   string `json:"type"`
 	Value  string `json:"value"`
+	// Greatest is the greatest value that has been loaded, where Value is held back from it.
+	Greatest string `json:"greatest,omitempty"`
+}
+
+// SetFirstStart notes the start of each key's earliest version, which may be history.Never.
+func (s *State) SetFirstStart(start row.Time) {
+	s.FirstStart = nil
+	if start != history.Never {
+		s.FirstStart = &start
+	}
 }
 
 // SpellingOrder returns a key's columns in the order in which the ledger spells their values.
@@ -112,8 +138,10 @@ func (s *State) RenameColumns(renames Renames) {
 	s.KeyOrder = renames.all(s.KeyOrder)
 	s.Key = renames.all(s.Key)
 	slices.Sort(s.Key)
-	s.Recipe.Into = renames.Of(s.Recipe.Into)
-	s.Recipe.Columns = renames.all(s.Recipe.Columns)
+	s.Recipe.rename(renames)
+	for i := range s.FormerRecipes {
+		s.FormerRecipes[i].rename(renames)
+	}
 	s.Columns = renameKeys(s.Columns, renames)
 	s.Derived = renameKeys(s.Derived, renames)
 	for name, origin := range s.Derived {
@@ -132,6 +160,10 @@ func (s *State) RenameColumns(renames Renames) {
 	}
 }
 
+func (r *Recipe) rename(renames Renames) {
+	r.Into, r.Columns = renames.Of(r.Into), renames.all(r.Columns)
+}
+
 func renameKeys[V int64 | string](byName map[string]V, renames Renames) map[string]V {
 	renamed := make(map[string]V, len(byName))
 	for name, value := range byName {
@@ -145,7 +177,7 @@ func renameKeys[V int64 | string](byName map[string]V, renames Renames) map[stri
 func (s *State) renameInImages(renames Renames) {
 	names := map[string]string{}
 	for column, renamed := range renames {
-		names[s.imageName(column)] = renamed
+		names[s.ImageName(column)] = renamed
 	}
 	for name, column := range s.ImageNames {
 		if _, renamed := names[name]; !renamed {
@@ -155,8 +187,8 @@ func (s *State) renameInImages(renames Renames) {
 	s.ImageNames = names
 }
 
-// imageName returns the name that images have for a column.
-func (s *State) imageName(column string) string {
+// ImageName returns the name that images have for a column.
+func (s *State) ImageName(column string) string {
 	for name, current := range s.ImageNames {
 		if current == column {
 			return name
@@ -170,7 +202,7 @@ func (s *State) imageName(column string) string {
 	return name
 }
 
-// imageColumn is the inverse of imageName.
+// imageColumn is the inverse of ImageName.
 func (s *State) imageColumn(name string) string {
 	if column, renamed := s.ImageNames[name]; renamed {
 		return column
@@ -184,7 +216,7 @@ func (s *State) withImageNames(cells []history.Cell) []history.Cell {
 	}
 	cells = slices.Clone(cells)
 	for i := range cells {
-		cells[i].Column = s.imageName(cells[i].Column)
+		cells[i].Column = s.ImageName(cells[i].Column)
 	}
 	return cells
 }

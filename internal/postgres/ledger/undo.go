@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 
 	"github.com/RoaringBitmap/roaring/v2/roaring64"
@@ -13,71 +14,147 @@ import (
 	"github.com/dimload/dimload/scd/row"
 )
 
-// Undo is the ledger's side of taking runs back.
+// Undo is the ledger's side of taking loads back: those of some runs, or those that a corrected file replaces.
 type Undo struct {
-	*Past
-	table   *Table
-	runs    []int64
-	undoing history.Undoing
-
 	// Only the keys with one of these Versions, with a bound at one of these
 	// Times, or that Keys lists can change.
 	Versions *roaring64.Bitmap
 	Times    []row.Time
-	events   *roaring64.Bitmap
+	// LastRun is the last run with a load that stands, or 0.
+	LastRun int64
+
+	table *Table
+	past  *Past
+	runs  []int64
+	// corrections are those that stand afterwards, and replaced the loads that they replace.
+	corrections map[int64][]int64
+	replaced    map[int64]bool
+	undoing     history.Undoing
+	// events are the events concerned, and times those of the loads whose standing changes.
+	events *roaring64.Bitmap
+	times  map[row.Time]bool
 }
 
-// PlanUndo works out what taking some runs back would forget.
+// PlanUndo works out what taking some runs back would change.
 func (t *Table) PlanUndo(ctx context.Context, runs []int64) (*Undo, error) {
+	corrections := maps.Clone(t.State.Corrections)
+	for _, run := range runs {
+		delete(corrections, run)
+	}
 	past, err := t.ReadPast(ctx)
 	if err != nil {
 		return nil, err
 	}
-	u := &Undo{Past: past, table: t, runs: runs, Versions: roaring64.New(), events: roaring64.New(), undoing: history.Undoing{
-		Runs: roaring64.New(), Seen: roaring64.New(), Fed: history.NewMarks(), Made: past.made, Undone: roaring64.New(), Since: history.Open,
-	}}
-	fed := roaring64.New()
-	var last history.Marks
-	past.each(nil, func(load history.Snapshot, feed bool) {
-		undone := u.takesBack(load)
-		if !undone {
-			u.undoing.Runs.Add(uint64(load.Run))
-		}
-		switch {
-		case undone && feed:
-			fed.Or(load.Seen.Versions)
-			u.events.Or(load.Seen.Events)
-		case undone:
-			u.Versions.Or(load.Seen.Versions)
-			u.Times, u.undoing.Since = append(u.Times, load.At), min(u.undoing.Since, load.At)
-		case feed:
-			u.undoing.Fed.Versions.Or(load.Seen.Versions)
-			u.undoing.Fed.Events.Or(load.Seen.Events)
-		case load.Seen != last:
-			u.undoing.Seen.Or(load.Seen.Versions)
-			last = load.Seen
-		}
-	})
-	u.Versions.AndNot(u.undoing.Seen)
-	u.Versions.Or(roaring64.AndNot(fed, u.undoing.Fed.Versions))
-	u.Versions.And(past.made)
-	u.events.AndNot(u.undoing.Fed.Events)
+	u := t.newUndo(past, runs, corrections)
+	u.compare(func(storedLoad) bool { return true })
 
 	// What an earlier undo left standing may have rested on these runs.
-	return u, t.scan(ctx, "select made, touched from dimload.journal where table_id = $1 and (undone or run_id = any($2))",
-		[][]byte{u.runsParam()}, 2, 2, func(r row.Row) error {
-			made, madeErr := decode(r[0])
-			touched, touchedErr := decode(r[1])
-			u.undoing.Undone.Or(made)
-			u.Versions.Or(made)
-			u.Versions.Or(touched)
-			return errors.Join(madeErr, touchedErr)
-		})
+	const query = "select made, touched from dimload.journal where table_id = $1 and (undone or run_id = any($2))"
+	return u, t.scan(ctx, query, [][]byte{u.runsParam()}, 2, 2, func(r row.Row) error {
+		made, madeErr := decode(r[0])
+		touched, touchedErr := decode(r[1])
+		u.Versions.Or(made)
+		u.Versions.Or(touched)
+		return errors.Join(madeErr, touchedErr)
+	})
 }
 
-func (u *Undo) takesBack(load history.Snapshot) bool {
-	_, found := slices.BinarySearch(u.runs, load.Run)
-	return found
+func (t *Table) newUndo(past *Past, runs []int64, corrections map[int64][]int64) *Undo {
+	u := &Undo{
+		table: t, past: past, runs: runs, corrections: corrections, replaced: replacedLoads(corrections),
+		times: map[row.Time]bool{},
+	}
+	u.undoing = history.Undoing{
+		Runs: roaring64.New(), Made: past.made, Undone: roaring64.New(), Brought: roaring64.New(), Since: history.Open,
+	}
+	for _, run := range runs {
+		u.undoing.Runs.Add(uint64(run))
+	}
+	u.findUndoneVersions()
+	return u
+}
+
+func (u *Undo) takesBack(load storedLoad) bool { return u.undoing.Runs.Contains(uint64(load.Run)) }
+
+// counts reports whether a load that stands now will count afterwards.
+func (u *Undo) counts(load storedLoad) bool { return !u.takesBack(load) && !u.replaced[load.id] }
+
+// findUndoneVersions sorts the versions that loads made by whether their load will count.
+func (u *Undo) findUndoneVersions() {
+	undone, brought := u.undoing.Undone, u.undoing.Brought
+	counting, replacedAt := map[int64]bool{}, map[row.Time]bool{}
+	for load := range u.past.standing(history.Marks{Events: roaring64.New()}) {
+		own := roaring64.New()
+		if made := u.past.madeBy[load.Run]; made != nil {
+			own = roaring64.And(made, load.Seen.Versions)
+		}
+		if !u.counts(load) {
+			undone.Or(roaring64.AndNot(own, brought))
+			replacedAt[load.At] = replacedAt[load.At] || !u.takesBack(load)
+			continue
+		}
+		counting[load.Run], u.LastRun = true, load.Run
+		if replacedAt[load.At] {
+			// A correction gives its own values to the versions that it repeats.
+			own.Or(roaring64.And(undone, load.Seen.Versions))
+			brought.Or(own)
+		}
+		brought.Or(roaring64.AndNot(own, undone))
+	}
+	for _, load := range u.past.loads {
+		made := u.past.madeBy[load.Run]
+		if made != nil && !counting[load.Run] {
+			undone.Or(made)
+			counting[load.Run] = true // once will do
+		}
+	}
+	undone.AndNot(brought)
+}
+
+// compare finds what is concerned by the loads that cease or begin to count. What
+// such a load saw needs nothing if a load that counts, and that vouches, saw it too.
+func (u *Undo) compare(vouches func(storedLoad) bool) {
+	lost, regained := history.NewMarks(), history.NewMarks()
+	// Without effective_at, a load lists a version for seeing it. With it, for seeing it begin.
+	lostOrigins, origins, vouched := roaring64.New(), roaring64.New(), history.NewMarks()
+	var last history.Marks
+	for load := range u.past.standing(history.Marks{}) {
+		counted := !u.past.replaced[load.id]
+		changes := u.takesBack(load) || counted != u.counts(load)
+		switch {
+		case changes && !counted:
+			regained.Add(load.Seen)
+		case changes && load.Dated:
+			lostOrigins.Or(load.Seen.Versions)
+			lost.Events.Or(load.Seen.Events)
+		case changes:
+			lost.Add(load.Seen)
+		case !counted || !vouches(load) || load.Seen == last:
+		case load.Dated:
+			origins.Or(load.Seen.Versions)
+			vouched.Events.Or(load.Seen.Events)
+		default:
+			vouched.Add(load.Seen)
+			last = load.Seen
+		}
+		if changes {
+			u.noteTime(load)
+		}
+	}
+	u.Versions = roaring64.AndNot(lost.Versions, vouched.Versions)
+	u.Versions.Or(roaring64.AndNot(lostOrigins, origins))
+	u.Versions.And(u.past.made)
+	u.Versions.Or(regained.Versions)
+	u.events = roaring64.AndNot(lost.Events, vouched.Events)
+	u.events.Or(regained.Events)
+}
+
+func (u *Undo) noteTime(load storedLoad) {
+	u.times[load.At] = true
+	if !load.Dated {
+		u.Times = append(u.Times, load.At)
+		u.undoing.Since = min(u.undoing.Since, load.At)
+	}
 }
 
 func (u *Undo) runsParam() []byte {
@@ -88,55 +165,68 @@ func (u *Undo) runsParam() []byte {
 	return runs.Param()
 }
 
-// Keys calls f with each key whose events or images the undo concerns, perhaps more than once.
+// Keys calls f with each key whose events or images are concerned, perhaps more than once.
 func (u *Undo) Keys(ctx context.Context, f func(key []byte) error) error {
-	if u.table.State.LastEvent > 0 {
-		query := fmt.Sprintf("select id, kind = %d, key from dimload.events where table_id = $1", history.Restated)
-		err := u.table.scan(ctx, query, nil, 2, 3, func(r row.Row) error {
-			if r[1][0] == 0 && !u.events.Contains(uint64(pg.BinaryInt(r[0]))) {
-				return nil
-			}
-			return f(r[2])
-		})
-		if err != nil {
-			return err
+	runs := [][]byte{u.runsParam()}
+	// No load lists a restatement, or an absence that an earlier undo restored.
+	events := fmt.Sprintf(`select id, kind = %d or kind = %d and run_id = any($2), key
+		from dimload.events where table_id = $1`, history.Restated, history.Absent)
+	err := u.table.scan(ctx, events, runs, 2, 3, func(r row.Row) error {
+		if !isTrue(r[1]) && !u.events.Contains(uint64(pg.BinaryInt(r[0]))) {
+			return nil
+		}
+		return f(r[2])
+	})
+	if err != nil {
+		return err
+	}
+	const images = `select distinct key from dimload.images where table_id = $1 and (late > '-infinity' or run_id = any($2)
+		or run_id in (select id from dimload.runs where table_id = $1 and undone_by is not null))`
+	return u.table.scan(ctx, images, runs, 0, 1, func(r row.Row) error { return f(r[0]) })
+}
+
+// For returns what the rules need to plan the keys that have these versions and events.
+func (u *Undo) For(keys history.Marks) (history.Past, *history.Undo) {
+	undoing := u.undoing
+	for load := range u.past.standing(keys) {
+		if u.counts(load) {
+			undoing.Standing = append(undoing.Standing, load.Snapshot)
+		} else if !u.takesBack(load) {
+			undoing.Replaced = append(undoing.Replaced, load.Snapshot)
 		}
 	}
-	return u.table.scan(ctx, `select key from dimload.images where table_id = $1
-		and (late > '-infinity' or run_id = any($2) or run_id in (select id from dimload.runs where table_id = $1 and undone_by is not null))`,
-		[][]byte{u.runsParam()}, 0, 1, func(r row.Row) error { return f(r[0]) })
+	return u.past.About(keys), history.NewUndo(undoing)
 }
 
-// For returns what the rules need to undo the keys that have these versions.
-func (u *Undo) For(versions *roaring64.Bitmap) (history.Past, *history.Undoing) {
-	past, undoing := u.About(versions), u.undoing
-	undoing.Standing = slices.DeleteFunc(slices.Clone(past.Snapshots), u.takesBack)
-	if !u.undoing.Fed.Versions.IsEmpty() || !u.undoing.Fed.Events.IsEmpty() {
-		u.each(versions, func(load history.Snapshot, feed bool) {
-			if feed && !u.takesBack(load) {
-				undoing.Feeds = append(undoing.Feeds, load)
-			}
-		})
-	}
-	return past, &undoing
-}
-
-// Record marks the runs as taken back by another, and forgets the files and the
-// columns that only they loaded.
+// Record marks the runs as taken back by another, and forgets what only they taught the ledger.
 func (u *Undo) Record(ctx context.Context, by int64) error {
 	t := u.table
-	var last int64
-	err := t.tx.QueryRow(ctx, `
-		with runs as (update dimload.runs set undone_by = $3 where id = any($2)),
-			observations as (update dimload.observations set undone = true where table_id = $1 and run_id = any($2)),
+	_, err := t.tx.Exec(ctx, `
+		with observations as (update dimload.observations set undone = true where table_id = $1 and run_id = any($2)),
 			journal as (update dimload.journal set undone = true where table_id = $1 and run_id = any($2)),
 			files as (delete from dimload.files where table_id = $1 and run_id = any($2))
-		select coalesce(max(run_id), 0) from dimload.observations where table_id = $1 and not undone and run_id <> all($2)`,
-		t.ID, u.runs, by).Scan(&last)
-	for name, since := range t.State.Columns {
-		if since > last {
-			delete(t.State.Columns, name)
-		}
+		update dimload.runs set undone_by = $3 where id = any($2)`, t.ID, u.runs, by)
+	if err != nil {
+		return pg.Explain(err)
 	}
+	t.State.Corrections = u.corrections
+	maps.DeleteFunc(t.State.Columns, func(_ string, firstRun int64) bool { return firstRun > u.LastRun })
+	if t.State.RowZeroShownBy > u.LastRun {
+		t.State.RowZeroShownBy = 0
+	}
+	stands := func(load storedLoad) bool { return !load.undone && !u.takesBack(load) }
+	if slices.ContainsFunc(u.past.loads, stands) {
+		return nil
+	}
+	return t.forgetKey(ctx)
+}
+
+// forgetKey lets a table that no load stands on be adopted afresh, perhaps by another key.
+func (t *Table) forgetKey(ctx context.Context) error {
+	t.State.Key, t.State.Settings = nil, nil
+	// Facts' placeholders stay, and so do the starts that first_start has moved.
+	_, err := t.tx.Exec(ctx, `with images as (delete from dimload.images where table_id = $1)
+		delete from dimload.events where table_id = $1 and kind not in ($2, $3)`,
+		t.ID, int16(history.Placeholder), int16(history.Origin))
 	return pg.Explain(err)
 }

@@ -1,0 +1,52 @@
+package dimension
+
+import (
+	"context"
+
+	"github.com/dimload/dimload/internal/postgres/ledger"
+	"github.com/dimload/dimload/scd/scdtype"
+)
+
+// A drop folder's file that has changed replaces all that it said before. It is loaded like
+// any other, and then its earlier loads are taken back, much as an undo would do.
+
+// findCorrections notes which snapshots are changed files, and the loads that they replace.
+func (m *mapping) findCorrections(ctx context.Context) error {
+	if len(m.input.Files) == 0 || m.backfill {
+		return nil
+	}
+	book := m.run.Table.Ledger
+	digests, err := book.Files(ctx)
+	if err != nil {
+		return err
+	}
+	var changed []ledger.FileLoad
+	for i, file := range m.input.Files {
+		digest, loaded := digests[file.Name]
+		if loaded && digest != file.Digest {
+			m.snapshots[i].corrects = true
+			changed = append(changed, ledger.FileLoad{Name: file.Name, At: m.snapshots[i].at})
+		}
+	}
+	if len(changed) == 0 {
+		return nil
+	}
+	m.replaced, err = book.LoadsOfFiles(ctx, changed)
+	return err
+}
+
+// withdrawReplaced takes back what the run's changed files no longer say.
+func (m *mapping) withdrawReplaced(ctx context.Context) error {
+	if len(m.replaced) == 0 {
+		return nil
+	}
+	if err := m.store.settle(); err != nil {
+		return err
+	}
+	past, err := m.run.Table.Ledger.PlanCorrection(ctx, m.run.ID, m.replaced, m.store.journal)
+	if err != nil {
+		return err
+	}
+	u := &undoer{store: m.store, past: past, undone: new(scdtype.Undone), sample: sample{layout: m.input.Layout}}
+	return u.sweep(ctx)
+}

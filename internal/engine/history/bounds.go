@@ -1,0 +1,142 @@
+package history
+
+import "github.com/dimload/dimload/scd/row"
+
+// This file has what a version's bounds say by themselves. They are saved as events
+// before an edit would lose them, and events that say no more than the bounds are left out.
+
+// saveStart keeps a stored version's start as an event, if that start is an observation.
+func (p *Planner) saveStart(v *version) {
+	if v.old != nil && !v.empty() && (p.Dated || !has(p.Past.inferred, v.ID)) {
+		p.recordOrigin(v)
+	}
+}
+
+func (p *Planner) recordOrigin(v *version) {
+	if v.origin == nil {
+		p.record(Origin, v.Start, p.effectiveAtStart(v), v)
+	}
+}
+
+// effectiveAtStart returns the effective_at of the row that began a version, as far as the version shows it.
+func (p *Planner) effectiveAtStart(v *version) row.Time {
+	stored := p.storedEffective(v)
+	if stored == Never || p.Clock.Truncate(stored) > v.Start {
+		return v.Start
+	}
+	return stored
+}
+
+// storedEffective returns the time in a version's effective_at column, or Never.
+func (p *Planner) storedEffective(v *version) row.Time {
+	if !p.Dated || p.EffectiveAt < 0 || p.Columns[p.EffectiveAt].Role == Fixed {
+		return Never
+	}
+	return p.Clock.read(v.Values[p.EffectiveAt])
+}
+
+// saveEmpty notes where a stored version is empty, so that an undo can put it back there.
+func (p *Planner) saveEmpty(v *version) {
+	if v.wasEmpty == nil && v.old != nil && v.empty() {
+		p.record(WasEmpty, v.Start, v.Start, v)
+	}
+}
+
+// saveForeignEnds keeps the ends, from a time on, at which another tool closed the key.
+func (p *Planner) saveForeignEnds(from row.Time) {
+	for _, v := range p.lasting.all() {
+		if v.hadGapAfter && v.End >= from && !p.explainsEnd(v) {
+			p.record(Ended, v.End, v.End, nil)
+		}
+	}
+}
+
+// explainsEnd reports whether an event or a snapshot saw the key gone at a version's end.
+func (p *Planner) explainsEnd(v *version) bool {
+	last := p.lastEventAt(v.End)
+	if last != nil && last.version == nil {
+		return true
+	}
+	o, observed := p.snapshots.lastAt(v.End)
+	return observed && o.version == nil && has(p.Past.closed, v.ID)
+}
+
+// omitImpliedEvents leaves out the new events that say no more than a version's
+// start. This keeps ordinary rows with effective_at out of the ledger.
+func (p *Planner) omitImpliedEvents() {
+	events := p.events.all()
+	kept := events[:0]
+	previous := Never
+	for i, e := range events {
+		alone := e.At != previous && (i+1 == len(events) || events[i+1].At != e.At)
+		previous = e.At
+		if alone && e.impliedByStart() {
+			// A load's mark on an Origin goes to the version.
+			e.Kind = Origin
+			e.version.resolve().origin = nil
+			continue
+		}
+		kept = append(kept, e)
+	}
+	p.events.set(kept)
+}
+
+func (e *event) impliedByStart() bool {
+	if e.stored || e.version == nil {
+		return false
+	}
+	v := e.version.resolve()
+	if v.Start != e.At || v.empty() {
+		return false
+	}
+	if v.origin == e {
+		return e.Effective <= e.At
+	}
+	return v.old == nil && v.origin == nil && e.Effective == e.At
+}
+
+// revertFirstStart moves the earliest version's start up to the key's first observation, if
+// first_start or a placeholder put it earlier. The rules then see only observed times.
+func (p *Planner) revertFirstStart() {
+	if p.activeOnly || p.versions.len() == 0 {
+		return
+	}
+	v := p.versions.at(0)
+	if v.origin == nil && !has(p.Past.inferred, v.ID) {
+		return
+	}
+	first := p.nextRecorded(v.Start-1, v.End, withValues)
+	if first == v.Start || first == Open {
+		return
+	}
+	if v.Start != p.FormerFirstStart || v.Start == p.FirstStart {
+		p.earlyStart = v.Start
+	}
+	v.Start = first
+	if v.empty() {
+		p.lasting.remove(0)
+	}
+}
+
+// applyFirstStart gives the earliest version first_start, or the early start that the key had.
+func (p *Planner) applyFirstStart() {
+	if p.activeOnly || p.versions.len() == 0 {
+		return
+	}
+	start := p.earlyStart
+	if p.FirstStart != Never && (start == Never || p.FirstStart < start) {
+		start = p.FirstStart
+	}
+	v := p.versions.at(0)
+	unknownRow := v.old != nil && v.ID == UnknownID && p.HasUnknownRow && len(p.marks) == 0
+	if start == Never || start >= v.Start || unknownRow {
+		return
+	}
+	if p.Dated || v.old != nil && !has(p.Past.inferred, v.ID) {
+		p.recordOrigin(v)
+	}
+	if v.empty() {
+		p.lasting.insert(0, v)
+	}
+	v.Start = start
+}

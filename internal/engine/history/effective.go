@@ -1,0 +1,216 @@
+package history
+
+import "github.com/dimload/dimload/scd/row"
+
+// chooseInstant decides which instant rows with effective_at count for. That is their own
+// time, unless the rows are their key's present state and would not be its active version there.
+func (p *Planner) chooseInstant(g *rowGroup) {
+	earlier := p.movedRow(g)
+	if earlier != nil {
+		g.at = earlier.At
+	}
+	if p.nextObserved(g.at, anySighting) == Open && !p.observedAt(g.at) {
+		return // the ordinary row, which is later than everything else
+	}
+	newest := p.newestEffective()
+	switch {
+	case g.effective > newest:
+		p.placeNewest(g)
+	case p.returns(g):
+		g.at = g.load.At
+	case p.Late == Splice:
+	case g.effective == newest || p.repeatsLastInstant(g):
+		p.placeEdit(g)
+	case earlier == nil && g.final:
+		p.placeAtAdoptedStart(g)
+	}
+}
+
+// movedRow returns the event of an earlier row with the same effective_at that is remembered
+// at a load's time, or nil.
+func (p *Planner) movedRow(g *rowGroup) *event {
+	e := p.moved[g.effective]
+	if e != nil {
+		return e
+	}
+	// An event may hold a time that was cut to the bounds. Its version has the full time.
+	e = p.moved[g.at]
+	if e != nil && e.version != nil && p.storedEffective(e.version) == g.effective {
+		return e
+	}
+	return nil
+}
+
+// newestEffective returns the newest effective_at that the key has shown.
+func (p *Planner) newestEffective() row.Time {
+	if p.newest != nil {
+		return *p.newest
+	}
+	newest := Never
+	for _, e := range p.events.all() {
+		if e.isRow() {
+			newest = max(newest, e.Effective)
+		}
+	}
+	for _, v := range p.lasting.all() {
+		newest = max(newest, p.shownBy(v))
+	}
+	p.newest = &newest
+	return newest
+}
+
+// shownBy returns the effective_at that a version shows beyond what the events do.
+func (p *Planner) shownBy(v *version) row.Time {
+	stored, first := p.storedEffective(v), p.lastEventAt(v.Start)
+	switch {
+	case stored != Never && len(p.restates) > 0:
+		// A time after the start may be that of a row that no longer counts.
+		return p.effectiveAtStart(v)
+	case stored != Never:
+		return stored
+	case first != nil && first.isRow():
+		return Never
+	}
+	return v.Start
+}
+
+// placeNewest places rows that are newer than all others. What lies after them happened at
+// a load's time, so they are not late.
+func (p *Planner) placeNewest(g *rowGroup) {
+	switch {
+	case p.nextObserved(g.at, anySighting) > g.load.At:
+	case p.inClosingGap(g):
+		p.restate(g.at, g.effective)
+	default:
+		p.placeAfterOthers(g)
+	}
+}
+
+// inClosingGap reports whether rows with values lie in the key's last gap, with only absences after them.
+func (p *Planner) inClosingGap(g *rowGroup) bool {
+	return !g.last().Deleted && p.inForce(g.at) == nil && p.nextObserved(g.at, withValues) == Open
+}
+
+// placeAfterOthers moves rows to their load's time if they change the state then,
+// and otherwise to where that state began.
+func (p *Planner) placeAfterOthers(g *rowGroup) {
+	g.newest = true
+	if p.firstChange(g.load.At, g.rows) < len(g.rows) {
+		g.at = g.load.At
+		return
+	}
+	v := p.lastBegun(g.load.At)
+	switch {
+	case v == nil:
+	case v.End > g.load.At:
+		g.at = max(g.at, v.Start)
+	default:
+		g.at = max(g.at, v.End)
+	}
+}
+
+// repeatsLastInstant reports whether rows fall on the key's last observation, and are not older than it.
+func (p *Planner) repeatsLastInstant(g *rowGroup) bool {
+	return p.nextObserved(g.at, anySighting) == Open && !p.outranked(g)
+}
+
+// placeEdit places rows whose effective_at is the newest that the key has already shown.
+// If they have changed, the source's edit did not touch that column, and the past is left alone.
+func (p *Planner) placeEdit(g *rowGroup) {
+	if g.at >= g.load.At {
+		return
+	}
+	present := g.final && p.inForce(g.load.At) != nil
+	if present || p.firstChange(g.at, g.rows) < len(g.rows) {
+		p.placeAfterOthers(g)
+	}
+}
+
+// placeAtAdoptedStart remembers a row at the active version's start, if the row
+// repeats it and the version was made from such a row at a load's time.
+func (p *Planner) placeAtAdoptedStart(g *rowGroup) {
+	v := p.active()
+	if v == nil || v.old == nil || v.Start <= g.at || !p.matches(v, g.last()) {
+		return
+	}
+	stored := p.storedEffective(v)
+	if stored == Never || stored == g.effective {
+		g.at = v.Start
+	}
+}
+
+// returns reports whether a closed key is back, with a time from before it was closed.
+func (p *Planner) returns(g *rowGroup) bool {
+	if !g.final || g.last().Deleted || p.nextObserved(g.load.At, withValues) != Open {
+		return false
+	}
+	v := p.lastBegun(g.load.At)
+	if v != nil && v.End > g.load.At {
+		return false
+	}
+	last := p.lastEventUpTo(Open)
+	switch {
+	case last != nil && last.At > g.load.At:
+		return false
+	case last != nil && last.Kind == Absent:
+		return g.at < last.At
+	case last != nil && last.Kind == Deleted:
+		// A row that would change the past stays a late row.
+		late := p.firstChange(g.at, g.rows) < len(g.rows)
+		return p.Live && p.Late != Splice && g.effective < last.Effective && !late
+	}
+	// Another tool closed the key, or a load without effective_at.
+	return (p.Live || g.load.Complete) && v != nil && g.at < v.End
+}
+
+// outranked reports whether the rows' instant has a row with a newer effective_at. That happens
+// where the bounds cut times, and among rows that are remembered at one load's time.
+func (p *Planner) outranked(g *rowGroup) bool {
+	v := p.inForce(g.at)
+	if p.Clock.Step > 1 && v != nil && v.Start == g.at && p.lastEventAt(g.at) == nil {
+		// Only the version has the full time of the row that began it.
+		p.saveStart(v)
+	}
+	return p.rowPosition(g.at, g.effective) < p.eventsAfter(g.at)
+}
+
+// eventBefore returns the event of the rows' instant that applies just before them, or nil.
+func (p *Planner) eventBefore(g *rowGroup) *event {
+	i := p.rowPosition(g.at, g.effective)
+	if i == 0 || p.events.at(i-1).At != g.at {
+		return nil
+	}
+	return p.events.at(i - 1)
+}
+
+// stateBefore returns the version that outranked rows follow, or nil for a gap.
+func (p *Planner) stateBefore(g *rowGroup) *version {
+	before := p.eventBefore(g)
+	if before != nil {
+		return before.version
+	}
+	return p.inForce(g.at - 1)
+}
+
+// applyOutranked keeps rows that a newer row of their instant replaces at once, in versions with start = end.
+func (p *Planner) applyOutranked(g *rowGroup) error {
+	state := p.stateBefore(g)
+	changed := !p.matches(state, g.last())
+	if changed && p.Late == Refuse {
+		newer := p.lastEventAt(g.at)
+		return &LateError{Load: g.load.Index, Row: g.last(), At: g.effective, Next: newer.Effective}
+	}
+	for i := range g.rows {
+		r := &g.rows[i]
+		counted := changed && !r.Deleted && !p.matches(state, r)
+		if counted {
+			state = p.addVersion(g.load, r, state, g.at, g.at)
+		}
+		p.noteSighting(g, r, counted)
+	}
+	if g.last().Deleted {
+		state = nil
+	}
+	p.remember(g, state, changed)
+	return nil
+}

@@ -1,0 +1,173 @@
+package history
+
+import (
+	"cmp"
+	"hash/crc32"
+	"slices"
+
+	"github.com/RoaringBitmap/roaring/v2/roaring64"
+
+	"github.com/dimload/dimload/scd/row"
+)
+
+// That a load saw a version does not say which of its values the row gave. A row with an ignored NULL
+// gives none in that column, and one that a delete follows gives its Type 1 values to no version
+// in force. Such rows list a note: an event about one column.
+
+// note identifies a KeptValue or BeforeDelete event among a key's.
+type note struct {
+	kind   EventKind
+	at     row.Time
+	column int64
+}
+
+// tag identifies a column in an Event.
+func (c *Column) tag() int64 { return int64(crc32.ChecksumIEEE([]byte(c.LedgerName))) }
+
+// noteColumns marks the notes of rows that left a state in force, and reports whether there are any.
+func (p *Planner) noteColumns(g *rowGroup, state *version) (noted bool) {
+	for i := range p.Columns {
+		c := &p.Columns[i]
+		if c.Role > Overwrite || !c.IgnoreNulls && (state != nil || c.Role != Overwrite) {
+			continue
+		}
+		given := slices.ContainsFunc(g.rows, func(r Row) bool { return !r.Deleted && !c.ignores(r.Values[i]) })
+		switch {
+		case state == nil && given && c.Role == Overwrite:
+			p.markNote(g, BeforeDelete, c)
+		case state != nil && !given && p.mayHaveValue(state, i):
+			p.markNote(g, KeptValue, c)
+			noted = true
+		}
+	}
+	return noted
+}
+
+// mayHaveValue allows for a new version getting its Type 1 values only at the end of the plan.
+func (p *Planner) mayHaveValue(v *version, i int) bool {
+	return v.Values[i] != nil || p.Columns[i].Role == Overwrite && (len(p.seen) > 1 || p.versions.len() > 1)
+}
+
+func (p *Planner) markNote(g *rowGroup, kind EventKind, c *Column) {
+	id := note{kind, Never, c.tag()}
+	if p.Dated {
+		id.at = g.at
+	}
+	if p.notes[id] == nil {
+		e := p.newEvent(kind, id.at, id.at, nil)
+		e.Version = id.column
+		p.add(e)
+	}
+	p.markEvent(g.load, p.notes[id])
+}
+
+// lastBeforeDelete returns the time of the newest row that a delete followed at once, or Never.
+func (p *Planner) lastBeforeDelete() row.Time {
+	last := Never
+	for id, e := range p.notes {
+		if id.kind != BeforeDelete {
+			continue
+		}
+		o, counts := p.noteObservation(e)
+		if counts {
+			last = max(last, o.at)
+		}
+	}
+	return last
+}
+
+// noteObservation returns when a note's row was last seen, and whether that still counts.
+func (p *Planner) noteObservation(e *event) (observation, bool) {
+	if e.At != Never {
+		return observation{at: e.At}, !p.void(e)
+	}
+	spans := p.snapshots.spansOf(e)
+	if len(spans) == 0 {
+		return observation{}, false
+	}
+	load := &p.snapshots.loads[spans[len(spans)-1].to-1]
+	return observation{at: load.At, run: load.Run}, !p.snapshotVoid(load)
+}
+
+// forgetNotes drops the notes with a time that no load lists any more.
+func (p *Planner) forgetNotes(u *Undo) {
+	for id, e := range p.notes {
+		if id.at != Never && len(u.dated.spansOf(e)) == 0 && !has(u.replaced.Events, e.ID) {
+			p.drop(e)
+			delete(p.notes, id)
+		}
+	}
+}
+
+// rowsGiving returns, in order of time, the standing observations whose rows gave a value in a column.
+// Of the consecutive snapshots that saw one version, it has only the last.
+func (p *Planner) rowsGiving(c *Column, u *Undo) []observation {
+	var rows []observation
+	for _, e := range p.events.all() {
+		kept := p.notes[note{KeptValue, e.At, c.tag()}]
+		if e.version != nil && (kept == nil || u.lastRun(kept) == 0) {
+			rows = append(rows, observation{e.At, u.lastRun(e), e.version})
+		}
+	}
+	keptIn := roaring64.New()
+	kept := p.notes[note{KeptValue, Never, c.tag()}]
+	if kept != nil {
+		addSpans(keptIn, p.snapshots.spansOf(kept))
+	}
+	for _, s := range p.snapshots.spans {
+		for i := s.to - 1; s.version != nil && i >= s.from; i-- {
+			load := &p.snapshots.loads[i]
+			if !keptIn.Contains(uint64(i)) && !p.snapshotVoid(load) {
+				rows = append(rows, observation{load.At, load.Run, s.version})
+				break
+			}
+		}
+	}
+	for id, e := range p.notes {
+		o, counts := p.noteObservation(e)
+		o.run = max(o.run, u.lastRun(e))
+		if id.kind == BeforeDelete && id.column == c.tag() && counts && o.run > 0 {
+			rows = append(rows, o)
+		}
+	}
+	slices.SortStableFunc(rows, func(a, b observation) int { return cmp.Compare(a.at, b.at) })
+	return rows
+}
+
+// findUndoneKept returns the values of column i that an undone run was the first to bring.
+func (p *Planner) findUndoneKept(i int, u *Undo) map[string]bool {
+	undone := map[string]bool{}
+	for _, v := range p.versionsByAge() {
+		_, known := undone[string(v.Values[i])]
+		if v.Values[i] != nil && !known {
+			undone[string(v.Values[i])] = has(u.Undone, v.ID)
+		}
+	}
+	return undone
+}
+
+// replaceUndoneKept gives a version the value of the one before it in
+// column i, where it has an undone value that no standing row gave.
+func (p *Planner) replaceUndoneKept(i int, undone map[string]bool, u *Undo) {
+	c := &p.Columns[i]
+	if c.Role != Ignored {
+		for _, o := range p.rowsGiving(c, u) {
+			if o.version != nil {
+				delete(undone, string(o.version.Values[i]))
+			}
+		}
+	}
+	var before *version
+	for _, v := range p.versions.all() {
+		if v.Values[i] != nil && undone[string(v.Values[i])] && v.retracted == nil {
+			var value row.Value
+			if before != nil && before.End >= v.Start {
+				value = before.Values[i]
+			}
+			p.set(v, i, value)
+		}
+		if p.follows(v, before) {
+			before = v
+		}
+	}
+}

@@ -1,0 +1,89 @@
+package history
+
+import (
+	"slices"
+
+	"github.com/dimload/dimload/scd/row"
+)
+
+// overwrite writes the newest row's Type 1 values to all versions, and returns what they replace.
+func (p *Planner) overwrite(had row.Row) (replaced []Cell) {
+	newest := &p.seen[len(p.seen)-1]
+	inTime := p.isNewest(newest)
+	values := slices.Clone(had)
+	var late []Cell
+	var cause *sighting
+	for i := range p.Columns {
+		c := &p.Columns[i]
+		if c.Role != Overwrite {
+			continue
+		}
+		p.keepPassingValues(i, had[i])
+		by := p.newestSighting(i)
+		switch {
+		case by == nil || c.Equal(had[i], by.row.Values[i]) || p.editStands(i, by.row):
+		case inTime:
+			values[i], cause = by.row.Values[i], by
+		default:
+			late = append(late, Cell{Column: c.Name, Value: by.row.Values[i].Pointer()})
+		}
+	}
+	for i := range p.Columns {
+		c := &p.Columns[i]
+		if p.followsOverwrite(c) && !values[c.Of].Equal(had[c.Of]) {
+			values[i] = had[c.Of]
+		}
+		if c.Role == Overwrite || p.followsOverwrite(c) {
+			p.spread(i, had[i], values[i])
+			replaced = append(replaced, p.replacedCells(i, had[i])...)
+		}
+	}
+	if len(replaced) > 0 && cause != nil {
+		p.countOverwritten(cause)
+		p.overwroteEdit = p.onlyType1Edited(cause.row)
+	}
+	p.keepImage(late, newest.at)
+	return replaced
+}
+
+// isNewest reports whether no observation of values is later than a sighting.
+func (p *Planner) isNewest(s *sighting) bool {
+	if p.lastBeforeDelete() > s.at {
+		return false
+	}
+	if s.newest {
+		return p.nextObserved(s.load.At, withValues) == Open
+	}
+	for i := p.rowPosition(s.at, s.effective); i < p.events.len(); i++ {
+		if p.events.at(i).version != nil {
+			return false
+		}
+	}
+	return p.nextObserved(s.at, withValues) == Open
+}
+
+// newestSighting returns the run's newest row that has a value for column i, or nil.
+func (p *Planner) newestSighting(i int) *sighting {
+	for n := len(p.seen) - 1; n >= 0; n-- {
+		if !p.Columns[i].ignores(p.seen[n].row.Values[i]) {
+			return &p.seen[n]
+		}
+	}
+	return nil
+}
+
+// keepPassingValues keeps images of the Type 1 values that only some of a run's loads
+// had. A correction of the later loads makes such a value the newest again.
+func (p *Planner) keepPassingValues(i int, value row.Value) {
+	if !p.Correctable {
+		return
+	}
+	c := &p.Columns[i]
+	for _, s := range p.seen {
+		next := s.row.Values[i]
+		if !c.ignores(next) && !c.Equal(value, next) {
+			p.keepImage([]Cell{{Column: c.Name, Value: value.Pointer()}}, s.since-1)
+			value = next
+		}
+	}
+}

@@ -1,0 +1,165 @@
+package history
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/dimload/dimload/scd/row"
+)
+
+// rebuild lays the versions out again from a time on, by the observations that
+// stand. It reuses the stored rows, and removes those that nothing saw.
+func (p *Planner) rebuild(from row.Time, u *Undo) {
+	from = max(from, Never+1)
+	observations := p.observationsFrom(from)
+	first := p.versionsAfter(from - 1)
+	pool := p.newRowPool(p.versions.all()[first:], u)
+	versions := slices.Clone(p.versions.all()[:first])
+
+	var current *version
+	if from != Open {
+		current = p.inForce(from - 1)
+	}
+	if current != nil {
+		current.End = Open
+	}
+	for n, o := range observations {
+		replaced := n+1 < len(observations) && observations[n+1].at == o.at
+		if replaced && (!pool.unused[o.version] || o.version.Start > o.at) {
+			continue
+		}
+		goesOn := current != nil && o.version != nil && p.Same(current.Values, o.version.Values)
+		next := pool.take(o, goesOn)
+		if goesOn && next == nil {
+			continue
+		}
+		if current != nil {
+			current.End = o.at
+		}
+		if next == nil && o.version != nil {
+			next = p.copyOf(o.version, o.at, Open)
+		}
+		if next != nil {
+			next.Start, next.End = o.at, Open
+			versions = append(versions, next)
+		}
+		current = next
+	}
+	versions = append(versions, p.leftovers(pool)...)
+	p.setVersions(slices.DeleteFunc(versions, func(v *version) bool {
+		undone := v.old != nil && v.empty() && has(u.Undone, v.ID) && !pool.mustStay(v)
+		if undone {
+			p.removed = append(p.removed, v)
+		}
+		return undone
+	}))
+}
+
+// leftovers removes the rows that no observation has taken, and returns those that stay, as empty versions.
+func (p *Planner) leftovers(pool *rowPool) (kept []*version) {
+	for _, v := range pool.rows {
+		switch {
+		case !pool.unused[v]:
+			continue
+		case v.empty() && v.wasEmpty == nil || pool.mustStay(v):
+			v.End = v.Start
+		case v.wasEmpty != nil:
+			v.Start, v.End = v.wasEmpty.At, v.wasEmpty.At
+		default:
+			p.removed = append(p.removed, v)
+			continue
+		}
+		kept = append(kept, v)
+	}
+	return kept
+}
+
+// observationsFrom lists the observations that count from a time on, in the order that they apply.
+func (p *Planner) observationsFrom(from row.Time) []observation {
+	var all []observation
+	snapshots := p.decidingSnapshots(from)
+	for _, e := range p.events.all()[p.eventsAfter(from-1):] {
+		o := observation{at: e.At, run: e.Run, version: e.version}
+		if e.Kind == Ended && !e.stored {
+			// Another tool closed the key before any load of that instant.
+			o.run = 0
+		}
+		for len(snapshots) > 0 && cmp.Or(cmp.Compare(snapshots[0].at, o.at), cmp.Compare(snapshots[0].run, o.run)) < 0 {
+			all = append(all, snapshots[0])
+			snapshots = snapshots[1:]
+		}
+		all = append(all, o)
+	}
+	return append(all, snapshots...)
+}
+
+// decidingSnapshots returns the snapshots' observations from a time on. It leaves out
+// those that repeat the one before, unless an event lies between or a version starts there.
+func (p *Planner) decidingSnapshots(from row.Time) []observation {
+	index := &p.snapshots
+	if len(index.loads) == 0 {
+		return nil
+	}
+	first := index.after(from - 1)
+	positions := []int{first}
+	for _, s := range index.spans {
+		positions = append(positions, s.from, s.to)
+	}
+	around := func(t row.Time) {
+		for i := index.after(t - 1); i <= index.after(t); i++ {
+			positions = append(positions, i)
+		}
+	}
+	for _, e := range slices.Concat(p.events.all(), p.restates) {
+		around(e.At)
+	}
+	for _, v := range p.versions.all() {
+		around(max(v.Start, Never+1))
+	}
+	slices.Sort(positions)
+
+	var observations []observation
+	last := first - 1
+	for _, i := range positions {
+		if i <= last {
+			continue
+		}
+		last = p.nextSnapshot(i, anySighting)
+		if last == len(index.loads) {
+			break
+		}
+		o, _ := index.observation(last)
+		observations = append(observations, o)
+	}
+	return observations
+}
+
+// markRetractions marks the empty versions that only replaced loads saw.
+func (p *Planner) markRetractions(u *Undo) {
+	counts, replaced := map[*version]bool{}, map[*version]bool{}
+	for _, e := range p.events.all() {
+		counts[e.version] = true
+	}
+	for _, e := range p.withdrawn {
+		replaced[e.version] = true
+	}
+	retracted := func(v *version) bool {
+		wasSeen := replaced[v] || has(u.replaced.Versions, v.ID) || u.KeepRows && has(u.Undone, v.ID)
+		return v.empty() && wasSeen && !counts[v] && len(u.snapshots.versions[v.ID]) == 0
+	}
+	p.forgetRetractions(func(v *version) bool { return !retracted(v) })
+	for _, v := range p.versions.all() {
+		if v.retracted == nil && retracted(v) {
+			p.record(Retracted, Never, Never, v)
+		}
+	}
+}
+
+func (p *Planner) forgetRetractions(countsAgain func(*version) bool) {
+	for _, v := range p.versions.all() {
+		if v.retracted != nil && countsAgain(v) {
+			p.drop(v.retracted)
+			v.retracted = nil
+		}
+	}
+}

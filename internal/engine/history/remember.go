@@ -1,0 +1,103 @@
+package history
+
+import (
+	"slices"
+
+	"github.com/dimload/dimload/scd/row"
+)
+
+// remember notes that a load saw a state: a version, or nil for a gap.
+func (p *Planner) remember(g *rowGroup, state *version, changed bool) {
+	if p.Dated {
+		p.rememberDated(g, state, changed)
+	} else if state != nil {
+		p.markVersion(g.load, state)
+	} else {
+		p.markEvent(g.load, p.ensure(p.tombstone, Tombstone))
+	}
+	p.lastSeen = nil
+	if !p.noteColumns(g, state) && !p.Dated {
+		p.lastSeen = state
+	}
+}
+
+func (p *Planner) rememberDated(g *rowGroup, state *version, changed bool) {
+	before := p.eventBefore(g)
+	switch {
+	case !changed && before != nil && p.sameRow(before, g.effective, state):
+		p.markEvent(g.load, before)
+	case !changed && before == nil && p.beganWith(state, g):
+		p.markVersion(g.load, state)
+	case state != nil:
+		p.markEvent(g.load, p.record(Seen, g.at, g.effective, state))
+	default:
+		p.markEvent(g.load, p.record(Deleted, g.at, g.effective, nil))
+	}
+}
+
+// sameRow reports whether an event is that of a row with this time and state.
+func (p *Planner) sameRow(e *event, effective row.Time, state *version) bool {
+	if !e.isRow() || e.Effective != effective {
+		return false
+	}
+	if e.version == nil || state == nil {
+		return e.version == state
+	}
+	return p.Same(e.version.Values, state.Values)
+}
+
+// beganWith reports whether a stored version's start is already the observation that some rows repeat.
+func (p *Planner) beganWith(v *version, g *rowGroup) bool {
+	if v == nil || v.old == nil || v.origin != nil {
+		return false
+	}
+	return v.Start == g.at && v.Start == g.effective && !p.IsFirstStart(v.Start)
+}
+
+func (p *Planner) markEvent(load *Load, e *event) {
+	p.marks = append(p.marks, mark{load: load.Index, event: e})
+}
+
+func (p *Planner) markVersion(load *Load, v *version) {
+	p.marks = append(p.marks, mark{load: load.Index, version: v})
+}
+
+// superseded reports whether a load with effective_at repeats one that newer loads have followed.
+func (p *Planner) superseded(load *Load) bool {
+	return p.Dated && load.Rerun && !load.Corrects && load.At < p.LastLoad
+}
+
+// markIfLoadedBefore reports whether the rows of a superseded load were observed before and
+// have been overruled since. Applying them again would take back what newer loads said.
+func (p *Planner) markIfLoadedBefore(g *rowGroup) bool {
+	candidates, edit := p.storedRowsAt(g.effective), p.moved[g.effective]
+	i := slices.IndexFunc(candidates, func(e *event) bool { return p.matches(e.version, g.last()) })
+	if i >= 0 {
+		e := candidates[i]
+		overruled := p.lastEventAt(e.At) != e || edit != nil && edit != e
+		if overruled {
+			p.markEvent(g.load, e)
+		}
+		return overruled
+	}
+	// The rows have no event if they began a version. A later edit may have left their effective_at alone.
+	v := p.inForce(g.at)
+	if edit == nil || v == nil || !p.matches(v, g.last()) {
+		return false
+	}
+	p.remember(g, v, false)
+	return true
+}
+
+// storedRowsAt returns the stored events of rows with an effective_at, those that are void too.
+func (p *Planner) storedRowsAt(effective row.Time) []*event {
+	if p.byEffective == nil {
+		p.byEffective = map[row.Time][]*event{}
+		for _, e := range slices.Concat(p.voided, p.events.all()) {
+			if e.stored && e.isRow() {
+				p.byEffective[e.Effective] = append(p.byEffective[e.Effective], e)
+			}
+		}
+	}
+	return p.byEffective[effective]
+}

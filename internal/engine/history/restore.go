@@ -1,0 +1,168 @@
+package history
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/RoaringBitmap/roaring/v2/roaring64"
+
+	"github.com/dimload/dimload/scd/row"
+)
+
+// restoreOverwritten gives each Type 1 or filled column the value that the newest standing observation saw.
+func (p *Planner) restoreOverwritten(images []Image, u *Undo) {
+	if p.versions.len() == 0 {
+		return
+	}
+	slices.SortStableFunc(images, func(a, b Image) int {
+		return cmp.Or(cmp.Compare(a.Run, b.Run), cmp.Compare(a.Late, b.Late))
+	})
+	var replaced []Cell
+	for i := range p.Columns {
+		c := &p.Columns[i]
+		if len(images) == 0 && (c.Role != Overwrite || !c.IgnoreNulls) {
+			continue
+		}
+		had := p.versions.at(p.versions.len() - 1).Values[i]
+		switch {
+		case c.Role == Fixed || c.Role == Ignored && !p.wasOverwritten(images, c):
+			continue
+		case p.followsOverwrite(c):
+			p.restorePrevious(i, images, u)
+		case c.Role == Overwrite && c.IgnoreNulls && p.neverGiven(c, images, u):
+			p.spread(i, had, nil)
+		case !c.Role.Derived():
+			p.restoreColumn(i, imageSeenBy(p.newestGiving(c, images, u), images, c.Name))
+		default:
+			continue
+		}
+		replaced = append(replaced, p.replacedCells(i, had)...)
+	}
+	p.keepImage(replaced, Never)
+}
+
+// neverGiven reports whether no standing row gave a value in a column.
+func (p *Planner) neverGiven(c *Column, images []Image, u *Undo) bool {
+	newest := p.newestGiving(c, images, u)
+	return newest.version == nil && newest.run == 0
+}
+
+// wasOverwritten reports whether a column was once written to all versions, under other settings.
+func (p *Planner) wasOverwritten(images []Image, c *Column) bool {
+	return slices.ContainsFunc(images, func(image Image) bool { return image.cell(c.Name) != nil })
+}
+
+// cell returns the image's value of a column for all versions, or nil.
+func (image *Image) cell(column string) *Cell {
+	i := slices.IndexFunc(image.Cells, func(c Cell) bool { return c.Column == column && c.Version == nil })
+	if i < 0 {
+		return nil
+	}
+	return &image.Cells[i]
+}
+
+// newestGiving returns the newest standing observation that gave a column its value, with the last run that made it.
+func (p *Planner) newestGiving(c *Column, images []Image, u *Undo) observation {
+	newest := observation{at: Never}
+	rows := p.rowsGiving(c, u)
+	if len(rows) > 0 {
+		newest = rows[len(rows)-1]
+	}
+	deleted := func(e *event) bool { return e.Kind == Deleted }
+	if p.tombstone == nil && !slices.ContainsFunc(p.events.all(), deleted) {
+		return newest
+	}
+	for _, image := range images {
+		// An older ledger has only this trace of a row that a delete followed at once.
+		if len(p.notes) == 0 && image.Late == Never && has(u.intactRuns, image.Run) && image.cell(c.Name) != nil {
+			newest.run = max(newest.run, image.Run)
+		}
+	}
+	return newest
+}
+
+// imageSeenBy returns the image with the value of a column that an observation saw, or nil if
+// the table still has it. That is the one that its run set aside, or else the first later one.
+func imageSeenBy(o observation, images []Image, column string) *Image {
+	i := slices.IndexFunc(images, func(image Image) bool {
+		setAside := image.Late != Never && image.Run == o.run && image.Late >= o.at
+		replacedLater := image.Late == Never && image.Run > o.run
+		return (setAside || replacedLater) && image.cell(column) != nil
+	})
+	if i < 0 {
+		return nil
+	}
+	return &images[i]
+}
+
+// restoreColumn writes an image's values of column i to the versions.
+func (p *Planner) restoreColumn(i int, image *Image) {
+	if image == nil {
+		return
+	}
+	name := p.Columns[i].Name
+	own := map[int64]row.Value{}
+	for _, cell := range image.Cells {
+		if cell.Column == name && cell.Version != nil {
+			own[*cell.Version] = cell.value()
+		}
+	}
+	usual := image.cell(name).value()
+	for _, v := range p.versions.all() {
+		value, found := own[v.ID]
+		if !found || v.old == nil {
+			value = usual
+		}
+		p.set(v, i, value)
+	}
+}
+
+// restorePrevious sets the previous value of a Type 1 column, whose own value has been
+// restored, to the last other value that the key had while a standing run saw it.
+func (p *Planner) restorePrevious(i int, images []Image, u *Undo) {
+	of := &p.Columns[p.Columns[i].Of]
+	present := p.versions.at(0).Values[p.Columns[i].Of]
+	overwrites := slices.DeleteFunc(slices.Clone(images), func(image Image) bool {
+		return image.Late != Never || image.cell(of.Name) == nil
+	})
+	if len(overwrites) == 0 {
+		return
+	}
+	runs := p.runsThatSaw(u)
+	// Each image has the value that the key had since the image before it.
+	for n, image := range slices.Backward(overwrites) {
+		var seen bool
+		if n == 0 {
+			seen = runs.Rank(uint64(image.Run-1)) > 0 || p.adopted(u)
+		} else {
+			seen = runs.Rank(uint64(image.Run-1)) > runs.Rank(uint64(overwrites[n-1].Run-1))
+		}
+		value := image.cell(of.Name).value()
+		if seen && !of.Equal(value, present) {
+			for _, v := range p.versions.all() {
+				p.set(v, i, value)
+			}
+			return
+		}
+	}
+	p.restoreColumn(i, imageSeenBy(observation{at: Open}, images, p.Columns[i].Name))
+}
+
+// adopted reports whether another tool made any of the key's versions.
+func (p *Planner) adopted(u *Undo) bool {
+	return slices.ContainsFunc(p.versions.all(), func(v *version) bool { return v.old != nil && !has(u.Made, v.ID) })
+}
+
+// runsThatSaw returns the standing runs that had a row of the key.
+func (p *Planner) runsThatSaw(u *Undo) *roaring64.Bitmap {
+	runs := roaring64.New()
+	for _, s := range p.snapshots.spans {
+		for i := s.from; s.version != nil && i < s.to; i++ {
+			runs.Add(uint64(p.snapshots.loads[i].Run))
+		}
+	}
+	for positions := p.datedLoadsListing(u).Iterator(); positions.HasNext(); {
+		runs.Add(uint64(u.dated.loads[positions.Next()].Run))
+	}
+	return runs
+}

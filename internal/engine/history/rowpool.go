@@ -1,0 +1,118 @@
+package history
+
+import (
+	"slices"
+	"sort"
+
+	"github.com/dimload/dimload/checksum"
+)
+
+// rowPool holds the stored rows that a rebuild may reuse.
+type rowPool struct {
+	rules *Rules
+	undo  *Undo
+	// rows are in their stored order, and bounds has their stored bounds.
+	rows   []*version
+	bounds []Version
+	unused map[*version]bool
+	// observed has the versions that an event refers to.
+	observed map[*version]bool
+	// free has the lasting rows that nothing observed, by their tracked values.
+	free    map[freeRows][]*version
+	tracked []int
+	hasher  checksum.Hasher
+}
+
+type freeRows struct {
+	sum    checksum.Sum
+	undone bool
+}
+
+func (p *Planner) newRowPool(rows []*version, u *Undo) *rowPool {
+	pool := &rowPool{
+		rules: &p.Rules, undo: u, rows: slices.Clone(rows),
+		unused: map[*version]bool{}, observed: map[*version]bool{}, free: map[freeRows][]*version{},
+	}
+	for i := range p.Columns {
+		if p.Columns[i].Role.compared() {
+			pool.tracked = append(pool.tracked, i)
+		}
+	}
+	for _, e := range slices.Concat(p.events.all(), p.voided, p.withdrawn) {
+		pool.observed[e.version] = true
+	}
+	for _, v := range rows {
+		pool.unused[v] = true
+		pool.bounds = append(pool.bounds, v.Version)
+		if !v.empty() && !pool.mustStay(v) {
+			class := freeRows{pool.sumOf(v), has(u.Undone, v.ID)}
+			pool.free[class] = append(pool.free[class], v)
+		}
+	}
+	return pool
+}
+
+func (pool *rowPool) sumOf(v *version) checksum.Sum {
+	return pool.rules.Sum(&pool.hasher, v.Values, pool.tracked)
+}
+
+// mustStay reports whether a row may not be deleted, since an observation refers to it.
+func (pool *rowPool) mustStay(v *version) bool {
+	u := pool.undo
+	return u.KeepRows || pool.observed[v] || len(u.snapshots.versions[v.ID]) > 0 || has(u.replaced.Versions, v.ID)
+}
+
+// take returns the unused row that an observation begins, or nil.
+// If the version before it goes on, only a row that must stay will do.
+func (pool *rowPool) take(o observation, goesOn bool) *version {
+	v := o.version
+	if v != nil && !pool.unused[v] {
+		// The row that was seen holds at an earlier time, so this takes a copy of it.
+		v = pool.bestCopy(o, goesOn)
+	}
+	delete(pool.unused, v)
+	return v
+}
+
+// bestCopy prefers a row that no undone run made, and then one that moves least.
+func (pool *rowPool) bestCopy(o observation, goesOn bool) *version {
+	var near []*version
+	// Of the rows that start at one time, the one that lasts comes last.
+	end := sort.Search(len(pool.bounds), func(i int) bool { return pool.bounds[i].Start > o.at })
+	for i := end - 1; i >= 0 && i >= end-nearRows; i-- {
+		v := pool.rows[i]
+		fits := v.Start == o.at || !goesOn && o.at < v.End
+		stays := !v.empty() && pool.mustStay(v)
+		if pool.unused[v] && fits && (stays || !goesOn) && pool.rules.Same(v.Values, o.version.Values) {
+			near = append(near, v)
+		}
+	}
+	for _, undone := range []bool{false, true} {
+		i := slices.IndexFunc(near, func(v *version) bool { return has(pool.undo.Undone, v.ID) == undone })
+		if i >= 0 {
+			return near[i]
+		}
+		if goesOn {
+			continue
+		}
+		if v := pool.lastFree(freeRows{pool.sumOf(o.version), undone}); v != nil {
+			return v
+		}
+	}
+	return nil
+}
+
+// nearRows is how far bestCopy looks back past empty versions. Beyond that it makes a new copy.
+const nearRows = 16
+
+func (pool *rowPool) lastFree(class freeRows) *version {
+	rows := pool.free[class]
+	for len(rows) > 0 && !pool.unused[rows[len(rows)-1]] {
+		rows = rows[:len(rows)-1]
+	}
+	pool.free[class] = rows
+	if len(rows) == 0 {
+		return nil
+	}
+	return rows[len(rows)-1]
+}

@@ -1,0 +1,61 @@
+package ledger
+
+import (
+	"context"
+	"maps"
+
+	"github.com/dimload/dimload/internal/postgres/pg"
+	"github.com/dimload/dimload/scd/row"
+)
+
+// FileLoad is a load of one file of a drop folder.
+type FileLoad struct {
+	Name string
+	At   row.Time
+}
+
+// LoadsOfFiles returns the IDs of the standing loads that read some files.
+func (t *Table) LoadsOfFiles(ctx context.Context, files []FileLoad) (loads []int64, err error) {
+	var names, times pg.Array
+	for _, file := range files {
+		names.Add(row.Text(file.Name))
+		times.Add(file.At.Append(nil))
+	}
+	const query = `select o.id from unnest($2::text[], $3::timestamp[]) u (name, at)
+		join dimload.files f on f.table_id = $1 and f.name = u.name
+		join dimload.observations o on o.table_id = $1 and o.run_id = f.run_id and o.at = u.at and not o.undone`
+	err = t.scan(ctx, query, [][]byte{names.Param(), times.Param()}, 1, 1, func(r row.Row) error {
+		loads = append(loads, pg.BinaryInt(r[0]))
+		return nil
+	})
+	return loads, err
+}
+
+// PlanCorrection works out what it changes that a run replaces some loads. The
+// run's observations have been added, and the journal has what it has written so far.
+func (t *Table) PlanCorrection(ctx context.Context, run int64, loads []int64, written Journal) (*Undo, error) {
+	past, err := t.ReadPast(ctx)
+	if err != nil {
+		return nil, err
+	}
+	past.addJournal(run, past.loads[len(past.loads)-1].Dated, written)
+	corrections := map[int64][]int64{run: loads}
+	maps.Copy(corrections, t.State.Corrections)
+	u := t.newUndo(past, nil, corrections)
+	u.undoing.KeepRows = true
+	// The run itself has dealt with what its changed files still say.
+	u.compare(func(load storedLoad) bool { return load.Run == run && u.times[load.At] })
+	t.State.Corrections = corrections
+	return u, nil
+}
+
+// replacedLoads returns the IDs of the loads that any of the corrections replaces.
+func replacedLoads(corrections map[int64][]int64) map[int64]bool {
+	replaced := map[int64]bool{}
+	for _, loads := range corrections {
+		for _, id := range loads {
+			replaced[id] = true
+		}
+	}
+	return replaced
+}
