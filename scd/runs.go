@@ -45,7 +45,7 @@ func (w *Warehouse) Runs(ctx context.Context, filter RunFilter) (runs []Run, err
 	err = ledger.Read(ctx, w.database(), func(tx pg.Tx, version int) error {
 		stored, err := ledger.Runs(ctx, tx, version, ledger.Job{Name: filter.Name, Table: filter.Table}, filter.Before, filter.Limit)
 		for _, r := range stored {
-			runs = append(runs, Run{r.ID, r.Name, r.Kind, Status(r.Status), r.StartedAt.UTC(), r.Seconds, Counts(r.Counts), r.Error, utc(r.LoadedAt), utc(r.ScheduledAt), r.UndoneBy})
+			runs = append(runs, Run{r.ID, r.Name, r.Kind, Status(r.Status), r.StartedAt.UTC(), r.Seconds, r.Counts, r.Error, utc(r.LoadedAt), utc(r.ScheduledAt), r.UndoneBy})
 		}
 		return err
 	})

@@ -110,6 +110,7 @@ func (s *Store) findToErase(ctx context.Context, d *scdtype.Dimension, key row.R
 		Name: d.Name, KeyTypes: s.layout.KeyTypes(), Parts: make([][]string, len(key)), At: row.TimeOf(s.run.Now),
 	}}
 	for i, v := range key {
+		e.Columns = append(e.Columns, s.table.Values[i].Name)
 		if v != nil {
 			e.Parts[i] = []string{texts[i]}
 		}

@@ -31,7 +31,7 @@ func (r *Run) recordFailure(ctx context.Context, cause error) (int64, error) {
 	failed := r.Record
 	failed.Status, failed.Error, failed.Wrote = string(scdtype.StatusFailed), cause.Error(), false
 	failed.Seconds = time.Since(failed.StartedAt).Seconds()
-	failed.Counts = ledger.Counts{Read: failed.Read}
+	failed.Counts = scdtype.Counts{Read: failed.Read}
 	// After a crash the server may issue the run's ID again, so its failure takes a new one.
 	if !pg.Retryable(cause) {
 		failed.ID = r.ID

@@ -10,17 +10,7 @@ import (
 	"github.com/dimload/dimload/internal/postgres/ledger"
 	"github.com/dimload/dimload/internal/postgres/pg"
 	"github.com/dimload/dimload/internal/postgres/target"
-)
-
-// verdict says whether a table has the rows that an entry of the ledger is about.
-type verdict uint8
-
-const (
-	// rowsGone is a table that was emptied, or whose rows are all new.
-	rowsGone verdict = iota
-	// rowsUnsure has rows that may be the old ones.
-	rowsUnsure
-	rowsKept
+	"github.com/dimload/dimload/scd/row"
 )
 
 // IdentityError is a table of which dimload cannot tell whether it is the one that it knew.
@@ -78,72 +68,6 @@ func (t *Table) identify(ctx context.Context, tx pg.Tx, version int, candidates 
 	return t.startAfresh(ctx, own)
 }
 
-func (t *Table) lookFor(ctx context.Context, tx pg.Tx, samples ...target.Sample) (target.Sightings, error) {
-	seen, err := t.Catalog.LookFor(ctx, tx, samples...)
-	t.Empty = seen.Empty
-	return seen, err
-}
-
-// judge compares the table's rows with the two that an entry describes.
-func (t *Table) judge(ctx context.Context, tx pg.Tx, entry *ledger.Table) (verdict, error) {
-	state, samples := &entry.State, samplesOf(&entry.State)
-	isFact, inPlace := state.FirstRow == nil, entry.Linked() && state.Storage == t.Catalog.Storage
-	if isFact && inPlace {
-		samples = nil // its sample has no index
-	}
-	seen, err := t.lookFor(ctx, tx, samples...)
-	ours := entry.Linked() || entry.Namesake()
-	switch {
-	case err != nil:
-		return rowsGone, err
-	case state.Storage == "" && state.LastRow != nil:
-		return keptIf(ours), nil // the user has said so
-	case state.LastRow == nil:
-		// The table had no rows, so the entry stands only while no other tool fills it.
-		return keptIf(entry.Linked() && (state.Storage == "" || t.Empty)), nil
-	case t.Empty:
-		return rowsGone, nil
-	case isFact:
-		return keptIf(inPlace || ours && seen.Same > 0), nil
-	case seen.Same > 0:
-		t.SamplesHold = seen.Same == 2 && inPlace
-		return rowsKept, nil
-	case seen.Edited > 0:
-		return keptOrUnsure(inPlace), nil
-	case seen.Other > 0:
-		// In a table without checksums, one edit of a start makes a row look like another.
-		return keptIf(inPlace && len(state.LastRow) <= 4), nil
-	case !ours:
-		return rowsGone, nil
-	case t.Catalog.Column(state.LastRow[0]) == nil:
-		return keptOrUnsure(inPlace), nil
-	}
-	older, err := t.Catalog.HoldsBetween(ctx, tx, state.FirstRow, state.LastRow, entry.ID)
-	if err != nil || !older {
-		return rowsGone, err
-	}
-	return keptOrUnsure(entry.Linked()), nil
-}
-
-func keptIf(kept bool) verdict {
-	if kept {
-		return rowsKept
-	}
-	return rowsGone
-}
-
-func keptOrUnsure(kept bool) verdict { return max(keptIf(kept), rowsUnsure) }
-
-// samplesOf returns a state's samples, but for the unknown row, which every dimension has alike.
-func samplesOf(state *ledger.State) (samples []target.Sample) {
-	for _, sample := range [][]string{state.FirstRow, state.LastRow} {
-		if len(sample) > 0 && (sample[1] != "0" || state.FirstRow == nil) {
-			samples = append(samples, sample)
-		}
-	}
-	return samples
-}
-
 // findOriginal returns the entry of the dropped table that this one is a copy of, or nil.
 func (t *Table) findOriginal(ctx context.Context, tx pg.Tx, version int) (original *ledger.Table, err error) {
 	orphans, err := ledger.Orphans(ctx, tx, version, t.Catalog.Relation)
@@ -152,7 +76,8 @@ func (t *Table) findOriginal(ctx context.Context, tx pg.Tx, version int) (origin
 	}
 	for _, entry := range orphans {
 		// A surrogate key alone is no sign: another table may count from 1 too.
-		if sample := entry.State.LastRow; len(sample) < 4 || t.Catalog.Column(sample[2]) == nil {
+		sample := entry.State.LastRow
+		if len(sample) < target.SampleWithStart || t.Catalog.Column(sample[2]) == nil {
 			continue
 		}
 		found, err := t.judge(ctx, tx, entry)
@@ -179,6 +104,10 @@ func (t *Table) refuse(entry *ledger.Table, reason string) error {
 
 // follow takes an entry as the table's.
 func (t *Table) follow(ctx context.Context, tx pg.Tx, entry *ledger.Table) error {
+	if t.changedKindOfKey(entry) {
+		return t.refuse(entry, "its surrogate key has changed between a number and a text, so its versions cannot be told "+
+			"(change it back, or forget the past)")
+	}
 	t.Ledger = entry
 	if other := entry.Elsewhere(); other != "" {
 		t.warn(ctx, "%s is a copy of the table that is now %s, and takes over its ledger", t.Catalog, other)
@@ -190,6 +119,17 @@ func (t *Table) follow(ctx context.Context, tx pg.Tx, entry *ledger.Table) error
 		}
 	}
 	return t.respellKeys(ctx, tx)
+}
+
+// changedKindOfKey reports a surrogate key that was a number and is none, or the other way round.
+func (t *Table) changedKindOfKey(entry *ledger.Table) bool {
+	sample := entry.State.FirstRow
+	if sample == nil || entry.State.Storage == "" {
+		return false
+	}
+	name, retyped := entry.Retyped(sample[0])
+	was, err := row.ParseType(name) // a domain's name does not parse
+	return retyped && err == nil && target.IsNumber(was) != target.IsNumber(t.Catalog.Column(sample[0]).Type)
 }
 
 // startAfresh gives the table a ledger that has seen nothing. own is its entry, or nil.

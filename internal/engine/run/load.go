@@ -8,7 +8,6 @@ import (
 
 	"github.com/rs/zerolog"
 
-	"github.com/dimload/dimload/internal/postgres/ledger"
 	"github.com/dimload/dimload/internal/postgres/pg"
 	"github.com/dimload/dimload/scd/scdtype"
 )
@@ -76,7 +75,7 @@ func (r *Run) load(ctx context.Context, sources Sources, o scdtype.Options, load
 
 	err = loader.Write(ctx, r, in, result)
 	result.Read, result.Rejected = in.read, in.rejected
-	r.Record.Counts = ledger.Counts(result.Counts)
+	r.Record.Counts = result.Counts
 	if err != nil || o.DryRun {
 		return err
 	}

@@ -18,8 +18,9 @@ type Erasure struct {
 	// Keys are the key's spellings in the ledger, and KeyTypes names its columns' types.
 	Keys     []string
 	KeyTypes string
-	// Parts has the spellings of each part of the key, in the order of the setting. A NULL part has none.
-	Parts [][]string
+	// Parts has the spellings of the key's value in each of Columns. A NULL has none.
+	Columns []string
+	Parts   [][]string
 	// Watermarks are the values of its versions that a watermark may hold.
 	Watermarks []string
 	Versions   []int64
@@ -48,6 +49,11 @@ func (t *Table) rejectsOf(ctx context.Context, e Erasure) (sql string, args []an
 	const anyCell = "exists (select from jsonb_each_text(nullif(r.cells, 'null')) c where c.value = any(%s))"
 	sql = fmt.Sprintf("dimload.rejects r where r.table_id = %s and (r.key = any(%s) or r.key is null and "+anyCell+")",
 		param(t.entry.id), param(e.Keys), param(slices.Concat(e.Parts...)))
+	// A reject's own key may be from a time when the table had another.
+	sql += " or r.table_id = $1"
+	for i, name := range e.Columns {
+		sql += fmt.Sprintf(" and r.cells ->> %s::text = any(%s)", param(name), param(e.Parts[i]))
+	}
 	for _, reference := range references {
 		sql += " or r.table_id = " + param(reference.facts)
 		for i, name := range reference.Match {

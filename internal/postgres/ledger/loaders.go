@@ -56,9 +56,9 @@ func (t *Table) AddLoader(claim Claim) error {
 	for _, name := range slices.Sorted(maps.Keys(loaders)) {
 		other := loaders[name]
 		sources := cmp.Or(claim.Sources, loader.Sources, other.Sources)
-		sameSources := other.Sources == "" || other.Sources == sources && !claim.Disjoint
+		sameSources := other.Sources == "" || other.Sources == sources
 		switch {
-		case !sameSources && (claim.Closes || other.Closes):
+		case other.Sources != "" && (!sameSources || claim.Disjoint) && (claim.Closes || other.Closes):
 			return &SharedError{Table: t.table.String(), Name: claim.Name, Other: name, entry: t.entry.id}
 		case slices.Contains(other.FormerNames, claim.Name):
 			// A former name is back, so the two may be in use side by side.

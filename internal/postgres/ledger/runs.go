@@ -10,10 +10,8 @@ import (
 	"github.com/jackc/pgx/v5"
 
 	"github.com/dimload/dimload/internal/postgres/pg"
+	"github.com/dimload/dimload/scd/scdtype"
 )
-
-// Counts mirrors scd.Counts.
-type Counts struct{ Read, New, Changed, Unchanged, Overwritten, Deleted, Rejected int64 }
 
 // Run is a row of dimload.runs.
 type Run struct {
@@ -22,7 +20,7 @@ type Run struct {
 	StartedAt             time.Time
 	Seconds               float64
 	LoadedAt, ScheduledAt *time.Time
-	Counts
+	scdtype.Counts
 	Error string
 	// Wrote means that the run changed the table.
 	Wrote    bool

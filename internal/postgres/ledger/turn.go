@@ -45,8 +45,12 @@ func TakeTurn(ctx context.Context, db *pg.Database, request TurnRequest, use fun
 		return err
 	}
 	defer tx.Close()
-	job, err := findJob(ctx, tx, Latest(), request.Job)
+	var job jobEntry
 	var turn Turn
+	_, err = tx.Exec(ctx, ShowAllRowsSQL)
+	if err == nil {
+		job, err = findJob(ctx, tx, Latest(), request.Job)
+	}
 	if err == nil {
 		turn, err = readTurn(ctx, tx, job, request)
 	}

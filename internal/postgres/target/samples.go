@@ -18,8 +18,11 @@ import (
 // row, and the others tell it from another row that has taken its place.
 type Sample []string
 
+// The lengths of a dimension's Sample that has its start, and its checksum too.
+const SampleWithStart, SampleWithChecksum = 4, 6
+
 // Samples describes the rows with the lowest and the highest surrogate key. Both are
-// nil for an empty table. The unknown row, which every dimension has alike, comes last.
+// nil for an empty table. The unknown row, which every dimension has alike, is taken only if it is alone.
 func (t *Table) Samples(ctx context.Context, tx pgx.Tx) (first, last Sample, err error) {
 	key, names := t.valueSQL(t.SurrogateKey.Name), []string{t.SurrogateKey.Name, t.Start.Name}
 	if t.Checksum != "" {
@@ -119,26 +122,27 @@ func (s *Sightings) add(want []string, got [][]byte) {
 
 // findSQL returns the condition for a sample's row, in a form that can use an index.
 func (c *Catalog) findSQL(sample Sample) string {
-	if c.IsNumbered(sample) {
+	if c.isNumbered(sample) {
 		return pg.Quote(sample[0]) + " = " + sample[1]
 	}
 	return pg.Quote(sample[0]) + "::text = " + pg.Literal(sample[1])
 }
 
-// IsNumbered reports whether a sample's row is found by an integer.
-func (c *Catalog) IsNumbered(sample Sample) bool {
+// isNumbered reports whether a sample's row is found by an integer.
+func (c *Catalog) isNumbered(sample Sample) bool {
 	_, err := strconv.ParseInt(sample[1], 10, 64)
 	column := c.Column(sample[0])
-	return err == nil && column != nil && isNumber(column.Type)
+	return err == nil && column != nil && IsNumber(column.Type)
 }
 
-func isNumber(t row.Type) bool { return t.Kind == row.KindInteger || t.Kind == row.KindNumeric }
+// IsNumber reports whether a surrogate key of a type is itself a version's ID.
+func IsNumber(t row.Type) bool { return t.Kind == row.KindInteger || t.Kind == row.KindNumeric }
 
 // HoldsBetween reports whether any row has a surrogate key that the table had
 // when two samples were taken. ledger is the table's ID there.
 func (c *Catalog) HoldsBetween(ctx context.Context, tx pgx.Tx, first, last Sample, ledger int32) (bool, error) {
 	key := pg.Quote(last[0])
-	if c.IsNumbered(first) && c.IsNumbered(last) {
+	if c.isNumbered(first) && c.isNumbered(last) {
 		return c.has(ctx, tx, fmt.Sprintf("%s between %s and %s and %[1]s <> 0", key, first[1], last[1]))
 	}
 	return c.has(ctx, tx, fmt.Sprintf("%s::text in (select handle from dimload.handles where table_id = %d)", key, ledger))

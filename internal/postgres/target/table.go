@@ -33,7 +33,7 @@ type Table struct {
 }
 
 // Numbered reports whether the surrogate key is itself a version's ID.
-func (t *Table) Numbered() bool { return isNumber(t.SurrogateKey.Type) }
+func (t *Table) Numbered() bool { return IsNumber(t.SurrogateKey.Type) }
 
 // Indexed reports whether versions can be found without a scan, by ID and by key.
 func (t *Table) Indexed() bool {

@@ -150,6 +150,22 @@ func TestATableThatCannotBeToldIsRefusedUntilSomeoneSays(t *testing.T) {
 	}
 }
 
+func TestATableMadeAnewWithTheSameNumbersStartsAfresh(t *testing.T) {
+	w := newWarehouse(t)
+	w.seenTwice(plain("dim"))
+	w.exec("create table c as select * from dim; update c set v = 'X', checksum = ''; drop table dim; alter table c rename to dim")
+	w.predicts(plain("dim"), 5, lines("id,v", "2,B"))
+	w.versions("dim", "v", "1 X 1-", "2 X 1-5", "2 B 5-", "3 X 1-")
+}
+
+func TestASurrogateKeyThatBecameATextIsRefused(t *testing.T) {
+	w := newWarehouse(t)
+	w.seenTwice(plain("dim"))
+	w.exec("alter table dim alter dim_key drop identity, alter dim_key type text")
+	_, err := w.Load(t.Context(), from(plain("dim"), lines("id,v", "2,B")), scd.Options{})
+	w.says(err, "cannot tell", "change it back")
+}
+
 func TestTheLedgerFollowsKeyColumns(t *testing.T) {
 	for name, c := range map[string]struct{ sql, header, key string }{
 		"a rename that reorders them": {"alter table dim rename a to z", "z,id", "07,1"},
