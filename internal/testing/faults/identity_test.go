@@ -161,7 +161,7 @@ func TestATableMadeAnewWithTheSameNumbersStartsAfresh(t *testing.T) {
 func TestASurrogateKeyThatBecameATextIsRefused(t *testing.T) {
 	w := newWarehouse(t)
 	w.seenTwice(plain("dim"))
-	w.exec("alter table dim alter dim_key drop identity, alter dim_key type text")
+	w.exec("alter table dim alter dim_key drop identity; alter table dim alter dim_key type text")
 	_, err := w.Load(t.Context(), from(plain("dim"), lines("id,v", "2,B")), scd.Options{})
 	w.says(err, "cannot tell", "change it back")
 }
