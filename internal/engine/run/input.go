@@ -50,7 +50,7 @@ func (r *Run) open(ctx context.Context, sources Sources, o scdtype.Options) (*In
 	if err := r.checkFactTable(); err != nil {
 		return nil, err
 	}
-	due, err := sources.choose(ctx, r.Table.Ledger, o)
+	due, err := sources.choose(ctx, r, o)
 	if err != nil || len(due) == 0 {
 		return nil, err
 	}

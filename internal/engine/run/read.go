@@ -48,6 +48,8 @@ func (in *Input) Each(ctx context.Context, f func(*intake.Row) error) error {
 				if err := in.Reject(r.Bad); err != nil {
 					return err
 				}
+			} else if err := in.Layout.Lacking[r.Part]; err != nil && !r.Deleted {
+				return err
 			}
 			if err := f(r); err != nil {
 				return err

@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"github.com/dimload/dimload/internal/engine/schema"
-	"github.com/dimload/dimload/internal/postgres/ledger"
 	"github.com/dimload/dimload/scd/scdtype"
 	"github.com/dimload/dimload/scd/source"
 )
@@ -62,7 +61,7 @@ type chosen struct {
 }
 
 // choose lists what is to be read, with each drop folder replaced by its files that are due.
-func (s *Sources) choose(ctx context.Context, book *ledger.Table, o scdtype.Options) ([]chosen, error) {
+func (s *Sources) choose(ctx context.Context, r *Run, o scdtype.Options) ([]chosen, error) {
 	if s.Backfill && s.SnapshotColumn == "" {
 		files := inRange(s.Snapshots, o)
 		if len(files) == 0 {
@@ -77,7 +76,7 @@ func (s *Sources) choose(ctx context.Context, book *ledger.Table, o scdtype.Opti
 			all = append(all, chosen{source: from})
 			continue
 		}
-		files, err := s.dueFiles(ctx, folder, book, o.Full)
+		files, err := s.dueFiles(ctx, r, folder, o.Full)
 		if err != nil {
 			return nil, err
 		}
@@ -86,20 +85,32 @@ func (s *Sources) choose(ctx context.Context, book *ledger.Table, o scdtype.Opti
 	return all, nil
 }
 
-// dueFiles returns a folder's files that are new or have changed.
-func (s *Sources) dueFiles(ctx context.Context, folder source.Folder, book *ledger.Table, full bool) ([]source.Snapshot, error) {
+// dueFiles returns a folder's files that are new or have changed, or with full all of them.
+func (s *Sources) dueFiles(ctx context.Context, r *Run, folder source.Folder, full bool) ([]source.Snapshot, error) {
 	files, err := folder.Snapshots(ctx, s.Zone)
-	if err != nil || full {
-		return files, err
+	if err != nil {
+		return nil, err
 	}
+	book := r.Table.Ledger
 	loaded, err := book.Files(ctx)
 	if err != nil {
 		return nil, err
 	}
 	var due []source.Snapshot
 	for _, file := range files {
-		digest, seen := loaded[file.Name]
-		if !seen || digest != file.Digest || s.Amends && len(due) > 0 {
+		recorded := loaded[file.Name]
+		digest, changed, err := file.Compare(ctx, recorded)
+		if err != nil {
+			return nil, err
+		}
+		// A file that was only touched need not be read again to tell.
+		if !changed && digest != recorded && r.ID != 0 {
+			if err := book.RenewDigest(ctx, file.Name, recorded, digest); err != nil {
+				return nil, err
+			}
+		}
+		if changed || full || s.Amends && len(due) > 0 {
+			file.Digest = digest
 			due = append(due, file)
 		}
 	}

@@ -26,6 +26,11 @@ type Layout struct {
 	EffectiveAt, Watermark int
 	// Inputs has, for each source, where it has each sourced column, or -1.
 	Inputs [][]int
+	// Lacking has, for each source that lacks a column which only a delete can do
+	// without, the error for any other row.
+	Lacking []error
+	// OptionalMarker means that a source may lack deleted_when's column.
+	OptionalMarker bool
 	// Typed has, for each sourced column, whether any source gives it a type.
 	Typed []bool
 	// Trusted means that the active versions' stored checksums follow Rules.Summed.

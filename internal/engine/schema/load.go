@@ -25,11 +25,13 @@ type Loading struct {
 
 // ForLoad lays out a table for its sources.
 func ForLoad(s *Settings, existing Existing, loading Loading) (*Draft, error) {
-	d, err := newDraft(s, existing)
+	d, err := newDraft(s.withSources(loading.Sources), existing)
 	if err != nil {
 		return nil, err
 	}
 	d.loading = &loading
+	d.layout.Lacking = make([]error, len(loading.Sources))
+	d.layout.OptionalMarker = s.Marker != "" && d.settings.Column(s.Marker).Optional
 	if err := d.addSourced(); err != nil {
 		return nil, err
 	}

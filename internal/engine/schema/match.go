@@ -43,20 +43,20 @@ func (d *Draft) match() ([]input, error) {
 			}
 			continue
 		}
-		claimed, excluded := claim(inputs, n, source.Columns), s.excludedIn(source.Columns)
-		for i, c := range source.Columns {
-			if claimed[i] || excluded[i] || len(s.Include) > 0 || row.HasName(s.Unstored, c.Name) {
-				continue
-			}
-			in := newInput(scdtype.Column{Name: c.Name}, false, len(sources))
-			in.positions[n] = i
-			inputs = append(inputs, in)
+		claimed := s.claim(inputs, n, source.Columns)
+		others, err := d.unclaimed(n, claimed)
+		if err != nil {
+			return nil, err
 		}
+		inputs = append(inputs, others...)
 	}
 
 	for i := range inputs {
 		inputs[i].name = d.nameInTable(inputs[i])
-		if err := d.checkPresent(inputs[i]); err != nil {
+	}
+	inputs = d.addLoadedBefore(inputs)
+	for _, in := range inputs {
+		if err := d.checkPresent(in); err != nil {
 			return nil, err
 		}
 	}
@@ -70,14 +70,38 @@ func (d *Draft) match() ([]input, error) {
 	return inputs, d.checkExcluded()
 }
 
+// unclaimed returns the columns of source n that are stored and are not among the inputs so far.
+func (d *Draft) unclaimed(n int, claimed []bool) (inputs []input, err error) {
+	s, source := d.settings, d.loading.Sources[n]
+	if len(s.Include) > 0 {
+		return nil, nil
+	}
+	excluded := s.excludedIn(source.Columns)
+	for i, c := range source.Columns {
+		if claimed[i] || excluded[i] {
+			continue
+		}
+		leftOut, err := s.checkTwin(c, source)
+		if err != nil {
+			return nil, err
+		}
+		if !leftOut {
+			in := newInput(scdtype.Column{Name: c.Name}, false, len(d.loading.Sources))
+			in.positions[n] = i
+			inputs = append(inputs, in)
+		}
+	}
+	return inputs, nil
+}
+
 // claim points the inputs to their columns in source n, and returns which
 // columns are spoken for. Exact names go first, since a database may have
 // columns that differ only in case.
-func claim(inputs []input, n int, columns []row.Column) []bool {
+func (s *Settings) claim(inputs []input, n int, columns []row.Column) []bool {
 	claimed := make([]bool, len(columns))
 	for _, in := range inputs {
 		i := slices.IndexFunc(columns, func(c row.Column) bool { return c.Name == in.name })
-		if i >= 0 && len(in.settings.From) == 0 {
+		if i >= 0 && len(in.settings.From) == 0 && !s.isAnothers(columns[i], in.name, inputs) {
 			in.positions[n], claimed[i] = i, true
 		}
 	}
@@ -87,7 +111,7 @@ func claim(inputs []input, n int, columns []row.Column) []bool {
 		}
 		for _, alias := range aliases(in.settings) {
 			i := row.Index(columns, alias)
-			if i < 0 || claimed[i] && len(in.settings.From) == 0 {
+			if i < 0 || claimed[i] && len(in.settings.From) == 0 || s.isAnothers(columns[i], alias, inputs) {
 				continue
 			}
 			if in.positions[n] < 0 {
@@ -111,7 +135,16 @@ func (d *Draft) nameInTable(in input) string {
 		return d.storedName(in.name)
 	}
 	source := d.loading.Sources[first]
-	own := source.Columns[in.positions[first]].Name
+	column := source.Columns[in.positions[first]]
+	own := column.Name
+	switch {
+	case !source.Live && in.named && d.Table.Column(in.name) != nil:
+		return in.name
+	case isTwin(column) && in.named && in.name == column.Header:
+		return fit(in.name)
+	case isTwin(column):
+		own = row.Name(own)
+	}
 	stored := d.storedName(own)
 	// A database's column takes the table's spelling of its name only if that
 	// column of the table is not there for something else.
@@ -137,7 +170,7 @@ func (d *Draft) checkPresent(in input) error {
 		return nil
 	}
 	sources, first := d.loading.Sources, in.firstSource()
-	isKey := row.HasName(d.settings.Key, in.settings.Name)
+	isKey := d.settings.lists(d.settings.Key, in.settings.Name)
 	for n, s := range sources {
 		arrivesLater := first >= 0 && s.Snapshot < sources[first].Snapshot
 		switch {
@@ -145,7 +178,9 @@ func (d *Draft) checkPresent(in input) error {
 		case isKey:
 			return refuse("%s has no column %s, which is part of the key; check `key`, or set `from`", s.Name, in.settings.Name)
 		case !arrivesLater:
-			return lacks(s.Name, in.settings.Name)
+			if err := d.noteLacking(n, in.settings.Name); err != nil {
+				return err
+			}
 		}
 	}
 	return nil
@@ -164,7 +199,7 @@ func (d *Draft) checkNames(inputs []input) error {
 				"or exclude the source's, or load it under another name with `from`", in.name)
 		case seen[in.name]:
 			return refuse("two of the source's columns would both be stored as %s; "+
-				"load one under another name with `from`", in.name)
+				"exclude one by its exact spelling, or load it under another name with `from`", in.name)
 		}
 		seen[in.name] = true
 	}

@@ -16,13 +16,18 @@ type Settings struct {
 	Columns                []scdtype.Column
 	EffectiveAt, Watermark string
 	// Unstored are read but not stored: deleted_when's column, and a snapshot column.
-	Unstored     []string
+	Unstored []string
+	// Marker is deleted_when's column.
+	Marker       string
 	NewColumns   scdtype.NewColumns
 	Meta         scdtype.Meta
 	DistributeBy string
 	// Pointers, if set, make it a fact table. dimload fills these columns in
 	// itself, and there are no bookkeeping columns beside them.
 	Pointers []string
+
+	// twins has each set of twins in a load's sources.
+	twins [][]row.Column
 }
 
 // OfDimension returns what decides a dimension's columns.
@@ -33,7 +38,7 @@ func OfDimension(d *scdtype.Dimension) *Settings {
 		NewColumns: d.NewColumns, Meta: d.MetaWithDefaults(), DistributeBy: d.DistributeBy,
 	}
 	if d.DeletedWhen.Column != "" {
-		s.Unstored = []string{d.DeletedWhen.Column}
+		s.Marker, s.Unstored = d.DeletedWhen.Column, []string{d.DeletedWhen.Column}
 	}
 	return s
 }
@@ -63,7 +68,11 @@ func (s *Settings) indexOf(name string) int {
 	for i, c := range s.Columns {
 		names[i].Name = c.Name
 	}
-	return row.Index(names, name)
+	i := row.Index(names, name)
+	if i >= 0 && !s.same(names[i].Name, name) {
+		return -1
+	}
+	return i
 }
 
 // Column returns the settings of a column, which may be all defaults.
@@ -86,7 +95,7 @@ func (s *Settings) role(c scdtype.Column) history.Role {
 	switch {
 	case c.Change != "":
 		return roles[c.Change]
-	case row.SameName(c.Name, s.EffectiveAt) && !row.HasName(s.Key, c.Name):
+	case s.same(c.Name, s.EffectiveAt) && !s.lists(s.Key, c.Name):
 		return history.Ignored
 	}
 	return history.Tracked
@@ -102,8 +111,8 @@ func (s *Settings) named() (columns []scdtype.Column) {
 		names = append(names, c.Name)
 	}
 	for _, name := range slices.Concat(names, []string{s.EffectiveAt, s.Watermark}, s.Include) {
-		excluded := row.HasName(s.Exclude, name) && !slices.Contains(s.Key, name)
-		if name == "" || excluded || row.HasName(s.Unstored, name) {
+		excluded := s.lists(s.Exclude, name) && !slices.Contains(s.Key, name)
+		if name == "" || excluded || s.lists(s.Unstored, name) {
 			continue
 		}
 		c := s.Column(name)
@@ -123,11 +132,11 @@ func (s *Settings) excludedNames() []string {
 	return names
 }
 
-// excludedIn marks the excluded ones among a source's columns. A name that
-// could mean several columns excludes them all.
+// excludedIn marks the columns of a source that are excluded or not stored. A
+// name that could mean several columns excludes them all.
 func (s *Settings) excludedIn(columns []row.Column) []bool {
 	excluded := make([]bool, len(columns))
-	for _, name := range s.excludedNames() {
+	for _, name := range append(s.excludedNames(), s.Unstored...) {
 		for _, i := range row.Matches(columns, name) {
 			excluded[i] = true
 		}

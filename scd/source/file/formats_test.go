@@ -155,6 +155,9 @@ func TestParquetBytesAreNeverCleaned(t *testing.T) {
 	}
 	content := parquetOf([]blob{{" 1 ", []byte(" e\u0308\r\n")}, {"2", []byte(" ")}, {"3", []byte(`\x41`)}})
 	expect(t, inParquet, byID, content, "id|bytes\n1| e\u0308\r\n\n2| \n3|\\x5c783431")
+	// bytea would read the first as one backslash.
+	content = parquetOf([]blob{{"1", []byte(`a\\`)}, {"2", []byte(`\\host\share`)}})
+	expect(t, inParquet, byID, content, "id|bytes\n"+`1|\x615c5c`+"\n"+`2|\\host\share`)
 }
 
 func TestFormulasThatAwaitCalculationAreBad(t *testing.T) {

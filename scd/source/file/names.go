@@ -8,7 +8,6 @@ import (
 
 	"github.com/dimload/dimload/scd/row"
 	"github.com/dimload/dimload/scd/source"
-	"github.com/dimload/dimload/scd/source/file/internal/record"
 )
 
 const (
@@ -114,7 +113,7 @@ func nameTwins(header, names []string) (twins []bool) {
 		if spelt[name] == nil {
 			spelt[name] = map[string]bool{}
 		}
-		if !spelt[name][header[i]] && record.FoldName(header[i]) == name {
+		if !spelt[name][header[i]] && row.FoldName(header[i]) == name {
 			unsigned[name]++
 		}
 		spelt[name][header[i]] = true
@@ -122,7 +121,7 @@ func nameTwins(header, names []string) (twins []bool) {
 	twins = make([]bool, len(names))
 	for i, name := range names {
 		twins[i] = len(spelt[name]) > 1
-		if twins[i] && (unsigned[name] > 1 || record.FoldName(header[i]) != name) {
+		if twins[i] && (unsigned[name] > 1 || row.FoldName(header[i]) != name) {
 			names[i] = header[i]
 		}
 	}

@@ -11,6 +11,7 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/dimload/dimload/scd/row"
 	"github.com/dimload/dimload/scd/source/file/internal/record"
 )
 
@@ -29,7 +30,7 @@ func readAll(text string) (rows []map[string][]string, sound bool) {
 		sound = sound && len(rec.Faults) == 0
 		cells := map[string][]string{}
 		for i, cell := range rec.Cells {
-			if name := record.FoldName(r.Names()[i]); cell != nil {
+			if name := row.FoldName(r.Names()[i]); cell != nil {
 				cells[name] = append(cells[name], string(cell))
 			}
 		}
@@ -91,8 +92,8 @@ func checkObject(t *testing.T, cells map[string][]string, object map[string]json
 		if want == nil {
 			continue
 		}
-		counts[record.FoldName(name)]++
-		for _, cell := range cells[record.FoldName(name)] {
+		counts[row.FoldName(name)]++
+		for _, cell := range cells[row.FoldName(name)] {
 			text, isText := want.(string)
 			found = found || isText && cell == text || !isText && reflect.DeepEqual(decode([]byte(cell)), want)
 		}

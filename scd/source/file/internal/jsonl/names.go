@@ -6,6 +6,7 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/dimload/dimload/scd/row"
 	"github.com/dimload/dimload/scd/source/file/internal/record"
 )
 
@@ -16,7 +17,7 @@ var errLongNames = fmt.Errorf("%w, or shorten their names", record.ErrColumns)
 type names struct {
 	byQuoted  map[string]*spelling // by a name as it stands in the file
 	byText    map[string]*spelling
-	families  map[string]*family // by record.FoldName
+	families  map[string]*family // by row.FoldName
 	spellings []*spelling        // in the order of their first use
 	size      int
 	columns   []string
@@ -74,7 +75,7 @@ func (n *names) add(quoted []byte) error {
 	unquoted, _ := jsontext.AppendUnquote(nil, quoted) // the decoder has checked it
 	text := string(unquoted)
 	if n.byText[text] == nil {
-		s, folded := &spelling{text: text}, record.FoldName(text)
+		s, folded := &spelling{text: text}, row.FoldName(text)
 		if n.families[folded] == nil {
 			n.families[folded] = &family{first: s}
 		}

@@ -6,6 +6,7 @@ import (
 	"encoding/hex"
 	"fmt"
 	"math/big"
+	"regexp"
 	"strconv"
 	"time"
 	"unicode/utf8"
@@ -121,12 +122,16 @@ func appendUnsigned(dst []byte, v parquet.Value) []byte {
 
 func appendBytes(dst []byte, v parquet.Value) []byte { return append(dst, v.ByteArray()...) }
 
+// byteaEscapes matches the text that bytea would take for other bytes than its own.
+var byteaEscapes = regexp.MustCompile(`^\\x|^(?:[^\\]*\\(?:\\|[0-3][0-7]{2}))+[^\\]*$`)
+
 // appendBinary spells bytes as bytea does, unless they are text: Impala and old
-// Spark do not mark their strings. Text that starts as hex does would be read as other bytes.
+// Spark do not mark their strings.
 func appendBinary(dst []byte, v parquet.Value) []byte {
 	data := v.ByteArray()
-	if v.Kind() == parquet.ByteArray && utf8.Valid(data) && !bytes.HasPrefix(data, []byte(`\x`)) &&
-		!bytes.ContainsFunc(data, func(r rune) bool { return r < ' ' && r != '\t' && r != '\n' && r != '\r' }) {
+	isControl := func(r rune) bool { return r < ' ' && r != '\t' && r != '\n' && r != '\r' }
+	isText := v.Kind() == parquet.ByteArray && utf8.Valid(data) && !bytes.ContainsFunc(data, isControl)
+	if isText && (bytes.IndexByte(data, '\\') < 0 || !byteaEscapes.Match(data)) {
 		return append(dst, data...)
 	}
 	return hex.AppendEncode(append(dst, `\x`...), data)

@@ -6,10 +6,8 @@ import (
 	"bytes"
 	"encoding/binary"
 	"math"
-	"regexp"
 	"slices"
 	"strconv"
-	"strings"
 
 	"github.com/dimload/dimload/scd/row"
 )
@@ -122,12 +120,4 @@ func IsASCII(text []byte) bool {
 		all |= uint64(c)
 	}
 	return all&0x8080808080808080 == 0
-}
-
-var wordGap = regexp.MustCompile(`([\pL\pN\pM])[\s\pZ_-]+`)
-
-// FoldName makes one text of the spellings of a name that differ only in letter
-// case and in what joins their words. Unlike row.Name, it keeps signs.
-func FoldName(written string) string {
-	return wordGap.ReplaceAllString(strings.ToLower(strings.TrimSpace(written)), "${1}_")
 }
