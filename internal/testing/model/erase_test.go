@@ -23,7 +23,7 @@ func (e eraseStep) run(w *world) {
 		values = append(values, w.settings.keyCells(e.key)[c])
 	}
 	var preview *scd.Erased
-	erased, err := w.warehouse.Erase(w.ctx, w.dimension(), values, scd.EraseOptions{
+	erased, err := w.warehouse.Erase(w.ctx, w.dimensionForUpkeep(), values, scd.EraseOptions{
 		Confirm: func(shown scd.Erased) bool {
 			preview = &shown
 			return true
@@ -35,13 +35,13 @@ func (e eraseStep) run(w *world) {
 
 	m, versions := &w.model[e.key], int64(len(w.stored.versions[e.key]))
 	if versions == 0 && m.erasedAt == 0 && err != nil {
-		w.judge(verdict{mustFail: "a key with no version"}, err)
+		w.judge(mustFail(otherRefusal), err)
 		return
 	}
 	var expected verdict
 	// A key with no version may still be in a reject, a delete or the error of a refused run.
 	if versions == 0 && m.erasedAt == 0 && !m.mentioned && w.refused == 0 {
-		expected.mustFail = "a key that was never there"
+		expected.add(mustFail(otherRefusal))
 	}
 	if !w.judge(expected, err) {
 		return

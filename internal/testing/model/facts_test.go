@@ -109,7 +109,7 @@ func (f factStep) run(w *world) {
 	}
 	var expected verdict
 	if rejected > w.settings.rejectLimit() {
-		expected.mustFail = "more unmatched facts than max_rejects"
+		expected.add(mustFail(badRow))
 	}
 	if !w.judge(expected, err) {
 		return
@@ -131,7 +131,7 @@ func (r factRow) String() string { return fmt.Sprintf("#%d=%v@%v", r.number, r.k
 func (w *world) strandsFacts(next *naiveModel) verdict {
 	for _, r := range w.facts {
 		if w.unmatched() == "" && len(next[r.key].said()) == 0 && w.stored.facts[r.number].pointer != w.stored.unknownRow {
-			return verdict{mustFail: "a fact that would have no version"}
+			return mustFail(otherRefusal)
 		}
 	}
 	return verdict{}

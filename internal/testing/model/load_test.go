@@ -126,7 +126,7 @@ func (l loadStep) once(w *world) bool {
 	}
 	next, expected := before.load(w.settings, seen, snapshots, l.guarded)
 	if l.addsColumn && w.settings[newColumnsError] {
-		expected.mustFail = "a new column under new_columns: error"
+		expected.add(mustFail(otherRefusal))
 	}
 	isFilled := l.addsColumn && w.settings[newColumnsFill]
 	if isFilled {

@@ -7,8 +7,6 @@ import (
 	"github.com/dimload/dimload/scd"
 )
 
-const lateRow = "a late row that changes history"
-
 // see adds what a snapshot said about the key. This file has the rules for where
 // in time it goes: those for absence, late data and the newest row.
 func (m *keyModel) see(s settings, seen sighting) (expected verdict) {
@@ -34,7 +32,7 @@ func (m *keyModel) see(s settings, seen sighting) (expected verdict) {
 		}
 	}
 	if m.unpromised != "" && seen.late == scd.LateError {
-		return verdict{mayFail: "late"}
+		expected.doubtLateness()
 	}
 	return expected
 }
@@ -129,10 +127,10 @@ func (m *keyModel) placeByOwnTime(s settings, seen sighting, group []observation
 
 // placeAt places observations at a time, and applies the setting late if there are newer ones.
 func (m *keyModel) placeAt(s settings, seen sighting, group []observation, at instant) (expected verdict) {
-	if at < m.newest().at && m.changesHistory(s, group, at) {
+	if at < m.newest().at && seen.late != scd.LateSplice && m.changesHistory(s, group, at) {
 		switch seen.late {
 		case scd.LateError:
-			expected.mustFail = lateRow
+			expected.add(mustFail(lateRow))
 		case scd.LateRestate:
 			m.observations = m.until(at)
 			m.untidy, m.reordered = true, true
@@ -156,7 +154,14 @@ func (m *keyModel) changesHistory(s settings, group []observation, at instant) b
 		o.at = at
 		spliced.insert(s, spliced.fillNulls(s, o))
 	}
-	return !slices.Equal(spliced.timeline(s), m.timeline(s))
+	before, after := m.timeline(s), spliced.timeline(s)
+	if slices.Equal(before, after) {
+		return false
+	}
+	if slices.Equal(before.from(never), after.from(never)) {
+		m.giveUp("a late row changes versions but no instant, which may or may not be a change of history")
+	}
+	return true
 }
 
 // repeats reports whether the observations only repeat the key's last versions up to a time.

@@ -35,7 +35,7 @@ func (model naiveModel) load(s settings, seen sighting, snapshots []snapshot, gu
 		seen.loadedAt = current.at
 		rows := filter(current.rows, func(r record) bool { return r.flaw != filteredOut })
 		if guarded && s[missingClose] && len(rows) == 0 {
-			expected.mustFail = "an empty source under missing: close"
+			expected.add(mustFail(brake))
 		}
 		expected.rejected += len(filter(rows, func(r record) bool { return r.flaw != sound }))
 		for k := range allKeys {
@@ -43,7 +43,7 @@ func (model naiveModel) load(s settings, seen sighting, snapshots []snapshot, gu
 		}
 	}
 	if expected.rejected > s.rejectLimit() {
-		expected.mustFail = "more bad rows than max_rejects"
+		expected.add(mustFail(badRow))
 	}
 	return model, expected
 }
@@ -79,7 +79,7 @@ func (m *keyModel) loadRows(s settings, seen sighting, k key, all []record) (exp
 	case s[keepLast]:
 		rows = rows[len(rows)-1:]
 	case s[refuseRepeats] && len(rows) > 1:
-		expected.mustFail = "a repeated key under duplicates: error"
+		expected.add(mustFail(repeatedKey))
 	}
 	seen.rows = rows
 	expected.add(m.see(s, seen))
@@ -91,10 +91,7 @@ func (model *naiveModel) fill(expected prediction) prediction {
 	for k := range model {
 		model[k].giveUp("new_columns: fill has changed a version")
 	}
-	if expected.mustFail == lateRow {
-		expected.mustFail = ""
-	}
-	expected.mayFail = "late"
+	expected.doubtLateness()
 	return expected
 }
 
@@ -137,11 +134,11 @@ func (m *keyModel) tie(s settings, a, b cells) verdict {
 	compared := append(s.trackedColumns(), name)
 	switch {
 	case a.show(compared) != b.show(compared):
-		return verdict{mustFail: "differing rows with nothing to order them"}
+		return mustFail(repeatedKey)
 	case maps.Equal(a, b):
 		return verdict{}
 	}
 	// They differ only in columns that are never compared, so either may count as the first.
 	m.lostFirstRow, m.reordered = true, true
-	return verdict{mayFail: "order"}
+	return mayFail(repeatedKey)
 }

@@ -35,6 +35,7 @@ const (
 	otherZone      setting = "timezone"
 	smallMemory    setting = "small memory"
 	ownConnections setting = "no pool"
+	withoutConfig  setting = "stored settings"
 	newLedger      setting = "new ledger"
 
 	withCity      setting = "second tracked column"
@@ -87,6 +88,7 @@ var settingGroups = []struct {
 	{percent: 20, oneOf: []setting{smallMemory}},
 	{percent: 1, oneOf: []setting{ownConnections}},
 	{percent: 1, oneOf: []setting{newLedger}},
+	{percent: 15, oneOf: []setting{withoutConfig}},
 
 	{percent: 40, oneOf: []setting{withCity}},
 	{percent: 40, oneOf: []setting{withName}},
@@ -189,6 +191,18 @@ func (w *world) dimension() scd.Dimension {
 		d.Exclude = append(d.Exclude, string(sequence))
 	}
 	return d
+}
+
+// dimensionForUpkeep returns the settings for an undo or an erase, which may be those in the ledger.
+func (w *world) dimensionForUpkeep() scd.Dimension {
+	if !w.settings[withoutConfig] || len(w.runs) == 0 {
+		return w.dimension()
+	}
+	stored, err := w.warehouse.Settings(w.ctx, w.tableName())
+	if err != nil || stored == nil {
+		fail("stored settings", "there are none: %v", err)
+	}
+	return stored.Dimension
 }
 
 func (w *world) columnSettings() []scd.Column {

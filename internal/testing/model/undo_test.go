@@ -39,7 +39,7 @@ func (u undoStep) run(w *world) {
 		preview = &shown
 		return true
 	}
-	undone, err := w.warehouse.Undo(w.ctx, w.dimension(), options)
+	undone, err := w.warehouse.Undo(w.ctx, w.dimensionForUpkeep(), options)
 	if preview != nil && err != nil {
 		fail("preview", "it did not foresee: %v", err)
 	}
@@ -50,7 +50,7 @@ func (u undoStep) run(w *world) {
 	}
 	expected := w.strandsFacts(&next)
 	if len(taken) == 0 {
-		expected.mustFail = "nothing to undo"
+		expected.add(mustFail(otherRefusal))
 	}
 	if !w.judge(expected, err) {
 		return

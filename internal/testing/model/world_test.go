@@ -3,7 +3,6 @@ package model
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"maps"
 	"strings"
@@ -96,60 +95,4 @@ func (w *world) typeOf(c column) string {
 		return "timestamp"
 	}
 	return "varchar(20)"
-}
-
-// verdict is what the model expects of a run. The zero value expects success.
-type verdict struct {
-	// mustFail is why the run has to be refused.
-	mustFail string
-	// mayFail is a word of the one refusal that the rules leave open.
-	mayFail string
-}
-
-func (v *verdict) add(other verdict) {
-	v.mustFail = cmp.Or(v.mustFail, other.mustFail)
-	v.mayFail = cmp.Or(v.mayFail, other.mayFail)
-}
-
-// judge compares a run's error with the verdict, and reports whether the run succeeded.
-// A run that is refused must leave the tables as they were.
-func (w *world) judge(expected verdict, err error) bool {
-	w.steps++
-	if err == nil {
-		if expected.mustFail != "" {
-			w.read()
-			fail("refusal", "the run succeeded despite %s", expected.mustFail)
-		}
-		return true
-	}
-	w.refused++
-	w.log("    refused: %v", err)
-	if _, fromServer := errors.AsType[*pgconn.PgError](err); fromServer {
-		fail("server error", "the run failed on a statement of its own")
-	}
-	allowed := expected.mayFail != "" && strings.Contains(strings.ToLower(err.Error()), expected.mayFail)
-	if expected.mustFail == "" && !allowed {
-		fail("success", "the rules give no reason to refuse this")
-	}
-	before := w.stored
-	w.read()
-	if !before.equal(w.stored) {
-		fail("all or nothing", "a refused run changed the tables")
-	}
-	return false
-}
-
-// withDryRun makes a dry run and then the real one, which must turn out the same.
-func (w *world) withDryRun(options scd.Options, run func(scd.Options) (scd.Result, error)) (scd.Result, error) {
-	dryOptions := options
-	dryOptions.DryRun = true
-	predicted, predictedErr := run(dryOptions)
-	result, err := run(options)
-	if (predictedErr == nil) != (err == nil) {
-		fail("dry run", "it gave the error %v, and the run %v", predictedErr, err)
-	}
-	if err == nil && predicted.Counts != result.Counts {
-		fail("dry run", "it counted %+v, and the run %+v", predicted.Counts, result.Counts)
-	}
-	return result, err
 }
