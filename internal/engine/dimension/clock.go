@@ -16,7 +16,8 @@ func newClock(l *schema.Layout, d *scdtype.Dimension) history.Clock {
 	if start.Kind == row.KindDate || end.Kind == row.KindDate {
 		return history.Clock{Zone: d.Location(), Step: history.Day}
 	}
-	return history.Clock{Zone: d.Location(), Step: row.Time(math.Pow10(6 - min(start.Size, end.Size)))}
+	step := row.Time(math.Pow10(6 - min(start.Size, end.Size)))
+	return history.Clock{Zone: d.Location(), Step: step, Wall: l.Table.WallClock != nil}
 }
 
 // presentTime returns the time of a load that was given none: now, but after the last load's.

@@ -131,7 +131,9 @@ func (s *Store) findToErase(ctx context.Context, d *scdtype.Dimension, key row.R
 		}
 		e.addSpelling(s.layout, v.Values)
 		for _, position := range watermarked {
-			e.Watermarks = append(e.Watermarks, string(v.Values[position]))
+			if value := v.Values[position]; len(value) > 0 {
+				e.Watermarks = append(e.Watermarks, string(s.table.Values[position].Type.Canonical(value)))
+			}
 		}
 		e.Versions, e.handles[v.ID] = append(e.Versions, v.ID), string(v.Handle)
 		e.surrogateKeys.Add(row.Text(v.SurrogateKey()))

@@ -195,7 +195,7 @@ func (l *loader) report(m *mapping, result *scdtype.Result) {
 	result.Counts = m.tally.counts(m.input.Accepted())
 	result.Sample = m.tally.sample.changes
 	for i, s := range m.snapshots {
-		result.At = s.at.Time()
+		result.At = m.clock.Moment(s.at).Time()
 		if s.closes && s.suspended {
 			warning := m.nameOf(i) + " closed no missing keys, since the key of a rejected row could not be read"
 			result.Warnings = append(result.Warnings, warning)

@@ -121,7 +121,10 @@ func (p *planner) planKey(ctx context.Context, key batchKey, wanted *wantedKey, 
 }
 
 func (p *planner) lateError(late *history.LateError, key row.Row) error {
-	err := &scdtype.LateRowError{Key: p.layout.DescribeKey(key), At: late.At.Time(), Next: late.Next.Time()}
+	clock := p.layout.Rules.Clock
+	err := &scdtype.LateRowError{
+		Key: p.layout.DescribeKey(key), At: clock.Moment(late.At).Time(), Next: clock.Moment(late.Next).Time(),
+	}
 	if late.Row != nil {
 		err.Place = p.input.Parts[late.Row.Part].Place(late.Row.Line)
 	}

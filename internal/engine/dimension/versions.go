@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/dimload/dimload/internal/engine/history"
 	"github.com/dimload/dimload/internal/engine/run"
 	"github.com/dimload/dimload/internal/engine/schema"
 	"github.com/dimload/dimload/internal/postgres/pg"
@@ -39,8 +40,8 @@ func Versions(ctx context.Context, db *pg.Database, d *scdtype.Dimension, q scdt
 		if err != nil {
 			return err
 		}
-		describer := versionDescriber{layout: l, columns: l.SourcedColumns()}
-		asOf, count := newClock(l, d).Cut(row.TimeOf(q.AsOf)), 0
+		describer := versionDescriber{layout: l, clock: newClock(l, d), columns: l.SourcedColumns()}
+		asOf, count := describer.clock.Cut(row.TimeOf(q.AsOf)), 0
 		return l.Table.InOrder(ctx, r.Tx, key, func(stored *target.Stored) error {
 			v := describer.describe(stored)
 			if !q.AsOf.IsZero() && (asOf < stored.Start || asOf >= stored.End) {
@@ -65,6 +66,7 @@ func Versions(ctx context.Context, db *pg.Database, d *scdtype.Dimension, q scdt
 // versionDescriber compares each version with the one before it.
 type versionDescriber struct {
 	layout    *schema.Layout
+	clock     history.Clock
 	columns   []row.Column
 	before    row.Row
 	beforeEnd row.Time
@@ -73,11 +75,11 @@ type versionDescriber struct {
 func (d *versionDescriber) describe(stored *target.Stored) scdtype.Version {
 	table := d.layout.Table
 	v := scdtype.Version{
-		SurrogateKey: stored.SurrogateKey(), Start: stored.Start.Time(),
+		SurrogateKey: stored.SurrogateKey(), Start: d.clock.Moment(stored.Start).Time(),
 		Columns: d.columns, KeyColumns: table.Keys, Values: stored.Values[:len(d.columns)].Clone(),
 	}
 	if stored.End < target.Endless {
-		v.End = new(stored.End.Time())
+		v.End = new(d.clock.Moment(stored.End).Time())
 	}
 	if d.before != nil && !d.layout.SameKey(d.before, v.Values) {
 		d.before = nil

@@ -16,6 +16,8 @@ type Clock struct {
 	Zone *time.Location
 	// Step is the bounds' precision in microseconds.
 	Step row.Time
+	// Wall means that bounds with a time of day are on the zone's wall clock, and not in UTC.
+	Wall bool
 }
 
 // Cut returns the last time up to t that the bounds can hold.
@@ -24,6 +26,10 @@ func (c Clock) Cut(t row.Time) row.Time { return c.Truncate(c.Exact(t)) }
 // Exact returns a time on the scale of the bounds, with nothing cut off. Date
 // bounds count local days, so there it is the local date plus the time since midnight.
 func (c Clock) Exact(t row.Time) row.Time {
+	if c.Wall {
+		_, offset := t.Time().In(c.Zone).Zone()
+		return t + row.Time(offset)*row.Time(time.Second/time.Microsecond)
+	}
 	if c.Step != Day {
 		return t
 	}
@@ -41,10 +47,19 @@ func (c Clock) Truncate(exact row.Time) row.Time {
 	return exact - (exact%c.Step+c.Step)%c.Step
 }
 
+// Moment returns the moment that a bound with a time of day stands for. A date stays as it is.
+func (c Clock) Moment(bound row.Time) row.Time {
+	if !c.Wall || bound == Never || bound == Open {
+		return bound
+	}
+	t := bound.Time()
+	return row.TimeOf(time.Date(t.Year(), t.Month(), t.Day(), t.Hour(), t.Minute(), t.Second(), t.Nanosecond(), c.Zone))
+}
+
 // instant is the inverse of Exact.
 func (c Clock) instant(exact row.Time) row.Time {
 	if c.Step != Day {
-		return exact
+		return c.Moment(exact)
 	}
 	date := c.Truncate(exact)
 	midnight, hours := c.localDay(date)

@@ -25,10 +25,16 @@ func (d *Draft) addBookkeeping() error {
 	t.End = row.Column{Name: d.storedName(meta.End), Type: timestamp}
 	t.Checksum = d.storedName(meta.Checksum)
 	d.chooseOpenEnds()
-	if !t.Exists() {
-		return nil
+	if t.Exists() {
+		if err := d.adoptBookkeeping(); err != nil {
+			return err
+		}
 	}
-	return d.adoptBookkeeping()
+	// dbt copies updated_at into its bounds as it stands, and reads its own clock in the session's zone.
+	if meta.Like == "dbt" && t.Start.Type.Kind == row.KindTimestamp && t.End.Type.Kind == row.KindTimestamp {
+		t.WallClock = d.settings.Zone
+	}
+	return nil
 }
 
 // SurrogateKeyType returns the type of a new table's surrogate key.

@@ -2,6 +2,7 @@ package schema
 
 import (
 	"slices"
+	"time"
 	"unicode/utf8"
 
 	"github.com/dimload/dimload/internal/engine/history"
@@ -22,6 +23,8 @@ type Settings struct {
 	NewColumns   scdtype.NewColumns
 	Meta         scdtype.Meta
 	DistributeBy string
+	// Zone is that of a dimension's times that have none.
+	Zone *time.Location
 	// Pointers, if set, make it a fact table. dimload fills these columns in
 	// itself, and there are no bookkeeping columns beside them.
 	Pointers []string
@@ -35,7 +38,7 @@ func OfDimension(d *scdtype.Dimension) *Settings {
 	s := &Settings{
 		Key: d.Key, Include: d.Include, Exclude: d.Exclude, Columns: d.Columns,
 		EffectiveAt: d.EffectiveAt, Watermark: d.Watermark.Column,
-		NewColumns: d.NewColumns, Meta: d.MetaWithDefaults(), DistributeBy: d.DistributeBy,
+		NewColumns: d.NewColumns, Meta: d.MetaWithDefaults(), DistributeBy: d.DistributeBy, Zone: d.Location(),
 	}
 	if d.DeletedWhen.Column != "" {
 		s.Marker, s.Unstored = d.DeletedWhen.Column, []string{d.DeletedWhen.Column}

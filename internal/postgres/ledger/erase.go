@@ -100,7 +100,8 @@ func (t *Table) Erase(ctx context.Context, e Erasure) error {
 	}
 	values := slices.Concat(slices.Concat(e.Parts...), e.Watermarks)
 	// Without its watermarks, the next load reads all of the source.
-	if slices.ContainsFunc(t.State.Watermarks, func(w Watermark) bool { return slices.Contains(values, w.Value) }) {
+	holdsValue := func(w Watermark) bool { return slices.Contains(values, w.Value) || slices.Contains(values, w.Greatest) }
+	if slices.ContainsFunc(t.State.Watermarks, holdsValue) {
 		t.State.Watermarks = nil
 	}
 	var batch pgx.Batch
@@ -111,7 +112,8 @@ func (t *Table) Erase(ctx context.Context, e Erasure) error {
 	batch.Queue(`update dimload.rejects set (reason, cells) = ('(erased)', null)
 		where table_id = $1 and key is null and reason <> '(erased)'`, t.ID)
 	batch.Queue(`update dimload.runs set watermarks = null where table_id = $1
-		and exists (select from jsonb_array_elements(watermarks) w where w ->> 'value' = any($2))`, t.ID, values)
+		and exists (select from jsonb_array_elements(watermarks) w
+			where w ->> 'value' = any($2) or w ->> 'greatest' = any($2))`, t.ID, values)
 	// A fact whose first load failed has left no reference.
 	batch.Queue(`update dimload.runs set error = '(erased)' where error <> '(erased)' and (table_id = $1
 		or table_id is null and (name = $2 or name in (select name from dimload.runs where table_id = $1))

@@ -3,6 +3,7 @@ package target
 import (
 	"fmt"
 	"strings"
+	"time"
 
 	"github.com/dimload/dimload/internal/engine/history"
 	"github.com/dimload/dimload/internal/postgres/pg"
@@ -23,6 +24,8 @@ type Table struct {
 	Checksum, UpdatedAt      string
 	// Descending means that the surrogate keys count down. IDs always grow, so each is then its key negated.
 	Descending bool
+	// WallClock is the zone whose wall clock the bounds are on, or nil if they are in UTC or are dates.
+	WallClock *time.Location
 	// OpenEnds are the ends that mean active, of which the first is written.
 	// None means NULL.
 	OpenEnds []string

@@ -2,10 +2,13 @@ package faults
 
 import (
 	"fmt"
+	"slices"
 	"testing"
+	"time"
 
 	"github.com/dimload/dimload/scd"
 	"github.com/dimload/dimload/scd/derive"
+	"github.com/dimload/dimload/scd/fact"
 	"github.com/dimload/dimload/scd/row"
 	"github.com/dimload/dimload/scd/source"
 )
@@ -147,6 +150,51 @@ func TestDbtRepeatedIDFailsTheDryRunToo(t *testing.T) {
 	for _, dry := range []bool{true, false} {
 		_, err := w.Load(t.Context(), from(snapshot, values("id, v", "(1, 'B')")), scd.Options{DryRun: dry})
 		w.says(err, "dbt_scd_id", "repeated")
+	}
+}
+
+func TestDbtBoundsAreOnTheClockOfTheTimezone(t *testing.T) {
+	w, d := newWarehouse(t), snapshot
+	w.exec(dbtTable("timestamp", "null") + "; alter table snapshot add updated_at timestamp; update snapshot set updated_at = dbt_valid_from")
+	tokyo, err := time.LoadLocation("Asia/Tokyo")
+	w.must(err)
+	d.EffectiveAt, d.Late, d.Missing, d.Zone = "updated_at", scd.LateError, scd.MissingClose, tokyo
+	w.load(d, 10, values("id, v, updated_at", "(1, 'C', timestamp '2024-01-05 01:00')"))
+	w.expect("select v, dbt_valid_from = updated_at from snapshot where dbt_valid_to is null", "C|t")
+	w.expect("select dbt_valid_to from snapshot where id = 2", "2024-01-10 09:00:00")
+
+	var shown []string
+	w.must(w.History(t.Context(), d, scd.HistoryQuery{AsOf: time.Date(2024, 1, 5, 1, 30, 0, 0, tokyo), Key: []string{"1"}},
+		func(v scd.Version) error {
+			shown = append(shown, v.Values[1].String()+v.Start.In(tokyo).Format(" 15:04"))
+			return nil
+		}))
+	if !slices.Equal(shown, []string{"C 01:00"}) {
+		t.Errorf("history shows %q", shown)
+	}
+	orders := ordersOf(d, fact.UnmatchedError, "1,1,2024-01-05 00:30", "2,1,2024-01-05 01:30")
+	orders.Zone = tokyo
+	w.loadFacts(orders)
+	w.expect("select v from orders join snapshot on sk = dbt_scd_id order by n", "B", "C")
+}
+
+// Under the timestamp strategy, dbt dates a deletion record by its own clock.
+func TestDbtKeyThatReturnsWithItsOldTimeIsNoLongerDeleted(t *testing.T) {
+	for _, late := range []scd.Late{scd.LateError, scd.LateSplice, scd.LateRestate} {
+		for _, stored := range []string{"2024-01-01", "2024-01-05"} {
+			t.Run(string(late)+" "+stored, func(t *testing.T) {
+				w, d := newWarehouse(t), snapshot
+				w.exec(dbtTable("timestamp", "null") + `; alter table snapshot add dbt_is_deleted text, add updated_at timestamp;
+					update snapshot set dbt_is_deleted = 'False', updated_at = dbt_valid_from;
+					insert into snapshot values (3, 'A', md5('3'), '2024-01-05', '2024-01-05', null, 'True', '` + stored + "')")
+				d.EffectiveAt, d.Missing, d.Late = "updated_at", scd.MissingClose, late
+				mapping := derive.Mapping{Columns: []derive.Column{{Name: "dbt_is_deleted", Expr: `"False"`}}}
+				rows, err := mapping.Apply(values("id, v, updated_at", "(3, 'A', timestamp '"+stored+"')"))
+				w.must(err)
+				w.load(d, 10, rows)
+				w.expect("select dbt_is_deleted from snapshot where id = 3 and dbt_valid_to is null", "False")
+			})
+		}
 	}
 }
 

@@ -55,12 +55,17 @@ func (d *Dimension) remember(id int64, handle row.Value) {
 }
 
 func (d *Dimension) infer(key row.Row, at row.Time) (int64, error) {
+	at = d.wallClock().Exact(at)
 	if daily(d.Table) {
 		at = midnight(at.Time().In(d.Zone), time.UTC)
 	} else if digits := d.Table.Start.Type.Size; digits < 6 {
 		at = row.TimeOf(at.Time().Truncate(time.Second))
 	}
 	return d.add(d.Planner.Placeholder(key, at))
+}
+
+func (d *Dimension) wallClock() history.Clock {
+	return history.Clock{Zone: d.Table.WallClock, Wall: d.Table.WallClock != nil}
 }
 
 func daily(t *target.Table) bool {
@@ -74,7 +79,7 @@ func midnight(day time.Time, zone *time.Location) row.Time {
 // instant returns the moment that one of the table's bounds stands for.
 func (d *Dimension) instant(bound row.Time) row.Time {
 	if !daily(d.Table) || bound == history.Never || bound == history.Open {
-		return bound
+		return d.wallClock().Moment(bound)
 	}
 	return midnight(bound.Time(), d.Zone)
 }
