@@ -14,6 +14,8 @@ func (p *Planner) chooseInstant(g *rowGroup) {
 	}
 	newest := p.newestEffective()
 	switch {
+	case p.followsDeletionRecord(g):
+		p.placeAfterOthers(g)
 	case g.effective > newest:
 		p.placeNewest(g)
 	case p.returns(g):
@@ -213,4 +215,18 @@ func (p *Planner) applyOutranked(g *rowGroup) error {
 	}
 	p.remember(g, state, changed)
 	return nil
+}
+
+// followsDeletionRecord reports whether a key that dbt marked as deleted is back, whatever its row's time.
+func (p *Planner) followsDeletionRecord(g *rowGroup) bool {
+	v := p.active()
+	if v == nil || !g.final || g.at > v.Start || g.load.At <= v.Start || !p.Live && !g.load.Complete {
+		return false
+	}
+	for i := range p.Columns {
+		if p.Columns[i].MarksDeletion && string(v.Values[i]) == "True" {
+			return true
+		}
+	}
+	return false
 }

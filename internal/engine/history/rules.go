@@ -37,6 +37,8 @@ type Column struct {
 	row.Column
 	Role        Role
 	IgnoreNulls bool
+	// MarksDeletion means that a version with True here is dbt's record of a deleted key.
+	MarksDeletion bool
 	// LedgerName is the name that the ledger knows it by, which a rename does not change.
 	LedgerName string
 	// Of is the position of the column that a Previous or Current one follows.

@@ -16,14 +16,16 @@ func (d *Draft) checkDeletionMark() error {
 		return nil
 	}
 	afterBounds, reserved := false, d.reserved()
-	for _, c := range t.Columns {
-		compared := slices.ContainsFunc(t.Values, func(v history.Column) bool {
+	for i, c := range t.Columns {
+		compared := slices.IndexFunc(t.Values, func(v history.Column) bool {
 			return v.Name == c.Name && v.Role == history.Tracked && !v.IgnoreNulls
 		})
 		switch {
 		case c.Name == t.End.Name:
 			afterBounds = true
-		case compared:
+		case compared >= 0:
+			inItsPlace := i > 0 && t.Columns[i-1].Name == t.End.Name
+			t.Values[compared].MarksDeletion = inItsPlace || row.SameName(c.Name, "dbt_is_deleted")
 		case row.SameName(c.Name, "dbt_is_deleted"):
 			return d.deletionMarkError(c.Name)
 		case afterBounds && c.Type.Kind == row.KindText && !slices.Contains(reserved, c.Name):

@@ -181,18 +181,21 @@ func TestDbtBoundsAreOnTheClockOfTheTimezone(t *testing.T) {
 // Under the timestamp strategy, dbt dates a deletion record by its own clock.
 func TestDbtKeyThatReturnsWithItsOldTimeIsNoLongerDeleted(t *testing.T) {
 	for _, late := range []scd.Late{scd.LateError, scd.LateSplice, scd.LateRestate} {
-		for _, stored := range []string{"2024-01-01", "2024-01-05"} {
+		for _, stored := range []string{"'2024-01-01'", "'2024-01-05'", "null"} {
 			t.Run(string(late)+" "+stored, func(t *testing.T) {
 				w, d := newWarehouse(t), snapshot
 				w.exec(dbtTable("timestamp", "null") + `; alter table snapshot add dbt_is_deleted text, add updated_at timestamp;
 					update snapshot set dbt_is_deleted = 'False', updated_at = dbt_valid_from;
-					insert into snapshot values (3, 'A', md5('3'), '2024-01-05', '2024-01-05', null, 'True', '` + stored + "')")
+					insert into snapshot values (3, 'A', md5('3'), '2024-01-05', '2024-01-05', null, 'True', ` + stored + ")")
 				d.EffectiveAt, d.Missing, d.Late = "updated_at", scd.MissingClose, late
 				mapping := derive.Mapping{Columns: []derive.Column{{Name: "dbt_is_deleted", Expr: `"False"`}}}
-				rows, err := mapping.Apply(values("id, v, updated_at", "(3, 'A', timestamp '"+stored+"')"))
+				rows, err := mapping.Apply(values("id, v, updated_at", "(3, 'A', timestamp '2024-01-01')"))
 				w.must(err)
-				w.load(d, 10, rows)
-				w.expect("select dbt_is_deleted from snapshot where id = 3 and dbt_valid_to is null", "False")
+				for n := 10; n < 12; n++ {
+					w.load(d, n, rows)
+					w.expect(versionsSQL("(select * from snapshot where id = 3) s", "dbt_is_deleted", "dbt_valid_from", "dbt_valid_to"),
+						"3 False 1-5", "3 True 5-10", "3 False 10-")
+				}
 			})
 		}
 	}
