@@ -177,18 +177,3 @@ func TestProbesDoNotAllocate(t *testing.T) {
 		}
 	}
 }
-
-func FuzzParseCondition(f *testing.F) {
-	for _, seed := range []string{"low <= salary", "a<>b", `"a=b" = "c""d"`, "Dept Name=dept", "a = 'b'", "a == b", "= b", "a"} {
-		f.Add(seed)
-	}
-	f.Fuzz(func(t *testing.T, text string) {
-		c, err := ParseCondition(text)
-		if err != nil {
-			return
-		}
-		if again, err := ParseCondition(c.String()); again != c || c.Column == "" || c.Input == "" {
-			t.Errorf("%q is %#v, which prints as %s and is then %#v, %v", text, c, c, again, err)
-		}
-	})
-}

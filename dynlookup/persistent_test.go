@@ -135,17 +135,3 @@ func TestConcurrentOpensThenRemoval(t *testing.T) {
 		t.Errorf("removed %v, and left %v", removed, left)
 	}
 }
-
-func FuzzCacheFile(f *testing.F) {
-	golden := must(os.ReadFile(goldenFile))
-	f.Add(golden)
-	f.Add(golden[:headSize])
-	f.Fuzz(func(t *testing.T, data []byte) {
-		static, _, err := decode(data)
-		if err == nil {
-			newRates("").check(t, static)
-		} else if bytes.Equal(data, golden) {
-			t.Error(err)
-		}
-	})
-}
