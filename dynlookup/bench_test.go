@@ -2,6 +2,8 @@ package dynlookup
 
 import (
 	"math/rand/v2"
+	"runtime"
+	"slices"
 	"strconv"
 	"testing"
 
@@ -43,4 +45,76 @@ func BenchmarkProbe(b *testing.B) {
 			b.ReportMetric(float64(b.N)/b.Elapsed().Seconds(), "probes/s")
 		})
 	}
+}
+
+// BenchmarkTable fills the dynamic cache's hash table with a million keys, each with
+// 40 bytes of values, and finds them all. A Go map does the same beside it.
+func BenchmarkTable(b *testing.B) {
+	const rows = 1_000_000
+	keys := make([][]byte, rows)
+	for i := range keys {
+		keys[i] = row.AppendValue(nil, row.Text(strconv.Itoa(i)))
+	}
+	type values = [40]byte
+	type finder = func(key []byte) bool
+	tables := []struct {
+		name string
+		fill func() finder
+	}{
+		{"keyed", func() finder {
+			table := newKeyed(rows)
+			table.keySize = func(packed []byte) int { return int(packed[0]) }
+			var packed []byte
+			for _, key := range keys {
+				packed = append(append(packed[:0], key...), make([]byte, len(values{}))...)
+				table.push(packed)
+			}
+			table.index()
+			return func(key []byte) bool {
+				slot, _ := table.find(key)
+				return slot >= 0 && table.at(slot)[len(key)] == 0
+			}
+		}},
+		// The engine needs each key's number, and the key of each number.
+		{"map", func() finder {
+			slots, names, stored := make(map[string]int32, rows), make([]string, 0, rows), make([]values, rows)
+			for slot, key := range keys {
+				names = append(names, string(key))
+				slots[names[slot]] = int32(slot)
+			}
+			return func(key []byte) bool {
+				slot, found := slots[string(key)]
+				return found && stored[slot][0] == 0 && len(names) > 0
+			}
+		}},
+	}
+	shuffled := rand.New(rand.NewPCG(1, 1)).Perm(rows)
+	for _, order := range []struct {
+		name string
+		at   []int
+	}{{"in-order", slices.Sorted(slices.Values(shuffled))}, {"shuffled", shuffled}} {
+		for _, table := range tables {
+			b.Run(order.name+"/"+table.name, func(b *testing.B) {
+				before := liveHeap()
+				var find finder
+				for b.Loop() {
+					find = table.fill()
+					for _, i := range order.at {
+						if !find(keys[i]) {
+							b.Fatal("a key is lost")
+						}
+					}
+				}
+				b.ReportMetric(float64(liveHeap()-before)/rows, "live-B/key")
+				runtime.KeepAlive(find)
+			})
+		}
+	}
+}
+
+func liveHeap() int64 {
+	var stats runtime.MemStats
+	runtime.GC()
+	runtime.ReadMemStats(&stats)
+	return int64(stats.HeapAlloc)
 }

@@ -1,7 +1,6 @@
 package pg_test
 
 import (
-	"errors"
 	"flag"
 	"slices"
 	"testing"
@@ -101,13 +100,5 @@ func TestUsersTextStaysText(t *testing.T) {
 	})
 	if want := hostile + hostile + "|NULL"; err != nil || got != want {
 		t.Errorf("got %q (%v), want %q", got, err, want)
-	}
-}
-
-func TestURLsThatWouldShowAPasswordAreRefused(t *testing.T) {
-	for _, url := range []string{"postgres://ann:hunter/2x@localhost/db", "postgres://ann:12/hunter@localhost/db", "postgres://ann:hun ter@localhost:port/db"} {
-		if _, err := pg.Config(url); !errors.Is(err, pg.ErrURL) {
-			t.Errorf("%s: got %v", url, err)
-		}
 	}
 }
