@@ -8,6 +8,7 @@ import (
 	"github.com/jackc/pgx/v5"
 
 	"github.com/dimload/dimload/internal/postgres/pg"
+	"github.com/dimload/dimload/internal/testing/pgtest"
 	"github.com/dimload/dimload/scd"
 	"github.com/dimload/dimload/scd/derive"
 	"github.com/dimload/dimload/scd/source"
@@ -94,7 +95,7 @@ func TestRowSecurityHidesNoRowInSilence(t *testing.T) {
 	b := newBench(t)
 	b.exec(`create table src as select id, 'A' as v from generate_series(1, 3) id; grant select on src to public;
 		alter table src enable row level security; create policy some_rows on src using (id > 2)`)
-	restricted := postgres.Source{URL: b.URL() + "&role=pg_monitor", Table: "src"}
+	restricted := postgres.Source{URL: pgtest.With(b.URL(), "role=pg_monitor"), Table: "src"}
 	b.refuses(1, restricted, "row-level security", "row_security")
 	b.refuses(1, postgres.Source{URL: restricted.URL, Query: "select * from src"}, "row_security")
 	restricted.RowSecurity = true
@@ -116,7 +117,7 @@ func TestViewsMeanWhatTheyMeanInPsql(t *testing.T) {
 		"intervalstyle = 'sql_standard'", "bytea_output = 'escape'",
 	} {
 		b.configure("set " + setting)
-		b.counts(b.once(2, src), scd.Counts{Read: 1, Unchanged: 1})
+		b.counts(b.once(2, src).Counts, scd.Counts{Read: 1, Unchanged: 1})
 	}
 
 	b.dim = scd.Dimension{Name: "other", Key: []string{"id"}}

@@ -192,7 +192,7 @@ func TestADomainInTheSettingsIsReadAsItsBaseType(t *testing.T) {
 	b := newBench(t)
 	b.exec("create domain price as numeric(6,2) check (value > 0)")
 	b.dim.Columns, b.dim.MaxRejects = []scd.Column{{Name: "v", Type: "price"}}, 2
-	b.load(1, rows("id,v", "1,1 200", "2,1.5055", "3,0"))
+	b.once(1, rows("id,v", "1,1 200", "2,1.5055", "3,0"))
 	b.has("1 1200.00 1 open")
 }
 

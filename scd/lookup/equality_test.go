@@ -45,7 +45,7 @@ func TestEveryCacheMatchesByTheTypesOwnEquality(t *testing.T) {
 			alter database %1$I set extra_float_digits = -3', current_database()); end $$`)
 	for sql, c := range map[string]struct{ stored, equal, other string }{
 		"citext":      {"Ann", "aNN", "Anne"},
-		"interval(0)": {"1 day", "24 hours", "1 day 0.1 sec"},
+		"interval(0)": {"1 day", "24 hours", "25:00"},
 		"inet":        {"2001:db8::1", "2001:0DB8:0::1/128", "10.0.0.1"},
 		"jsonb":       {`{"a": 1.0, "b": 2}`, `{"b":2,"a":1}`, `{"a":1}`},
 		"macaddr":     {"08:00:2b:01:02:03", "08-00-2B-01-02-03", "08002b010204"},
@@ -79,7 +79,7 @@ func TestWhatALookupCannotMatchIsRefused(t *testing.T) {
 		"nondeterministic":        byKey(ref, "t = x"),
 		"cannot follow the = of":  byKey(ref, "b = x"),
 		`line 1: x is "{": it ca`: byKey(ref, "j = x"),
-		"row_security":            byKey(postgres.Source{URL: url + "&role=pg_monitor", Table: "guarded"}, "k = x"),
+		"row_security":            byKey(postgres.Source{URL: pgtest.With(url, "role=pg_monitor"), Table: "guarded"}, "k = x"),
 	} {
 		if got := pass(t, l, lookup.Input{Target: url}, "{"); !strings.Contains(got, want) {
 			t.Errorf("got %s, want %s", got, want)
@@ -115,7 +115,7 @@ func TestTrustedCachesOfLentConnectionsTellDatabasesApart(t *testing.T) {
 
 // The first release wrote the file. Its database is not there, so it cannot be rebuilt.
 func TestATrustedCacheOfTheFirstReleaseStillOpens(t *testing.T) {
-	l := byKey(postgres.Source{URL: "postgres://ann@/hr?host=/nonexistent&port=5432", Table: "ref"}, "k = x")
+	l := byKey(postgres.Source{URL: "postgres://ann@/hr?host=/tmp/gone&port=5432", Table: "ref"}, "k = x")
 	l.Cache, l.CacheDir, l.Trust = lookup.CachePersistent, t.TempDir(), true
 	if err := os.CopyFS(l.CacheDir, os.DirFS("testdata/release1")); err != nil {
 		t.Fatal(err)

@@ -3,11 +3,15 @@ package pg_test
 import (
 	"crypto/tls"
 	"errors"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
 
+	"github.com/jackc/pgx/v5"
+
+	"github.com/dimload/dimload/internal/postgres/localpg"
 	"github.com/dimload/dimload/internal/postgres/pg"
 	"github.com/dimload/dimload/internal/testing/pgtest"
 )
@@ -23,8 +27,8 @@ func TestURLsThatWouldShowAPasswordAreRefused(t *testing.T) {
 }
 
 func TestLibpqsOptionsAreAccepted(t *testing.T) {
-	conn, err := pg.Connect(t.Context(), pgtest.URL(t)+"&keepalives=1&keepalives_idle=30&keepalives_interval=5"+
-		"&keepalives_count=2&gssencmode=disable&sslcompression=0&fallback_application_name=nightly")
+	conn, err := pg.Connect(t.Context(), pgtest.With(pgtest.URL(t), "keepalives=1&keepalives_idle=30&keepalives_interval=5"+
+		"&keepalives_count=2&gssencmode=disable&sslcompression=0&fallback_application_name=nightly"))
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -54,6 +58,35 @@ func TestAWrongOptionIsNamedFirst(t *testing.T) {
 		_, err := pg.Config("postgres://ann:hunter@localhost/db?" + options)
 		if err == nil || !strings.HasPrefix(err.Error(), want) || strings.Contains(err.Error(), "hunter") {
 			t.Errorf("%s: got %v", options, err)
+		}
+	}
+}
+
+func TestAWrongPasswordAndAStandbyAreNamedFirst(t *testing.T) {
+	server, err := localpg.Temp(t.Context())
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer server.Close()
+	pgtest.Exec(t, server.URL(), "create role ann login password 'right'")
+	data := filepath.Join(server.Dir(), "data")
+	err = errors.Join(
+		server.Crash(t.Context()),
+		os.WriteFile(filepath.Join(data, "pg_hba.conf"), []byte("local all ann scram-sha-256\nlocal all all trust\n"), 0o600),
+		os.WriteFile(filepath.Join(data, "standby.signal"), nil, 0o600),
+		os.Chmod(filepath.Join(data, "standby.signal"), 0o666), // the server may run as another user
+		server.Restart(t.Context()),
+	)
+	if err != nil {
+		t.Fatal(err)
+	}
+	for url, want := range map[string]string{
+		strings.Replace(server.URL(), "postgres@", "ann:hunter@", 1): "the password of the role ann is wrong",
+		server.URL(): "the target is a standby",
+	} {
+		_, err := pg.At(url).Begin(t.Context(), pgx.ReadWrite)
+		if err == nil || !strings.HasPrefix(err.Error(), want) || strings.Contains(err.Error(), "hunter") || pg.Retryable(err) {
+			t.Errorf("got %v, want %s", err, want)
 		}
 	}
 }

@@ -3,6 +3,7 @@
 package mysql_test
 
 import (
+	"cmp"
 	"database/sql"
 	"errors"
 	"fmt"
@@ -16,6 +17,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/dimload/dimload/internal/postgres/pg"
 	"github.com/dimload/dimload/scd/source"
 	"github.com/dimload/dimload/scd/source/mysql"
 )
@@ -27,35 +29,44 @@ func check(t testing.TB, err error) {
 	}
 }
 
-// startServer runs MariaDB on a socket, away from UTC, and returns its URL after setup has run.
-func startServer(t testing.TB, setup string) string {
+// startServer runs a server on a socket, in New York's time, and returns its URL and a
+// connection after setup has run. It is MariaDB, unless DIMLOAD_TEST_MYSQLD names MySQL's program.
+func startServer(t testing.TB, setup string) (string, *sql.DB) {
 	t.Helper()
 	dir := t.TempDir()
 	me, err := user.Current()
 	check(t, err)
 	socket := filepath.Join(dir, "socket")
-	options := []string{"--no-defaults", "--user=" + me.Username, "--datadir=" + filepath.Join(dir, "data"), "--innodb-log-file-size=16M"}
-	if out, err := exec.CommandContext(t.Context(), "mariadb-install-db", append(options, "--auth-root-authentication-method=normal")...).CombinedOutput(); err != nil {
+	options := []string{"--no-defaults", "--user=" + me.Username, "--datadir=" + filepath.Join(dir, "data")}
+	program, installer := os.Getenv("DIMLOAD_TEST_MYSQLD"), "mariadb-install-db"
+	var installing string
+	if program != "" {
+		installer, installing = program, "--initialize-insecure"
+		options = append(options, "--mysqlx=off")
+	} else {
+		program, _ = exec.LookPath("mariadbd")
+		program, installing = cmp.Or(program, "/usr/sbin/mariadbd"), "--auth-root-authentication-method=normal"
+		options = append(options, "--innodb-log-file-size=16M")
+	}
+	if out, err := exec.CommandContext(t.Context(), installer, append(options, installing)...).CombinedOutput(); err != nil {
 		t.Fatalf("%v; install mariadb-server\n%s", err, out)
 	}
-	program, err := exec.LookPath("mariadbd")
-	if err != nil {
-		program = "/usr/sbin/mariadbd"
-	}
-	server := exec.CommandContext(t.Context(), program, append(options, "--skip-networking", "--socket="+socket, "--default-time-zone=+09:00")...)
+	server := exec.CommandContext(t.Context(), program, append(options, "--skip-networking", "--socket="+socket)...)
+	server.Env = append(os.Environ(), "TZ=EST5EDT,M3.2.0,M11.1.0")
 	check(t, server.Start())
 	t.Cleanup(func() { _ = server.Wait() }) // the context has killed it
 	db, err := sql.Open("mysql", "root@unix("+socket+")/?multiStatements=true")
 	check(t, err)
-	defer db.Close()
-	for deadline := time.Now().Add(time.Minute); time.Now().Before(deadline); time.Sleep(20 * time.Millisecond) {
+	db.SetMaxOpenConns(1)
+	t.Cleanup(func() { _ = db.Close() })
+	for deadline := time.Now().Add(2 * time.Minute); time.Now().Before(deadline); time.Sleep(20 * time.Millisecond) {
 		if _, err := os.Stat(socket); err == nil && db.PingContext(t.Context()) == nil {
 			break
 		}
 	}
-	_, err = db.ExecContext(t.Context(), "create database hr; use hr; set sql_mode = ''; "+setup)
+	_, err = db.ExecContext(t.Context(), "create database hr; use hr; set sql_mode = '', time_zone = '+09:00'; "+setup)
 	check(t, err)
-	return "mariadb://root@/hr?socket=" + socket
+	return "mariadb://root@/hr?socket=" + socket, db
 }
 
 func read(t *testing.T, s mysql.Source, req source.Request) (source.Info, []string) {
@@ -76,6 +87,9 @@ func read(t *testing.T, s mysql.Source, req source.Request) (source.Info, []stri
 		rows = append(rows, values.String())
 	}
 }
+
+// endless has more rows than any test reads.
+const endless = "select a.n from digits a, digits b, digits c, digits d, digits e, digits f, digits g, digits h, digits i"
 
 func TestMariaDB(t *testing.T) {
 	// Each is a MySQL type and value, then PostgreSQL's.
@@ -104,7 +118,8 @@ func TestMariaDB(t *testing.T) {
 		columns, values = append(columns, fmt.Sprintf("c%d %s", i, s[0])), append(values, s[1])
 		wantTypes, wantValues = append(wantTypes, s[2]), append(wantValues, s[3])
 	}
-	url := startServer(t, "create table kinds ("+strings.Join(columns, ", ")+"); insert into kinds values ("+strings.Join(values, ", ")+");"+
+	url, db := startServer(t, "create table kinds ("+strings.Join(columns, ", ")+"); insert into kinds values ("+strings.Join(values, ", ")+");"+
+		"create table digits (n int); insert into digits values (0), (1), (2), (3), (4), (5), (6), (7), (8), (9);"+
 		"create table `odd``staff` (id int primary key, `e mail` varchar(9) unique, born date, seen timestamp null);"+
 		"insert into `odd``staff` values (1, 'a', '0000-00-00', '2024-01-01 09:00'), (2, 'b', '1990-01-31', '2024-01-02 09:00'), (3, 'c', '1990-00-31', null)")
 	expect := func(t *testing.T, got []string, want ...string) {
@@ -144,18 +159,73 @@ func TestMariaDB(t *testing.T) {
 		expect(t, rows, "1, 0.1250, NULL")
 	})
 	t.Run("a read may be given up", func(t *testing.T) {
-		r, err := mysql.Source{URL: url, Table: "seq_1_to_99999999999"}.Open(t.Context(), source.Request{})
+		r, err := mysql.Source{URL: url, Query: endless}.Open(t.Context(), source.Request{})
 		check(t, err)
 		_, err = r.Next()
 		check(t, errors.Join(err, r.Close()))
 	})
+	exec := func(t *testing.T, sql string) {
+		t.Helper()
+		_, err := db.ExecContext(t.Context(), sql)
+		check(t, err)
+	}
+	t.Run("a query has the server's zone, and instants stay exact", func(t *testing.T) {
+		// New York's clocks show 01:30 at both of the last two.
+		exec(t, `set time_zone = '+00:00'; create table times (id int, ts timestamp(6) null);
+			insert into times values (0, 0), (1, '2024-02-01 02:00:00.25'), (2, '2024-11-03 05:30'), (3, '2024-11-03 06:30')`)
+		_, rows := read(t, mysql.Source{URL: url, Query: "select id, ts, date(ts) as day from times"}, source.Request{})
+		expect(t, rows, "bad 1 ts (0): 0000-00-00 00:00:00 is",
+			"1, 2024-02-01 02:00:00.25+00, 2024-01-31", "2, 2024-11-03 05:30:00+00, 2024-11-03", "3, 2024-11-03 06:30:00+00, 2024-11-03")
+		_, rows = read(t, mysql.Source{URL: url, Table: "times"}, source.Request{Since: &source.Since{Column: "ts", Value: "2024-11-03 06:00:00"}})
+		expect(t, rows, "3, 2024-11-03 06:30:00+00")
+	})
+	t.Run("tied rows have one rank", func(t *testing.T) {
+		exec(t, "create table ranked (n int, s varchar(9)); insert into ranked values (1, 'a'), (1, 'A'), (1, 'b'), (2, 'b'), (null, 'b')")
+		r, err := mysql.Source{URL: url, Table: "ranked", OrderBy: []string{"s", "n desc"}}.Open(t.Context(), source.Request{})
+		check(t, err)
+		defer r.Close()
+		var ranks []string
+		for _, err := r.Next(); err == nil; _, err = r.Next() {
+			ranks = append(ranks, fmt.Sprint(source.RankOf(r)))
+		}
+		expect(t, ranks, "1", "1", "2", "3", "4")
+	})
+	t.Run("the server's time limit is lifted", func(t *testing.T) {
+		limit := "max_statement_time"
+		if os.Getenv("DIMLOAD_TEST_MYSQLD") != "" {
+			limit = "max_execution_time"
+		}
+		exec(t, "set global "+limit+" = 100000")
+		_, rows := read(t, mysql.Source{URL: url, Query: "select @@" + limit + " = 0 as lifted"}, source.Request{})
+		expect(t, rows, "1")
+	})
+	t.Run("a held lock and a lost connection are retryable", func(t *testing.T) {
+		exec(t, "lock tables kinds write")
+		_, err := mysql.Source{URL: url, Table: "kinds"}.Open(t.Context(), source.Request{LockTimeout: time.Second})
+		exec(t, "unlock tables")
+		if !pg.Retryable(err) {
+			t.Errorf("under a lock: %v", err)
+		}
+		r, err := mysql.Source{URL: url, Query: "select connection_id() as own, e.* from (" + endless + ") e"}.Open(t.Context(), source.Request{})
+		check(t, err)
+		defer r.Close()
+		values, err := r.Next()
+		check(t, err)
+		exec(t, "kill "+values[0].String())
+		for err == nil {
+			_, err = r.Next()
+		}
+		if source.Ended(err) || !pg.Retryable(err) {
+			t.Errorf("after a kill: %v", err)
+		}
+	})
 	t.Run("errors", func(t *testing.T) {
 		for want, s := range map[string]mysql.Source{
-			"doesn't exist": {URL: url, Table: "typo"},
-			"order_by":      {URL: url, Table: "kinds", OrderBy: []string{"typo"}},
-			"Access denied": {URL: strings.Replace(url, "root@", "root:hunter@", 1), Table: "kinds"},
+			"doesn't exist":     {URL: url, Table: "typo"},
+			"order_by":          {URL: url, Table: "kinds", OrderBy: []string{"typo"}},
+			"password is wrong": {URL: strings.Replace(url, "root@", "root:hunter@", 1), Table: "kinds"},
 		} {
-			if _, err := s.Open(t.Context(), source.Request{}); err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "hunter") {
+			if _, err := s.Open(t.Context(), source.Request{}); err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "hunter") || pg.Retryable(err) {
 				t.Errorf("got %v, want %s", err, want)
 			}
 		}
@@ -163,7 +233,7 @@ func TestMariaDB(t *testing.T) {
 }
 
 func BenchmarkRead(b *testing.B) {
-	url := startServer(b, `create table t (id bigint primary key) as select seq as id, concat('First', seq % 4096) a, concat('Last', seq) b,
+	url, _ := startServer(b, `create table t (id bigint primary key) as select seq as id, concat('First', seq % 4096) a, concat('Last', seq) b,
 		concat('user', seq, '@example.com') c, concat('+1-555-', seq) d, concat(seq % 9999, ' High Street') e, concat('City', seq % 5000) f,
 		concat('S', seq % 50) g, lpad(seq % 99999, 5, '0') h, 'consumer' i, cast(seq % 100000 / 4 as decimal(12,2)) j,
 		date '2010-01-01' + interval seq % 5000 day k from seq_1_to_1000000`)
