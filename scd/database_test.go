@@ -190,3 +190,30 @@ func TestASourceLeavesNoSettingOnALentConnection(t *testing.T) {
 		t.Errorf("the settings were\n%s\nand are\n%s", before, after)
 	}
 }
+
+func TestAColumnThatNarrowsStillFits(t *testing.T) {
+	b := newBench(t)
+	b.exec("create table src (id bigint, v text); insert into src values (1, 'A')")
+	b.load(1, src)
+	b.exec("alter table src alter v type varchar(3), alter id type smallint")
+	b.load(2, src)
+	b.exec("alter table src alter v type varchar(9); update src set v = 'longer'")
+	b.load(3, src)
+	b.has("1 A 1 3", "1 longer 3 open")
+	b.expect("select distinct pg_typeof(id), pg_typeof(v) from dim", "bigint|text")
+}
+
+func TestAllSchemaProblemsComeAtOnce(t *testing.T) {
+	b := newBench(t)
+	b.exec("create table src (id int, v int, gone text, lost text); insert into src values (1, 7, 'x', 'x')")
+	b.load(1, src)
+	b.exec("alter table src alter v type text, drop gone, drop lost, add checksum text, add fresh text")
+	b.dim.Exclude, b.dim.NewColumns = []string{"typo"}, scd.NewColumnsError
+	const alter = `ALTER TABLE "public"."dim" ALTER "v" TYPE text USING "v"::text`
+	b.refuses(2, src, "was integer and is now text", alter, "no column gone", "no column lost", "checksum", "fresh", "typo")
+
+	b.exec(alter + "; alter table src drop checksum, drop fresh")
+	b.dim.Exclude = []string{"gone", "lost"}
+	b.once(2, src)
+	b.has("1 7 1 open")
+}

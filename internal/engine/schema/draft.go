@@ -51,6 +51,8 @@ type Draft struct {
 	// loading is nil for a table that is opened as it stands.
 	loading *Loading
 
+	// problems has what is wrong with the sources' columns, to be reported at once.
+	problems []error
 	// arriving has the positions of the columns that this run is the first to load.
 	arriving []int
 	// unsourced has the columns of an adopted table that no source has.

@@ -33,20 +33,16 @@ func ForLoad(s *Settings, existing Existing, loading Loading) (*Draft, error) {
 	d.layout.Lacking = make([]error, len(loading.Sources))
 	d.layout.OptionalMarker = s.Marker != "" && d.settings.Column(s.Marker).Optional
 	if err := d.addSourced(); err != nil {
-		return nil, err
+		d.note(err)
+		return nil, d.refusal()
 	}
-	if err := d.checkKeyColumns(); err != nil {
-		return nil, err
-	}
+	d.note(d.checkKeyColumns())
 	if !existing.Empty {
-		if err := d.checkKey(); err != nil {
-			return nil, err
-		}
+		d.note(d.checkKey())
 	}
-	if err := d.checkDeletionMark(); err != nil {
-		return nil, err
-	}
-	if err := d.checkUnsourced(); err != nil {
+	d.note(d.checkDeletionMark())
+	d.checkUnsourced()
+	if err := d.refusal(); err != nil {
 		return nil, err
 	}
 	if err := d.addDerived(); err != nil {
@@ -102,14 +98,12 @@ func (d *Draft) addInput(in input) error {
 	case d.settings.NewColumns == scdtype.NewColumnsIgnore:
 		return nil
 	case d.settings.NewColumns == scdtype.NewColumnsError:
-		return refuse("the source has a new column %s, and new_columns is error; "+
-			"exclude it, or name it under `columns` to add it", in.name)
+		d.note(refuse("the source has a new column %s, and new_columns is error; "+
+			"exclude it, or name it under `columns` to add it", in.name))
 	}
 
 	kind, err := d.typeOf(in, stored)
-	if err != nil {
-		return err
-	}
+	d.note(err)
 	c := history.Column{Column: row.Column{Name: in.name, Type: kind}, IgnoreNulls: in.settings.IgnoreNulls}
 	if in.named {
 		c.Role = d.settings.role(in.settings)
@@ -144,7 +138,7 @@ func (d *Draft) arrivingRole(role history.Role) history.Role {
 }
 
 // checkUnsourced refuses to leave a column NULL in new versions without being told to.
-func (d *Draft) checkUnsourced() error {
+func (d *Draft) checkUnsourced() {
 	t, state := d.Table, &d.existing.State
 	reserved, skip := d.reserved(), d.settings.Skip()
 	for _, c := range t.Columns {
@@ -156,7 +150,7 @@ func (d *Draft) checkUnsourced() error {
 			continue
 		}
 		if _, loadedBefore := state.Columns[c.Name]; loadedBefore {
-			return lacks(d.loading.Sources[0].Name, c.Name)
+			d.note(lacks(d.loading.Sources[0].Name, c.Name))
 		}
 		adopting := state.Key == nil && !d.settings.isFact()
 		if adopting && !c.Defaulted {
@@ -164,7 +158,6 @@ func (d *Draft) checkUnsourced() error {
 			d.askPopulated(c.Name)
 		}
 	}
-	return nil
 }
 
 func lacks(source, column string) error {
@@ -176,10 +169,13 @@ func lacks(source, column string) error {
 func (d *Draft) completeLoad(populated map[string]bool) error {
 	for _, name := range d.unsourced {
 		if populated[name] {
-			return refuse("%s has values in the column %s, which %s lacks; exclude it to leave it NULL in new versions, "+
+			d.note(refuse("%s has values in the column %s, which %s lacks; exclude it to leave it NULL in new versions, "+
 				"set `from` if the source has another name for it, or name it under `meta` if it is a flag, "+
-				"a version number or a checksum", d.Table, name, d.loading.Sources[0].Name)
+				"a version number or a checksum", d.Table, name, d.loading.Sources[0].Name))
 		}
+	}
+	if err := d.refusal(); err != nil {
+		return err
 	}
 	for _, i := range d.arriving {
 		if c := &d.Table.Values[i]; !populated[c.Name] {

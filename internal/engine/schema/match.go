@@ -44,11 +44,7 @@ func (d *Draft) match() ([]input, error) {
 			continue
 		}
 		claimed := s.claim(inputs, n, source.Columns)
-		others, err := d.unclaimed(n, claimed)
-		if err != nil {
-			return nil, err
-		}
-		inputs = append(inputs, others...)
+		inputs = append(inputs, d.unclaimed(n, claimed)...)
 	}
 
 	for i := range inputs {
@@ -56,25 +52,22 @@ func (d *Draft) match() ([]input, error) {
 	}
 	inputs = d.addLoadedBefore(inputs)
 	for _, in := range inputs {
-		if err := d.checkPresent(in); err != nil {
-			return nil, err
-		}
+		d.note(d.checkPresent(in))
 	}
 	// As an unsigned number, the position -1 sorts last.
 	slices.SortStableFunc(inputs[len(s.Key):], func(a, b input) int {
 		return cmp.Compare(uint(a.positions[0]), uint(b.positions[0]))
 	})
-	if err := d.checkNames(inputs); err != nil {
-		return nil, err
-	}
-	return inputs, d.checkExcluded()
+	d.checkNames(inputs)
+	d.checkExcluded()
+	return inputs, nil
 }
 
 // unclaimed returns the columns of source n that are stored and are not among the inputs so far.
-func (d *Draft) unclaimed(n int, claimed []bool) (inputs []input, err error) {
+func (d *Draft) unclaimed(n int, claimed []bool) (inputs []input) {
 	s, source := d.settings, d.loading.Sources[n]
 	if len(s.Include) > 0 {
-		return nil, nil
+		return nil
 	}
 	excluded := s.excludedIn(source.Columns)
 	for i, c := range source.Columns {
@@ -82,16 +75,14 @@ func (d *Draft) unclaimed(n int, claimed []bool) (inputs []input, err error) {
 			continue
 		}
 		leftOut, err := s.checkTwin(c, source)
-		if err != nil {
-			return nil, err
-		}
-		if !leftOut {
+		d.note(err)
+		if !leftOut && err == nil {
 			in := newInput(scdtype.Column{Name: c.Name}, false, len(d.loading.Sources))
 			in.positions[n] = i
 			inputs = append(inputs, in)
 		}
 	}
-	return inputs, nil
+	return inputs
 }
 
 // claim points the inputs to their columns in source n, and returns which
@@ -187,27 +178,26 @@ func (d *Draft) checkPresent(in input) error {
 }
 
 // checkNames refuses a column whose name in the table is taken.
-func (d *Draft) checkNames(inputs []input) error {
+func (d *Draft) checkNames(inputs []input) {
 	reserved, seen := d.reserved(), map[string]bool{}
 	for _, in := range inputs {
 		switch {
 		case row.HasName(d.settings.Pointers, in.name):
-			return refuse("the source has a column %s, which dimload fills in itself; "+
-				"exclude the source's, or load it under another name with `from`", in.name)
+			d.note(refuse("the source has a column %s, which dimload fills in itself; "+
+				"exclude the source's, or load it under another name with `from`", in.name))
 		case slices.ContainsFunc(reserved, func(name string) bool { return collides(name, in.name) }):
-			return refuse("the source's column %s has the name of a bookkeeping column; give that another name under `meta`, "+
-				"or exclude the source's, or load it under another name with `from`", in.name)
+			d.note(refuse("the source's column %s has the name of a bookkeeping column; give that another name under `meta`, "+
+				"or exclude the source's, or load it under another name with `from`", in.name))
 		case seen[in.name]:
-			return refuse("two of the source's columns would both be stored as %s; "+
-				"exclude one by its exact spelling, or load it under another name with `from`", in.name)
+			d.note(refuse("two of the source's columns would both be stored as %s; "+
+				"exclude one by its exact spelling, or load it under another name with `from`", in.name))
 		}
 		seen[in.name] = true
 	}
-	return nil
 }
 
 // checkExcluded refuses an excluded name that nothing has, since it is likely misspelt.
-func (d *Draft) checkExcluded() error {
+func (d *Draft) checkExcluded() {
 	for _, name := range d.settings.Exclude {
 		inSource := func(s Source) bool {
 			return len(s.Columns) == 0 || slices.ContainsFunc(aliases(d.settings.Column(name)), func(alias string) bool {
@@ -215,9 +205,8 @@ func (d *Draft) checkExcluded() error {
 			})
 		}
 		if d.Table.Find(name) == nil && !slices.ContainsFunc(d.loading.Sources, inSource) {
-			return refuse("exclude names %s, which neither the source nor the table has; "+
-				"correct it, or the column that was meant would be stored", name)
+			d.note(refuse("exclude names %s, which neither the source nor the table has; "+
+				"correct it, or the column that was meant would be stored", name))
 		}
 	}
-	return nil
 }

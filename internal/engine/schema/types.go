@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"regexp"
 
+	"github.com/dimload/dimload/internal/postgres/pg"
 	"github.com/dimload/dimload/internal/postgres/target"
 	"github.com/dimload/dimload/scd/row"
 )
@@ -23,9 +24,9 @@ func (d *Draft) typeOf(in input, stored *target.Column) (row.Type, error) {
 		return widest(in, d.loading.Sources), nil
 	case set.Name == "":
 		return d.followSource(in, stored)
-	case canWiden(stored, set):
+	case set.Name != stored.Type.Name && canWiden(stored, set):
 		return set, nil
-	case stored.Type != set:
+	case stored.Type.Name != set.Name && stored.Declared != set.Name:
 		warning := fmt.Sprintf("%s.%s is a %s, which rules over `type: %s`; alter the column to change it",
 			d.Table, in.name, stored.Type, set)
 		d.layout.Warnings = append(d.layout.Warnings, warning)
@@ -52,8 +53,12 @@ func widens(from, to row.Type) bool {
 func widest(in input, sources []Source) row.Type {
 	var kind row.Type
 	for n, s := range sources {
-		if at := in.positions[n]; at >= 0 && s.Columns[at].Type.Name != "" && (kind.Name == "" || kind.Widens(s.Columns[at].Type)) {
-			kind = s.Columns[at].Type
+		if in.positions[n] < 0 {
+			continue
+		}
+		own := s.Columns[in.positions[n]].Type
+		if own.Name != "" && (kind.Name == "" || kind.Widens(own)) {
+			kind = own
 		}
 	}
 	if kind.Name == "" {
@@ -63,6 +68,7 @@ func widest(in input, sources []Source) row.Type {
 }
 
 // followSource widens a column as a database's has widened since the last load.
+// One that has narrowed still fits.
 func (d *Draft) followSource(in input, stored *target.Column) (row.Type, error) {
 	kind := stored.Type
 	for n, s := range d.loading.Sources {
@@ -71,12 +77,14 @@ func (d *Draft) followSource(in input, stored *target.Column) (row.Type, error) 
 		}
 		column := s.Columns[in.positions[n]]
 		name := d.existing.State.SourceTypes[sourceID(n, s)][column.Name]
-		if name == "" || column.Type.Name == "" || name == column.Type.Name || column.Type == kind {
+		if name == "" || column.Type.Name == "" || name == column.Type.Name || column.Type.Name == kind.Name {
 			continue
 		}
-		if was, err := row.ParseType(name); err != nil || !widens(was, column.Type) {
-			return kind, refuse("%s.%s was %s and is now %s; alter %s.%s to match, or set its `type` to %s to go on storing that",
-				s.Name, column.Name, name, column.Type, d.Table, in.name, kind)
+		was, err := row.ParseType(name)
+		if err != nil || !widens(was, column.Type) && !widens(column.Type, was) {
+			alter := fmt.Sprintf("ALTER TABLE %s ALTER %s TYPE %s USING %[2]s::%[3]s", d.Table.SQL(), pg.Quote(in.name), column.Type)
+			return kind, refuse("%s.%s was %s and is now %s; set its `type` to %s to go on storing that, "+
+				"or convert the stored values with: %s", s.Name, column.Name, name, column.Type, kind, alter)
 		}
 		if widens(kind, column.Type) && canWiden(stored, column.Type) {
 			kind = column.Type
