@@ -84,6 +84,10 @@ func create() (address string, drop func() error, err error) {
 	u.Path, u.RawQuery = "/"+name, strings.ReplaceAll(query.Encode(), "+", "%20")
 	return u.String(), func() error {
 		_, err := execute(admin, "drop database "+name+" with (force)")
+		// A server before version 13, which can only be a source, has no such option.
+		if refused, ok := errors.AsType[*pgconn.PgError](err); ok && refused.Code == "42601" {
+			_, err = execute(admin, "drop database "+name)
+		}
 		return err
 	}, nil
 }

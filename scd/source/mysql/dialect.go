@@ -18,7 +18,8 @@ func (*dialect) Quote(name string) string { return quote(name) }
 // could mean two instants as daylight saving ends.
 func (*dialect) Value(column row.Column) string {
 	if column.Type.Kind == row.KindTimestamptz {
-		return "unix_timestamp(" + quote(column.Name) + ")"
+		// MariaDB gives NULL for the zero date, where MySQL gives 0.
+		return fmt.Sprintf("if(%s is null, null, coalesce(unix_timestamp(%[1]s), 0))", quote(column.Name))
 	}
 	return quote(column.Name)
 }
