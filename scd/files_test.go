@@ -124,3 +124,13 @@ func TestAShiftedRowLeavesNoExcludedValue(t *testing.T) {
 	b.expect("select count(*) > 0, bool_or(r::text like '%Hidden%') from dimload.rejects r", "t|f")
 	b.has("1 Ann 1 open")
 }
+
+func TestAnOptionalDeleteMarkerMayBeAbsent(t *testing.T) {
+	b := newBench(t)
+	b.dim.DeletedWhen = scd.DeletedWhen{Column: "op", Equals: "D"}
+	b.refuses(1, b.file("in.csv", "id,v\n1,A\n2,B\n"), "no column op")
+	b.dim.Columns = []scd.Column{{Name: "op", Optional: true}}
+	b.load(1, b.file("in.csv", "id,v\n1,A\n2,B\n"))
+	b.load(2, b.file("in.csv", "op,id,v\nD,1,\n"))
+	b.has("1 A 1 2", "2 B 1 open")
+}

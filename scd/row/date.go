@@ -8,11 +8,14 @@ import (
 	"unicode"
 )
 
+// orNull ends the message for a text that may be meant as no value.
+const orNull = "; if it means no value, leave it empty or list it under a file's nulls"
+
 var (
-	errDate   = errors.New("not a date; write it as 2024-01-31 or 31 Jan 2024, or set the source's date_format")
+	errDate   = errors.New("not a date; write it as 2024-01-31 or 31 Jan 2024, or set the source's date_format" + orNull)
 	errSerial = errors.New("a number is not a date, since programs count from different days; write dates such as " +
 		"2024-01-31, or for a time since 1970 set the source's date_format to epoch_s, epoch_ms or epoch_us")
-	errNoSuchDay = errors.New("the calendar has no such day; correct it, or leave the value empty")
+	errNoSuchDay = errors.New("the calendar has no such day; correct it" + orNull)
 	errDayOrder  = errors.New("the day could come before or after the month; set the source's date_format, such as DD/MM/YYYY or MM/DD/YYYY")
 	errShortYear = errors.New("a year of two digits is ambiguous; write all four, or set the source's date_format, such as DD/MM/YY")
 

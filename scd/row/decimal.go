@@ -14,7 +14,7 @@ const (
 )
 
 var (
-	errNumber    = errors.New("not a number; write digits with no unit or currency, or leave the value empty")
+	errNumber    = errors.New("not a number; write digits with no unit or currency" + orNull)
 	errExponent  = errors.New("the number has more digits than PostgreSQL can store; store it as text")
 	errSeparator = errors.New(`the separator could mark thousands or decimals; set the source's decimal to "." or ","`)
 )

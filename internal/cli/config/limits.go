@@ -3,6 +3,7 @@ package config
 import (
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/goccy/go-yaml/token"
 )
@@ -10,21 +11,29 @@ import (
 // The limits on a config. The YAML parser's cost grows with the square of a
 // file's depth and of a mapping's size, so they are checked before it runs.
 const (
-	maxBytes    = 1 << 20
-	maxDepth    = 100
-	maxEntries  = 5000
-	maxNameSize = 1024
+	maxBytes = 1 << 20
+	maxDepth = 100
+	// maxEntries is for one list or mapping, and maxAllEntries for the file.
+	maxEntries    = 2000
+	maxAllEntries = 50_000
+	maxNameSize   = 1024
 	// maxValues counts an anchor's values once for each alias of it.
 	maxValues = 1_000_000
 )
 
 var (
-	errTooLarge = fmt.Errorf("it is larger than the limit of %d MiB; split it into several configs", maxBytes>>20)
-	errTooDeep  = fmt.Errorf("it is nested deeper than the limit of %d levels; check its brackets", maxDepth)
-	errEntries  = fmt.Errorf("more entries stand together than the limit of %d; split the config", maxEntries)
-	errLongName = errors.New("a name is longer than YAML's limit of 1024 characters; shorten it")
-	errValues   = fmt.Errorf("with its aliases it has more values than the limit of %d; split the config", maxValues)
+	errTooLarge   = fmt.Errorf("it is larger than the limit of %d MiB; split it into several configs", maxBytes>>20)
+	errTooDeep    = fmt.Errorf("it is nested deeper than the limit of %d levels; check its brackets", maxDepth)
+	errEntries    = fmt.Errorf("more entries stand together than the limit of %d; split the config", maxEntries)
+	errAllEntries = fmt.Errorf("it has more entries than the limit of %d; split it into several configs", maxAllEntries)
+	errLongName   = errors.New("a name is longer than YAML's limit of 1024 characters; shorten it")
+	errValues     = fmt.Errorf("with its aliases it has more values than the limit of %d; split the config", maxValues)
 )
+
+// entryMarks are the tokens of which each entry of a list or mapping has one.
+var entryMarks = []token.Type{
+	token.MappingValueType, token.MappingKeyType, token.SequenceEntryType, token.CollectEntryType,
+}
 
 // A level is a list or mapping that has begun and not yet ended.
 type level struct {
@@ -39,8 +48,16 @@ type nesting []level
 // checkLimits refuses the tokens of a config that is past a limit.
 func checkLimits(file string, tokens token.Tokens) error {
 	var open nesting
+	entries := 0
 	for _, t := range tokens {
-		if err := open.follow(t); err != nil {
+		err := open.follow(t)
+		if slices.Contains(entryMarks, t.Type) {
+			entries++
+		}
+		if entries > maxAllEntries {
+			err = errAllEntries
+		}
+		if err != nil {
 			return &Error{File: file, Line: t.Position.Line, Err: err}
 		}
 	}

@@ -30,10 +30,11 @@ func TestAConfigPastALimitIsRefused(t *testing.T) {
 		"tags":         {"x-a: " + strings.Repeat("!!str ", 1000) + "a", errTooDeep},
 		"entries":      {numbered(6000, "x-%d: %d\n"), errEntries},
 		"items":        {"x-a: [" + strings.Repeat("a,", 6000) + "]", errEntries},
+		"all entries":  {numbered(60, "x-%d: # %d\n"+strings.Repeat(" -\n", 1000)), errAllEntries},
 		"a long name":  {strings.Repeat("a", 2000) + ": 1", errLongName},
 		"aliases":      {"x-a: &a0 [a]\n" + numbered(40, "x-%[1]d: &a%[2]d [*a%[1]d, *a%[1]d]\n"), errValues},
 		"size":         {strings.Repeat("#", maxBytes+1), errTooLarge},
-		"a large one":  {"dimensions:\n" + numbered(4000, "  d%d:\n    key: &k%d [a, b]\n    source: {file: f}\n"), nil},
+		"a large one":  {"dimensions:\n" + numbered(1900, "  d%d:\n    key: &k%d [a, b]\n    source: {file: f}\n"), nil},
 		"in one line":  {"dimensions: {" + numbered(300, "d%d: {key: &k%d [a], source: {file: f}}, ") + "}", nil},
 		"quoted signs": {`target: "` + strings.Repeat("[", 1000) + `"`, nil},
 	} {

@@ -42,6 +42,7 @@ func TestTypesHarmNothing(t *testing.T) {
 		"8 000,50|12":                   "numeric ,",
 		"8\u00a0000,50|1 234 567":       "numeric ,",
 		"1'234.5|\u22125":               "numeric",
+		"８０００．５|１２":                     "numeric",
 		"555 123|555 124":               "text",
 		"10.100.200.255|10.100.200.254": "text",
 		"1|NaN":                         "text",
@@ -95,6 +96,10 @@ func TestKeys(t *testing.T) {
 	}
 	if p, err := infer.Read(t.Context(), table("id|v", "1|a", "1|b"), "", []string{"ID"}); err != nil || p.Unique || !slices.Equal(p.Key, []string{"id"}) {
 		t.Errorf("a given key that repeats gave %+v, %v", p, err)
+	}
+	// As text, these would be other keys than the 1 and 2 of the next export.
+	if p, err := infer.Read(t.Context(), table("id", "1.0", "2.0"), "", nil); err != nil || p.Columns[0].Type != "bigint" {
+		t.Errorf("got %+v, %v", p, err)
 	}
 	// As numbers, these two would be one key.
 	if p, err := infer.Read(t.Context(), table("code", "1.1", "1.10"), "", nil); err != nil || p.Columns[0].Type != "text" {

@@ -8,6 +8,8 @@ import (
 	"time"
 	"unicode"
 
+	"golang.org/x/text/width"
+
 	"github.com/dimload/dimload/scd/row"
 	"github.com/dimload/dimload/scd/source"
 )
@@ -15,6 +17,8 @@ import (
 // codeName matches columns whose digits are labels, even if these have no
 // leading zero: 1.10 is not version 1.1, and the next postcode may be 00501.
 var codeName = regexp.MustCompile(`(^|_)(zip|zipcode|postcode|postal|phone|telephone|mobile|fax|version|ssn|isbn|ean|upc)(_|$)`)
+
+var wholeFloat = regexp.MustCompile(`^(0|[1-9]\d{0,17})\.0$`)
 
 // oddZone has an offset that no value has, so only timestamptz takes one.
 var oddZone = time.FixedZone("", 1)
@@ -38,6 +42,8 @@ type column struct {
 	readings []*reading // the narrowest first
 	filled   bool
 	zeros    bool // some number has a leading zero
+	// notFloats means that some value is not a whole number as pandas writes one: 7.0.
+	notFloats bool
 }
 
 type typeFinder struct {
@@ -105,10 +111,12 @@ func hasLeadingZero(text []byte) bool { return len(text) > 1 && text[0] == '0' &
 // isQuantity leaves out what may be a code: 00501, +4712345678, 12E3
 // and 10.100.200.255. It takes separators only under a setting that explains them.
 func isQuantity(r *reading, text, _ []byte) bool {
-	digits := bytes.TrimPrefix(bytes.TrimPrefix(text, []byte("-")), []byte("\u2212"))
-	if bytes.ContainsFunc(digits, func(c rune) bool { return c == ' ' || c == '\'' || c > unicode.MaxASCII }) {
-		digits, r.grouped = []byte(groupSigns.Replace(string(digits))), true
+	if bytes.ContainsFunc(text, func(c rune) bool { return c == ' ' || c == '\'' || c > unicode.MaxASCII }) {
+		folded := width.Fold.String(string(text))
+		text = []byte(groupSigns.Replace(folded))
+		r.grouped = r.grouped || len(text) < len(folded)
 	}
+	digits := bytes.TrimPrefix(bytes.TrimPrefix(text, []byte("-")), []byte("\u2212"))
 	points, commas := 0, 0
 	for i, c := range digits {
 		switch {
@@ -167,6 +175,7 @@ func (f *typeFinder) add(values row.Row) {
 			continue
 		}
 		c.filled = true
+		c.notFloats = c.notFloats || !wholeFloat.Match(text)
 		c.zeros = c.zeros || hasLeadingZero(text) && len(bytes.TrimLeft(text, "0123456789")) == 0
 		c.readings = slices.DeleteFunc(c.readings, func(r *reading) bool {
 			var err error
@@ -225,6 +234,8 @@ func (c column) decide(format row.Format, inKey bool) (typ, note string) {
 	switch {
 	case !c.filled:
 		return "text", "it has no values yet"
+	case inKey && !c.notFloats && i >= 0 && c.readings[i].isNumber():
+		return "bigint", ""
 	case i >= 0 && inKey && c.readings[i].respelt:
 		return "text", "the key was found unique as it is written"
 	case i >= 0 && c.readings[i].grouped && !c.readings[i].fractional:

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/dimload/dimload/scd/row"
+	"github.com/dimload/dimload/scd/source/file/internal/record"
 )
 
 var (
@@ -43,6 +44,9 @@ func (r *reader) checkCells() (reason string, err error) {
 	cells := r.record.Cells
 	if r.record.Multiline && r.settings.Quote == "" && r.swallowsRows() {
 		return "", errSwallowed
+	}
+	if slices.ContainsFunc(r.record.Faults, record.Fault.InWholeRow) {
+		return "", nil // the fault says more
 	}
 	if len(cells) != r.rowCells && !r.record.Sparse {
 		return r.explainCount()

@@ -50,6 +50,7 @@ func TestCSVFaults(t *testing.T) {
 		"id,v\n1,\"a\nb\"\n2\n":                   "id|v\n1|a\nb\nbad 4 : …",
 		",id\nx,1\n":                              "id\nbad 2 : cell 1 …no name…",
 		"id,v,city\n1,A,Oslo\n2,B":                "id|v|city\n1|A|Oslo\nerror: …in.csv, line 3: …cut short…",
+		"id,v\n1,\"a\"b":                          "id|v\nbad 2 : …closing quote…",
 		"id,v\n1,\"cut":                           "id|v\nerror: …line 2: …cut short…",
 		"id,v\n1,\"open\n2,b\n3,c\n":              "id|v\nerror: …line 2: a quote opens…",
 		"id,v\n1,\"open\n2,\"b\"\n3,c\n":          "id|v\nerror: …line 2: a quote opens…",
@@ -114,6 +115,7 @@ func TestLimits(t *testing.T) {
 	expect(t, inCSV, byID, "id"+strings.Repeat(",c", 17000)+"\n", "error: …line 1: …limit of 16384…")
 	commas := strings.Repeat(",", 15_000_000)
 	expect(t, inCSV, byID, "id,v\n1"+commas+"x\n", "id|v\nerror: …line 2: …limit of 16384…")
+	expect(t, inCSV, byID, "id,v\n1,\"a\"b"+commas+"x\n", "id|v\nerror: …line 2: …limit of 16384…")
 	unquoted := file.Source{Path: "in.csv", Quote: file.NoQuote}
 	expect(t, unquoted, byID, "id,v\n1"+commas+"x\n", "id|v\nerror: …line 2: …limit of 16384…")
 	expect(t, unquoted, byID, "id,v\n1,"+strings.Repeat("x", 17<<20), "id|v\nerror: …line 2: …limit of 16 MiB…")

@@ -134,6 +134,7 @@ func TestAJSONArray(t *testing.T) {
 		"[\n {\"id\": 1,\n  \"v\": \"A\"},\n\n 5,\n {\"id\": 2}\n]\n": "id|v\n1|A\nbad 5 : …not a JSON object…\n2|~",
 		"\ufeff []":                                      "",
 		`[{"id":1},{"id":2`:                              "error: …cut short…",
+		"// staff\n[\n{\n\"id\":1\n}\n]":                 "error: …line 1: …not a JSON object…",
 		`[{"id":1}`:                                      "error: …cut short…",
 		"[{\"id\":1},\n{\"id\":NaN}]":                    "error: …line 2: …no NaN…",
 		`[{"id":1}] [{"id":2}]`:                          "error: …goes on after its array…",

@@ -153,7 +153,7 @@ func (r *reader) badRow(misplaced string) *source.BadRow {
 	for _, fault := range r.record.Faults {
 		bad := &source.BadRow{Row: r.values, Reason: fault.Reason, Shifted: misplaced != ""}
 		switch {
-		case fault.Cell == record.WholeRow:
+		case fault.InWholeRow():
 			bad.Shifted = true
 			return bad
 		case fault.Cell == record.NoRecord:

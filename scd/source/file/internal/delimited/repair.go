@@ -27,6 +27,10 @@ func (r *Reader) repair(rec *record.Record, cells []string, err error) ([]string
 		if !ok {
 			return nil, record.AtLine(r.firstLine(), err)
 		}
+		// csv reports a quote in a row that it got only a part of, and not why.
+		if stopped := r.window.stopped; stopped != nil && !errors.Is(stopped, io.EOF) {
+			return nil, record.AtLine(r.firstLine(), stopped)
+		}
 		r.window.beforeMending()
 		text := r.row()
 		line := text[bytes.LastIndexByte(text[:len(text)-1], '\n')+1:]

@@ -18,10 +18,12 @@ var errBlank = fmt.Errorf("the blank lines here go past the limit of %d MiB; rem
 type window struct {
 	source io.Reader
 	err    error
-	text   []byte
-	start  int // of the row being read
-	next   int // the first byte not yet handed out
-	ready  int // the end of the bytes whose line ends are settled
+	// stopped is the error that Read has returned, if any.
+	stopped error
+	text    []byte
+	start   int // of the row being read
+	next    int // the first byte not yet handed out
+	ready   int // the end of the bytes whose line ends are settled
 	// sampling holds on to the text before start too, and reads no further than a sample needs.
 	sampling bool
 	// unmended is the start of text as it was, since what is right with one
@@ -37,6 +39,7 @@ type window struct {
 func (w *window) Read(p []byte) (int, error) {
 	for w.next == w.ready {
 		if err := w.extend(); err != nil {
+			w.stopped = err
 			return 0, err
 		}
 	}
@@ -73,6 +76,7 @@ func (w *window) beforeMending() {
 func (w *window) restart() {
 	copy(w.text, w.unmended)
 	w.start, w.next, w.separator = 0, 0, 0
+	w.stopped = nil
 }
 
 func (w *window) fill() {

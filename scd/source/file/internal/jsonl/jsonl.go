@@ -67,13 +67,20 @@ func (r *Reader) Names() []string { return r.names.columns }
 // Survey reads to the end to learn the names, and counts the rows.
 func (r *Reader) Survey() (rows int64, err error) {
 	var rec record.Record
+	var firstFault error
 	for err == nil {
 		err = r.read(&rec, false)
+		if firstFault == nil && len(rec.Faults) > 0 {
+			firstFault = record.AtLine(rec.Line, errors.New(rec.Faults[0].Reason))
+		}
 	}
 	if err != io.EOF { //nolint:errorlint // splitters do not wrap it
 		return 0, err
 	}
 	r.names.assignColumns()
+	if len(r.names.columns) == 0 && firstFault != nil {
+		return 0, firstFault // it says more than that the key is not found
+	}
 	return r.rows, nil
 }
 

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"io"
 	"reflect"
+	"slices"
 	"strings"
 	"testing"
 
@@ -59,17 +60,15 @@ func FuzzReader(f *testing.F) {
 		}
 		var objects []map[string]json.RawMessage
 		strict := jsontext.Value(text).IsValid() && strings.Count(text, "[")+strings.Count(text, "{") <= record.MaxDepth
-		if !strict || json.Unmarshal([]byte(text), &objects) != nil || len(rows) != len(objects) {
-			if strict && objects != nil && len(rows) != len(objects) {
-				t.Fatalf("got %d rows, want %d", len(rows), len(objects))
-			}
+		isNull := func(object map[string]json.RawMessage) bool { return object == nil }
+		if !strict || json.Unmarshal([]byte(text), &objects) != nil || slices.ContainsFunc(objects, isNull) {
 			return
+		}
+		if len(rows) != len(objects) {
+			t.Fatalf("got %d rows, want %d", len(rows), len(objects))
 		}
 		var lines bytes.Buffer
 		for i, object := range objects {
-			if object == nil {
-				return
-			}
 			checkObject(t, rows[i], object)
 			line, _ := json.Marshal(object) // it was just read
 			lines.Write(append(line, '\n'))

@@ -54,6 +54,9 @@ const (
 	NoRecord = -2
 )
 
+// InWholeRow reports a fault that leaves the row's cells in doubt.
+func (f Fault) InWholeRow() bool { return f.Cell == WholeRow }
+
 // Clone returns a copy that outlasts the next Read.
 func (r *Record) Clone() Record {
 	clone := *r
