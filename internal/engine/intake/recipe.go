@@ -39,7 +39,8 @@ type field struct {
 func (s *Spec) recipe(index int, part *Part) (*recipe, error) {
 	l := s.Layout
 	marker, err := part.find(s.Deletes.Column, "deleted_when")
-	if err != nil {
+	mayLack := l.OptionalMarker && len(row.Matches(part.Columns, s.Deletes.Column)) == 0
+	if err != nil && !mayLack {
 		return nil, err
 	}
 	snapshot, err := part.find(s.SnapshotColumn, "the snapshot column")
