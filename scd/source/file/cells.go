@@ -91,7 +91,7 @@ func (r *reader) swallowsRows() bool {
 	rows, others := 0, 0
 	for _, line := range lines[1:] {
 		// No tab is prose, but a comma may be, so there the lines must also begin alike.
-		alike := r.separator == "\t" || startsNumber(line.first) == startsNumber(lines[0].first)
+		alike := r.separator == "\t" || beginAlike(line.first, lines[0].first)
 		switch {
 		case !line.filled:
 		case line.cells == r.rowCells && alike:
@@ -101,6 +101,16 @@ func (r *reader) swallowsRows() bool {
 		}
 	}
 	return rows > others
+}
+
+// beginAlike reports that two texts could be values of one column, and that
+// not just one is indented or quoted, as the lines of a document are.
+func beginAlike(a, b row.Value) bool {
+	const kinds = hasLetter | hasDigit
+	isDocument := func(text row.Value) bool {
+		return bytes.HasPrefix(text, []byte("  ")) || bytes.IndexByte(text, '"') >= 0
+	}
+	return shapeOf(a)&kinds == shapeOf(b)&kinds && isDocument(a) == isDocument(b)
 }
 
 // physicalLine is one line of a record that has several.

@@ -30,14 +30,16 @@ func TestARowWithAnotherNumberOfCellsIsBad(t *testing.T) {
 func TestQuotesSwallowNoRows(t *testing.T) {
 	const refused = "\nerror: …line 2: …swallows…quote to none…"
 	for content, want := range map[string]string{
-		"id\tv\n1\t\"Jumbo crate\n2\tB\n3\those 12\"\n4\tD\n": "id|v" + refused,
-		"id\tv\tw\nk\t\"Jumbo\tx\n3\tC\t12\"\n":               "id|v|w" + refused,
-		"id,v,w\n1,\"Jumbo,x\n\n2,B,y\n3,hose 12\",z\n":       "id|v|w" + refused,
-		"id, v\n1, \"Jumbo\n2, hose 12\"\n":                   "id|v" + refused,
-		"id,v\n1,\"12 Main St\nSpringfield, IL\"\n":           "id|v\n1|12 Main St\nSpringfield, IL",
-		"id,v\n1,\"12 Main St\nSpringfield,IL\"\n":            "id|v\n1|12 Main St\nSpringfield,IL",
-		"id,v,w\nk1,\"one\ntwo\",x\n":                         "id|v|w\nk1|one\ntwo|x",
-		"id\tv\n1\t\"one\n\t\ntwo\"\n":                        "id|v\n1|one\n\t\ntwo",
+		"id\tv\n1\t\"Jumbo crate\n2\tB\n3\those 12\"\n4\tD\n":          "id|v" + refused,
+		"id\tv\tw\nk\t\"Jumbo\tx\n3\tC\t12\"\n":                        "id|v|w" + refused,
+		"id,v,w\n1,\"Jumbo,x\n\n2,B,y\n3,hose 12\",z\n":                "id|v|w" + refused,
+		"id, v\n1, \"Jumbo\n2, hose 12\"\n":                            "id|v" + refused,
+		"id,v\n1,\"12 Main St\nSpringfield, IL\"\n":                    "id|v\n1|12 Main St\nSpringfield, IL",
+		"id,v\n1,\"12 Main St\nSpringfield,IL\"\n":                     "id|v\n1|12 Main St\nSpringfield,IL",
+		"id,v\na1f,\"Jumbo\n2b4,B\nc55,hose 12\"\n":                    "id|v" + refused,
+		"id,v\nk,\"{\n\"\"a\"\":[],\n\"\"b\"\":[],\n\"\"c\"\":[]}\"\n": "id|v\nk|{\n\"a\":[],\n\"b\":[],\n\"c\":[]}",
+		"id,v,w\nk1,\"one\ntwo\",x\n":                                  "id|v|w\nk1|one\ntwo|x",
+		"id\tv\n1\t\"one\n\t\ntwo\"\n":                                 "id|v\n1|one\n\t\ntwo",
 	} {
 		expect(t, inCSV, byID, content, want)
 	}
