@@ -83,7 +83,8 @@ func (a *app) initConfig(ctx context.Context, given string, f initFlags) error {
 		}
 		return "${" + variable + "}"
 	}
-	draft.URL, draft.Target = hide(string(f.url), "SOURCE_URL"), cmp.Or(hide(string(a.target), "DIMLOAD_TARGET"), config.Local)
+	draft.URL = hide(string(f.url), "SOURCE_URL")
+	draft.Target = cmp.Or(hide(string(a.target), "DIMLOAD_TARGET"), config.Local)
 	if a.target == "" && os.Getenv("DIMLOAD_TARGET") != "" {
 		draft.Target = "${DIMLOAD_TARGET}"
 	}
@@ -105,7 +106,8 @@ var selectStatement = regexp.MustCompile(`(?i)^\s*(select|with)\s`)
 func (a *app) draftConfig(ctx context.Context, given string, f initFlags, path string) (draft infer.Draft, err error) {
 	_, statErr := os.Stat(given)
 	isQuery := statErr != nil && selectStatement.MatchString(given)
-	inTarget := errors.Is(statErr, fs.ErrNotExist) && !file.IsPath(given) && cmp.Or(string(a.target), os.Getenv("DIMLOAD_TARGET")) != ""
+	hasTarget := cmp.Or(string(a.target), os.Getenv("DIMLOAD_TARGET")) != ""
+	inTarget := errors.Is(statErr, fs.ErrNotExist) && !file.IsPath(given) && hasTarget
 	switch {
 	case f.url == "" && strings.Contains(given, "://"):
 		return draft, usagef("SOURCE is a URL; write dimload init TABLE --url URL")
@@ -188,7 +190,8 @@ func (a *app) reportInit(path string, draft infer.Draft, exports []string) {
 	a.stdout.Printf("Wrote %s: the dimension %s, with %d columns and the key %s.\n",
 		display.Text(path), display.Text(draft.Name), len(draft.Columns), display.Text(key))
 	for _, variable := range exports {
-		a.stdout.Printf("A URL with a password does not belong in it: put that one in the environment variable %s.\n", variable)
+		a.stdout.Printf("A URL with a password does not belong in it: put that one in the environment variable %s.\n",
+			variable)
 	}
 	next := "dimload load"
 	if a.configPath != "" {

@@ -31,7 +31,9 @@ is written to the database.`,
   dimload lookup rates --source orders.csv --recache > priced.csv`,
 		Args:              needs("NAME"),
 		ValidArgsFunction: a.completeFirst((*config.Config).LookupNames, cobra.ShellCompDirectiveNoFileComp),
-		RunE:              func(cmd *cobra.Command, args []string) error { return a.lookup(cmd.Context(), args[0], flags) },
+		RunE: func(cmd *cobra.Command, args []string) error {
+			return a.lookup(cmd.Context(), args[0], flags)
+		},
 	}
 	cmd.Flags().Var(&flags.path, "source", "the input `file`, or - for standard input")
 	addFileFlags(cmd, &flags.input)

@@ -6,9 +6,12 @@ import (
 )
 
 var (
-	errClock    = errors.New("the date is followed by something that is no time of day; write one such as 14:30:00 or 2:30 PM")
-	errNanos    = errors.New("the time has digits past microseconds, which PostgreSQL would round; drop them, or store the column as text")
-	errZoneName = errors.New("the time ends in something that is no offset, and abbreviations of zones are ambiguous; write one such as +01:00 or Z")
+	errClock = errors.New("the date is followed by something that is no time of day; " +
+		"write one such as 14:30:00 or 2:30 PM")
+	errNanos = errors.New("the time has digits past microseconds, which PostgreSQL would round; " +
+		"drop them, or store the column as text")
+	errZoneName = errors.New("the time ends in something that is no offset, " +
+		"and abbreviations of zones are ambiguous; write one such as +01:00 or Z")
 )
 
 // readISOClock is the fast path for what follows an ISO date.

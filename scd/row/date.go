@@ -12,15 +12,19 @@ import (
 const orNull = "; if it means no value, leave it empty or list it under a file's nulls"
 
 var (
-	errDate   = errors.New("not a date; write it as 2024-01-31 or 31 Jan 2024, or set the source's date_format" + orNull)
+	errDate = errors.New("not a date; write it as 2024-01-31 or 31 Jan 2024, " +
+		"or set the source's date_format" + orNull)
 	errSerial = errors.New("a number is not a date, since programs count from different days; write dates such as " +
 		"2024-01-31, or for a time since 1970 set the source's date_format to epoch_s, epoch_ms or epoch_us")
 	errNoSuchDay = errors.New("the calendar has no such day; correct it" + orNull)
-	errDayOrder  = errors.New("the day could come before or after the month; set the source's date_format, such as DD/MM/YYYY or MM/DD/YYYY")
-	errShortYear = errors.New("a year of two digits is ambiguous; write all four, or set the source's date_format, such as DD/MM/YY")
+	errDayOrder  = errors.New("the day could come before or after the month; " +
+		"set the source's date_format, such as DD/MM/YYYY or MM/DD/YYYY")
+	errShortYear = errors.New("a year of two digits is ambiguous; write all four, " +
+		"or set the source's date_format, such as DD/MM/YY")
 
 	monthNames = [...]string{
-		"january", "february", "march", "april", "may", "june", "july", "august", "september", "october", "november", "december",
+		"january", "february", "march", "april", "may", "june",
+		"july", "august", "september", "october", "november", "december",
 	}
 	dayNames = [...]string{"monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday"}
 )
@@ -87,7 +91,8 @@ func (m *moment) readISODate(text []byte) bool {
 	if len(text) < len(time.DateOnly) || text[4] != '-' || text[7] != '-' {
 		return false
 	}
-	m.year, m.month, m.day = pair(text[0], text[1])*100+pair(text[2], text[3]), pair(text[5], text[6]), pair(text[8], text[9])
+	m.year = pair(text[0], text[1])*100 + pair(text[2], text[3])
+	m.month, m.day = pair(text[5], text[6]), pair(text[8], text[9])
 	return m.year > 0 && m.month|m.day >= 0
 }
 

@@ -17,7 +17,8 @@ func (t *Type) appendInteger(dst, text []byte, f *Format) ([]byte, error) {
 	case 32:
 		bound = "2147483648"
 	}
-	if digits, rest := cutDigits(text); len(rest) == 0 && len(digits) > 0 && len(digits) < len(bound) && digits[0] != '0' {
+	digits, rest := cutDigits(text)
+	if len(rest) == 0 && len(digits) > 0 && len(digits) < len(bound) && digits[0] != '0' {
 		return append(dst, text...), nil
 	}
 	var d decimal
@@ -114,7 +115,8 @@ func (t *Type) appendFloat(dst, text []byte, f *Format) ([]byte, error) {
 	if d.negative && d.isZero() {
 		return append(dst, "-0"...), nil
 	}
-	if len(d.whole)+len(d.fraction) <= t.floatDigits() && (len(d.whole) > 0 || !bytes.HasPrefix(d.fraction, []byte("0000"))) {
+	isTiny := len(d.whole) == 0 && bytes.HasPrefix(d.fraction, []byte("0000"))
+	if len(d.whole)+len(d.fraction) <= t.floatDigits() && !isTiny {
 		return d.append(dst, 0), nil
 	}
 	var givenSpace, printedSpace, longSpace [32]byte
@@ -125,8 +127,9 @@ func (t *Type) appendFloat(dst, text []byte, f *Format) ([]byte, error) {
 	}
 	// A float may be written with more digits than it needs, if they are its own.
 	want, printed := significant(given), t.shortest(printedSpace[:0], v)
+	decimals := len(want) - 1 - bytes.Count(want, []byte("."))
 	if !sameDigits(want, printed) &&
-		!sameDigits(want, strconv.AppendFloat(longSpace[:0], v, 'e', len(want)-1-bytes.Count(want, []byte(".")), t.Size)) &&
+		!sameDigits(want, strconv.AppendFloat(longSpace[:0], v, 'e', decimals, t.Size)) &&
 		!sameDigits(want, strconv.AppendFloat(longSpace[:0], v, 'e', -1, t.Size)) {
 		return dst, fmt.Errorf("%s would round the number; give the column the type numeric", t.Name)
 	}

@@ -115,9 +115,11 @@ func (m *moment) instant(zone *time.Location) (int64, error) {
 	case early && !late, !m.hasClock:
 		return wall - before, nil
 	case early:
-		return 0, fmt.Errorf("the time happens twice in %s, as daylight saving ends; write it with its offset, such as +01:00", zone)
+		return 0, fmt.Errorf("the time happens twice in %s, as daylight saving ends; "+
+			"write it with its offset, such as +01:00", zone)
 	}
-	return 0, fmt.Errorf("the time does not exist in %s, where daylight saving skips it; check the timezone setting, or write the time with its offset", zone)
+	return 0, fmt.Errorf("the time does not exist in %s, where daylight saving skips it; "+
+		"check the timezone setting, or write the time with its offset", zone)
 }
 
 func (t *Type) appendTime(dst, text []byte, f *Format) ([]byte, error) {
@@ -160,7 +162,8 @@ func (t *Type) fit(m *moment, zone *time.Location) error {
 		}
 		m.set(time.Unix(second, int64(m.micro)*1000).UTC())
 	case m.hasOffset && offsetAt(m.wall()-int64(m.offset), zone) != int64(m.offset):
-		return fmt.Errorf("%s would lose the offset, which is not that of %s; give the column the type timestamptz", t.Name, zone)
+		return fmt.Errorf("%s would lose the offset, which is not that of %s; "+
+			"give the column the type timestamptz", t.Name, zone)
 	}
 	if (m.year < 1 || m.year > 9999) && (m.wall() < firstSecond || m.wall() >= end) {
 		return errTimeRange
@@ -188,7 +191,8 @@ func (m *moment) append(dst []byte, kind Kind) []byte {
 		dst = appendPair(append(dst, ' '), m.hour)
 		dst = appendPair(append(appendPair(append(dst, ':'), m.minute), ':'), m.second)
 		if m.micro != 0 {
-			dst = trimZeros(appendPair(appendPair(appendPair(append(dst, '.'), m.micro/10000), m.micro/100%100), m.micro%100))
+			dst = appendPair(append(dst, '.'), m.micro/10000)
+			dst = trimZeros(appendPair(appendPair(dst, m.micro/100%100), m.micro%100))
 		}
 	}
 	if kind == KindTimestamptz {

@@ -30,7 +30,7 @@ type Source struct {
 	Exact bool `yaml:"exact"`
 	// The texts that stand for NULL, such as n/a. An empty cell always does.
 	Nulls []marker `yaml:"nulls"`
-	// The text between the cells of CSV or TSV. The default is a comma, semicolon, tab or pipe: the one that finds the key.
+	// The text between the cells of CSV or TSV. The default is the comma, semicolon, tab or pipe that finds the key.
 	Separator string `yaml:"separator"`
 	// The character around a cell of CSV or TSV, or none if quotes are text. The default is the double quote.
 	Quote string `yaml:"quote"`

@@ -113,7 +113,8 @@ func (f *keyFinder) likely() []int {
 }
 
 func isFraction(v row.Value) bool {
-	return bytes.Count(v, []byte("."))+bytes.Count(v, []byte(",")) == 1 && len(bytes.Trim(v, "-.,0123456789 \u00a0\u202f'")) == 0
+	separators := bytes.Count(v, []byte(".")) + bytes.Count(v, []byte(","))
+	return separators == 1 && len(bytes.Trim(v, "-.,0123456789 \u00a0\u202f'")) == 0
 }
 
 // propose keeps, smallest first, the sets of likely columns that are unique so far.

@@ -16,7 +16,8 @@ import (
 
 // codeName matches columns whose digits are labels, even if these have no
 // leading zero: 1.10 is not version 1.1, and the next postcode may be 00501.
-var codeName = regexp.MustCompile(`(^|_)(zip|zipcode|postcode|postal|phone|telephone|mobile|fax|version|ssn|isbn|ean|upc)(_|$)`)
+var codeName = regexp.MustCompile(
+	`(^|_)(zip|zipcode|postcode|postal|phone|telephone|mobile|fax|version|ssn|isbn|ean|upc)(_|$)`)
 
 var wholeFloat = regexp.MustCompile(`^(0|[1-9]\d{0,17})\.0$`)
 
@@ -150,7 +151,8 @@ func isQuantity(r *reading, text, _ []byte) bool {
 // isEpochTime leaves out the numbers that are too small to be a recent time, and
 // so are more likely counts or amounts.
 func isEpochTime(_ *reading, text, parsed []byte) bool {
-	return isDigit(text[0]) && bytes.IndexByte(text, '-') < 0 && string(parsed[:4]) >= "1990" && string(parsed[:4]) < "2100"
+	year := string(parsed[:4])
+	return isDigit(text[0]) && bytes.IndexByte(text, '-') < 0 && year >= "1990" && year < "2100"
 }
 
 func isDigit(c byte) bool { return c-'0' < 10 }

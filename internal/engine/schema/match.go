@@ -167,7 +167,8 @@ func (d *Draft) checkPresent(in input) error {
 		switch {
 		case in.positions[n] >= 0 || len(s.Columns) == 0:
 		case isKey:
-			return refuse("%s has no column %s, which is part of the key; check `key`, or set `from`", s.Name, in.settings.Name)
+			return refuse("%s has no column %s, which is part of the key; check `key`, or set `from`",
+				s.Name, in.settings.Name)
 		case !arrivesLater:
 			if err := d.noteLacking(n, in.settings.Name); err != nil {
 				return err
@@ -186,8 +187,8 @@ func (d *Draft) checkNames(inputs []input) {
 			d.note(refuse("the source has a column %s, which dimload fills in itself; "+
 				"exclude the source's, or load it under another name with `from`", in.name))
 		case slices.ContainsFunc(reserved, func(name string) bool { return collides(name, in.name) }):
-			d.note(refuse("the source's column %s has the name of a bookkeeping column; give that another name under `meta`, "+
-				"or exclude the source's, or load it under another name with `from`", in.name))
+			d.note(refuse("the source's column %s has the name of a bookkeeping column; "+
+				"give that another name under `meta`, or exclude the source's, or load it under another name with `from`", in.name))
 		case seen[in.name]:
 			d.note(refuse("two of the source's columns would both be stored as %s; "+
 				"exclude one by its exact spelling, or load it under another name with `from`", in.name))

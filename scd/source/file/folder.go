@@ -77,7 +77,8 @@ func (f Folder) Snapshots(ctx context.Context, zone *time.Location) ([]source.Sn
 	for _, d := range files {
 		digest, err := d.digest(ctx)
 		if errors.Is(err, errChanged) || errors.Is(err, fs.ErrNotExist) {
-			zerolog.Ctx(ctx).Warn().Str("file", d.path).Msg("left for the next load: it is empty or still being written")
+			zerolog.Ctx(ctx).Warn().Str("file", d.path).
+				Msg("left for the next load: it is empty or still being written")
 			continue
 		} else if err != nil {
 			return nil, err

@@ -6,7 +6,6 @@ import (
 	"bytes"
 	"context"
 	"errors"
-	"fmt"
 	"io"
 	"io/fs"
 	"math"
@@ -129,26 +128,6 @@ func (in *input) rewind() error {
 	return in.peekHead()
 }
 
-func (in *input) rewindMember() error {
-	if err := record.CheckMember(in.member); err != nil {
-		return err
-	}
-	unpacked, err := in.member.Open()
-	if errors.Is(err, zip.ErrAlgorithm) {
-		return errors.New("the zip is not packed with the usual method, Deflate; unpack it, and load the file in it")
-	} else if err != nil {
-		return damaged("file", err)
-	}
-	in.unpack("file", unpacked, &in.zipSize)
-	return in.peekHead()
-}
-
-func (in *input) unpack(kind string, unpacked io.Reader, packedSize *int64) {
-	in.packed = true
-	limited := &unpacker{ctx: in.ctx, kind: kind, unpacked: unpacked, packedSize: packedSize}
-	in.bytes = bufio.NewReaderSize(limited, bufferSize)
-}
-
 func (in *input) peekHead() error {
 	head, err := in.bytes.Peek(headSize)
 	in.head = bytes.Clone(head)
@@ -219,33 +198,4 @@ func (c *counter) Read(p []byte) (int, error) {
 	n, err := c.Reader.Read(p)
 	c.size += int64(n)
 	return n, err
-}
-
-// unpacker reads gzip or a zip's file within the limit on unpacked size.
-type unpacker struct {
-	ctx      context.Context
-	kind     string // for messages
-	unpacked io.Reader
-	// packedSize grows as gzip is read.
-	packedSize *int64
-	size       int64
-}
-
-func (u *unpacker) Read(p []byte) (int, error) {
-	n, err := u.unpacked.Read(p)
-	u.size += int64(n)
-	switch {
-	case u.ctx.Err() != nil:
-		return n, u.ctx.Err()
-	case err == nil:
-		return n, record.CheckUnpacked(*u.packedSize, u.size)
-	case errors.Is(err, io.EOF):
-		return n, err
-	}
-	return n, damaged(u.kind, err)
-}
-
-// damaged does not wrap its cause, which may be io.EOF and is no end of the rows.
-func damaged(kind string, cause error) error {
-	return fmt.Errorf("the %s is cut short or damaged (%s); copy or export it again", kind, cause.Error())
 }

@@ -81,7 +81,8 @@ func (r *reader) useNames(header []string, req source.Request) error {
 		first, repeated := seen[name]
 		skip := req.Skip != nil && req.Skip(name)
 		if repeated && !skip {
-			return fmt.Errorf("the name %s is repeated, in columns %d and %d; rename one, or exclude it", name, first+1, i+1)
+			return fmt.Errorf("the name %s is repeated, in columns %d and %d; rename one, or exclude it",
+				name, first+1, i+1)
 		}
 		// Skip cannot tell twins apart, so the caller gets the values of both.
 		if repeated || skip && !twins[i] {
@@ -133,7 +134,8 @@ func (r *reader) keyNotFound(absent, names []string, skip func(string) bool) err
 	if r.separator != "" {
 		advice += ", or set the source's separator or header"
 	}
-	return fmt.Errorf("the key column %s %w; %s; %s", strings.Join(absent, ", "), errNoKey, describe(names, skip), advice)
+	return fmt.Errorf("the key column %s %w; %s; %s",
+		strings.Join(absent, ", "), errNoKey, describe(names, skip), advice)
 }
 
 // describe lists a header that lacks the key. Such a row may be data, so where

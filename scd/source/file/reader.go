@@ -126,8 +126,8 @@ func (r *reader) fill() error {
 			continue
 		}
 		last := len(cell) - 1
-		isClean := plain && last >= 0 && cell[0] > ' ' && cell[last] > ' ' || r.binary != nil && r.binary[i] && last >= 0
-		if !isClean {
+		isClean := plain && last >= 0 && cell[0] > ' ' && cell[last] > ' '
+		if !isClean && (r.binary == nil || !r.binary[i] || last < 0) {
 			var err error
 			cell, err = r.clean(cell)
 			if err != nil {

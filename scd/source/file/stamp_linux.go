@@ -25,7 +25,8 @@ func hasWriter(f *os.File) bool {
 		return false
 	}
 	switch uint32(system.Type) { //nolint:gosec // magic numbers have 32 bits
-	case unix.EXT4_SUPER_MAGIC, unix.XFS_SUPER_MAGIC, unix.BTRFS_SUPER_MAGIC, unix.TMPFS_MAGIC, unix.OVERLAYFS_SUPER_MAGIC:
+	case unix.EXT4_SUPER_MAGIC, unix.XFS_SUPER_MAGIC, unix.BTRFS_SUPER_MAGIC,
+		unix.TMPFS_MAGIC, unix.OVERLAYFS_SUPER_MAGIC:
 	default:
 		return false
 	}

@@ -95,7 +95,7 @@ func (a *array) Read(p []byte) (n int, err error) {
 		n += size
 	}
 	a.unpassed.Write(p[:n])
-	if err != nil && err != io.EOF { //nolint:errorlint // readers do not wrap it
+	if err != nil && err != io.EOF {
 		a.failure = err
 	}
 	return n, err

@@ -17,7 +17,7 @@ const (
 	maxSchemaDepth = 2*record.MaxDepth + 1
 )
 
-var errFooter = fmt.Errorf("the file's footer is larger than the limit of %d MiB; write larger row groups", maxFooter>>20)
+var errFooter = fmt.Errorf("the footer is larger than the limit of %d MiB; write larger row groups", maxFooter>>20)
 
 // checkFooter refuses an outsize schema before the library builds it, which
 // costs the square of its depth.

@@ -143,7 +143,8 @@ func (r *Reader) set(rec *record.Record, i int, f *field) {
 	switch {
 	case !f.repeated && value.DefinitionLevel() < f.defined:
 	case f.unsupported != "":
-		rec.Fail(i, "values of the Parquet type "+f.unsupported+" cannot be read; export them as text, or exclude the column")
+		rec.Fail(i, "values of the Parquet type "+f.unsupported+" cannot be read; "+
+			"export them as text, or exclude the column")
 	case f.repeated || f.children != nil:
 		r.text = r.appendField(r.text, f)
 		r.scratch = jsonl.SetNested(rec, i, r.text, r.scratch)

@@ -15,7 +15,7 @@ const (
 )
 
 var (
-	errElements = fmt.Errorf("the workbook has more styles or names than the limit of %d; export it as CSV", maxElements)
+	errElements = fmt.Errorf("the workbook has more styles or names than the limit of %d; export CSV", maxElements)
 	errNesting  = fmt.Errorf("the workbook's XML is nested deeper than the limit of %d levels", record.MaxDepth)
 )
 
