@@ -12,14 +12,10 @@ func TestAnEditStandsUntilItsSourceRowChanges(t *testing.T) {
 	b.load(1, rows("id,v", "1,A"))
 	b.exec("update dim set v = 'Z'")
 	b.counts(b.load(2, rows("id,v", "1,A")), scd.Counts{Read: 1, Unchanged: 1})
-	if got := b.findings(); !slices.Equal(got, []string{"1 checksum"}) {
-		t.Fatalf("verify found %q", got)
-	}
+	b.faults("1 checksum")
 	b.load(3, rows("id,v", "1,B"))
 	b.expect("select v from dim order by start_date", "Z", "B")
-	if got := b.findings(); !slices.Equal(got, []string{"1 checksum"}) {
-		t.Fatalf("once the version is closed, verify found %q", got)
-	}
+	b.faults("1 checksum")
 }
 
 func TestTheLedgerForgetsOnlyATableThatIsGone(t *testing.T) {

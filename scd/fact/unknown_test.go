@@ -39,3 +39,24 @@ func TestThePreviewOfAnUndoThatWouldStrandFactsFails(t *testing.T) {
 	s.orders(3, "num,customer,at 2,2,@3", "1 0 0")
 	s.fails(preview(), "no version left")
 }
+
+func TestARowZeroThatASourceHasShownIsNotTheUnknownRow(t *testing.T) {
+	s := newStar(t, fact.UnmatchedUnknown)
+	pgtest.Exec(t, s.url, `create table dim (dim_key bigint, id text, v text, start_date timestamp, end_date timestamp);
+		insert into dim values (0, '1', 'A', '2024-01-01', '9999-12-31')`)
+	s.load(2, "id,v 1,A 2,A")
+	s.orders(2, "num,customer,at 1,1,@2", "1 0 0")
+	s.fact.Sources = csv("num,customer,at 2,9,@2")
+	_, err := s.try(scd.Options{})
+	s.fails(err, "surrogate key 0")
+}
+
+func TestADeleteThatMeetsAPlaceholderStillCounts(t *testing.T) {
+	s := newStar(t, fact.UnmatchedInfer)
+	s.dim.DeletedWhen = scd.DeletedWhen{Column: "op", Equals: "D"}
+	s.load(1, "id,v,op 2,A,U")
+	s.orders(7, "num,customer,at 1,1,@6", "1 0 0")
+	s.load(9, "id,v,op 1,,D")
+	s.load(5, "id,v,op 1,A,U")
+	s.rows("select concat(v, start_date::date, end_date::date) from dim where id = '1'", "A2024-01-052024-01-09")
+}

@@ -63,7 +63,7 @@ func (p *Planner) writeInPlace() {
 	})
 	var replaced []Cell
 	if p.Has(Overwrite) {
-		replaced = p.overwrite(p.valuesSoFar(first.row))
+		replaced = p.overwrite(&first)
 	}
 	if p.Has(Fixed) {
 		replaced = append(replaced, p.keepFixed(&first)...)

@@ -108,11 +108,14 @@ func (m *memory) sum(values row.Row) checksum.Sum {
 // load runs some loads, which are in order of time, as one run.
 func (m *memory) load(loads ...load) (wrote bool, err error) {
 	p := m.planner()
+	loadedAt := map[row.Time]bool{}
+	for _, s := range m.standing() {
+		loadedAt[s.At] = true
+	}
 	var input []history.Load
 	var seen []history.Snapshot
 	for i, l := range loads {
-		in := history.Load{Index: i, At: l.at, Complete: l.complete, Rejected: l.rejected}
-		in.Rerun = slices.ContainsFunc(m.standing(), func(s history.Snapshot) bool { return s.At == l.at })
+		in := history.Load{Index: i, At: l.at, Complete: l.complete, Rejected: l.rejected, Rerun: loadedAt[l.at]}
 		for _, s := range l.rows {
 			in.Rows = append(in.Rows, m.row(s))
 		}

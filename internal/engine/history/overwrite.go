@@ -7,8 +7,8 @@ import (
 )
 
 // overwrite writes the newest row's Type 1 values to all versions, and returns what they replace.
-func (p *Planner) overwrite(had row.Row) (replaced []Cell) {
-	newest := &p.seen[len(p.seen)-1]
+func (p *Planner) overwrite(first *sighting) (replaced []Cell) {
+	had, newest := p.valuesSoFar(first.row), &p.seen[len(p.seen)-1]
 	inTime := p.isNewest(newest)
 	values := slices.Clone(had)
 	var late []Cell
@@ -18,11 +18,14 @@ func (p *Planner) overwrite(had row.Row) (replaced []Cell) {
 		if c.Role != Overwrite {
 			continue
 		}
-		p.keepPassingValues(i, had[i])
-		by := p.newestSighting(i)
+		by := first
+		if !c.KeepsFirst {
+			p.keepPassingValues(i, had[i])
+			by = p.newestSighting(i)
+		}
 		switch {
 		case by == nil || c.Equal(had[i], by.row.Values[i]) || p.editStands(i, by.row):
-		case inTime:
+		case inTime || c.KeepsFirst:
 			values[i], cause = by.row.Values[i], by
 		default:
 			late = append(late, Cell{Column: c.Name, Value: by.row.Values[i].Pointer()})

@@ -39,6 +39,8 @@ type Column struct {
 	IgnoreNulls bool
 	// MarksDeletion means that a version with True here is dbt's record of a deleted key.
 	MarksDeletion bool
+	// KeepsFirst marks a Fixed column in the run that first gives it values, in which it has the role Overwrite.
+	KeepsFirst bool
 	// LedgerName is the name that the ledger knows it by, which a rename does not change.
 	LedgerName string
 	// Of is the position of the column that a Previous or Current one follows.

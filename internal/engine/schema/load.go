@@ -179,6 +179,7 @@ func (d *Draft) completeLoad(populated map[string]bool) error {
 	}
 	for _, i := range d.arriving {
 		if c := &d.Table.Values[i]; !populated[c.Name] {
+			c.KeepsFirst = c.Role == history.Fixed
 			c.Role = d.arrivingRole(c.Role)
 		}
 	}

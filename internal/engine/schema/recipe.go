@@ -53,9 +53,7 @@ func (d *Draft) sumsType1(i int) bool {
 	if d.loading == nil {
 		return sumsAsType1(&d.layout.State.Recipe, d.Table.Values[i].Name)
 	}
-	// A fixed column is Type 1 only in the run that first gives it values.
-	fixed := d.settings.role(d.settings.Column(d.Table.Values[i].Name)) == history.Fixed
-	return d.Table.Checksum != "" && !fixed
+	return d.Table.Checksum != "" && !d.Table.Values[i].KeepsFirst
 }
 
 func sumsAsType1(recipe *ledger.Recipe, name string) bool {

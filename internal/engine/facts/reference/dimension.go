@@ -32,8 +32,8 @@ type Dimension struct {
 	Zone   *time.Location
 	Writer Writer
 
-	// unknown means that the unknown row is there.
-	unknown bool
+	// unknown means that the unknown row is there, and rowZeroHasKey that its natural key is not NULL.
+	unknown, rowZeroHasKey bool
 	// handles has the surrogate keys by ID, if they are not the same.
 	handles map[int64]string
 }
@@ -96,7 +96,7 @@ func (d *Dimension) hasUnknown(ctx context.Context) (bool, error) {
 	id.AddInt(history.UnknownID)
 	err := d.Table.ByID(ctx, d.Run.Tx, &id, func(v *target.Stored) error {
 		d.remember(v.ID, v.Handle)
-		d.unknown = true
+		d.unknown, d.rowZeroHasKey = true, !Blank(v.Values[:d.Table.Keys])
 		return nil
 	})
 	return d.unknown, err
@@ -106,6 +106,9 @@ func (d *Dimension) hasUnknown(ctx context.Context) (bool, error) {
 func (d *Dimension) Unknown(ctx context.Context) (row.Value, error) {
 	exists, err := d.hasUnknown(ctx)
 	switch t := d.Table; {
+	case err == nil && d.rowZeroHasKey && d.Ledger.State.RowZeroShownBy != 0:
+		err = fmt.Errorf("facts need the unknown row of %s, but its surrogate key 0 is that of a source's key; "+
+			"give that version another %s, in the facts too", t, t.SurrogateKey.Name)
 	case err != nil || exists:
 	case t.DistributedBy != "":
 		err = fmt.Errorf("facts need the unknown row of %s, which Citus cannot hold with NULL in %s; "+

@@ -1,0 +1,120 @@
+package scd_test
+
+import (
+	"testing"
+	"time"
+
+	"github.com/dimload/dimload/scd"
+	"github.com/dimload/dimload/scd/source/postgres"
+)
+
+const activeValues = "select v from dim where end_date = '9999-12-31' order by id"
+
+func TestAChangeAfterAReturnIsActive(t *testing.T) {
+	b := newBench(t)
+	b.dim.EffectiveAt, b.dim.Missing = "ts", scd.MissingClose
+	b.load(2, rows("id,v,ts", "1,A,2024-01-01", "2,A,2024-01-01"))
+	b.load(3, rows("id,v,ts", "2,A,2024-01-01"))
+	b.load(6, rows("id,v,ts", "1,A,2024-01-01", "2,A,2024-01-01"))
+	b.load(7, rows("id,v,ts", "1,B,2024-01-05", "2,A,2024-01-01"))
+	b.load(8, rows("id,v,ts", "1,B,2024-01-05", "2,A,2024-01-01"))
+	b.has("1 A 1 3", "1 A 6 7", "1 B 7 open", "2 A 1 open")
+}
+
+func TestAnotherToolsLoadTimesMakeNoRowLate(t *testing.T) {
+	b := newBench(t)
+	b.dim.EffectiveAt = "ts"
+	b.exec(`create table dim (dim_key bigint, id int, v text, ts date, start_date timestamp, end_date timestamp);
+		insert into dim select id, id, 'A', '2024-01-02', '2024-01-04', case when id < 3 then date '2024-01-05' else '9999-12-31' end
+			from generate_series(1, 5) id;
+		create table src (id int, v text, ts date);
+		insert into src values (1, 'A', '2024-01-02'), (2, 'A', '2024-01-01'),
+			(3, 'B', '2024-01-03'), (4, 'B', '2024-01-02'), (5, 'A', '2024-01-02')`)
+	b.load(9, src)
+	b.load(10, src)
+	b.has("1 A 4 5", "1 A 9 open", "2 A 4 5", "2 A 9 open", "3 A 4 9", "3 B 9 open", "4 A 4 9", "4 B 9 open", "5 A 4 open")
+}
+
+func TestDateBoundsOrderRowsByTheirFullTimes(t *testing.T) {
+	b := newBench(t)
+	b.dim.EffectiveAt, b.dim.Zone = "ts", time.FixedZone("", -5*60*60)
+	b.exec(`create table dim (dim_key bigint, id text, v text, ts timestamp, checksum text, start_date date, end_date date);
+		insert into dim values (1, '3', 'NEW', '2024-01-05 22:00', null, '2024-01-05', '9999-12-31')`)
+	b.load(7, rows("id,v,ts", "1,NEW,2024-01-05 22:00", "2,NEW,2024-01-05 06:00"))
+	b.load(8, rows("id,v,ts", "2,NEW,2024-01-05 22:00"))
+	b.load(9, rows("id,v,ts", "1,OLD,2024-01-05 08:00", "2,OLD,2024-01-05 08:00", "3,OLD,2024-01-05 08:00"))
+	b.expect(activeValues, "NEW", "NEW", "NEW")
+	b.load(10, rows("id,v,ts", "1,LAST,2024-01-05 23:00"))
+	b.expect(activeValues, "LAST", "NEW", "NEW")
+	b.expect("select distinct start_date from dim", "2024-01-05")
+	b.sound()
+}
+
+func TestRowZeroIsClosedOnceASourceHasShownItsKey(t *testing.T) {
+	b := newBench(t)
+	b.dim.Missing = scd.MissingClose
+	b.exec(`create table dim (dim_key bigint, id text, v text, checksum text, start_date timestamp, end_date timestamp);
+		insert into dim values (0, '1', 'A', null, '2024-01-01', '9999-12-31')`)
+	b.load(2, rows("id,v", "2,A"))
+	b.has("1 A 1 open", "2 A 2 open")
+	b.load(3, rows("id,v", "1,A", "2,A"))
+	b.load(4, rows("id,v", "2,A"))
+	b.has("1 A 1 4", "2 A 2 open")
+}
+
+func TestANewFirstStartMovesTheKeysThatAreThere(t *testing.T) {
+	for name, effectiveAt := range map[string]string{"snapshots": "", "effective_at": "ts"} {
+		t.Run(name, func(t *testing.T) {
+			b := newBench(t)
+			b.dim.EffectiveAt = effectiveAt
+			other := rows("id,v,ts", "2,A,2024-01-09")
+			b.load(9, rows("id,v,ts", "1,A,2024-01-09", "2,A,2024-01-09"))
+			b.dim.FirstStart = day(1)
+			b.load(10, other)
+			b.has("1 A 1 open", "2 A 1 open")
+			b.dim.FirstStart = day(3)
+			b.load(11, other)
+			b.has("1 A 3 open", "2 A 3 open")
+			b.load(5, rows("id,v,ts", "1,B,2024-01-05"))
+			b.dim.FirstStart = time.Time{}
+			b.load(12, other)
+			b.has("1 B 5 9", "1 A 9 open", "2 A 9 open")
+		})
+	}
+}
+
+func TestRowsBeyondTheWatermarkAreNoReplay(t *testing.T) {
+	b := newBench(t)
+	b.dim.Watermark = scd.Watermark{Column: "seq", LookBack: "1"}
+	b.dim.Columns = []scd.Column{{Name: "seq", Change: scd.ChangeIgnore}}
+	log := postgres.Source{Table: "src", OrderBy: []string{"seq"}}
+	b.exec("create table src (id int, v text, seq int); insert into src values (1, 'A', 1), (1, 'B', 2), (2, 'A', 50)")
+	b.load(1, log)
+	b.exec("insert into src values (1, 'A', 51), (1, 'B', 52)")
+	want := []string{"1 A 1 1", "1 B 1 3", "1 A 3 3", "1 B 3 open", "2 A 1 open"}
+	b.once(3, log)
+	b.undo(0)
+	b.once(3, log)
+	b.once(4, log)
+	b.has(want...)
+}
+
+func TestARejectedRowIsNoAbsenceForALateOne(t *testing.T) {
+	b := newBench(t)
+	b.dim.Missing, b.dim.MaxRejects = scd.MissingClose, 1
+	b.dim.Columns = []scd.Column{{Name: "v", Type: "integer"}}
+	const key = "a key that is too long for the cache"
+	b.load(7, rows("id,v", "1,1", key+",x"))
+	b.load(2, rows("id,v", "1,1", key+",3"))
+	b.has("1 1 2 open", key+" 3 2 open")
+}
+
+func TestARowBeforeADeleteStillHasTheNewestType1Value(t *testing.T) {
+	b := newBench(t)
+	b.dim.DeletedWhen = scd.DeletedWhen{Column: "op", Equals: "D"}
+	b.dim.Columns = []scd.Column{{Name: "n", Change: scd.ChangeOverwrite}, {Name: "v", Current: "now"}}
+	b.load(20, rows("id,v,n,op", "1,B,new,U", "1,,,D"))
+	b.load(8, rows("id,v,n,op", "1,A,old,U"))
+	b.load(11, rows("id,v,n,op", "1,,,D"))
+	b.expect("select distinct n, now from dim", "new|B")
+}

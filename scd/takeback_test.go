@@ -1,0 +1,159 @@
+package scd_test
+
+import (
+	"os"
+	"path/filepath"
+	"testing"
+	"time"
+
+	"github.com/dimload/dimload/scd"
+	"github.com/dimload/dimload/scd/source/file"
+)
+
+func TestUndoIsNotMisledByARejectedRow(t *testing.T) {
+	b := newBench(t)
+	b.dim.Missing, b.dim.MaxRejects = scd.MissingClose, 2
+	b.dim.Columns = []scd.Column{{Name: "v", Type: "integer"}}
+	b.once(1, rows("id,v", "1,1", "2,1", "3,1"))
+	bad := b.once(2, rows("id,v", "1,666", "3,1"))
+	b.once(3, rows("id,v", "1,x", "2,x", "3,1"))
+	b.undo(bad.RunID)
+	b.has("1 1 1 open", "2 1 1 open", "3 1 1 open")
+}
+
+func TestUndoOfAFirstAbsenceLeavesTheNext(t *testing.T) {
+	b := newBench(t)
+	b.dim.EffectiveAt, b.dim.Missing = "ts", scd.MissingClose
+	b.once(1, rows("id,v,ts", "1,A,2024-01-01", "2,A,2024-01-01"))
+	without := rows("id,v,ts", "2,A,2024-01-01")
+	first, second, third := b.once(2, without), b.once(3, without), b.once(4, without)
+	b.undo(first.RunID)
+	b.has("1 A 1 3", "2 A 1 open")
+	b.undo(second.RunID)
+	b.has("1 A 1 4", "2 A 1 open")
+	b.undo(third.RunID)
+	b.has("1 A 1 open", "2 A 1 open")
+}
+
+func TestUndoClearsFixedAndIgnoredValuesUntilTheNextRow(t *testing.T) {
+	b := newBench(t)
+	b.dim.Columns = []scd.Column{{Name: "f", Change: scd.ChangeFixed}, {Name: "i", Change: scd.ChangeIgnore}}
+	const values = "select v, f, i from dim order by id, start_date"
+	bad := b.once(1, rows("id,v,f,i", "1,A,BAD,BAD", "2,A,BAD,BAD"))
+	good := rows("id,v,f,i", "1,A,f,i", "2,B,f,i")
+	b.once(2, good)
+	b.undo(bad.RunID)
+	b.expect(values, "A|~|~", "B|~|i")
+
+	worse := b.once(3, rows("id,v,f,i", "1,A,WORSE,WORSE", "2,B,WORSE,WORSE"))
+	b.expect(values, "A|WORSE|WORSE", "B|WORSE|i")
+	b.undo(worse.RunID)
+	b.counts(b.load(4, good), scd.Counts{Read: 2, Overwritten: 2})
+	b.load(5, rows("id,v,f,i", "1,A,later,later"))
+	b.expect(values, "A|f|i", "B|f|i")
+}
+
+func TestANewFixedColumnTakesItsKeysFirstValue(t *testing.T) {
+	b := newBench(t)
+	b.load(1, rows("id,v", "1,A"))
+	b.dim.Columns = []scd.Column{{Name: "f", Change: scd.ChangeFixed}}
+	b.load(2, rows("id,v,f", "1,A,first", "1,B,second", "2,A,first", "2,B,second"))
+	b.expect("select distinct f from dim", "first")
+}
+
+func TestUndoGivesAVersionTheTimeOfTheRowThatStands(t *testing.T) {
+	b := newBench(t)
+	b.dim.EffectiveAt, b.dim.Zone = "ts", time.FixedZone("", 3600)
+	b.dim.Columns = []scd.Column{{Name: "ts", Type: "timestamp"}}
+	first := b.once(20, rows("id,v,ts", "1,A,2024-01-05 12:00"))
+	b.once(21, rows("id,v,ts", "1,A,2024-01-15 12:00"))
+	b.undo(first.RunID)
+	b.expect("select ts, start_date from dim", "2024-01-15 12:00:00|2024-01-15 11:00:00")
+}
+
+func TestUndoTakesBackValuesThatLaterRowsOnlyKept(t *testing.T) {
+	b := newBench(t)
+	b.dim.Columns = []scd.Column{
+		{Name: "p", IgnoreNulls: true},
+		{Name: "n", Change: scd.ChangeOverwrite, IgnoreNulls: true},
+		{Name: "o", Change: scd.ChangeOverwrite, Previous: "was"},
+	}
+	b.once(1, rows("id,v,p,n,o", "1,A,p,n,o", "2,A,p,n,o", "3,A,p,n,o"))
+	bad := b.once(2, rows("id,v,p,n,o", "1,A,BAD,BAD,BAD", "2,A,BAD,BAD,o", "3,A,true,true,o"))
+	b.once(3, rows("id,v,p,n,o", "1,B,,,new", "2,A,,,o", "3,A,true,true,o"))
+	b.undo(bad.RunID)
+	b.expect("select p, n, o, was from dim where end_date = '9999-12-31' order by id", "p|n|new|o", "p|n|o|~", "true|true|o|~")
+	b.expect("select count(*) from dim t where t::text like '%BAD%'", "0")
+	b.sound()
+}
+
+func TestAMistypedKeyOnAnAdoptedTableCanBeUndone(t *testing.T) {
+	b := newBench(t)
+	b.exec(`create table dim (dim_key bigint, id text, v text, checksum text, start_date timestamp, end_date timestamp);
+		insert into dim values (1, '1', 'A', null, '2024-01-01', '9999-12-31')`)
+	b.dim.Key = []string{"v"}
+	b.once(2, rows("id,v", "1,C"))
+	b.undo(0)
+	b.dim.Key = []string{"id"}
+	b.load(2, rows("id,v", "1,C"))
+	b.has("1 A 1 2", "1 C 2 open")
+}
+
+// dropFolder returns a function that writes files, given as days and contents, and loads the folder.
+func (b *bench) dropFolder() func(files map[int]string) scd.Result {
+	dir := b.TempDir()
+	return func(files map[int]string) scd.Result {
+		b.Helper()
+		for n, text := range files {
+			path, settled := filepath.Join(dir, day(n).Format("s_2006-01-02.csv")), time.Now().Add(-time.Hour)
+			if err := os.WriteFile(path, []byte(text), 0o600); err != nil {
+				b.Fatal(err)
+			}
+			if err := os.Chtimes(path, settled, settled); err != nil {
+				b.Fatal(err)
+			}
+		}
+		result, err := b.try(scd.Options{}, file.Folder{Source: file.Source{Path: filepath.Join(dir, "s_{date}.csv")}})
+		if err != nil {
+			b.Fatal(err)
+		}
+		return result
+	}
+}
+
+func TestACorrectedFileReplacesAllThatItSaid(t *testing.T) {
+	b := newBench(t)
+	b.dim.Columns = []scd.Column{
+		{Name: "v", Current: "now"}, {Name: "n", Change: scd.ChangeOverwrite},
+		{Name: "f", Change: scd.ChangeFixed}, {Name: "i", Change: scd.ChangeIgnore},
+	}
+	const active = "select id, v, now, n, f, i from dim where end_date = '9999-12-31' order by id"
+	drop := b.dropFolder()
+	drop(map[int]string{
+		1: "id,v,n,f,i\n1,A,n,f,i\n",
+		2: "id,v,n,f,i\n1,BAD,BAD,f,i\n2,A,n,BAD,BAD\n3,BAD,n,f,i\n",
+	})
+	before := b.query(active)
+	drop(map[int]string{2: "id,v,n,f,i\n2,A,n,f,i\n"})
+	b.has("1 A 1 open", "1 BAD 2 2", "2 A 2 open", "3 BAD 2 2")
+	b.expect(active, "1|A|A|n|f|i", "2|A|A|n|f|i")
+
+	b.undo(0)
+	b.has("1 A 1 2", "1 BAD 2 open", "2 A 2 open", "3 BAD 2 open")
+	b.expect(active, before...)
+}
+
+func TestACorrectedFileTakesBackItsDatedRows(t *testing.T) {
+	b := newBench(t)
+	b.dim.EffectiveAt, b.dim.DeletedWhen = "ts", scd.DeletedWhen{Column: "op", Equals: "D"}
+	drop := b.dropFolder()
+	drop(map[int]string{10: "id,v,ts,op\n1,A,2024-01-01,U\n2,A,2024-01-01,U\n"})
+	drop(map[int]string{11: "id,v,ts,op\n1,BAD,2024-01-05,U\n2,,2024-01-05,D\n3,A,2024-01-05,U\n"})
+	drop(map[int]string{11: "id,v,ts,op\n1,B,2024-01-04,U\n3,A,2024-01-05,U\n"})
+	corrected := []string{"1 A 1 4", "1 B 4 open", "1 BAD 5 5", "2 A 1 open", "3 A 5 open"}
+	b.has(corrected...)
+	b.undo(0)
+	b.has("1 A 1 5", "1 BAD 5 open", "2 A 1 5", "3 A 5 open")
+	drop(nil)
+	b.has(corrected...)
+}
