@@ -41,10 +41,9 @@ func (t *Table) identify(ctx context.Context, tx pg.Tx, version int, candidates 
 			return err
 		case found == rowsKept:
 			return t.follow(ctx, tx, entry)
-		case !entry.Linked() && !entry.Namesake():
 		case found == rowsUnsure:
 			unsure = cmp.Or(unsure, entry)
-		default:
+		case entry.Linked() || entry.Namesake():
 			own = cmp.Or(own, entry)
 		}
 	}

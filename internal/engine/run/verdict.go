@@ -36,7 +36,7 @@ func (t *Table) judge(ctx context.Context, tx pg.Tx, entry *ledger.Table) (verdi
 		samples = nil // its sample has no index
 	}
 	seen, err := t.lookFor(ctx, tx, samples...)
-	ours := entry.Linked() || entry.Namesake()
+	ours := entry.Plausible()
 	switch {
 	case err != nil:
 		return rowsGone, err

@@ -97,8 +97,13 @@ func (t *Table) Linked() bool {
 	return t.entry.linked && (t.Namesake() || !t.entry.mayBeReused(t.State.Storage, t.table.OID))
 }
 
-// mayBeReused reports that a link may have outlived its table. A dump writes such a link
-// as the number that it was, which may be another table's where the dump is restored.
+// Plausible reports that the table may be the entry's own, as far as the catalog shows.
+func (t *Table) Plausible() bool {
+	return t.Linked() || t.Namesake() || t.entry.linked && t.entry.was.resembles(t.entry.now)
+}
+
+// mayBeReused reports that a link may have outlived its table. A dump writes such a link as the number
+// that it was, which may be another table's where the dump is restored. It looks the same after pg_upgrade.
 func (e *entry) mayBeReused(storage string, oid uint32) bool {
 	return !e.was.sameOrigin(e.now) && strings.HasPrefix(storage, fmt.Sprint(oid, "/"))
 }

@@ -70,8 +70,7 @@ func scanReference(from pgx.CollectableRow) (r Reference, err error) {
 	if err != nil {
 		return r, err
 	}
-	sameColumns := facts.was.Columns == nil || slices.Equal(facts.was.live(), facts.now.live())
-	if !namesake && facts.mayBeReused(storage, oid) && !sameColumns {
+	if !namesake && facts.mayBeReused(storage, oid) && !facts.was.resembles(facts.now) {
 		return Reference{}, nil
 	}
 	renames := facts.was.changesTo(facts.now, facts.linked).renames

@@ -77,6 +77,13 @@ func (s shape) live() []shapeColumn {
 	return slices.DeleteFunc(slices.Clone(s.Columns), func(c shapeColumn) bool { return c.Name == "" })
 }
 
+// resembles reports that the other shape has the same types in the same order, or most of the same names.
+func (s shape) resembles(other shape) bool {
+	old, now := s.live(), other.live()
+	gone := slices.DeleteFunc(slices.Clone(old), func(c shapeColumn) bool { return named(now, c.Name) >= 0 })
+	return 2*len(gone) <= len(old) || slices.EqualFunc(old, now, func(a, b shapeColumn) bool { return a.Type == b.Type })
+}
+
 func named(columns []shapeColumn, name string) int {
 	return slices.IndexFunc(columns, func(c shapeColumn) bool { return c.Name == name })
 }

@@ -70,3 +70,18 @@ func TestCitusNullInTheDistributionColumnIsABadRow(t *testing.T) {
 		w.expect("select tenant, id from dim", "a|~")
 	}
 }
+
+func TestCitusLedgerFollowsItsTable(t *testing.T) {
+	w, d := cluster(t), plain("dim")
+	d.DistributeBy, d.Meta.Version = "id", "ver"
+	d.Columns = []scd.Column{{Name: "n", Change: scd.ChangeOverwrite, Optional: true}}
+	w.seenTwice(d)
+	w.load(d, 12, lines("id,v,n", "2,C,x"))
+	w.exec("create unique index on dim (id, ver)")
+	w.exec("delete from dim where id <> '2'")
+	w.exec("alter table dim rename to sales")
+	w.exec("vacuum full sales")
+	d.Table = "sales"
+	w.predicts(d, 5, lines("id,v", "2,B"))
+	w.versions("sales", "v || ver", "2 A1 1-5", "2 B2 5-9", "2 A3 9-12", "2 C4 12-")
+}

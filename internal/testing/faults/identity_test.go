@@ -127,11 +127,22 @@ func TestALinkThatOutlivedItsTableClaimsNoOther(t *testing.T) {
 	w := newWarehouse(t)
 	w.seenTwice(plain("gone"))
 	w.exec(`drop table gone; create table dim (dim_key int, id text, v text, start_date date, end_date date);
-		insert into dim values (2, '2', 'X', '2024-01-02', '9999-12-31');
+		insert into dim values (1, '2', 'X', '2024-01-02', '9999-12-31');
 		update dimload.links set relation = 'dim';
 		update dimload.tables set state = state || jsonb_build_object('storage', format('%s/%1$s', 'dim'::regclass::oid))`)
 	w.predicts(plain("dim"), 5, lines("id,v", "2,B"))
-	w.versions("dim", "v", "2 X 2-5", "2 B 5-")
+	w.expect("select dim_key, v from dim order by start_date", "1|X", "2|B")
+}
+
+// pg_upgrade keeps a table's OID, and writes its rows of the catalog anew.
+func TestRenamesAreFollowedThroughAnUpgradeOfTheServer(t *testing.T) {
+	w := newWarehouse(t)
+	w.seenTwice(plain("dim"))
+	w.loadFacts(ordersOf(plain("dim"), fact.UnmatchedError, "1,2,2024-01-07"))
+	w.exec(`alter table dim rename to d2; alter table orders rename to o; alter table o rename sk to k;
+		update dimload.tables set shape = shape || '{"origin": "elsewhere"}'`)
+	w.remembers(plain("d2"))
+	w.expect("select v from o join d2 on dim_key = k", "B")
 }
 
 func TestATableThatCannotBeToldIsRefusedUntilSomeoneSays(t *testing.T) {

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/jackc/pgx/v5"
+	"github.com/rs/zerolog"
 
 	"github.com/dimload/dimload/internal/postgres/ledger"
 	"github.com/dimload/dimload/internal/postgres/pg"
@@ -43,9 +44,11 @@ func find(ctx context.Context, tx pgx.Tx, dimension *target.Table, references []
 			r.Match = nil
 		}
 		p := target.Pointer{Facts: facts, Dimension: dimension, Column: facts.Column(r.Column), At: facts.Column(r.At), Zone: zone}
-		if p.Column != nil && p.At != nil {
-			pointers = append(pointers, &pointer{p, r})
+		if p.Column == nil || p.At == nil {
+			zerolog.Ctx(ctx).Warn().Msgf("%s lacks %s or %s, so its facts are not repointed until they are loaded again", table, r.Column, r.At)
+			continue
 		}
+		pointers = append(pointers, &pointer{p, r})
 	}
 	return pointers, nil
 }
