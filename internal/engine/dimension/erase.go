@@ -18,12 +18,15 @@ import (
 )
 
 // Erase removes a key from the table and the ledger. The key has one text per key column, with "" for NULL.
-func Erase(ctx context.Context, db *pg.Database, d *scdtype.Dimension, key []string, o scdtype.EraseOptions) (scdtype.Erased, error) {
+func Erase(
+	ctx context.Context, db *pg.Database, d *scdtype.Dimension, key []string, o scdtype.EraseOptions,
+) (scdtype.Erased, error) {
 	if err := d.Validate(); err != nil {
 		return scdtype.Erased{}, err
 	}
 	if len(key) != len(d.Key) {
-		return scdtype.Erased{}, fmt.Errorf(`the key of %s is %v, and %d values were given; give one for each, with "" for NULL`,
+		return scdtype.Erased{}, fmt.Errorf("the key of %s is %v, and %d values were given; "+
+			`give one for each, with "" for NULL`,
 			d.Name, d.Key, len(key))
 	}
 	job := run.Job{
@@ -41,7 +44,9 @@ func Erase(ctx context.Context, db *pg.Database, d *scdtype.Dimension, key []str
 	return erase(ctx, db, job, d, key)
 }
 
-func erase(ctx context.Context, db *pg.Database, job run.Job, d *scdtype.Dimension, texts []string) (erased scdtype.Erased, err error) {
+func erase(
+	ctx context.Context, db *pg.Database, job run.Job, d *scdtype.Dimension, texts []string,
+) (erased scdtype.Erased, err error) {
 	id, err := run.Do(ctx, db, job, func(ctx context.Context, r *run.Run) error {
 		layout, err := r.StoredLayout(ctx, r.Table, schema.OfDimension(d), schema.Show)
 		if err != nil {
@@ -67,10 +72,13 @@ func erase(ctx context.Context, db *pg.Database, job run.Job, d *scdtype.Dimensi
 }
 
 // errNoSuchKey does not quote the key, which may be a near miss of a private one.
-var errNoSuchKey = errors.New("the table and its ledger have no such key, and none was erased; check its spelling with `dimload history`")
+var errNoSuchKey = errors.New("the table and its ledger have no such key, and none was erased; " +
+	"check its spelling with `dimload history`")
 
 // erase removes a key, which the user spelt as texts. A NULL part stands for the empty string too.
-func (s *Store) erase(ctx context.Context, d *scdtype.Dimension, key row.Row, texts []string) (erased scdtype.Erased, err error) {
+func (s *Store) erase(
+	ctx context.Context, d *scdtype.Dimension, key row.Row, texts []string,
+) (erased scdtype.Erased, err error) {
 	found, err := s.findToErase(ctx, d, key, texts)
 	if err != nil {
 		return erased, err

@@ -20,7 +20,8 @@ type IdentityError struct {
 }
 
 func (e *IdentityError) Error() string {
-	return fmt.Sprintf("cannot tell whether %s is the table whose past the ledger holds: %s. Run one of these, and try again. "+
+	return fmt.Sprintf("cannot tell whether %s is the table whose past the ledger holds: %s. "+
+		"Run one of these, and try again. "+
 		"If it is: update dimload.tables set state = state - 'storage' where id = %d. "+
 		"To forget that past: update dimload.tables set state = state - 'witness' where id = %[3]d",
 		e.Table, e.Reason, e.Entry)
@@ -137,7 +138,8 @@ func (t *Table) startAfresh(ctx context.Context, own *ledger.Table) error {
 	case own == nil:
 		return nil
 	case own.Elsewhere() != "":
-		t.warn(ctx, "the table that was %s is now %s, and keeps its ledger; this one starts afresh", t.Catalog, own.Elsewhere())
+		t.warn(ctx, "the table that was %s is now %s, and keeps its ledger; this one starts afresh",
+			t.Catalog, own.Elsewhere())
 		t.Ledger = own.Successor()
 		return nil
 	}

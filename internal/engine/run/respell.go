@@ -24,7 +24,8 @@ func (t *Table) respellKeys(ctx context.Context, tx pg.Tx) error {
 		columns = append(columns, column.Column)
 	}
 	retyped := slices.IndexFunc(columns, t.changedSpelling)
-	unfolded := !state.KeysFolded && slices.ContainsFunc(columns, func(c row.Column) bool { return c.Type.HasLooseEquality() })
+	isLoose := func(c row.Column) bool { return c.Type.HasLooseEquality() }
+	unfolded := !state.KeysFolded && slices.ContainsFunc(columns, isLoose)
 	if retyped < 0 && !unfolded || t.Mode == Read {
 		return nil
 	}
@@ -56,7 +57,8 @@ func (t *Table) respellKeys(ctx context.Context, tx pg.Tx) error {
 			return err
 		}
 		if lost := unreadable + expected - int(found); lost > 0 {
-			return t.refuse(t.Ledger, fmt.Sprintf("the key column %s has another type, and %d keys of the ledger are not in the table "+
+			return t.refuse(t.Ledger, fmt.Sprintf("the key column %s has another type, "+
+				"and %d keys of the ledger are not in the table "+
 				"(if their values were changed, first change `key` in dimload.events and dimload.images in the same way)",
 				columns[retyped].Name, lost))
 		}

@@ -98,7 +98,8 @@ func Begin(ctx context.Context, db *pg.Database, job Job) (*Run, error) {
 }
 
 func newRun(db *pg.Database, job Job) *Run {
-	r := &Run{DB: db, table: job.Table, Memory: job.Memory, Record: ledger.Run{Name: job.Name, Kind: job.Kind, StartedAt: time.Now()}}
+	r := &Run{DB: db, table: job.Table, Memory: job.Memory}
+	r.Record = ledger.Run{Name: job.Name, Kind: job.Kind, StartedAt: time.Now()}
 	if !job.Scheduled.IsZero() {
 		r.Record.ScheduledAt = &job.Scheduled
 	}

@@ -81,7 +81,8 @@ func (r *Run) checkFactTable() error {
 	isSame := func(dimension *Table) bool { return dimension.Catalog.SQL() == t.Catalog.SQL() }
 	isFact, hasVersions := len(r.Dimensions) > 0, t.Ledger.State.OpenEnd != ""
 	if isFact && (hasVersions || slices.ContainsFunc(r.Dimensions, isSame)) {
-		return &scdtype.SettingError{Path: []string{"table"}, Reason: t.Catalog.String() + " is the table of a dimension; name another"}
+		reason := t.Catalog.String() + " is the table of a dimension; name another"
+		return &scdtype.SettingError{Path: []string{"table"}, Reason: reason}
 	}
 	return nil
 }
@@ -115,7 +116,9 @@ func (r *Run) lock(ctx context.Context, name string, mode Mode) (*Table, error) 
 
 // candidates returns the entries that may be a table's, and the version of the
 // dimload schema. That is 0 if there is none, or none that a run which only reads may see.
-func (r *Run) candidates(ctx context.Context, relation pg.Relation, mode Mode) (entries []*ledger.Table, version int, err error) {
+func (r *Run) candidates(
+	ctx context.Context, relation pg.Relation, mode Mode,
+) (entries []*ledger.Table, version int, err error) {
 	const insufficientPrivilege = "42501"
 	version = r.version
 	if version == 0 {

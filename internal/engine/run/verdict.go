@@ -48,7 +48,7 @@ func (t *Table) judge(ctx context.Context, tx pg.Tx, entry *ledger.Table) (verdi
 	case t.Empty:
 		return rowsGone, nil
 	case isFact:
-		return keptIf(inPlace || ours && seen.Same > 0), nil
+		return keptIf(inPlace || ours && seen.Found > 0), nil
 	case seen.Same > 0:
 		t.SamplesHold = seen.Same == 2 && inPlace
 		return rowsKept, nil

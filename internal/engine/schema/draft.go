@@ -152,10 +152,12 @@ func (d *Draft) checkKeyColumns() error {
 	for _, c := range d.Table.Values[:d.Table.Keys] {
 		if stored := d.Table.Column(c.Name); stored != nil && stored.LooseCollation != "" {
 			return refuse("the key column %s.%s has the collation %s, in which different texts can be equal, and dimload "+
-				"cannot follow it; make the column a citext, or give it a deterministic collation", d.Table, c.Name, stored.LooseCollation)
+				"cannot follow it; make the column a citext, or give it a deterministic collation",
+				d.Table, c.Name, stored.LooseCollation)
 		}
 		if !c.Type.HasEquality() {
-			return refuse("the key column %s has the type %s, whose = does not tell its values apart; choose another key", c.Name, c.Type)
+			return refuse("the key column %s has the type %s, whose = does not tell its values apart; choose another key",
+				c.Name, c.Type)
 		}
 	}
 	return nil

@@ -74,7 +74,8 @@ func (t *Table) queueState(batch *pgx.Batch) error {
 			saved as (update dimload.tables t set (state, shape) = ($2, found.shape) from found
 				where id = $1 and (state, t.shape) is distinct from ($2::jsonb, found.shape))
 		insert into dimload.links select $1, relation from found
-		where relation is not null and not exists (select from dimload.links l where (table_id, l.relation) = ($1, found.relation))
+		where relation is not null
+			and not exists (select from dimload.links l where (table_id, l.relation) = ($1, found.relation))
 		on conflict (table_id) do update set relation = excluded.relation`, t.entry.id, string(state), t.table.SQL())
 	return err
 }

@@ -12,7 +12,8 @@ import (
 )
 
 // ErrUnknownOutcome means that a run may or may not have committed.
-var ErrUnknownOutcome = errors.New("the connection was lost during the commit, and the server could not be asked how it ended")
+var ErrUnknownOutcome = errors.New("the connection was lost during the commit, " +
+	"and the server could not be asked how it ended")
 
 const patience = 30 * time.Second
 
@@ -43,7 +44,8 @@ func Commit(ctx context.Context, tx pg.Tx, db *pg.Database, table pg.Relation, r
 		}
 		select {
 		case <-ctx.Done():
-			return fmt.Errorf("%w (%w); all of run %d is written or none, and `dimload runs` lists it if it is", ErrUnknownOutcome, lost, run.ID)
+			return fmt.Errorf("%w (%w); all of run %d is written or none, and `dimload runs` lists it if it is",
+				ErrUnknownOutcome, lost, run.ID)
 		case <-time.After(200 * time.Millisecond):
 		}
 	}

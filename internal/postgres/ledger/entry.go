@@ -78,7 +78,9 @@ func (t *Table) scanEntry(r pgx.CollectableRow) error {
 	t.ID, t.LastSnapshot, t.LastLoad = e.id, lastSnapshot, max(lastSnapshot, lastFeed)
 	e.changes = e.was.changesTo(e.now, e.linked)
 	t.State.RenameColumns(e.changes.renames)
-	t.State.FirstRow, t.State.LastRow = e.withoutRetyped(t.State.FirstRow), e.withoutRetyped(t.State.LastRow)
+	if t.Linked() {
+		t.State.FirstRow, t.State.LastRow = e.withoutRetyped(t.State.FirstRow), e.withoutRetyped(t.State.LastRow)
+	}
 	return errors.Join(snapshotErr, feedErr)
 }
 

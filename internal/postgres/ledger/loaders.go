@@ -62,7 +62,8 @@ func (t *Table) AddLoader(claim Claim) error {
 			return &SharedError{Table: t.table.String(), Name: claim.Name, Other: name, entry: t.entry.id}
 		case slices.Contains(other.FormerNames, claim.Name):
 			// A former name is back, so the two may be in use side by side.
-			other.FormerNames = slices.DeleteFunc(slices.Clone(other.FormerNames), func(n string) bool { return n == claim.Name })
+			isBack := func(former string) bool { return former == claim.Name }
+			other.FormerNames = slices.DeleteFunc(slices.Clone(other.FormerNames), isBack)
 			loaders[name] = other
 		case sameSources && !known && len(loaders) == 1:
 			loader = Loader{Sources: other.Sources, FormerNames: slices.Concat(other.FormerNames, []string{name})}

@@ -43,7 +43,8 @@ func Version(ctx context.Context, tx pgx.Tx) (version int, current bool, err err
 		return 0, false, fmt.Errorf("read the version of the dimload schema: %w", pg.Explain(err))
 	}
 	if version > Latest() {
-		return 0, false, fmt.Errorf("the dimload schema has version %d, from a newer release; this one knows version %d, so upgrade dimload", version, Latest())
+		return 0, false, fmt.Errorf("the dimload schema has version %d, from a newer release; "+
+			"this one knows version %d, so upgrade dimload", version, Latest())
 	}
 	return version, version == Latest(), nil
 }
@@ -120,7 +121,8 @@ func Pending(ctx context.Context, tx pgx.Tx) ([]string, error) {
 			s.statements = append(s.statements, "create schema dimload")
 		}
 		s.version = database.NilVersion
-		s.statements = append(s.statements, "create table if not exists dimload.schema_migrations (version bigint primary key, dirty boolean not null)")
+		s.statements = append(s.statements,
+			"create table if not exists dimload.schema_migrations (version bigint primary key, dirty boolean not null)")
 	}
 	files, err := iofs.New(migrations.Files, ".")
 	if err != nil {

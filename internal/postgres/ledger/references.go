@@ -51,7 +51,8 @@ func (t *Table) References(ctx context.Context) (references []Reference, err err
 		return nil, nil
 	}
 	in := catalogOf(t.version)
-	rows, _ := t.tx.Query(ctx, fmt.Sprintf(referencesSQL, in.tables, in.links, in.references, shapeSQL("c.oid")), t.entry.id)
+	query := fmt.Sprintf(referencesSQL, in.tables, in.links, in.references, shapeSQL("c.oid"))
+	rows, _ := t.tx.Query(ctx, query, t.entry.id)
 	references, err = pgx.CollectRows(rows, scanReference)
 	if err != nil {
 		return nil, fmt.Errorf("read which facts point to %s: %w", t.table, pg.Explain(err))
@@ -114,6 +115,7 @@ func (t *Table) Refer(ctx context.Context, facts *Table, r Reference) error {
 
 // Unrefer forgets the references of this fact table, but for those of some columns.
 func (t *Table) Unrefer(ctx context.Context, keep []string) error {
-	_, err := t.tx.Exec(ctx, "delete from dimload.fact_references where table_id = $1 and column_name <> all($2)", t.ID, keep)
+	_, err := t.tx.Exec(ctx, "delete from dimload.fact_references where table_id = $1 and column_name <> all($2)",
+		t.ID, keep)
 	return pg.Explain(err)
 }

@@ -51,7 +51,8 @@ func (r *Rejects) Close() { r.log.Close() }
 func (t *Table) AddRejects(ctx context.Context, run int64, rejects *Rejects) error {
 	var rows pg.Rows
 	flush := func() error {
-		_, err := rows.Copy(ctx, t.tx, "dimload.rejects (run_id, table_id, source, line, column_name, reason, key, cells)", false)
+		const table = "dimload.rejects (run_id, table_id, source, line, column_name, reason, key, cells)"
+		_, err := rows.Copy(ctx, t.tx, table, false)
 		return err
 	}
 	fields := make(row.Row, 6)

@@ -125,8 +125,8 @@ func queueRun(batch *pgx.Batch, r Run, table int32) error {
 // a job with a table. version is the schema's.
 func Runs(ctx context.Context, tx pgx.Tx, version int, job Job, before int64, limit int) ([]Run, error) {
 	if job.Table == "" {
-		return selectRuns(ctx, tx, "($1 = '' or name = $1) and ($2 = 0::bigint or id < $2) order by id desc limit nullif($3, 0)",
-			job.Name, before, limit)
+		const where = "($1 = '' or name = $1) and ($2 = 0::bigint or id < $2) order by id desc limit nullif($3, 0)"
+		return selectRuns(ctx, tx, where, job.Name, before, limit)
 	}
 	params, err := jobRunsParams(ctx, tx, version, []Job{job})
 	if err != nil {

@@ -73,7 +73,8 @@ func (t *Table) Files(ctx context.Context) (map[string]string, error) {
 	if t.rewound {
 		return files, nil
 	}
-	return files, t.scan(ctx, "select name, digest from dimload.files where table_id = $1 order by run_id", nil, 0, 2, func(r row.Row) error {
+	const query = "select name, digest from dimload.files where table_id = $1 order by run_id"
+	return files, t.scan(ctx, query, nil, 0, 2, func(r row.Row) error {
 		files[string(r[0])] = string(r[1])
 		return nil
 	})
@@ -81,12 +82,15 @@ func (t *Table) Files(ctx context.Context) (map[string]string, error) {
 
 // AddFiles notes that a run loaded files with these digests.
 func (t *Table) AddFiles(ctx context.Context, run int64, names, digests []string) error {
-	_, err := t.tx.Exec(ctx, "insert into dimload.files select $1, $2, * from unnest($3::text[], $4::text[])", t.ID, run, names, digests)
+	_, err := t.tx.Exec(ctx, "insert into dimload.files select $1, $2, * from unnest($3::text[], $4::text[])",
+		t.ID, run, names, digests)
 	return pg.Explain(err)
 }
 
 // scan runs a query whose $1 is the table's ID.
-func (t *Table) scan(ctx context.Context, query string, params [][]byte, binary, columns int, f func(row.Row) error) error {
+func (t *Table) scan(
+	ctx context.Context, query string, params [][]byte, binary, columns int, f func(row.Row) error,
+) error {
 	if t.ID == 0 {
 		return nil
 	}

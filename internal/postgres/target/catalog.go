@@ -50,7 +50,8 @@ type Column struct {
 const columnsSQL = `
 	select format_type(a.atttypid, a.atttypmod), a.attnotnull, a.atthasdef or a.attidentity <> '', a.attgenerated <> '',
 		coalesce(s.seqrelid::regclass::text, ''), coalesce(s.seqincrement, 0),
-		exists (select from pg_index i where i.indrelid = $1 and i.indkey[0] = a.attnum and i.indisvalid and i.indpred is null),
+		exists (select from pg_index i where i.indrelid = $1 and i.indkey[0] = a.attnum
+			and i.indisvalid and i.indpred is null),
 		exists (select from pg_index i where i.indrelid = $1 and i.indisunique and a.attnum = any(i.indkey)),
 		coalesce((select collname from pg_collation where oid = a.attcollation and not collisdeterministic), ''),
 		a.attrelid || '/' || coalesce(pg_relation_filenode(a.attrelid)::bigint,

@@ -24,7 +24,8 @@ func looksOpen(end row.Time) bool {
 type OpenEndError struct{ Table, Found, Want string }
 
 func (e *OpenEndError) Error() string {
-	return fmt.Sprintf("%s has open versions that end in %s, but meta.open_end is %s; set meta.open_end to what the table uses", e.Table, e.Found, e.Want)
+	return fmt.Sprintf("%s has open versions that end in %s, but meta.open_end is %s; "+
+		"set meta.open_end to what the table uses", e.Table, e.Found, e.Want)
 }
 
 func (t *Table) openEndError(found row.Value) error {
@@ -43,8 +44,10 @@ func (t *Table) ReadOpenEnds(ctx context.Context, tx pgx.Tx) error {
 		want, _ = row.ParseTime(row.Text(t.OpenEnds[0]), nil) // validated with the settings
 	}
 	var found []string
-	query := fmt.Sprintf("select %[1]s from %[2]s where %[1]s is null or %[1]s > $1::timestamp group by 1 order by count(*) desc limit 100", pg.Quote(t.End.Name), t.SQL())
-	err := pg.Scan(ctx, tx, query, [][]byte{row.TimeOf(time.Now().AddDate(2, 0, 0)).Append(nil)}, 0, 1, func(r row.Row) error {
+	query := fmt.Sprintf(`select %[1]s from %[2]s where %[1]s is null or %[1]s > $1::timestamp
+		group by 1 order by count(*) desc limit 100`, pg.Quote(t.End.Name), t.SQL())
+	farAhead := row.TimeOf(time.Now().AddDate(2, 0, 0))
+	err := pg.Scan(ctx, tx, query, [][]byte{farAhead.Append(nil)}, 0, 1, func(r row.Row) error {
 		if end, err := row.ParseTime(r[0], nil); r[0] != nil && err == nil && end != want && !looksOpen(end) {
 			return nil
 		}
@@ -55,7 +58,8 @@ func (t *Table) ReadOpenEnds(ctx context.Context, tx pgx.Tx) error {
 			return t.openEndError(r[0])
 		}
 		end, err := row.ParseTime(r[0], nil)
-		if err != nil || end != want && (t.End.Type.Kind != row.KindTimestamptz || max(end, want)-min(end, want) > row.Time(16*time.Hour.Microseconds())) {
+		withinAZone := max(end, want)-min(end, want) <= row.Time(16*time.Hour.Microseconds())
+		if err != nil || end != want && (t.End.Type.Kind != row.KindTimestamptz || !withinAZone) {
 			return t.openEndError(r[0])
 		}
 		found = append(found, string(r[0]))
@@ -68,15 +72,17 @@ func (t *Table) ReadOpenEnds(ctx context.Context, tx pgx.Tx) error {
 }
 
 var flagPairs = [][2]string{
-	{"true", "false"}, {"Y", "N"}, {"1", "0"}, {"Yes", "No"}, {"YES", "NO"}, {"yes", "no"}, {"y", "n"}, {"T", "F"}, {"t", "f"},
-	{"TRUE", "FALSE"}, {"True", "False"}, {"A", "I"}, {"Active", "Inactive"}, {"ACTIVE", "INACTIVE"}, {"Current", "Expired"},
+	{"true", "false"}, {"Y", "N"}, {"1", "0"}, {"Yes", "No"}, {"YES", "NO"}, {"yes", "no"}, {"y", "n"},
+	{"T", "F"}, {"t", "f"}, {"TRUE", "FALSE"}, {"True", "False"},
+	{"A", "I"}, {"Active", "Inactive"}, {"ACTIVE", "INACTIVE"}, {"Current", "Expired"},
 }
 
 // ReadFlags returns the values that a flag column has on active and on closed
 // versions. Where the table has no such rows, the usual partner stands in.
 func (t *Table) ReadFlags(ctx context.Context, tx pgx.Tx, flag row.Column) (flags [2]string, err error) {
 	if t.Column(flag.Name) != nil && flag.Type.Kind != row.KindBool {
-		query := fmt.Sprintf("select coalesce(%s, false), t.%s::text from %s t where t.%[2]s is not null group by 1, 2 order by count(*), 2", t.ActiveSQL(), pg.Quote(flag.Name), t.SQL())
+		query := fmt.Sprintf("select coalesce(%s, false), t.%s::text from %s t where t.%[2]s is not null group by 1, 2 "+
+			"order by count(*), 2", t.ActiveSQL(), pg.Quote(flag.Name), t.SQL())
 		err = pg.Scan(ctx, tx, query, nil, 1, 2, func(r row.Row) error {
 			flags[1-r[0][0]] = string(flag.Type.Canonical(r[1]))
 			return nil
@@ -93,7 +99,8 @@ func (t *Table) ReadFlags(ctx context.Context, tx pgx.Tx, flag row.Column) (flag
 		return err == nil && (flags == [2]string{} || pair[0] == flags[0] || pair[1] == flags[1])
 	})
 	if i < 0 {
-		return flags, fmt.Errorf("%s: the flag %s holds %q, and its other value cannot be told; set meta.flag_values to the active and the closed value", t, flag.Name, flags[0]+flags[1])
+		return flags, fmt.Errorf("%s: the flag %s holds %q, and its other value cannot be told; "+
+			"set meta.flag_values to the active and the closed value", t, flag.Name, flags[0]+flags[1])
 	}
 	return flagPairs[i], nil
 }

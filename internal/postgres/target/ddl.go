@@ -40,7 +40,8 @@ func (t *Table) CreateSQL() []string {
 	statements := []string{fmt.Sprintf("create table %s (\n    %s,\n    check (%s <= %s)\n)",
 		t.SQL(), strings.Join(columns, ",\n    "), pg.Quote(t.Start.Name), pg.Quote(t.End.Name))}
 	if t.DistributedBy != "" {
-		statements = append(statements, fmt.Sprintf("select create_distributed_table(%s, %s)", pg.Literal(t.SQL()), pg.Literal(t.DistributedBy)))
+		statements = append(statements, fmt.Sprintf("select create_distributed_table(%s, %s)",
+			pg.Literal(t.SQL()), pg.Literal(t.DistributedBy)))
 	}
 	return statements
 }
@@ -101,11 +102,14 @@ func (t *Table) Changes() (changes []Change) {
 		return nil
 	}
 	for _, c := range t.Values {
-		switch stored := t.Column(c.Name); {
+		stored := t.Column(c.Name)
+		switch {
 		case stored == nil:
-			changes = append(changes, Change{Column: c, SQL: fmt.Sprintf("alter table %s add %s %s", t.SQL(), pg.Quote(c.Name), c.Type)})
+			sql := fmt.Sprintf("alter table %s add %s %s", t.SQL(), pg.Quote(c.Name), c.Type)
+			changes = append(changes, Change{Column: c, SQL: sql})
 		case stored.Type != c.Type:
-			changes = append(changes, Change{c, stored.Type, fmt.Sprintf("alter table %s alter %s type %s", t.SQL(), pg.Quote(c.Name), c.Type)})
+			sql := fmt.Sprintf("alter table %s alter %s type %s", t.SQL(), pg.Quote(c.Name), c.Type)
+			changes = append(changes, Change{Column: c, From: stored.Type, SQL: sql})
 		}
 	}
 	return changes

@@ -76,7 +76,8 @@ func (f *Facts) Catalog() *Catalog { return f.table.Catalog }
 // Analyze samples the key, so that the next run's searches use its index.
 func (f *Facts) Analyze(ctx context.Context, tx pgx.Tx) error {
 	t := &f.table
-	return t.Exec(ctx, tx, "analyze", "set local default_statistics_target = 5", fmt.Sprintf("analyze %s (%s)", t.SQL(), t.keyList("")))
+	return t.Exec(ctx, tx, "analyze", "set local default_statistics_target = 5",
+		fmt.Sprintf("analyze %s (%s)", t.SQL(), t.keyList("")))
 }
 
 // ByKey calls found with the stored rows of the keys, each with its key's tag.
@@ -100,7 +101,8 @@ func (f *Facts) ByKey(ctx context.Context, tx pgx.Tx, keys *Keys, found func(tag
 func (f *Facts) TimesByKey(ctx context.Context, tx pgx.Tx, keys *Keys, found func(tag int, at row.Time)) error {
 	t := &f.table
 	err := keys.each(t, func(join string, params [][]byte) error {
-		query := fmt.Sprintf("select u.n, %s::timestamp from %s t%s where %[1]s is not null", t.valueSQL(f.time.Name), t.SQL(), join)
+		query := fmt.Sprintf("select u.n, %s::timestamp from %s t%s where %[1]s is not null",
+			t.valueSQL(f.time.Name), t.SQL(), join)
 		return pg.Scan(ctx, tx, query, params, 2, 2, func(r row.Row) error {
 			found(int(pg.BinaryInt(r[0])), pg.BinaryTime(r[1]))
 			return nil
@@ -130,7 +132,8 @@ func (f *Facts) Insert(ctx context.Context, tx pgx.Tx, rows *pg.Rows, count int6
 		return fmt.Errorf("insert into %s: %w", t, err)
 	}
 	if got != count {
-		return fmt.Errorf("an insert into %s reached %d rows, not %d; look for triggers, rules or row security on the table", t, got, count)
+		return fmt.Errorf("an insert into %s reached %d rows, not %d; look for triggers, rules or row security on the table",
+			t, got, count)
 	}
 	return nil
 }
@@ -175,7 +178,8 @@ func (f *Facts) Update(ctx context.Context, tx pgx.Tx, a *Amendments) (changed i
 		list := func(items []string) string { return strings.Join(items, ", ") }
 		sql := fmt.Sprintf(`update %s t set (%s) = row(%s) from %s join unnest(%s) with ordinality v (%s, n) using (n)
 			where %s and row(%s)::text <> row(%[3]s)::text`,
-			t.SQL(), list(f.names("", columns)), list(values), keys, list(arrays), list(aliases), on, list(f.names("t.", columns)))
+			t.SQL(), list(f.names("", columns)), list(values), keys, list(arrays), list(aliases),
+			on, list(f.names("t.", columns)))
 		tag, err := tx.Conn().PgConn().ExecParams(ctx, sql, params, nil, nil, nil).Close()
 		changed += tag.RowsAffected()
 		return err

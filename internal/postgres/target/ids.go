@@ -54,7 +54,8 @@ func (t *Table) LastID(ctx context.Context, tx pgx.Tx, issued int64, write bool)
 	if t.Descending {
 		outermost = "min"
 	}
-	queries := []string{fmt.Sprintf("select %s(%s)::bigint from %s where %[2]s <> 0", outermost, pg.Quote(t.SurrogateKey.Name), t.SQL())}
+	queries := []string{fmt.Sprintf("select %s(%s)::bigint from %s where %[2]s <> 0",
+		outermost, pg.Quote(t.SurrogateKey.Name), t.SQL())}
 	if t.sequence() != "" {
 		queries = append(queries, t.lastDrawnSQL(write))
 	}
@@ -118,7 +119,8 @@ func (t *Table) Number(ctx context.Context, tx pgx.Tx, last int64, write bool) (
 		unnumbered += " where h.id is null"
 	}
 	if !write {
-		tag, err := tx.Exec(ctx, fmt.Sprintf("select 1 from %s group by %s having count(*) > 1 or %[2]s is null limit 1", unnumbered, key))
+		tag, err := tx.Exec(ctx, fmt.Sprintf("select 1 from %s group by %s having count(*) > 1 or %[2]s is null limit 1",
+			unnumbered, key))
 		if tag.RowsAffected() > 0 {
 			return 0, t.unidentifiedError()
 		}
@@ -134,7 +136,8 @@ func (t *Table) Number(ctx context.Context, tx pgx.Tx, last int64, write bool) (
 }
 
 func (t *Table) unidentifiedError() error {
-	return fmt.Errorf("%s does not identify the rows of %s: it is NULL or repeated; run `dimload verify` and repair those rows",
+	return fmt.Errorf("%s does not identify the rows of %s: it is NULL or repeated; "+
+		"run `dimload verify` and repair those rows",
 		t.SurrogateKey.Name, t)
 }
 

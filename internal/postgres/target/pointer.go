@@ -56,7 +56,8 @@ func (m *Moves) Len() int { return len(m.since) }
 // Move repoints facts, and returns how many moved. With one list to join, the
 // server has no order of joins to get wrong, though it knows nothing of the list.
 func (p Pointer) Move(ctx context.Context, tx pgx.Tx, m *Moves) (int64, error) {
-	sql := fmt.Sprintf(`update %s f set %s = m.new from unnest($1::%s[], $2::%[3]s[], $3::timestamp[], $4::timestamp[]) m (old, new, since, until)
+	sql := fmt.Sprintf(`update %s f set %s = m.new
+		from unnest($1::%s[], $2::%[3]s[], $3::timestamp[], $4::timestamp[]) m (old, new, since, until)
 		where %[4]s = m.old and %[5]s >= m.since and (%[5]s < m.until or m.until = 'infinity')`,
 		p.Facts.SQL(), pg.Quote(p.Column.Name), p.Column.Declared, p.columnSQL(), "f."+pg.Quote(p.At.Name))
 	return p.exec(ctx, tx, sql, m.from.Param(), m.to.Param(), p.times(m.since), p.times(m.until))
@@ -87,7 +88,9 @@ func (p Pointer) instant(v row.Value) (row.Time, error) {
 // Adopt points the facts that are on the unknown row, and whose match columns
 // hold one of some natural keys, to a version of that key. keys has an array for
 // each part of the key, then one of the versions' surrogate keys.
-func (p Pointer) Adopt(ctx context.Context, tx pgx.Tx, match []string, unknown row.Value, keys []pg.Array) (int64, error) {
+func (p Pointer) Adopt(
+	ctx context.Context, tx pgx.Tx, match []string, unknown row.Value, keys []pg.Array,
+) (int64, error) {
 	params, arrays, names, terms := [][]byte{unknown}, []string{}, "", ""
 	for i := range keys {
 		params = append(params, keys[i].Param())
@@ -103,7 +106,8 @@ func (p Pointer) Adopt(ctx context.Context, tx pgx.Tx, match []string, unknown r
 		terms += fmt.Sprintf(" and array[f.%s::%s] = array[u.k%d::%[2]s]", pg.Quote(name), key, i)
 	}
 	return p.exec(ctx, tx, fmt.Sprintf("update %s f set %s = u.id::%s from unnest(%s) u (%sid) where %s = $1::%[3]s%[7]s",
-		p.Facts.SQL(), pg.Quote(p.Column.Name), p.Column.Declared, strings.Join(arrays, ", "), names, p.columnSQL(), terms), params...)
+		p.Facts.SQL(), pg.Quote(p.Column.Name), p.Column.Declared,
+		strings.Join(arrays, ", "), names, p.columnSQL(), terms), params...)
 }
 
 // Replace points the facts of some versions to another, whatever their time.
@@ -114,7 +118,9 @@ func (p Pointer) Replace(ctx context.Context, tx pgx.Tx, old *pg.Array, with row
 
 // Users calls f for each of some surrogate keys that facts point to, with how many
 // do and the time of the earliest.
-func (p Pointer) Users(ctx context.Context, tx pgx.Tx, keys *pg.Array, f func(key row.Value, facts int64, earliest row.Time)) error {
+func (p Pointer) Users(
+	ctx context.Context, tx pgx.Tx, keys *pg.Array, f func(key row.Value, facts int64, earliest row.Time),
+) error {
 	query := fmt.Sprintf("select count(*), %s, min(f.%s) from %s f where %[1]s = any($1::%[4]s[]) group by 2",
 		p.columnSQL(), pg.Quote(p.At.Name), p.Facts.SQL(), p.Column.Declared)
 	return p.scan(ctx, tx, query, [][]byte{keys.Param()}, func(r row.Row) error {
@@ -150,7 +156,8 @@ func (p Pointer) Dangling(ctx context.Context, tx pgx.Tx, f func(key row.Value, 
 		gathered = "materialized" // Citus cannot join them where they lie
 	}
 	query := fmt.Sprintf(`with t as %[5]s (select %[4]s from %[3]s)
-		select count(*), %[1]s, null from %[2]s f where %[1]s is not null and not exists (select from t where t.%[4]s = %[1]s) group by 2 order by 2`,
+		select count(*), %[1]s, null from %[2]s f
+		where %[1]s is not null and not exists (select from t where t.%[4]s = %[1]s) group by 2 order by 2`,
 		p.columnSQL(), p.Facts.SQL(), p.Dimension.SQL(), pg.Quote(p.Dimension.SurrogateKey.Name), gathered)
 	return p.scan(ctx, tx, query, nil, func(r row.Row) error { return f(r[1], pg.BinaryInt(r[0])) })
 }
@@ -165,13 +172,15 @@ func (p Pointer) scan(ctx context.Context, tx pgx.Tx, query string, params [][]b
 
 // Constrained reports whether a foreign key points to the table.
 func (t *Table) Constrained(ctx context.Context, tx pgx.Tx) (found bool, err error) {
-	err = tx.QueryRow(ctx, "select exists (select from pg_constraint where contype = 'f' and confrelid = $1)", t.OID).Scan(&found)
+	const query = "select exists (select from pg_constraint where contype = 'f' and confrelid = $1)"
+	err = tx.QueryRow(ctx, query, t.OID).Scan(&found)
 	return found, pg.Explain(err)
 }
 
 // Remove deletes versions by their surrogate keys.
 func (t *Table) Remove(ctx context.Context, tx pgx.Tx, keys *pg.Array) error {
-	sql := fmt.Sprintf("delete from %s where %s = any($1::%s[])", t.SQL(), pg.Quote(t.SurrogateKey.Name), t.SurrogateKey.Type)
+	sql := fmt.Sprintf("delete from %s where %s = any($1::%s[])",
+		t.SQL(), pg.Quote(t.SurrogateKey.Name), t.SurrogateKey.Type)
 	if _, err := tx.Conn().PgConn().ExecParams(ctx, sql, [][]byte{keys.Param()}, nil, nil, nil).Close(); err != nil {
 		return fmt.Errorf("delete from %s: %w", t, pg.Explain(err))
 	}

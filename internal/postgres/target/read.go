@@ -52,7 +52,10 @@ func (t *Table) everything() selection {
 }
 
 // read runs "select ... from table t" + rest. If tagged, rest joins keys whose tag is passed on.
-func (t *Table) read(ctx context.Context, tx pgx.Tx, s selection, rest string, params [][]byte, tagged bool, f func(tag int, v *Stored) error) error {
+func (t *Table) read(
+	ctx context.Context, tx pgx.Tx, s selection, rest string, params [][]byte, tagged bool,
+	f func(tag int, v *Stored) error,
+) error {
 	if !t.Exists() {
 		return nil
 	}
@@ -64,7 +67,8 @@ func (t *Table) read(ctx context.Context, tx pgx.Tx, s selection, rest string, p
 		list = append(list, sql)
 		return len(list) - 1
 	}
-	end := add(s.ends, "case when "+t.ActiveSQL()+" then 'infinity' else nullif(t."+pg.Quote(t.End.Name)+"::timestamp, 'infinity') end")
+	closedEnd := "nullif(t." + pg.Quote(t.End.Name) + "::timestamp, 'infinity')"
+	end := add(s.ends, "case when "+t.ActiveSQL()+" then 'infinity' else "+closedEnd+" end")
 	tag := add(tagged, "u.n")
 	binary := len(list)
 	sum := add(t.Checksum != "", t.valueSQL(t.Checksum))
@@ -81,7 +85,8 @@ func (t *Table) read(ctx context.Context, tx pgx.Tx, s selection, rest string, p
 
 	v := Stored{Version: history.Version{End: history.Open, Values: make(row.Row, len(t.Values))}}
 	var failed error
-	err := pg.Scan(ctx, tx, "select "+strings.Join(list, ", ")+" from "+t.fromSQL()+rest, params, binary, len(list), func(r row.Row) error {
+	query := "select " + strings.Join(list, ", ") + " from " + t.fromSQL() + rest
+	err := pg.Scan(ctx, tx, query, params, binary, len(list), func(r row.Row) error {
 		v.Start = history.Never
 		if r[1] != nil {
 			v.Start = pg.BinaryTime(r[1])
@@ -130,7 +135,9 @@ func untagged(f func(*Stored) error) func(int, *Stored) error {
 // Active calls f with the active versions of the given keys, or of all for nil.
 // Only the values at the given positions are read, and a start before since
 // reads as history.Never, which spares the server a column.
-func (t *Table) Active(ctx context.Context, tx pgx.Tx, positions []int, since row.Time, keys *Keys, f func(*Stored) error) error {
+func (t *Table) Active(
+	ctx context.Context, tx pgx.Tx, positions []int, since row.Time, keys *Keys, f func(*Stored) error,
+) error {
 	s, where := selection{positions: positions, since: since}, " where "+t.ActiveSQL()
 	if keys != nil {
 		return keys.each(t, func(join string, params [][]byte) error {
@@ -168,14 +175,18 @@ func (t *Table) AllKeys(ctx context.Context, tx pgx.Tx, f func(*Stored) error) e
 
 // Bounded calls f with the key of each version that starts or ends at one of the
 // times, or that was stretched to firstStart and closed after one.
-func (t *Table) Bounded(ctx context.Context, tx pgx.Tx, times []row.Time, firstStart row.Time, f func(*Stored) error) error {
+func (t *Table) Bounded(
+	ctx context.Context, tx pgx.Tx, times []row.Time, firstStart row.Time, f func(*Stored) error,
+) error {
 	var list pg.Array
 	for _, at := range times {
 		list.Add(at.Append(nil))
 	}
-	where := fmt.Sprintf(" where t.%s::timestamp = any($1::timestamp[]) or t.%s::timestamp = any($1) or t.%[1]s = $2::timestamp and t.%[2]s > $3::timestamp and not %s",
+	where := fmt.Sprintf(" where t.%s::timestamp = any($1::timestamp[]) or t.%s::timestamp = any($1) "+
+		"or t.%[1]s = $2::timestamp and t.%[2]s > $3::timestamp and not %s",
 		pg.Quote(t.Start.Name), pg.Quote(t.End.Name), t.ActiveSQL())
-	return t.read(ctx, tx, t.keysOnly(), where, [][]byte{list.Param(), firstStart.Append(nil), slices.Min(times).Append(nil)}, false, untagged(f))
+	params := [][]byte{list.Param(), firstStart.Append(nil), slices.Min(times).Append(nil)}
+	return t.read(ctx, tx, t.keysOnly(), where, params, false, untagged(f))
 }
 
 func (t *Table) keysOnly() selection {
@@ -228,7 +239,8 @@ func (t *Table) InOrder(ctx context.Context, tx pgx.Tx, prefix row.Row, f func(*
 		params = append(params, v)
 		where += fmt.Sprintf(" and %s = $%d::%s", t.valueSQL(c.Name), len(params), t.typeSQL(c.Column))
 	}
-	order := fmt.Sprintf(" order by %s, t.%s, t.%s, %s", t.keyList("t."), pg.Quote(t.Start.Name), pg.Quote(t.End.Name), t.idSQL())
+	order := fmt.Sprintf(" order by %s, t.%s, t.%s, %s",
+		t.keyList("t."), pg.Quote(t.Start.Name), pg.Quote(t.End.Name), t.idSQL())
 	s := t.everything()
 	s.lenient = true
 	return t.read(ctx, tx, s, where+order, params, false, untagged(f))

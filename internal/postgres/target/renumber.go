@@ -48,8 +48,8 @@ func (r *renumbering) makeRoom(ctx context.Context, tx pgx.Tx, t *Table) error {
 	*r = renumbering{column: r.column}
 	number := t.Values[r.column].Column
 	var offset int64
-	err := tx.QueryRow(ctx, fmt.Sprintf("select greatest(max(%s::bigint), $1) + 1 from %s", pg.Quote(number.Name), t.SQL()),
-		moving.highest).Scan(&offset)
+	query := fmt.Sprintf("select greatest(max(%s::bigint), $1) + 1 from %s", pg.Quote(number.Name), t.SQL())
+	err := tx.QueryRow(ctx, query, moving.highest).Scan(&offset)
 	if err == nil {
 		sql := fmt.Sprintf("update %s set %s = %[2]s::bigint + $2::bigint where %s = any($1::%s[])",
 			t.SQL(), pg.Quote(number.Name), pg.Quote(t.SurrogateKey.Name), t.SurrogateKey.Type)

@@ -68,6 +68,8 @@ type Sightings struct {
 	Empty bool
 	// Same rows are as described, Edited ones partly so, and Other ones not at all.
 	Same, Edited, Other int
+	// Found rows had nothing to compare.
+	Found int
 }
 
 // LookFor looks for the rows that samples describe. Columns that the table lacks are not compared.
@@ -88,7 +90,8 @@ func (c *Catalog) LookFor(ctx context.Context, tx pgx.Tx, samples ...Sample) (Si
 			}
 		}
 		wanted = append(wanted, texts[1:])
-		queries = append(queries, fmt.Sprintf("select %s from %s where %s limit 1", textsSQL(names), c.SQL(), c.findSQL(sample)))
+		queries = append(queries, fmt.Sprintf("select %s from %s where %s limit 1",
+			textsSQL(names), c.SQL(), c.findSQL(sample)))
 	}
 	results, err := queryAll(ctx, tx, queries...)
 	if err != nil {
@@ -106,18 +109,27 @@ func (c *Catalog) LookFor(ctx context.Context, tx pgx.Tx, samples ...Sample) (Si
 func (s *Sightings) add(want []string, got [][]byte) {
 	agreeing := 0
 	for i, text := range want {
-		if text == string(got[i]) {
+		if text == string(got[i]) || sameTime(row.Text(text), got[i]) {
 			agreeing++
 		}
 	}
-	switch agreeing {
-	case len(want):
+	switch {
+	case len(want) == 0:
+		s.Found++
+	case agreeing == len(want):
 		s.Same++
-	case 0:
+	case agreeing == 0:
 		s.Other++
 	default:
 		s.Edited++
 	}
+}
+
+// sameTime sees through a change between the types date, timestamp and timestamptz.
+func sameTime(a, b row.Value) bool {
+	first, firstErr := row.ParseTime(a, nil)
+	second, secondErr := row.ParseTime(b, nil)
+	return firstErr == nil && secondErr == nil && first == second
 }
 
 // findSQL returns the condition for a sample's row, in a form that can use an index.

@@ -70,7 +70,8 @@ func (t *Table) fromSQL() string {
 	if t.Numbered() || t.Ledger == 0 {
 		return t.SQL() + " t"
 	}
-	return fmt.Sprintf("%s t left join dimload.handles h on h.table_id = %d and h.handle = t.%s::text", t.SQL(), t.Ledger, pg.Quote(t.SurrogateKey.Name))
+	return fmt.Sprintf("%s t left join dimload.handles h on h.table_id = %d and h.handle = t.%s::text",
+		t.SQL(), t.Ledger, pg.Quote(t.SurrogateKey.Name))
 }
 
 // idSQL returns a version's ID. A run that only reads makes one up for a row

@@ -124,7 +124,8 @@ func (w *Writer) Flush(ctx context.Context, tx pgx.Tx) error {
 	var batch pgconn.Batch
 	var want []int64
 	if w.deleted > 0 {
-		batch.ExecParams(fmt.Sprintf("delete from %s t where %s = any($1::%s[])", t.SQL(), t.valueSQL(t.SurrogateKey.Name), t.SurrogateKey.Type),
+		batch.ExecParams(fmt.Sprintf("delete from %s t where %s = any($1::%s[])",
+			t.SQL(), t.valueSQL(t.SurrogateKey.Name), t.SurrogateKey.Type),
 			[][]byte{w.deletes.Param()}, nil, nil, nil)
 		want = append(want, w.deleted)
 	}
@@ -169,7 +170,8 @@ func (t *Table) checkCount(verb string, got, want int64) error {
 	if got == want {
 		return nil
 	}
-	return fmt.Errorf("an %s of %s reached %d rows, not %d; look for repeated values of %s with `dimload verify`, and for triggers, rules or row security on the table",
+	return fmt.Errorf("an %s of %s reached %d rows, not %d; "+
+		"look for repeated values of %s with `dimload verify`, and for triggers, rules or row security on the table",
 		verb, t, got, want, t.SurrogateKey.Name)
 }
 

@@ -33,7 +33,8 @@ var (
 	lastSuccess  = perJob("last_success_timestamp_seconds", "When the latest successful load ended, or 0.")
 	due          = perJob("due_timestamp_seconds", "The first scheduled time after the latest success.")
 	running      = perJob("running", "Whether this process is loading it.")
-	failures     = perJob("failures_total", "Failed attempts of this process, those that never reached the target included.")
+	failures     = perJob("failures_total",
+		"Failed attempts of this process, those that never reached the target included.")
 )
 
 func perJob(name, help string, labels ...string) *prometheus.Desc {

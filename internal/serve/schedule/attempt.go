@@ -75,7 +75,8 @@ func (w *worker) attempt(ctx context.Context, t task) (a attempt) {
 }
 
 func (t task) turnRequest(since time.Time) ledger.TurnRequest {
-	followed := slices.DeleteFunc(slices.Clone(t.plan.Jobs), func(job Job) bool { return !slices.Contains(t.After, job.Name) })
+	unrelated := func(job Job) bool { return !slices.Contains(t.After, job.Name) }
+	followed := slices.DeleteFunc(slices.Clone(t.plan.Jobs), unrelated)
 	return ledger.TurnRequest{Job: InLedger(t.Job)[0], After: InLedger(followed...), Since: since}
 }
 
@@ -103,7 +104,8 @@ func (w *worker) useTurn(t task, turn *ledger.Turn) (a attempt) {
 		return attempt{waitingFor: turn.FailedDimension, blocked: true}
 	case turn.FailedDimension != "":
 		// A fact keeps the version that it first finds, so a stale dimension would harm it for good.
-		a.Outcome = w.failure(fmt.Errorf("not run: the latest load of its dimension %s failed; load that first", turn.FailedDimension))
+		a.Outcome = w.failure(fmt.Errorf("not run: the latest load of its dimension %s failed; load that first",
+			turn.FailedDimension))
 		return a
 	}
 

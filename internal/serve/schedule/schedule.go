@@ -31,7 +31,8 @@ const (
 func Parse(spec string, zone *time.Location) (*Schedule, error) {
 	s := &Schedule{spec: strings.Join(strings.Fields(spec), " "), zone: zone}
 	if err := s.compile(); err != nil {
-		return nil, fmt.Errorf(`bad schedule %q: %w; write minute, hour, day, month and weekday, as in "0 2 * * *", or "@daily" or "@every 15m"`, spec, err)
+		return nil, fmt.Errorf("bad schedule %q: %w; write minute, hour, day, month and weekday, "+
+			`as in "0 2 * * *", or "@daily" or "@every 15m"`, spec, err)
 	}
 	if s.Next(time.Now()).IsZero() {
 		return nil, fmt.Errorf("the schedule %q never fires; check that the month has such a day", spec)

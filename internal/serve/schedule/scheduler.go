@@ -79,7 +79,8 @@ type Status struct {
 
 // Failing reports whether a job's latest load failed, in the ledger or short of it.
 func (s Status) Failing(standing ledger.Standing) bool {
-	return standing.Failing() || s.Unrecorded != nil && (standing.LastSuccess == nil || standing.LastSuccess.Before(s.unrecordedAt))
+	succeededSince := standing.LastSuccess != nil && !standing.LastSuccess.Before(s.unrecordedAt)
+	return standing.Failing() || s.Unrecorded != nil && !succeededSince
 }
 
 // TakeTurn is ledger.TakeTurn for one target.

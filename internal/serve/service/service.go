@@ -58,10 +58,7 @@ func Start(ctx context.Context, warehouse *scd.Warehouse, setup Setup) (*Service
 		Warehouse: warehouse, Scheduler: s.scheduler, Token: token,
 		Loopback: listener.Addr().(*net.TCPAddr).IP.IsLoopback(),
 		Catalog:  func() web.Catalog { return *s.catalog.Load() },
-		Metrics: metrics.Handler(metrics.Service{URL: warehouse.URL(), Scheduler: s.scheduler, Config: func() ([]schedule.Job, bool) {
-			catalog := s.catalog.Load()
-			return catalog.Jobs, catalog.Stale
-		}}),
+		Metrics:  metrics.Handler(metrics.Service{URL: warehouse.URL(), Scheduler: s.scheduler, Config: s.jobs}),
 	}
 	s.server = &http.Server{
 		Handler: site.Handler(), ErrorLog: log.New(s.log, "", 0),
@@ -72,6 +69,12 @@ func Start(ctx context.Context, warehouse *scd.Warehouse, setup Setup) (*Service
 	s.log.Info().Str("url", s.URL()).Msg("serving")
 	s.follow(setup)
 	return s, nil
+}
+
+// jobs returns the jobs in force, and whether a later config was refused.
+func (s *Service) jobs() ([]schedule.Job, bool) {
+	catalog := s.catalog.Load()
+	return catalog.Jobs, catalog.Stale
 }
 
 // URL is the page's.
@@ -126,7 +129,8 @@ func (s *Service) follow(setup Setup) {
 		if when == nil {
 			s.log.Warn().Str("dimension", job.Name).Msg("no schedule; it runs only on request")
 		} else {
-			s.log.Info().Str("dimension", job.Name).Stringer("schedule", when).Time("next_run", when.Next(time.Now())).Msg("scheduled")
+			s.log.Info().Str("dimension", job.Name).Stringer("schedule", when).
+				Time("next_run", when.Next(time.Now())).Msg("scheduled")
 		}
 	}
 	s.scheduler.Follow(schedule.Plan{Jobs: catalog.Jobs, Timeout: setup.Timeout, Retries: setup.Retries,

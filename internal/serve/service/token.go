@@ -28,7 +28,8 @@ func findToken(log *zerolog.Logger, settings config.Service) (string, error) {
 	token, err := readToken(path)
 	if errors.Is(err, fs.ErrNotExist) {
 		if err := makeToken(path); err != nil {
-			return "", fmt.Errorf("make a token: %w; set DIMLOAD_TOKEN, or name a file that can be written in DIMLOAD_TOKEN_FILE", err)
+			return "", fmt.Errorf("make a token: %w; "+
+				"set DIMLOAD_TOKEN, or name a file that can be written in DIMLOAD_TOKEN_FILE", err)
 		}
 		token, err = readToken(path)
 	}
@@ -60,7 +61,8 @@ func makeToken(path string) error {
 	dir := filepath.Dir(path)
 	if _, err := os.Stat(dir); errors.Is(err, fs.ErrNotExist) {
 		// Others may pass through: a private server's account keeps its data here too.
-		if err := errors.Join(os.MkdirAll(dir, 0o711), os.WriteFile(filepath.Join(dir, ".gitignore"), []byte("*\n"), 0o600)); err != nil {
+		ignore := filepath.Join(dir, ".gitignore")
+		if err := errors.Join(os.MkdirAll(dir, 0o711), os.WriteFile(ignore, []byte("*\n"), 0o600)); err != nil {
 			return err
 		}
 	}

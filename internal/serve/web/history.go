@@ -51,7 +51,8 @@ func (s *Site) history(ctx context.Context, r *http.Request, c Catalog) (content
 		key = key[:len(key)-1]
 	}
 	if len(key) == 0 || len(key) > len(dim.Key) {
-		return nil, refusal{http.StatusBadRequest, fmt.Sprintf("Give one key=VALUE for each of %q, or for the first of them.", dim.Key)}
+		reason := fmt.Sprintf("Give one key=VALUE for each of %q, or for the first of them.", dim.Key)
+		return nil, refusal{http.StatusBadRequest, reason}
 	}
 	page := historyPage{Name: name, KeyColumns: dim.Key, Keys: []keyHistory{}, Sought: key}
 	seen := 0
@@ -87,7 +88,8 @@ func (p *historyPage) add(v scd.Version) {
 		p.Keys = append(p.Keys, keyHistory{Key: key})
 	}
 	last := &p.Keys[len(p.Keys)-1]
-	last.Versions = append(last.Versions, version{v.SurrogateKey, v.Start, v.End, texts[v.KeyColumns:], append([]string{}, v.Changed...)})
+	changed := append([]string{}, v.Changed...)
+	last.Versions = append(last.Versions, version{v.SurrogateKey, v.Start, v.End, texts[v.KeyColumns:], changed})
 }
 
 func sameText(a, b *string) bool { return a == b || a != nil && b != nil && *a == *b }

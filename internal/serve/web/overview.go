@@ -72,8 +72,9 @@ func (s *Site) summarize(ctx context.Context, c Catalog, jobs ...schedule.Job) (
 	for i, job := range jobs {
 		standing := standings[job.Name]
 		sum := summary{
-			Name: job.Name, Kind: "fact", Follows: job.After, Schedule: job.Schedule.String(), WaitingFor: statuses[i].WaitingFor,
-			State: state(statuses[i], standing, err == nil), Failing: statuses[i].Failing(standing),
+			Name: job.Name, Kind: "fact", Follows: job.After, Schedule: job.Schedule.String(),
+			WaitingFor: statuses[i].WaitingFor,
+			State:      state(statuses[i], standing, err == nil), Failing: statuses[i].Failing(standing),
 			LastSuccess: standing.LastSuccess, Recent: append([]ledger.Brief{}, standing.Recent...),
 		}
 		if dim, ok := c.Dimensions[job.Name]; ok {

@@ -94,7 +94,8 @@ func (s *Site) write(w http.ResponseWriter, r *http.Request, status int, answer 
 		return
 	}
 	var page bytes.Buffer
-	if err := templates.ExecuteTemplate(&page, answer.template(), frame{answer, s.Catalog().Zone, s.hasToken(r)}); err != nil {
+	given := frame{answer, s.Catalog().Zone, s.hasToken(r)}
+	if err := templates.ExecuteTemplate(&page, answer.template(), given); err != nil {
 		zerolog.Ctx(r.Context()).Error().Err(err).Msg("a page could not be made")
 		http.Error(w, "the page could not be made; see the log", http.StatusInternalServerError)
 		return

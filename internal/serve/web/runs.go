@@ -43,7 +43,8 @@ func (s *Site) job(ctx context.Context, r *http.Request, c Catalog) (content, er
 	if err != nil {
 		return nil, err
 	}
-	runs, err := s.Warehouse.Runs(ctx, scd.RunFilter{Name: job.Name, Table: job.Table, Before: before, Limit: runsPerPage + 1})
+	filter := scd.RunFilter{Name: job.Name, Table: job.Table, Before: before, Limit: runsPerPage + 1}
+	runs, err := s.Warehouse.Runs(ctx, filter)
 	if err != nil {
 		return nil, err
 	}

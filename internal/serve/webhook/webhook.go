@@ -88,7 +88,8 @@ func post(ctx context.Context, address string, body []byte) (again bool, err err
 	}
 	_ = response.Body.Close()
 	if code := response.StatusCode; code >= http.StatusMultipleChoices {
-		return code == http.StatusTooManyRequests || code >= http.StatusInternalServerError, fmt.Errorf("it answered with status %d", code)
+		again = code == http.StatusTooManyRequests || code >= http.StatusInternalServerError
+		return again, fmt.Errorf("it answered with status %d", code)
 	}
 	return false, nil
 }

@@ -96,10 +96,14 @@ func TestTheLedgerFollowsItsTable(t *testing.T) {
 		"a rename":     {"alter table dim rename to dim2", "dim2"},
 		"a new schema": {"create schema dw; alter table dim set schema dw", "dw.dim"},
 		"a rewrite without the first and last rows": {"delete from dim where id <> '2'; cluster dim using dim_pkey", "dim"},
-		"a retyped start":            {"alter table dim alter start_date type timestamptz using start_date at time zone 'UTC'", "dim"},
-		"a copy in its place":        {"create table c as table dim; alter table dim rename to old; alter table c rename to dim", "dim"},
-		"a copy under another name":  {"create table c as table dim; drop table dim", "c"},
-		"a swap with another's name": {"alter table dim rename to x; alter table other rename to dim; alter table x rename to other", "other"},
+		"a retyped start": {
+			"alter table dim alter start_date type timestamptz using start_date at time zone 'UTC'", "dim",
+		},
+		"a copy in its place": {"create table c as table dim; alter table dim rename to old; " +
+			"alter table c rename to dim", "dim"},
+		"a copy under another name": {"create table c as table dim; drop table dim", "c"},
+		"a swap with another's name": {"alter table dim rename to x; alter table other rename to dim; " +
+			"alter table x rename to other", "other"},
 	} {
 		eachWay(t, name, func(w warehouse, change func(string) warehouse) {
 			w.seenTwice(plain("dim"))
@@ -164,7 +168,8 @@ func TestATableThatCannotBeToldIsRefusedUntilSomeoneSays(t *testing.T) {
 func TestATableMadeAnewWithTheSameNumbersStartsAfresh(t *testing.T) {
 	w := newWarehouse(t)
 	w.seenTwice(plain("dim"))
-	w.exec("create table c as select * from dim; update c set v = 'X', checksum = ''; drop table dim; alter table c rename to dim")
+	w.exec("create table c as select * from dim; update c set v = 'X', checksum = ''; drop table dim; " +
+		"alter table c rename to dim")
 	w.predicts(plain("dim"), 5, lines("id,v", "2,B"))
 	w.versions("dim", "v", "1 X 1-", "2 X 1-5", "2 B 5-", "3 X 1-")
 }
@@ -180,9 +185,11 @@ func TestASurrogateKeyThatBecameATextIsRefused(t *testing.T) {
 func TestTheLedgerFollowsKeyColumns(t *testing.T) {
 	for name, c := range map[string]struct{ sql, header, key string }{
 		"a rename that reorders them": {"alter table dim rename a to z", "z,id", "07,1"},
-		"a swap of their names":       {"alter table dim rename a to x; alter table dim rename id to a; alter table dim rename x to id", "id,a", "07,1"},
-		"another type":                {"alter table dim alter a type int using a::int", "a,id", "7,1"},
-		"another name and type":       {"alter table dim alter a type numeric(4,1) using a::numeric; alter table dim rename a to z", "z,id", "7,1"},
+		"a swap of their names": {"alter table dim rename a to x; alter table dim rename id to a; " +
+			"alter table dim rename x to id", "id,a", "07,1"},
+		"another type": {"alter table dim alter a type int using a::int", "a,id", "7,1"},
+		"another name and type": {"alter table dim alter a type numeric(4,1) using a::numeric; " +
+			"alter table dim rename a to z", "z,id", "7,1"},
 	} {
 		eachWay(t, name, func(w warehouse, change func(string) warehouse) {
 			d := scd.Dimension{Name: "dim", Key: []string{"a", "id"}, EffectiveAt: "t"}
@@ -239,8 +246,10 @@ func TestRenamedColumnsMakeNoVersion(t *testing.T) {
 		d.Meta.CurrentFlag = "cur"
 		w.load(d, 1, lines("id,a,v", "1,x,A", "2,x,A"))
 		w.load(d, 9, lines("id,a,v", "1,x,A", "2,x,A"))
-		w = change(`update dim set v = 'edited' where id = '1'; alter table dim rename a to z; alter table dim rename cur to now;
-			alter table dim rename dim_key to sk; alter table dim rename checksum to hash; alter table dim rename start_date to since`)
+		w = change(`update dim set v = 'edited' where id = '1'; alter table dim rename a to z;
+			alter table dim rename cur to now;
+			alter table dim rename dim_key to sk; alter table dim rename checksum to hash;
+			alter table dim rename start_date to since`)
 		d.Meta = scd.Meta{CurrentFlag: "now", SurrogateKey: "sk", Checksum: "hash", Start: "since"}
 		result, err := w.Load(w.Context(), from(d, lines("id,z,v", "1,x,A", "2,x,B")), scd.Options{At: day(5)})
 		if err != nil || result.Unchanged != 1 {
@@ -273,7 +282,8 @@ func TestFactsAreRepointedWhateverTheyAreCalled(t *testing.T) {
 			"alter table orders rename to o; alter table o rename sk to k; alter table o rename at to sold", "dim", "o", "k",
 		},
 		"a copy of the facts": {
-			"create table c as table orders; alter table orders rename to old; alter table c rename to orders", "dim", "orders", "sk",
+			"create table c as table orders; alter table orders rename to old; alter table c rename to orders",
+			"dim", "orders", "sk",
 		},
 	} {
 		eachWay(t, name, func(w warehouse, change func(string) warehouse) {

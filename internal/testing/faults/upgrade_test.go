@@ -76,11 +76,12 @@ func TestTheFirstReleasesWarehouseIsReadWithoutMigrating(t *testing.T) {
 
 	w.counts(w.members, scd.Options{DryRun: true}, scd.Counts{})
 	w.counts(w.accounts, scd.Options{DryRun: true}, scd.Counts{Read: 1, Unchanged: 1})
-	if facts, err := fact.Load(t.Context(), w.Warehouse, w.payments, scd.Options{DryRun: true}); err != nil || facts.Unchanged != 1 {
+	facts, err := fact.Load(t.Context(), w.Warehouse, w.payments, scd.Options{DryRun: true})
+	if err != nil || facts.Unchanged != 1 {
 		t.Errorf("the facts counted %+v (%v)", facts.Counts, err)
 	}
 	var findings []string
-	_, err := w.Verify(t.Context(), w.members, func(f scd.Finding) error {
+	_, err = w.Verify(t.Context(), w.members, func(f scd.Finding) error {
 		findings = append(findings, f.Kind)
 		return nil
 	})
@@ -97,12 +98,14 @@ func TestTheFirstReleasesWarehouseIsReadWithoutMigrating(t *testing.T) {
 	if err != nil || !slices.Equal(undone.Runs, []int64{5}) || undone.Removed != 2 {
 		t.Errorf("an undo would do %+v (%v)", undone, err)
 	}
-	erased, err := w.Erase(t.Context(), w.members, []string{"m2"}, scd.EraseOptions{Confirm: func(scd.Erased) bool { return false }})
+	erased, err := w.Erase(t.Context(), w.members, []string{"m2"},
+		scd.EraseOptions{Confirm: func(scd.Erased) bool { return false }})
 	if err != nil || erased.Versions != 2 || erased.Rejects != 2 || len(erased.Facts) != 1 {
 		t.Errorf("an erase would do %+v (%v)", erased, err)
 	}
 	statements, err := w.Migrate(t.Context(), []scd.Dimension{w.members, w.accounts}, false)
-	if script := strings.Join(statements, ";"); err != nil || !strings.Contains(script, "dimload.erasures") || strings.Contains(script, "people") {
+	script := strings.Join(statements, ";")
+	if err != nil || !strings.Contains(script, "dimload.erasures") || strings.Contains(script, "people") {
 		t.Errorf("migrate would run %q (%v)", statements, err)
 	}
 	w.expect(everything, before...)
@@ -110,7 +113,8 @@ func TestTheFirstReleasesWarehouseIsReadWithoutMigrating(t *testing.T) {
 
 func TestTheFirstReleasesWarehouseIsMigratedOnFirstUse(t *testing.T) {
 	w := restoreFirstRelease(t)
-	w.exec("alter table members rename to people; alter table payments rename to paid; alter table accounts rename region to area")
+	w.exec("alter table members rename to people; alter table payments rename to paid; " +
+		"alter table accounts rename region to area")
 	w.members.Table, w.payments.Table, w.payments.References[0].Dimension.Table = "people", "paid", "people"
 	w.counts(w.members, scd.Options{}, scd.Counts{})
 

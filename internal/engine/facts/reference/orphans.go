@@ -70,7 +70,9 @@ func (r *repointer) detachErased(ctx context.Context, gone []change) (others []c
 
 // findOrphans returns the pointers that hold any of the deleted versions. For each
 // change in gone whose key needs a placeholder, it returns the time of its earliest fact.
-func (r *repointer) findOrphans(ctx context.Context, gone []change, deleted *pg.Array) (used []*pointer, earliest map[int]row.Time, _ error) {
+func (r *repointer) findOrphans(
+	ctx context.Context, gone []change, deleted *pg.Array,
+) (used []*pointer, earliest map[int]row.Time, _ error) {
 	owners := map[string]int{}
 	for i, c := range gone {
 		for _, surrogateKey := range c.deleted {

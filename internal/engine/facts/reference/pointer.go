@@ -23,7 +23,9 @@ type pointer struct {
 
 // find describes the references, passing over those whose table or column is gone.
 // With lock, it keeps other writers out of their tables.
-func find(ctx context.Context, tx pgx.Tx, dimension *target.Table, references []ledger.Reference, lock bool) (pointers []*pointer, _ error) {
+func find(
+	ctx context.Context, tx pgx.Tx, dimension *target.Table, references []ledger.Reference, lock bool,
+) (pointers []*pointer, _ error) {
 	for _, r := range references {
 		table, err := pg.Resolve(ctx, tx, pg.Quote(r.Schema, r.Table))
 		if err == nil && lock && table.OID != 0 {
@@ -40,12 +42,15 @@ func find(ctx context.Context, tx pgx.Tx, dimension *target.Table, references []
 		if err != nil {
 			return nil, fmt.Errorf("the times of %s: %w", table, err)
 		}
-		if len(r.Match) != dimension.Keys || slices.ContainsFunc(r.Match, func(name string) bool { return facts.Column(name) == nil }) {
+		lacks := func(name string) bool { return facts.Column(name) == nil }
+		if len(r.Match) != dimension.Keys || slices.ContainsFunc(r.Match, lacks) {
 			r.Match = nil
 		}
-		p := target.Pointer{Facts: facts, Dimension: dimension, Column: facts.Column(r.Column), At: facts.Column(r.At), Zone: zone}
+		p := target.Pointer{Facts: facts, Dimension: dimension, Zone: zone}
+		p.Column, p.At = facts.Column(r.Column), facts.Column(r.At)
 		if p.Column == nil || p.At == nil {
-			zerolog.Ctx(ctx).Warn().Msgf("%s lacks %s or %s, so its facts are not repointed until they are loaded again", table, r.Column, r.At)
+			zerolog.Ctx(ctx).Warn().Msgf("%s lacks %s or %s, so its facts are not repointed until they are loaded again",
+				table, r.Column, r.At)
 			continue
 		}
 		pointers = append(pointers, &pointer{p, r})
@@ -65,10 +70,16 @@ func (d *Dimension) pointers(ctx context.Context, lock bool) ([]*pointer, error)
 // Dangling calls f with each surrogate key that facts point to and the dimension lacks.
 func (d *Dimension) Dangling(ctx context.Context, f func(column string, key row.Value, facts int64) error) error {
 	pointers, err := d.pointers(ctx, false)
-	for i := 0; i < len(pointers) && err == nil; i++ {
-		err = pointers[i].Dangling(ctx, d.Run.Tx, func(key row.Value, facts int64) error { return f(pointers[i].String(), key, facts) })
+	if err != nil {
+		return err
 	}
-	return err
+	for _, p := range pointers {
+		report := func(key row.Value, facts int64) error { return f(p.String(), key, facts) }
+		if err := p.Dangling(ctx, d.Run.Tx, report); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // Detach points the facts of versions that are about to be erased to the unknown
@@ -80,13 +91,15 @@ func (d *Dimension) Detach(ctx context.Context, surrogateKeys *pg.Array, write b
 	}
 	for _, p := range pointers {
 		var count int64
-		if err := p.Users(ctx, d.Run.Tx, surrogateKeys, func(_ row.Value, facts int64, _ row.Time) { count += facts }); err != nil {
+		add := func(_ row.Value, facts int64, _ row.Time) { count += facts }
+		if err := p.Users(ctx, d.Run.Tx, surrogateKeys, add); err != nil {
 			return nil, err
 		}
 		if count == 0 {
 			continue
 		}
-		notes = append(notes, fmt.Sprintf("%d of the rows of %s: %s becomes the unknown row's; their other columns, any copy of the key among them, are yours to clean", count, p.Facts, p.Column.Name))
+		notes = append(notes, fmt.Sprintf("%d of the rows of %s: %s becomes the unknown row's; "+
+			"their other columns, any copy of the key among them, are yours to clean", count, p.Facts, p.Column.Name))
 		if write {
 			if err := d.pointToUnknown(ctx, p, surrogateKeys); err != nil {
 				return nil, err
@@ -115,7 +128,8 @@ func (p *pointer) strict() bool {
 }
 
 func (p *pointer) strandedError() error {
-	return fmt.Errorf("facts in %s point to keys that would have no version left; delete those facts, or load them once with `unmatched: infer` or `unknown`, and try again", p)
+	return fmt.Errorf("facts in %s point to keys that would have no version left; "+
+		"delete those facts, or load them once with `unmatched: infer` or `unknown`, and try again", p)
 }
 
 // CheckRemoval returns the error that Repoint would give an undo that leaves keys

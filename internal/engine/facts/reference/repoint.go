@@ -133,7 +133,8 @@ func (r *repointer) apply(ctx context.Context, p *pointer, to *relocation) (err 
 		}
 	}
 	if adopted+moved > 0 {
-		zerolog.Ctx(ctx).Info().Stringer("column", p).Int64("moved", moved).Int64("no_longer_unknown", adopted).Msg("repointed facts")
+		zerolog.Ctx(ctx).Info().Stringer("column", p).
+			Int64("moved", moved).Int64("no_longer_unknown", adopted).Msg("repointed facts")
 	}
 	return nil
 }
