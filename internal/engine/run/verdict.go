@@ -19,6 +19,9 @@ const (
 	rowsKept
 )
 
+// unknownRow is the surrogate key of the unknown row, as a sample has it.
+const unknownRow = "0"
+
 // lookFor also learns whether the table is empty.
 func (t *Table) lookFor(ctx context.Context, tx pg.Tx, samples ...target.Sample) (target.Sightings, error) {
 	seen, err := t.Catalog.LookFor(ctx, tx, samples...)
@@ -49,6 +52,8 @@ func (t *Table) judge(ctx context.Context, tx pg.Tx, entry *ledger.Table) (verdi
 		return rowsGone, nil
 	case isFact:
 		return keptIf(inPlace || ours && seen.Found > 0), nil
+	case state.LastRow[1] == unknownRow && state.FirstRow[1] == unknownRow:
+		return keptIf(entry.Linked()), nil // the unknown row was its only one
 	case seen.Same > 0:
 		t.SamplesHold = seen.Same == 2 && inPlace
 		return rowsKept, nil
@@ -81,7 +86,7 @@ func keptOrUnsure(kept bool) verdict { return max(keptIf(kept), rowsUnsure) }
 // samplesOf returns a state's samples, but for the unknown row, which every dimension has alike.
 func samplesOf(state *ledger.State) (samples []target.Sample) {
 	for _, sample := range [][]string{state.FirstRow, state.LastRow} {
-		if len(sample) > 0 && (sample[1] != "0" || state.FirstRow == nil) {
+		if len(sample) > 0 && (sample[1] != unknownRow || state.FirstRow == nil) {
 			samples = append(samples, sample)
 		}
 	}

@@ -174,6 +174,19 @@ func TestATableMadeAnewWithTheSameNumbersStartsAfresh(t *testing.T) {
 	w.versions("dim", "v", "1 X 1-", "2 X 1-5", "2 B 5-", "3 X 1-")
 }
 
+func TestATableWithOnlyTheRowsThatFactsAddedKeepsItsDeletes(t *testing.T) {
+	for _, unmatched := range []fact.Unmatched{fact.UnmatchedUnknown, fact.UnmatchedInfer} {
+		t.Run(string(unmatched), func(t *testing.T) {
+			w, d := newWarehouse(t), plain("dim")
+			d.EffectiveAt, d.DeletedWhen = "t", scd.DeletedWhen{Column: "op", Equals: "D"}
+			w.load(d, 6, lines("id,v,t,op", "1,A,2024-01-05,D"))
+			w.loadFacts(ordersOf(d, unmatched, "1,2,2024-01-07"))
+			w.load(d, 7, lines("id,v,t,op", "1,A,2024-01-03,U"))
+			w.versions("(select * from dim where id = '1') t", "v", "1 A 3-5")
+		})
+	}
+}
+
 func TestASurrogateKeyThatBecameATextIsRefused(t *testing.T) {
 	w := newWarehouse(t)
 	w.seenTwice(plain("dim"))
