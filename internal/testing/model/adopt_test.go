@@ -57,8 +57,6 @@ func (s settings) boundColumns() (surrogateKey, start, end string) {
 
 func (a adoptStep) run(w *world) {
 	s := w.settings
-	// Nothing says whether first_start moves what another tool wrote.
-	delete(s, firstStart)
 	columns := slices.Concat(s.keyColumns(), s.attributes(), s.having(map[column]setting{changedAt: effectiveAt}))
 	var lines [][]string
 	for i, v := range a.versions {

@@ -160,12 +160,16 @@ func checkTimeline(s subject) {
 
 // checkValuesHaveASource finds what an undo, a corrected file or an erase left behind.
 func checkValuesHaveASource(s subject) {
-	said := s.model.said()
 	origins := map[column]column{previousGrade: grade, currentGrade: grade}
 	for _, c := range s.settings.attributes() {
 		origins[c] = c
 	}
 	for _, v := range s.versions {
+		said := s.model.said()
+		// No load deletes a row, so a version that only a corrected file made stays, with no length.
+		if !v.held() {
+			said = s.model.said(s.model.withdrawn...)
+		}
 		for stored, origin := range origins {
 			value := v.cells[stored]
 			if value != "" && !slices.ContainsFunc(said, func(row cells) bool { return row[origin] == value }) {

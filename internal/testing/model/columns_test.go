@@ -33,7 +33,7 @@ func checkFixed(s subject) {
 		return
 	}
 	want := s.versions[0].cells[born]
-	if !s.model.lostFirstRow {
+	if !s.model.lostFirstRow && len(s.model.said()) > 0 {
 		want = s.model.said()[0][born]
 	}
 	s.expectEverywhere("fixed", born, want)

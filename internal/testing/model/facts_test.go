@@ -130,7 +130,7 @@ func (r factRow) String() string { return fmt.Sprintf("#%d=%v@%v", r.number, r.k
 // strandsFacts refuses a change that leaves a fact with no version under unmatched: error.
 func (w *world) strandsFacts(next *naiveModel) verdict {
 	for _, r := range w.facts {
-		if w.unmatched() == "" && len(next[r.key].said()) == 0 && w.stored.facts[r.number].pointer != w.stored.unknownRow {
+		if w.unmatched() == "" && len(next[r.key].said(next[r.key].withdrawn...)) == 0 && w.stored.facts[r.number].pointer != w.stored.unknownRow {
 			return mustFail(otherRefusal)
 		}
 	}

@@ -148,12 +148,10 @@ func (l loadStep) once(w *world) bool {
 	if result.Rejected != int64(expected.rejected) {
 		fail("counts", "%d rows were rejected, not %d", result.Rejected, expected.rejected)
 	}
-	if len(snapshots) == 1 && !expected.corrected && !isFilled {
+	if len(snapshots) == 1 && !isFilled {
 		w.checkCounts(&before, snapshots[0], result.Counts)
 	}
-	if !expected.corrected {
-		w.checkNoVersionWasDeleted(run.before)
-	}
+	w.checkNoVersionWasDeleted(run.before)
 	w.checkNewestRowsAreActive(&before, result.RunID)
 	return true
 }

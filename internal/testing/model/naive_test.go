@@ -3,7 +3,6 @@ package model
 import (
 	"cmp"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 
@@ -21,6 +20,8 @@ type keyModel struct {
 	adopted []observation
 	// sightings are what the loads that still stand saw, in the order of arrival.
 	sightings []sighting
+	// withdrawn are the sightings of files that have since been corrected.
+	withdrawn []sighting
 	// observations are those that count, in the order of time.
 	observations []observation
 
@@ -57,10 +58,13 @@ type sighting struct {
 	inFolder bool
 	// rows are in the order in which they apply. With none, the key was absent.
 	rows []record
+	// placed says where the rows went.
+	placed []placement
 }
 
 // observation is a key's state from a time until its next observation.
 type observation struct {
+	// run is 0 for what another tool wrote.
 	run int64
 	// at is where it lies in the history, and claimed is the row's own time.
 	at, claimed instant
@@ -141,46 +145,6 @@ func (m *keyModel) insert(s settings, o observation) {
 	m.observations = slices.Concat(earlier, []observation{o}, m.observations[len(earlier):])
 }
 
-// takeBack forgets some sightings, and works the history out again without them.
-func (m *keyModel) takeBack(s settings, taken func(sighting) bool) {
-	standing := filter(m.sightings, func(seen sighting) bool { return !taken(seen) })
-	if len(standing) == len(m.sightings) {
-		return
-	}
-	hasValues := func(seen sighting) bool {
-		return slices.ContainsFunc(seen.rows, func(r record) bool { return !r.deleted })
-	}
-	if first := slices.IndexFunc(m.sightings, hasValues); first >= 0 && taken(m.sightings[first]) {
-		m.lostFirstRow = true
-	}
-	wasLast := !slices.ContainsFunc(m.sightings[:len(standing)], taken)
-	before := *m
-	m.sightings, m.observations = nil, m.adopted
-	for _, seen := range standing {
-		m.see(s, seen)
-	}
-	m.untidy, m.reordered, m.tookBack = true, true, true
-	if wasLast {
-		return
-	}
-	// "Later observations stand" may mean where they were put, or where they would
-	// have been put without this run. The timeline is settled only if both agree.
-	stayed := filter(before.observations, func(o observation) bool {
-		return slices.ContainsFunc(standing, func(seen sighting) bool { return seen.run == o.run }) || o.run == 0
-	})
-	for _, o := range stayed {
-		moved := !slices.ContainsFunc(m.observations, func(other observation) bool {
-			return other.run == o.run && other.at == o.at && maps.Equal(other.cells, o.cells)
-		})
-		replaced := slices.ContainsFunc(before.sightings, func(seen sighting) bool {
-			return seen.run == o.run && taken(seen)
-		})
-		if moved && !replaced {
-			m.giveUp("what was taken back had decided where a later row went")
-		}
-	}
-}
-
 // span is a version: a state that holds for start <= t < end.
 type span struct {
 	state      string
@@ -233,12 +197,12 @@ func (t timeline) from(start instant) timeline {
 }
 
 // said returns the rows with values that stand, in the order of arrival.
-func (m *keyModel) said() []cells {
+func (m *keyModel) said(more ...sighting) []cells {
 	var rows []cells
 	for _, o := range m.adopted {
 		rows = append(rows, o.cells)
 	}
-	for _, seen := range m.sightings {
+	for _, seen := range slices.Concat(m.sightings, more) {
 		for _, r := range filter(seen.rows, func(r record) bool { return !r.deleted }) {
 			rows = append(rows, r.cells)
 		}

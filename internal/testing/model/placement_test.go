@@ -21,16 +21,17 @@ func (m *keyModel) see(s settings, seen sighting) (expected verdict) {
 	if m.hasRowZero && !wasShown && len(seen.rows) == 0 {
 		m.giveUp("row 0 is the unknown row until a source shows its key")
 	}
-	m.sightings = append(slices.Clip(m.sightings), seen)
 
+	seen.placed = nil
 	groups := s.groupByInstant(seen)
 	for i, group := range groups {
 		if s[effectiveAt] {
-			expected.add(m.placeByOwnTime(s, seen, group, i == len(groups)-1))
+			expected.add(m.placeByOwnTime(s, &seen, group, i == len(groups)-1))
 		} else {
-			expected.add(m.placeAt(s, seen, group, seen.loadedAt))
+			expected.add(m.placeAt(s, &seen, group, seen.loadedAt))
 		}
 	}
+	m.sightings = append(slices.Clip(m.sightings), seen)
 	if m.unpromised != "" && seen.late == scd.LateError {
 		expected.doubtLateness()
 	}
@@ -60,7 +61,7 @@ func (s settings) groupByInstant(seen sighting) [][]observation {
 }
 
 // placeByOwnTime places the rows that have one effective_at.
-func (m *keyModel) placeByOwnTime(s settings, seen sighting, group []observation, isLast bool) verdict {
+func (m *keyModel) placeByOwnTime(s settings, seen *sighting, group []observation, isLast bool) verdict {
 	claimed, newest := group[0].claimed, m.newest()
 	// began is when a version or a gap last began at a load's time.
 	began := never
@@ -126,8 +127,9 @@ func (m *keyModel) placeByOwnTime(s settings, seen sighting, group []observation
 }
 
 // placeAt places observations at a time, and applies the setting late if there are newer ones.
-func (m *keyModel) placeAt(s settings, seen sighting, group []observation, at instant) (expected verdict) {
-	if at < m.newest().at && seen.late != scd.LateSplice && m.changesHistory(s, group, at) {
+func (m *keyModel) placeAt(s settings, seen *sighting, group []observation, at instant) (expected verdict) {
+	isLate := at < m.newest().at && seen.late != scd.LateSplice && m.changesHistory(s, group, at)
+	if isLate {
 		switch seen.late {
 		case scd.LateError:
 			expected.add(mustFail(lateRow))
@@ -139,7 +141,9 @@ func (m *keyModel) placeAt(s settings, seen sighting, group []observation, at in
 	}
 	for _, o := range group {
 		o.at = at
-		m.insert(s, m.fillNulls(s, o))
+		o = m.fillNulls(s, o)
+		m.insert(s, o)
+		seen.placed = append(seen.placed, placement{at: at, cells: o.cells, late: isLate})
 	}
 	return expected
 }

@@ -12,8 +12,6 @@ import (
 type prediction struct {
 	verdict
 	rejected int
-	// corrected means that a drop folder's file replaced what it had said.
-	corrected bool
 }
 
 // load returns the model after a run. seen has what all of the run's sightings share.
@@ -24,12 +22,11 @@ func (model naiveModel) load(s settings, seen sighting, snapshots []snapshot, gu
 		seen.late = cmp.Or(s.late(), scd.LateError)
 	}
 	for k := range model {
-		model[k].takeBack(s, func(old sighting) bool {
-			isReplaced := seen.inFolder && old.inFolder &&
-				slices.ContainsFunc(snapshots, func(file snapshot) bool { return file.at == old.loadedAt })
-			expected.corrected = expected.corrected || isReplaced
-			return isReplaced
-		})
+		for _, file := range snapshots {
+			if seen.inFolder {
+				model[k].withdraw(s, file.at)
+			}
+		}
 	}
 	for _, current := range snapshots {
 		seen.loadedAt = current.at

@@ -44,9 +44,16 @@ func (u undoStep) run(w *world) {
 		fail("preview", "it did not foresee: %v", err)
 	}
 
+	standing := filter(w.runs, func(run loadRun) bool { return !slices.Contains(ids, run.id) })
+	lastRead := map[instant]int64{}
+	for _, run := range standing {
+		for _, file := range run.files {
+			lastRead[file.at] = run.id
+		}
+	}
 	next := w.model
 	for k := range next {
-		next[k].takeBack(w.settings, func(seen sighting) bool { return slices.Contains(ids, seen.run) })
+		next[k].undo(w.settings, ids, lastRead)
 	}
 	expected := w.strandsFacts(&next)
 	if len(taken) == 0 {
@@ -63,8 +70,7 @@ func (u undoStep) run(w *world) {
 	}
 
 	before := w.stored
-	w.model = next
-	w.runs = filter(w.runs, func(run loadRun) bool { return !slices.Contains(ids, run.id) })
+	w.model, w.runs = next, standing
 	w.check()
 	w.checkErasedKeysAreGone()
 	w.checkUndoRestores(taken, before)
@@ -84,7 +90,7 @@ func (w *world) lastChange() []loadRun {
 // must be as they were. This holds even where the model has no timeline.
 func (w *world) checkUndoRestores(taken []loadRun, beforeUndo *tables) {
 	run := taken[0]
-	if len(taken) > 1 || run.after != beforeUndo || run.before == nil || run.files != nil {
+	if len(taken) > 1 || run.after != beforeUndo || run.before == nil {
 		return
 	}
 	columns := slices.Concat(w.settings.attributes(), []column{changedAt})
