@@ -31,6 +31,8 @@ func Settings(ctx context.Context, db *pg.Database, table string) (*scdtype.Stor
 	if stored == nil {
 		return schema.DerivedSettings(state), nil
 	}
+	// The table may have been renamed since.
+	stored.Dimension.Table = table
 	if stored.Dimension.Zone, err = time.LoadLocation(stored.Zone); err != nil {
 		return nil, fmt.Errorf("%s was loaded in a time zone that cannot be found; give its settings: %w", r.Table.Catalog, err)
 	}

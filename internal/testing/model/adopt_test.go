@@ -16,6 +16,11 @@ type foreignVersion struct {
 	start, end instant
 }
 
+func isAdoption(s step) bool {
+	_, ok := s.(adoptStep)
+	return ok
+}
+
 func drawAdoption(d *drawer) step {
 	var adoption adoptStep
 	for k := range sourceKeys {
@@ -72,6 +77,9 @@ func (a adoptStep) run(w *world) {
 			number = i
 		}
 		w.model[v.key].hasRowZero = w.model[v.key].hasRowZero || number == 0 && !s[likeDbt]
+		if w.model[v.key].hasRowZero && s[firstStart] {
+			w.model[v.key].giveUp("row 0 keeps its start for as long as it is the unknown row")
+		}
 		lines = append(lines, w.foreignLine(number, v, columns))
 	}
 	w.log("adopt a table")
@@ -102,13 +110,13 @@ func (w *world) foreignLine(number int, v foreignVersion, columns []column) []st
 	s := w.settings
 	end := "9999-12-31"
 	if v.end != openEnd {
-		end = v.end.utc()
+		end = s.spellBound(v.end)
 	} else if s[likeDbt] || s[nullOpenEnd] {
 		end = ""
 	}
-	line := []string{fmt.Sprint(number), v.start.utc(), end, "another tool"}
+	line := []string{fmt.Sprint(number), s.spellBound(v.start), end, "another tool"}
 	if s[likeDbt] {
-		line[0], line[3] = fmt.Sprint("dbt", number), v.start.utc()
+		line[0], line[3] = fmt.Sprint("dbt", number), s.spellBound(v.start)
 	}
 	all := s.spell(v.record)
 	for _, c := range columns {

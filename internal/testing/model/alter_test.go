@@ -151,10 +151,15 @@ func (r removeStep) run(w *world) {
 			w.exec("delete from %s where %s = '%s'", w.tableName(), surrogateKey, v.surrogateKey)
 		}
 		m := &w.model[r.key]
-		*m = keyModel{erasedAt: m.erasedAt, mentioned: true}
+		left := keyModel{erasedAt: m.erasedAt, mentioned: true}
 		if w.settings[missingClose] || w.settings[deletedWhen] {
-			m.giveUp("deletes and absences belong to no version, so they may or may not be forgotten")
+			left.giveUp("deletes and absences belong to no version, so they may or may not be forgotten")
+			for _, seen := range m.sightings {
+				seen.rows = filter(seen.rows, func(r record) bool { return r.deleted })
+				left.sightings = append(left.sightings, seen)
+			}
 		}
+		*m = left
 	}
 	w.read()
 }

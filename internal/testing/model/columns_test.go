@@ -83,7 +83,8 @@ func checkPreviousAndCurrent(s subject) {
 	if s.settings[withCurrent] {
 		want := s.versions[0].cells[currentGrade]
 		// A version that was restated is the last by its bounds, but no longer counts.
-		lastCounts := s.inPlainOrder() && !s.settings[lateRestate] && s.model.unpromised == ""
+		lastCounts := s.inPlainOrder() && !s.settings[lateRestate] && s.model.unpromised == "" &&
+			!s.mayHaveWithdrawnVersion()
 		for _, v := range s.versions {
 			if v.end == openEnd || lastCounts {
 				want = v.cells[grade]
@@ -91,7 +92,7 @@ func checkPreviousAndCurrent(s subject) {
 		}
 		s.expectEverywhere("current", currentGrade, want)
 	}
-	if !s.settings[withPrevious] || !s.inPlainOrder() {
+	if !s.settings[withPrevious] || !s.inPlainOrder() || s.mayHaveWithdrawnVersion() {
 		return
 	}
 	previous := ""
@@ -103,4 +104,9 @@ func checkPreviousAndCurrent(s subject) {
 			fail("previous", "the version %s of %v should have %q", v.surrogateKey, s.key, previous)
 		}
 	}
+}
+
+// mayHaveWithdrawnVersion reports a version of no length that a corrected file may have left, which counts for nothing.
+func (s subject) mayHaveWithdrawnVersion() bool {
+	return len(s.model.withdrawn) > 0 && len(filter(s.versions, version.held)) < len(s.versions)
 }

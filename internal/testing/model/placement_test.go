@@ -79,6 +79,12 @@ func (m *keyModel) placeByOwnTime(s settings, seen *sighting, group []observatio
 		}
 		return m.placeAt(s, seen, group, seen.loadedAt)
 	}
+	for _, earlier := range m.sightings {
+		sharesInstant := slices.ContainsFunc(earlier.rows, func(r record) bool { return r.time == claimed })
+		if sharesInstant && earlier.loadedAt > seen.loadedAt && !m.repeats(s, group, claimed) {
+			m.giveUp("loads that are out of order disagree about one instant")
+		}
+	}
 	hasReturned := isLast && last(group).cells != nil && newest.cells == nil && len(m.withValues()) > 0
 
 	switch {
@@ -116,7 +122,8 @@ func (m *keyModel) placeByOwnTime(s settings, seen *sighting, group []observatio
 		return m.placeAt(s, seen, group, newest.at)
 
 	case claimed == m.newestClaim() && seen.late != scd.LateSplice && !m.repeats(s, group, newest.at):
-		if seen.loadedAt > claimed {
+		isPresent := isLast && newest.cells != nil
+		if seen.loadedAt > claimed && (isPresent || !m.repeats(s, group, claimed)) {
 			return atLoadTime()
 		}
 	}

@@ -34,6 +34,10 @@ func (model naiveModel) load(s settings, seen sighting, snapshots []snapshot, gu
 		if guarded && s[missingClose] && len(rows) == 0 {
 			expected.add(mustFail(brake))
 		}
+		// A row that is dropped because its key was erased may or may not count as read.
+		if guarded && s[missingClose] && len(filter(rows, func(r record) bool { return model[r.key].erasedAt == 0 })) == 0 {
+			expected.add(mayFail(brake))
+		}
 		expected.rejected += len(filter(rows, func(r record) bool { return r.flaw != sound }))
 		for k := range allKeys {
 			expected.add(model[k].loadRows(s, seen, k, rows))

@@ -96,6 +96,10 @@ func (s scenario) play(ctx context.Context, db *database) (result outcome) {
 		}
 		result = outcome{coverage: w.coverage, transcript: w.transcript.String(), fault: failed}
 	}()
+	// Shrinking may have left out the step that makes a table with date bounds.
+	if !slices.ContainsFunc(s.steps, isAdoption) {
+		delete(w.settings, dateBounds)
+	}
 	w.open()
 	for _, next := range s.steps {
 		next.run(w)

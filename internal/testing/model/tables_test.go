@@ -120,7 +120,7 @@ func (w *world) addVersion(to *tables, row map[string]string) {
 	s := w.settings
 	surrogateKey, start, end := s.boundColumns()
 	v := version{surrogateKey: row[surrogateKey], cells: cells{}}
-	v.start, v.end = parseInstant(row[start]), parseInstant(row[end])
+	v.start, v.end = parseInstant(row[start], s.boundsZone()), parseInstant(row[end], s.boundsZone())
 	if row[w.nameOf(id)] == "" && row[w.nameOf(region)] == "" {
 		if to.unknownRow != "" || !s[likeDbt] && v.surrogateKey != "0" {
 			fail("keys", "a row with no key has the surrogate key %s", v.surrogateKey)
@@ -134,7 +134,7 @@ func (w *world) addVersion(to *tables, row map[string]string) {
 		}
 	}
 	if v.cells[changedAt] != "" {
-		v.cells[changedAt] = parseInstant(v.cells[changedAt]).String()
+		v.cells[changedAt] = parseInstant(v.cells[changedAt], s.zone()).String()
 	}
 	for k := range allKeys {
 		if s.keyCells(k).show(s.keyColumns()) == v.cells.show(s.keyColumns()) {

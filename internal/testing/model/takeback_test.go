@@ -22,6 +22,9 @@ func (m *keyModel) undo(s settings, runs []int64, lastRead map[instant]int64) {
 // withdraw sets aside what a drop folder's file said, because it has been corrected.
 func (m *keyModel) withdraw(s settings, file instant) {
 	fromFile := func(seen sighting) bool { return seen.inFolder && seen.loadedAt == file }
+	if s.late() != "" && !s[lateSplice] && slices.ContainsFunc(m.sightings, fromFile) {
+		m.giveUp("what a corrected file says again may or may not count as late")
+	}
 	m.withdrawn = slices.Concat(m.withdrawn, filter(m.sightings, fromFile))
 	m.startOver(s, filter(m.sightings, func(seen sighting) bool { return !fromFile(seen) }))
 }

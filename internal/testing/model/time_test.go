@@ -45,8 +45,17 @@ func (s settings) zone() *time.Location {
 // local spells a time as a source does: in the configured zone, which it does not name.
 func (s settings) local(t instant) string { return t.time().In(s.zone()).Format(time.DateTime) }
 
-// utc spells a time for a table's bounds.
-func (t instant) utc() string { return t.time().Format(time.DateTime) }
+// boundsZone is the zone of bounds that name none. dbt writes them in its session's zone.
+func (s settings) boundsZone() *time.Location {
+	if s[likeDbt] {
+		return s.zone()
+	}
+	return time.UTC
+}
+
+func (s settings) spellBound(t instant) string {
+	return s.bound(t).time().In(s.boundsZone()).Format(time.DateTime)
+}
 
 // String gives the number of the day, with the hour unless it is noon.
 func (t instant) String() string {
@@ -67,9 +76,9 @@ func (t instant) String() string {
 }
 
 // parseInstant reads a date or a time as PostgreSQL writes it in JSON. NULL is the open end.
-func parseInstant(text string) instant {
+func parseInstant(text string, zone *time.Location) instant {
 	for _, layout := range []string{"2006-01-02T15:04:05", time.RFC3339, time.DateTime, time.DateOnly} {
-		t, err := time.Parse(layout, text)
+		t, err := time.ParseInLocation(layout, text, zone)
 		if err == nil && t.Year() < 9999 {
 			return instantOf(t)
 		}
