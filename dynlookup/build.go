@@ -115,14 +115,16 @@ func (b *builder) add(values row.Row) (err error) {
 	if !bytes.Equal(b.packed, b.order) {
 		b.order, b.packed, b.place = b.packed, b.order, b.place+1
 	}
-	e := entry{start: len(b.data), values: len(b.data) + len(b.keys.ranged), group: uint32(group), place: uint32(b.place)}
+	e := entry{start: len(b.data), group: uint32(group), place: uint32(b.place)}
+	e.values = e.start + len(b.keys.ranged)
 	b.data = b.values[len(b.def.Match):returned].Pack(append(b.data, b.keys.ranged...))
 	e.end = len(b.data)
 	b.entries = append(b.entries, e)
 	return nil
 }
 
-var errTooLarge = errors.New("the lookup is too large to cache: its rows take over 4 GB; narrow it with a filter, or do not cache it")
+var errTooLarge = errors.New("the lookup is too large to cache: its rows take over 4 GB; " +
+	"narrow it with a filter, or do not cache it")
 
 func (b *builder) checkGrouped() error {
 	b.packed = append(append(b.packed[:0], b.keys.equal...), b.keys.ranged...)
@@ -131,7 +133,8 @@ func (b *builder) checkGrouped() error {
 		b.last = b.seen.add(hash, b.packed)
 	} else if slot != b.last {
 		return &RowError{
-			Columns: b.def.Columns()[:len(b.def.Match)], Found: fmt.Sprintf("(%s) comes again after other rows", b.keys.values),
+			Columns: b.def.Columns()[:len(b.def.Match)],
+			Found:   fmt.Sprintf("(%s) comes again after other rows", b.keys.values),
 			Problem: "sorted input must be grouped by the condition columns; sort the source, or turn sorted off",
 		}
 	}
@@ -147,14 +150,16 @@ func (b *builder) finish() (*Static, error) {
 	size, groups := len(b.data), make([]int, len(b.sizes))
 	for group := range groups {
 		groups[group], size = group, size+b.sizes[group]+2
-		if count := len(members(group)); count > 1 {
+		count := len(members(group))
+		if count > 1 {
 			size += 4 * nodeFields(b.ranges) * count
 		}
 	}
 	buckets := max(1, min(len(groups), size/bucketSize))
 	groups, firsts := spread(groups, buckets, func(group int) int { return bucketOf(key(group), buckets) })
 
-	s := &Static{layout: b.layout, shape: b.def.shape(), groups: make([]byte, 0, size+size/64), starts: make([]byte, 4, 4*(buckets+1))}
+	s := &Static{layout: b.layout, shape: b.def.shape(), groups: make([]byte, 0, size+size/64)}
+	s.starts = make([]byte, 4, 4*(buckets+1))
 	for bucket := range buckets {
 		for _, group := range groups[firsts[bucket]:firsts[bucket+1]] {
 			b.packed = binary.AppendUvarint(append(b.packed[:0], key(group)...), uint64(len(members(group))))
@@ -224,14 +229,16 @@ func (b *builder) compareRank(x, y entry) int {
 	b.a.Unpack(b.data[x.values:])
 	b.b.Unpack(b.data[y.values:])
 	for i, v := range b.a {
-		switch w := b.b[i]; {
+		w := b.b[i]
+		switch {
 		case v == nil && w == nil:
 		case v == nil:
 			return 1
 		case w == nil:
 			return -1
 		default:
-			if order := b.readers[len(b.def.Match)+i].Type.Compare(v, w); order != 0 {
+			order := b.readers[len(b.def.Match)+i].Type.Compare(v, w)
+			if order != 0 {
 				return order
 			}
 		}
@@ -245,7 +252,8 @@ func (b *builder) compareRanges(x, y entry) int {
 		var v, w []byte
 		v, p = cutKey(p)
 		w, q = cutKey(q)
-		if order := bytes.Compare(v, w); order != 0 {
+		order := bytes.Compare(v, w)
+		if order != 0 {
 			return order
 		}
 	}

@@ -58,7 +58,8 @@ var conditionSyntax = regexp.MustCompile(`^` + conditionName + `(=|!=|<>|<=?|>=?
 func ParseCondition(text string) (Condition, error) {
 	parts := conditionSyntax.FindStringSubmatch(text)
 	if parts == nil {
-		return Condition{}, fmt.Errorf("%q is not a condition; write a lookup column, one of = != < <= > >=, and an input column, as in: low <= salary", text)
+		return Condition{}, fmt.Errorf("%q is not a condition; "+
+			"write a lookup column, one of = != < <= > >=, and an input column, as in: low <= salary", text)
 	}
 	unquote := func(name string) string {
 		if name[0] != '"' {

@@ -138,7 +138,8 @@ func (l Layout) FormatOf(c row.Column) *row.Format { return cmp.Or(l.Formats[c.N
 
 // locate returns the position of a named column. side is "source" or "input".
 func (l Layout) locate(side, name string) (int, error) {
-	if i := row.Index(l.Columns, name); i >= 0 {
+	i := row.Index(l.Columns, name)
+	if i >= 0 {
 		return i, nil
 	}
 	names := make([]string, len(l.Columns))

@@ -112,7 +112,8 @@ func NewDynamic(config DynamicConfig) (*Dynamic, error) {
 		return nil, errors.New("a dynamic cache needs at least one = condition")
 	}
 	if ignored && len(d.compared) == 0 {
-		return nil, errors.New("every column is ignored in comparison, so no row could be updated; compare at least one")
+		return nil, errors.New("every column is ignored in comparison, so no row could be updated; " +
+			"compare at least one")
 	}
 	d.keyValues = make(row.Row, len(d.keys))
 	d.rows.keySize = func(packed []byte) int { return len(packed) - len(d.keyValues.Unpack(packed)) }
@@ -123,7 +124,8 @@ func NewDynamic(config DynamicConfig) (*Dynamic, error) {
 // Add caches a row of the lookup's source, with one value per field, and returns
 // its slot. If the key is there already, it returns that slot and ErrDuplicateKey.
 func (d *Dynamic) Add(values row.Row) (slot int, err error) {
-	if slot, _ := d.rows.find(d.packKey(values)); slot >= 0 {
+	slot, _ = d.rows.find(d.packKey(values))
+	if slot >= 0 {
 		return slot, ErrDuplicateKey
 	}
 	return d.push(values)
@@ -172,7 +174,8 @@ func (d *Dynamic) Pass(input row.Row) (Outcome, error) {
 	if d.config.Mode == InsertOnly || !d.differs(input) {
 		return Outcome{Unchanged, slot, d.cached}, nil
 	}
-	if ok, err := d.allowed(input, d.cached); !ok {
+	ok, err := d.allowed(input, d.cached)
+	if !ok {
 		return Outcome{Unchanged, slot, d.cached}, err
 	}
 	// The update may overwrite the bytes that the old values point to.
@@ -218,7 +221,8 @@ func (d *Dynamic) insert(input row.Row) (Outcome, error) {
 	if d.config.Mode == UpdateOnly {
 		return Outcome{Unchanged, -1, d.cached}, nil
 	}
-	if ok, err := d.allowed(input, nil); !ok {
+	ok, err := d.allowed(input, nil)
+	if !ok {
 		return Outcome{Unchanged, -1, d.cached}, err
 	}
 	for i := range d.config.Fields {

@@ -129,7 +129,8 @@ func (l *Lookup) Value(input row.Row) (row.Value, error) {
 }
 
 func (l *Lookup) find(input row.Row) ([]row.Row, error) {
-	if ok, err := l.keys.make(input); !ok {
+	ok, err := l.keys.make(input)
+	if !ok {
 		return nil, err
 	}
 	static, err := l.cache.holding(l)
@@ -169,7 +170,8 @@ func (l *Lookup) adopt(static *Static) error {
 	}
 	for _, c := range l.columns {
 		if !slices.Contains(static.layout.Columns, c) {
-			return fmt.Errorf("the cache has no column %s of type %s; if the source has just changed, run again", c.Name, c.Type)
+			return fmt.Errorf("the cache has no column %s of type %s; "+
+				"if the source has just changed, run again", c.Name, c.Type)
 		}
 	}
 	l.static = static

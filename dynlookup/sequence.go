@@ -19,7 +19,8 @@ type sequence struct {
 }
 
 func newSequence(field int, column row.Column) sequence {
-	return sequence{field: field, name: column.Name, limit: math.MaxInt64 >> (64 - column.Type.Size), least: math.MaxInt64}
+	limit := int64(math.MaxInt64) >> (64 - column.Type.Size)
+	return sequence{field: field, name: column.Name, limit: limit, least: math.MaxInt64}
 }
 
 func (s *sequence) track(values row.Row) error {

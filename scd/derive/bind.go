@@ -103,7 +103,8 @@ func (b *binding) stage(s *step) *stage { return b.stages[slices.Index(b.plan.st
 // locate returns the position of the first of these columns that the source has, or -1.
 func (b *binding) locate(names []string) int {
 	for _, name := range names {
-		if at := row.Index(b.source.Columns, name); at >= 0 {
+		at := row.Index(b.source.Columns, name)
+		if at >= 0 {
 			return at
 		}
 	}
@@ -193,7 +194,9 @@ func (b *binding) addOutput(name string, s *stage) error {
 	b.info.Formats[column.Name] = spelling(o)
 	// A lookup may return such a value as a file or another database spells it.
 	b.info.Printed = b.info.Printed && o.Type.Kind != row.KindOther
-	b.info.Unique = slices.DeleteFunc(b.info.Unique, func(set []string) bool { return slices.Contains(set, column.Name) })
+	b.info.Unique = slices.DeleteFunc(b.info.Unique, func(set []string) bool {
+		return slices.Contains(set, column.Name)
+	})
 	b.derived = append(b.derived, output{
 		Operand: o, at: at, stage: s,
 		isKey:      row.HasName(slices.Concat(b.req.Key...), name),

@@ -73,7 +73,8 @@ func newPlan(m Mapping, req source.Request, columns []row.Column) (*plan, error)
 }
 
 func (p *plan) declareColumn(c Column) error {
-	if _, err := row.ParseType(c.Type); err != nil && c.Type != "" {
+	_, err := row.ParseType(c.Type)
+	if err != nil && c.Type != "" {
 		return &Error{[]string{"columns", c.Name, "type"}, err}
 	}
 	if c.Expr == "" {
@@ -148,7 +149,8 @@ func (p *plan) schedule(s *step, waiting []*step) error {
 		return s.errorf("%s and %s are made from each other; break the circle", s.outputs[0], other.outputs[0])
 	}
 	for _, name := range s.inputs {
-		if needed := p.producer(name, s); needed != nil {
+		needed := p.producer(name, s)
+		if needed != nil {
 			if err := p.schedule(needed, append(waiting, s)); err != nil {
 				return err
 			}

@@ -100,7 +100,8 @@ func (r *reader) pass(from int) (kept bool, err error) {
 	if r.failed != nil && r.failed.index >= from {
 		r.failed = nil
 	}
-	if s := r.marker.stage; s != nil {
+	s := r.marker.stage
+	if s != nil {
 		r.deleted = s.index < from && s.ran && r.marker.marks(r.work)
 	}
 	for _, s := range r.stages[from:] {

@@ -27,7 +27,8 @@ func (c Column) spellings() []string {
 // origins returns the source's columns that a step is made from, directly or not.
 func (p *plan) origins(s *step) (columns []Column) {
 	for _, name := range s.inputs {
-		if needed := p.producer(name, s); needed != nil {
+		needed := p.producer(name, s)
+		if needed != nil {
 			columns = append(columns, p.origins(needed)...)
 		} else {
 			columns = append(columns, p.column(name))
@@ -39,7 +40,8 @@ func (p *plan) origins(s *step) (columns []Column) {
 // keyProducer returns the step that makes a key column, given its names, or nil.
 func (p *plan) keyProducer(names []string) *step {
 	for _, name := range names {
-		if s := p.producer(name, nil); s != nil {
+		s := p.producer(name, nil)
+		if s != nil {
 			return s
 		}
 	}

@@ -23,7 +23,8 @@ func (b *binding) bindExpression(ctx context.Context, s *stage) error {
 			l, _ := b.plan.callable(name)
 			inputs := l.Inputs()
 			if len(args) != len(inputs) {
-				return o, fmt.Errorf("lookup %s takes (%s), and is given %d values", name, strings.Join(inputs, ", "), len(args))
+				return o, fmt.Errorf("lookup %s takes (%s), "+
+					"and is given %d values", name, strings.Join(inputs, ", "), len(args))
 			}
 			o, opening = b.call(ctx, l, args)
 			return o, opening
@@ -97,8 +98,8 @@ func spelling(o expression.Operand) *row.Format {
 }
 
 // call returns an unconnected lookup.
-func (b *binding) call(ctx context.Context, l lookup.Lookup, operands []expression.Operand) (expression.Operand, error) {
-	args := b.arguments(l, operands)
+func (b *binding) call(ctx context.Context, l lookup.Lookup, inputs []expression.Operand) (expression.Operand, error) {
+	args := b.arguments(l, inputs)
 	bound, err := l.Open(ctx, b.req, args.layout)
 	if err != nil {
 		return expression.Operand{}, err

@@ -24,7 +24,8 @@ type dynamicCache struct {
 	returns dynlookup.Layout
 }
 
-func (l Lookup) connectDynamic(ctx context.Context, req source.Request, input dynlookup.Layout) (c Connected, err error) {
+func (l Lookup) connectDynamic(ctx context.Context, req source.Request, input dynlookup.Layout) (Connected, error) {
+	var c Connected
 	o, err := l.opener(ctx, req, input)
 	if err != nil {
 		return c, err
@@ -38,7 +39,8 @@ func (l Lookup) connectDynamic(ctx context.Context, req source.Request, input dy
 	if err != nil {
 		return c, l.wrong(err)
 	}
-	if when, _ := l.updateWhen(); when != nil {
+	when, _ := l.updateWhen()
+	if when != nil {
 		if bound.UpdateIf, err = compile(when, input, cache.returns); err != nil {
 			return c, l.wrong(fmt.Errorf("update_when: %w", err))
 		}
@@ -90,7 +92,8 @@ func (l Lookup) Inputs() []string {
 	for _, returned := range l.Return {
 		more = append(more, l.Changes.Input(l.Definition, returned))
 	}
-	if when, _ := l.updateWhen(); when != nil {
+	when, _ := l.updateWhen()
+	if when != nil {
 		more = append(more, when.Columns...)
 	}
 	for _, name := range more {

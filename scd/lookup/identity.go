@@ -30,12 +30,14 @@ func (o *opener) identify(ctx context.Context) (string, error) {
 		}
 		src = s
 	case mysql.Source:
-		if parsed, err := url.Parse(s.URL); err == nil {
+		parsed, err := url.Parse(s.URL)
+		if err == nil {
 			s.URL = parsed.Redacted()
 		}
 		src = s
 	case file.Source:
-		if path, err := filepath.Abs(s.Path); err == nil {
+		path, err := filepath.Abs(s.Path)
+		if err == nil {
 			s.Path = path
 		}
 		src = s

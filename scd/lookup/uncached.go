@@ -74,7 +74,8 @@ func comparison(column row.Column, op dynlookup.Operator, value row.Value, param
 		value, as = strconv.AppendFloat(nil, number, 'g', -1, t.Size), t.Name
 		return fmt.Sprintf("(%s %s $%d::%s or %[1]s = $%[3]d::%[4]s)", left, op, param, as), value
 	case t.Kind == row.KindInteger:
-		if _, err := strconv.ParseInt(string(value), 10, 64); err == nil {
+		_, err := strconv.ParseInt(string(value), 10, 64)
+		if err == nil {
 			as = "bigint"
 		}
 	}

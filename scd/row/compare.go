@@ -13,7 +13,8 @@ import (
 func (t *Type) Compare(a, b Value) int {
 	switch t.Kind {
 	case KindInteger, KindNumeric, KindFloat:
-		if x, y := rank(a), rank(b); x != y || x != 0 {
+		x, y := rank(a), rank(b)
+		if x != y || x != 0 {
 			return cmp.Compare(x, y)
 		}
 		if t.Kind == KindFloat {
@@ -28,7 +29,8 @@ func (t *Type) Compare(a, b Value) int {
 		}
 		var x, y moment
 		_, _ = x.read(a, &plainFormat), y.read(b, &plainFormat)
-		return cmp.Or(cmp.Compare(x.infinite, y.infinite), cmp.Compare(x.wall(), y.wall()), cmp.Compare(x.micro, y.micro))
+		return cmp.Or(cmp.Compare(x.infinite, y.infinite), cmp.Compare(x.wall(), y.wall()),
+			cmp.Compare(x.micro, y.micro))
 	default:
 		return bytes.Compare(t.Canonical(a), t.Canonical(b))
 	}
@@ -52,7 +54,8 @@ func compareDecimals(a, b []byte) int {
 	_, _ = x.scan(a, '.'), y.scan(b, '.')
 	order := 1
 	if x.negative == y.negative {
-		if order = compareWhole(x.whole, y.whole); order == 0 {
+		order = compareWhole(x.whole, y.whole)
+		if order == 0 {
 			order = bytes.Compare(trimZeros(x.fraction), trimZeros(y.fraction))
 		}
 	}

@@ -168,7 +168,7 @@ var plainSigns = strings.NewReplacer("\u2212", "-", "\u00a0", " ", "\u202f", " "
 // the sign to the front, drops separators of thousands and writes a point.
 func respell(text string, f *Format) ([]byte, error) {
 	sign, text := cutSign(plainSigns.Replace(text))
-	if strings.Trim(text, "0123456789.,' eE+-") != "" || text == "" || !isDigit(text[0]) && text[0] != '.' && text[0] != ',' {
+	if strings.Trim(text, "0123456789.,' eE+-") != "" || strings.IndexAny(text, "0123456789.,") != 0 {
 		return nil, errNumber
 	}
 	point := f.Decimal
@@ -189,14 +189,16 @@ func respell(text string, f *Format) ([]byte, error) {
 	case ok && strings.Count(text[end:], ".")+strings.Count(text[end:], ",") == min(strings.Count(text, point), 1):
 		return []byte(sign + whole + strings.Replace(text[end:], point, ".", 1)), nil
 	case f.Decimal != "" && strings.ContainsAny(text, ".,"):
-		return nil, fmt.Errorf("not a number with the decimal separator %q; check the source's decimal setting", f.Decimal)
+		return nil, fmt.Errorf("not a number with the decimal separator %q; "+
+			"check the source's decimal setting", f.Decimal)
 	}
 	return nil, errNumber
 }
 
 // cutSign also knows the accountants' (5) and 5-.
 func cutSign(text string) (sign, rest string) {
-	switch last := len(text) - 1; {
+	last := len(text) - 1
+	switch {
 	case last < 1:
 	case text[0] == '-' || text[0] == '+':
 		return text[:1], text[1:]
@@ -240,4 +242,5 @@ func ungroup(whole string) (digits string, ok bool) {
 
 // ErrMixedSeparators means that a column spells numbers in two ways, so that
 // those read before it may have been misread.
-var ErrMixedSeparators = errors.New(`the column has both decimal commas and points that could mark thousands; set the source's decimal to "," or "."`)
+var ErrMixedSeparators = errors.New(`the column has both decimal commas and points that could mark thousands; ` +
+	`set the source's decimal to "," or "."`)

@@ -40,7 +40,8 @@ func (f *family) mapElements(dst, text []byte, convert func(Value) (Value, error
 			return dst, err
 		}
 		text = after
-		if written := bytes.TrimRight(rest[:len(rest)-len(after)], elementSpace); isWord(written, absent) {
+		written := bytes.TrimRight(rest[:len(rest)-len(after)], elementSpace)
+		if isWord(written, absent) {
 			dst = append(dst, written...)
 			continue
 		}

@@ -30,7 +30,8 @@ var (
 	bareNumber       = regexp.MustCompile(`^[-+]?` + intervalNumber + `$`)
 	intervalFraction = regexp.MustCompile(`(\.\d+) *([a-zA-Z]*)`)
 	printedInterval  = regexp.MustCompile(
-		`^(?:([-+]?\d+) years? ?)?(?:([-+]?\d+) mons? ?)?(?:([-+]?\d+) days? ?)?(?:([-+]?)(\d+):(\d\d):(\d\d)(?:\.(\d{1,6}))?)?$`)
+		`^(?:([-+]?\d+) years? ?)?(?:([-+]?\d+) mons? ?)?(?:([-+]?\d+) days? ?)?` +
+			`(?:([-+]?)(\d+):(\d\d):(\d\d)(?:\.(\d{1,6}))?)?$`)
 
 	errInterval = errors.New("not an interval; give each number its unit, as in 1 day 2.5 hours, 26:30:00 or P1DT2H30M")
 )
@@ -44,7 +45,8 @@ func (t *Type) appendInterval(dst, text []byte, _ *Format) ([]byte, error) {
 	for _, amount := range intervalFraction.FindAllSubmatch(text, -1) {
 		fraction, ok := new(big.Rat).SetString(string(amount[1]))
 		if !ok || !fraction.Mul(fraction, big.NewRat(stepsIn(string(amount[2])), 1)).IsInt() {
-			return dst, errors.New("interval would round the fraction; write it in a smaller unit, down to microseconds")
+			return dst, errors.New("interval would round the fraction; " +
+				"write it in a smaller unit, down to microseconds")
 		}
 	}
 	return append(dst, text...), nil

@@ -8,7 +8,8 @@ import (
 
 // respelt lists types that PostgreSQL stores whole, but prints in a way of their own.
 var respelt = []string{
-	"bit", "bit varying", "bytea", "cidr", "geography", "geometry", "inet", "jsonpath", "macaddr", "macaddr8", "pg_lsn", "xml",
+	"bit", "bit varying", "bytea", "cidr", "geography", "geometry", "inet", "jsonpath",
+	"macaddr", "macaddr8", "pg_lsn", "xml",
 	"ean13", "isbn", "isbn13", "ismn", "ismn13", "issn", "issn13", "upc",
 }
 

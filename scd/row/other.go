@@ -52,7 +52,8 @@ func newFamily(t Type) *family {
 			elementName = ""
 		}
 	}
-	if element, err := ParseType(elementName); err == nil {
+	element, err := ParseType(elementName)
+	if err == nil {
 		element.ASCIICase = t.ASCIICase
 		f.element, f.array = &element, isArray
 	}
@@ -81,7 +82,8 @@ func (t *Type) appendOther(dst, text []byte, f *Format) ([]byte, error) {
 		return dst, err
 	}
 	family := t.family()
-	if read := otherReaders[family.name]; read != nil {
+	read := otherReaders[family.name]
+	if read != nil {
 		return read(t, dst, text, f)
 	}
 	if !t.hasReader() {
@@ -136,7 +138,8 @@ func (t *Type) appendTimeOfDay(dst, text []byte, f *Format) ([]byte, error) {
 	case m.hasOffset && !zoned:
 		return dst, fmt.Errorf("%s would lose the offset; give the column the type timetz", t.Name)
 	case !m.hasOffset && zoned && f.zone() != time.UTC:
-		return dst, fmt.Errorf("the offset of %s depends on the date; write the time with one, such as +01:00", f.zone())
+		return dst, fmt.Errorf("the offset of %s depends on the date; "+
+			"write the time with one, such as +01:00", f.zone())
 	}
 	dst = fmt.Appendf(dst, "%02d:%02d:%02d", m.hour, m.minute, m.second)
 	if m.micro != 0 {
@@ -153,7 +156,8 @@ func (t *Type) appendTimeOfDay(dst, text []byte, f *Format) ([]byte, error) {
 func (t *Type) appendName(dst, text []byte, _ *Format) ([]byte, error) {
 	const longest = 63
 	if len(text) > longest {
-		return dst, fmt.Errorf("the text has %d bytes, and name holds %d; give the column the type text", len(text), longest)
+		return dst, fmt.Errorf("the text has %d bytes, and name holds %d; "+
+			"give the column the type text", len(text), longest)
 	}
 	return append(dst, text...), nil
 }
@@ -171,7 +175,8 @@ func (t *Type) appendByte(dst, text []byte, _ *Format) ([]byte, error) {
 func (t *Type) appendJSON(dst, text []byte, _ *Format) ([]byte, error) {
 	value := jsontext.Value(text)
 	if !value.IsValid() && value.IsValid(jsontext.AllowDuplicateNames(true)) {
-		return dst, errors.New("an object has one name twice, and jsonb would drop a value; give the column the type json")
+		return dst, errors.New("an object has one name twice, and jsonb would drop a value; " +
+			"give the column the type json")
 	}
 	return append(dst, text...), nil
 }

@@ -139,7 +139,8 @@ func appendBool(dst, text []byte) ([]byte, error) {
 
 func appendUUID(dst, text []byte) ([]byte, error) {
 	text = bytes.TrimPrefix(bytes.TrimSpace(text), []byte("urn:uuid:"))
-	if n := len(text); n > 2 && text[0] == '{' && text[n-1] == '}' {
+	n := len(text)
+	if n > 2 && text[0] == '{' && text[n-1] == '}' {
 		text = text[1 : n-1]
 	}
 	var out [36]byte

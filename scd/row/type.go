@@ -54,9 +54,11 @@ var (
 	}
 
 	plainTypes = map[string]Type{
-		"text": {}, "bpchar": {Padded: true}, "boolean": {Kind: KindBool}, "date": {Kind: KindDate}, "uuid": {Kind: KindUUID},
-		"smallint": {Kind: KindInteger, Size: 16}, "integer": {Kind: KindInteger, Size: 32}, "bigint": {Kind: KindInteger, Size: 64},
-		"real": {Kind: KindFloat, Size: 32}, "double precision": {Kind: KindFloat, Size: 64},
+		"text": {}, "bpchar": {Padded: true},
+		"boolean": {Kind: KindBool}, "date": {Kind: KindDate}, "uuid": {Kind: KindUUID},
+		"smallint": {Kind: KindInteger, Size: 16}, "integer": {Kind: KindInteger, Size: 32},
+		"bigint": {Kind: KindInteger, Size: 64},
+		"real":   {Kind: KindFloat, Size: 32}, "double precision": {Kind: KindFloat, Size: 64},
 	}
 )
 
@@ -65,7 +67,8 @@ var (
 func ParseType(sql string) (Type, error) {
 	parts := typeSyntax.FindStringSubmatch(strings.Join(strings.Fields(sql), " "))
 	if parts == nil {
-		return Type{}, fmt.Errorf("%q is not a PostgreSQL type; write one such as text, bigint, numeric(10,2) or date", sql)
+		return Type{}, fmt.Errorf("%q is not a PostgreSQL type; "+
+			"write one such as text, bigint, numeric(10,2) or date", sql)
 	}
 	base, zone, modifier := parts[1], strings.ToLower(parts[4]), ""
 	if !strings.Contains(base, `"`) {
@@ -93,7 +96,8 @@ func ParseType(sql string) (Type, error) {
 	}
 	t, ok := classify(base, parts[2], parts[3], zone)
 	if !ok {
-		return Type{}, fmt.Errorf("%q is not a PostgreSQL type: %s does not take %s", sql, base, strings.TrimPrefix(name, base))
+		return Type{}, fmt.Errorf("%q is not a PostgreSQL type: "+
+			"%s does not take %s", sql, base, strings.TrimPrefix(name, base))
 	}
 	t.Name = name
 	return t, nil

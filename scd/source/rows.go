@@ -61,10 +61,12 @@ func (r *streamReader) Next() (row.Row, error) {
 		return nil, io.EOF
 	}
 	r.line++
-	if want := len(r.stream.Columns); err == nil && len(values) != want {
+	want := len(r.stream.Columns)
+	if err == nil && len(values) != want {
 		padded := make(row.Row, want)
 		copy(padded, values)
-		return nil, &BadRow{Row: padded, Shifted: true, Reason: fmt.Sprintf("the row has %d values for %d columns", len(values), want)}
+		reason := fmt.Sprintf("the row has %d values for %d columns", len(values), want)
+		return nil, &BadRow{Row: padded, Shifted: true, Reason: reason}
 	}
 	return values, err
 }

@@ -36,7 +36,8 @@ type question struct{ typeName, text string }
 // NewServer returns the server at url, or else the request's target. The context covers its whole use.
 func NewServer(ctx context.Context, url string, req source.Request) *Server {
 	s := &Server{ctx: ctx, memo: map[question]pg.Cast{}}
-	if database := pg.Reach(url, req.Target, req.Connect); database != nil {
+	database := pg.Reach(url, req.Target, req.Connect)
+	if database != nil {
 		s.caster = pg.NewCaster(database)
 	}
 	return s

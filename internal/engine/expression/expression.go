@@ -7,9 +7,9 @@ package expression
 
 import (
 	"errors"
-	"fmt"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/expr-lang/expr/ast"
@@ -89,7 +89,8 @@ func (c *compiler) compile(node ast.Node) (Operand, error) {
 	if c.unknowns > before {
 		o = unknown
 	}
-	if _, placed := errors.AsType[*file.Error](err); err != nil && !placed {
+	_, placed := errors.AsType[*file.Error](err)
+	if err != nil && !placed {
 		err = (&file.Error{Location: node.Location(), Message: err.Error(), Prev: err}).Bind(c.source)
 	}
 	return o, err
@@ -150,8 +151,8 @@ func (c *compiler) node(node ast.Node) (Operand, error) {
 
 // decimal reads the literal's own digits, which the parser has rounded to a float.
 func (c *compiler) decimal(n *ast.FloatNode) (Operand, error) {
-	digits := slices.DeleteFunc(slices.Clone(c.runes[n.Location().From:n.Location().To]), func(r rune) bool { return r == '_' })
-	value, err := number.Parse(nil, row.Text(string(digits)), exact)
+	literal := string(c.runes[n.Location().From:n.Location().To])
+	value, err := number.Parse(nil, row.Text(strings.ReplaceAll(literal, "_", "")), exact)
 	return constant(number, value), err
 }
 
@@ -192,5 +193,5 @@ func (c *compiler) lookup(args []ast.Node) (Operand, error) {
 			return c.Lookup(name.Value, values)
 		}
 	}
-	return Operand{}, fmt.Errorf("lookup takes a lookup's name in quotes, then its inputs, as in lookup(%q, salary)", "grades")
+	return Operand{}, errors.New(`lookup takes a lookup's name in quotes, then its inputs: lookup("grades", salary)`)
 }

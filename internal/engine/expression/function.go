@@ -67,7 +67,9 @@ func functions() map[string]function {
 }
 
 // conversions are the functions that read text as their type.
-var conversions = map[string]row.Type{"number": number, "float": number, "int": number, "date": clock, "timestamp": clock}
+var conversions = map[string]row.Type{
+	"number": number, "float": number, "int": number, "date": clock, "timestamp": clock,
+}
 
 func (c *compiler) call(name string, nodes ...ast.Node) (Operand, error) {
 	if name == "lookup" {
@@ -79,7 +81,8 @@ func (c *compiler) call(name string, nodes ...ast.Node) (Operand, error) {
 	}
 	switch name {
 	case "now", "today":
-		return Operand{}, errors.New("an expression cannot use the clock, or every load would make new versions; take the time from a column")
+		return Operand{}, errors.New("an expression cannot use the clock, or every load would make new versions; " +
+			"take the time from a column")
 	case "coalesce":
 		return c.coalesce(args)
 	case "min":
@@ -102,7 +105,8 @@ func (c *compiler) call(name string, nodes ...ast.Node) (Operand, error) {
 		slices.Sort(names)
 		return Operand{}, fmt.Errorf("there is no function %s; there are %s", name, strings.Join(names, ", "))
 	}
-	if _, converts := conversions[name]; len(args) == 1 && converts && args[0].Type.Kind == row.KindText {
+	_, converts := conversions[name]
+	if len(args) == 1 && converts && args[0].Type.Kind == row.KindText {
 		args[0].Type = row.Type{}
 	} else if len(args) == 1 && name == "string" {
 		args[0] = spelt(args[0])
@@ -156,5 +160,7 @@ func concat(args []Operand) Operand {
 }
 
 func test(holds func(row.Row) bool, params ...row.Type) function {
-	return function{params, 0, boolean, func(dst []byte, v row.Row) ([]byte, error) { return append(dst, truth(holds(v))...), nil }}
+	return function{params, 0, boolean, func(dst []byte, v row.Row) ([]byte, error) {
+		return append(dst, truth(holds(v))...), nil
+	}}
 }

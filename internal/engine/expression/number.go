@@ -22,7 +22,8 @@ var (
 		Precision: maxDigits, MaxExponent: maxDigits, MinExponent: -maxDigits, Traps: apd.DefaultTraps | apd.Inexact,
 	}
 	rounding = apd.Context{
-		Precision: maxDigits, MaxExponent: maxDigits, MinExponent: -maxDigits, Traps: apd.DefaultTraps, Rounding: apd.RoundHalfUp,
+		Precision: maxDigits, MaxExponent: maxDigits, MinExponent: -maxDigits, Traps: apd.DefaultTraps,
+		Rounding: apd.RoundHalfUp,
 	}
 	dividing = rounding.WithPrecision(quotientDigits)
 
@@ -33,7 +34,8 @@ var (
 type operation func(z, x, y *apd.Decimal) (apd.Condition, error)
 
 var operations = map[string]operation{
-	"+": exactly.Add, "-": exactly.Sub, "*": exactly.Mul, "%": exactly.Rem, "/": reduced(dividing.Quo), "**": power, "^": power,
+	"+": exactly.Add, "-": exactly.Sub, "*": exactly.Mul, "%": exactly.Rem,
+	"/": reduced(dividing.Quo), "**": power, "^": power,
 }
 
 // reduced drops the zeros with which an operation fills its precision.
@@ -46,7 +48,8 @@ func reduced(op operation) operation {
 }
 
 func power(z, x, y *apd.Decimal) (apd.Condition, error) {
-	if n, err := y.Int64(); err == nil && n >= 0 {
+	n, err := y.Int64()
+	if err == nil && n >= 0 {
 		return exactly.Pow(z, x, y)
 	}
 	return reduced(dividing.Pow)(z, x, y)
@@ -83,7 +86,8 @@ func calculate(t row.Type, op operation) applier {
 			}
 		}
 		if condition, err := op(&z, &x[0], &x[1]); err != nil {
-			if x[1].IsZero() && (condition.DivisionByZero() || condition.DivisionUndefined() || condition.InvalidOperation()) {
+			undefined := condition.DivisionByZero() || condition.DivisionUndefined() || condition.InvalidOperation()
+			if undefined && x[1].IsZero() {
 				return nil, errZero
 			}
 			return nil, fmt.Errorf("there is no exact result of up to %d digits: %w", maxDigits, err)
@@ -97,7 +101,8 @@ func calculate(t row.Type, op operation) applier {
 func setDecimal(d *apd.Decimal, v row.Value) error {
 	coefficient, exponent, short := int64(0), 0, len(v) <= 18
 	for i := 0; i < len(v) && short; i++ {
-		switch c := v[i]; {
+		c := v[i]
+		switch {
 		case c >= '0' && c <= '9':
 			coefficient = coefficient*10 + int64(c-'0')
 		case c == '.':
@@ -137,7 +142,8 @@ func (c *compiler) arithmetic(op string, pair []Operand) (Operand, error) {
 	case op == "+" && (isText(a) || isText(b)):
 		return c.apply(op, function{[]row.Type{text, text}, 0, text, join}, pair)
 	case op == "+" && a.untyped() && b.untyped():
-		return Operand{}, errors.New("neither side has a type, so + could add or join; give a column a type, or write number(a) + b, or concat(a, b)")
+		return Operand{}, errors.New("neither side has a type, so + could add or join; " +
+			"give a column a type, or write number(a) + b, or concat(a, b)")
 	}
 	t := number
 	if a.Type.Kind == row.KindInteger && b.Type.Kind == row.KindInteger && op != "/" && op != "**" && op != "^" {

@@ -55,7 +55,8 @@ var unknown = Operand{null: true, unknown: true, Eval: Null.Eval}
 
 // Column returns the value at a position of rows, where it is the column c of a layout.
 func Column(layout dynlookup.Layout, c row.Column, at int) Operand {
-	o := Operand{Type: c.Type, Name: c.Name, Format: layout.FormatOf(c), Eval: func(r row.Row) (row.Value, error) { return r[at], nil }}
+	o := Operand{Type: c.Type, Name: c.Name, Format: layout.FormatOf(c)}
+	o.Eval = func(r row.Row) (row.Value, error) { return r[at], nil }
 	if !layout.Printed && !o.untyped() {
 		return o.As(c.Type).printed(layout.Cast)
 	}
@@ -115,20 +116,24 @@ func isNumber(t row.Type) bool { return dynlookup.ComparedAs(t).Kind == row.Kind
 
 // fits reports whether the operand may be used as type t without being told to.
 func (o Operand) fits(t row.Type) bool {
-	return o.untyped() || o.quoted && !isNumber(t) || isNumber(t) && isNumber(o.Type) || t.IsTime() && o.Type.IsTime() ||
-		o.Type.Kind == t.Kind && (t.Kind != row.KindOther || o.Type.Name == t.Name)
+	sameKind := o.Type.Kind == t.Kind && (t.Kind != row.KindOther || o.Type.Name == t.Name)
+	related := isNumber(t) && isNumber(o.Type) || t.IsTime() && o.Type.IsTime()
+	return sameKind || related || o.untyped() || o.quoted && !isNumber(t)
 }
 
 // coerce returns the operand as type t, if it fits.
 func (c *compiler) coerce(o Operand, t row.Type) (Operand, error) {
 	switch {
 	case !o.fits(t):
-		return o, fmt.Errorf("%s is of type %s where %s is needed; convert it with string(), number(), date() or timestamp()", o.name(), o.Type, t)
+		return o, fmt.Errorf("%s is of type %s where %s is needed; "+
+			"convert it with string(), number(), date() or timestamp()", o.name(), o.Type, t)
 	case o.null || t.Kind == row.KindText && !o.Type.Padded || !o.untyped() && o.Type.Widens(t):
 		o.Type = t
 		return o, nil
 	case t.Kind == row.KindText:
-		return strict(t, []Operand{o}, func(dst []byte, v row.Row) ([]byte, error) { return append(dst, o.Type.Canonical(v[0])...), nil }), nil
+		return strict(t, []Operand{o}, func(dst []byte, v row.Row) ([]byte, error) {
+			return append(dst, o.Type.Canonical(v[0])...), nil
+		}), nil
 	case o.Type.Kind == row.KindTimestamptz && t.Kind != row.KindTimestamptz:
 		o = c.wall(o)
 	case o.Format == nil:

@@ -89,7 +89,8 @@ func ordered(operands []Operand, unify func([]Operand) (row.Type, error)) (row.T
 	case err == nil && t.Kind == row.KindOther:
 		err = fmt.Errorf("values of type %s have no order here; cast them in a query", t)
 	case err == nil && t.Name == "" && hasUntyped(operands):
-		err = errors.New("the values have no type, so they could be ordered as numbers, times or text; give a column a type, or convert one with number(), date() or string()")
+		err = errors.New("the values have no type, so they could be ordered as numbers, times or text; " +
+			"give a column a type, or convert one with number(), date() or string()")
 	}
 	return t, err
 }
@@ -98,13 +99,16 @@ func (c *compiler) order(op string, pair []Operand) (Operand, error) {
 	t, err := ordered(pair, c.compared)
 	return strict(boolean, pair, func(dst []byte, v row.Row) ([]byte, error) {
 		order := t.Compare(v[0], v[1])
-		return append(dst, truth(order < 0 && op[0] == '<' || order > 0 && op[0] == '>' || order == 0 && len(op) == 2)...), nil
+		holds := order < 0 && op[0] == '<' || order > 0 && op[0] == '>' || order == 0 && len(op) == 2
+		return append(dst, truth(holds)...), nil
 	}), err
 }
 
 func (c *compiler) in(value, list ast.Node) (Operand, error) {
 	if span, ok := list.(*ast.BinaryNode); ok && span.Operator == ".." {
-		return c.binary("and", &ast.BinaryNode{Operator: ">=", Left: value, Right: span.Left}, &ast.BinaryNode{Operator: "<=", Left: value, Right: span.Right})
+		from := &ast.BinaryNode{Operator: ">=", Left: value, Right: span.Left}
+		to := &ast.BinaryNode{Operator: "<=", Left: value, Right: span.Right}
+		return c.binary("and", from, to)
 	}
 	items, ok := list.(*ast.ArrayNode)
 	if !ok {
@@ -147,7 +151,8 @@ func (c *compiler) matches(value, pattern ast.Node) (Operand, error) {
 // choice returns an operand whose value is that of one of the given ones.
 func choice(t row.Type, from []Operand, eval func(row.Row) (row.Value, error)) Operand {
 	o := Operand{Type: t, Eval: eval, null: !slices.ContainsFunc(from, func(o Operand) bool { return !o.null })}
-	if i := slices.IndexFunc(from, func(o Operand) bool { return o.Format != nil && !o.quoted }); i >= 0 {
+	i := slices.IndexFunc(from, func(o Operand) bool { return o.Format != nil && !o.quoted })
+	if i >= 0 {
 		o.Format = from[i].Format
 	}
 	return o

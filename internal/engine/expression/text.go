@@ -54,7 +54,8 @@ func slice(dst []byte, v row.Row) ([]byte, error) {
 	size := utf8.RuneCount(v[0])
 	bounds := [2]int{0, size}
 	for i, bound := range v[1:] {
-		if bounds[i] = toInt(bound); bounds[i] < 0 {
+		bounds[i] = toInt(bound)
+		if bounds[i] < 0 {
 			bounds[i] += size
 		}
 	}
@@ -78,7 +79,8 @@ func split(dst []byte, v row.Row) ([]byte, error) {
 		n += bytes.Count(v[0], v[1]) + 1
 	}
 	for part := range bytes.SplitSeq(v[0], v[1]) {
-		if n--; n == -1 {
+		n--
+		if n == -1 {
 			return append(dst, part...), nil
 		}
 	}

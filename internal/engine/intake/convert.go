@@ -135,9 +135,11 @@ func (c *converter) typeRow(recipe *recipe, n int, r *Row, packed []byte) (keyed
 		c.values[i] = v
 	}
 	if !c.hasKey() {
-		return false, fault{-1, fmt.Errorf("the whole key is NULL (%s); fill it in, or check `key`", l.DescribeKey(c.values))}
+		return false, fault{-1, fmt.Errorf("the whole key is NULL (%s); "+
+			"fill it in, or check `key`", l.DescribeKey(c.values))}
 	}
-	if i := l.EffectiveAt; i >= 0 {
+	i := l.EffectiveAt
+	if i >= 0 {
 		format := &c.parsed
 		if l.Table.Values[i].Type.Kind == row.KindText {
 			format = recipe.fields[i].format

@@ -82,7 +82,8 @@ func (d *Draft) followSource(in input, stored *target.Column) (row.Type, error) 
 		}
 		was, err := row.ParseType(name)
 		if err != nil || !widens(was, column.Type) && !widens(column.Type, was) {
-			alter := fmt.Sprintf("ALTER TABLE %s ALTER %s TYPE %s USING %[2]s::%[3]s", d.Table.SQL(), pg.Quote(in.name), column.Type)
+			alter := fmt.Sprintf("ALTER TABLE %s ALTER %s TYPE %s USING %[2]s::%[3]s",
+				d.Table.SQL(), pg.Quote(in.name), column.Type)
 			return kind, refuse("%s.%s was %s and is now %s; set its `type` to %s to go on storing that, "+
 				"or convert the stored values with: %s", s.Name, column.Name, name, column.Type, kind, alter)
 		}

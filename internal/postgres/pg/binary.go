@@ -101,7 +101,8 @@ func appendTime(dst []byte, t *row.Type, at row.Time) []byte {
 // the sign, the decimal scale, and the digits. The server trims zeros at the ends.
 func appendNumeric(dst []byte, v row.Value) []byte {
 	header := func(digits, weight, sign, scale int) []byte {
-		return order.AppendUint64(dst, uint64(uint16(digits))<<48|uint64(uint16(weight))<<32|uint64(sign)<<16|uint64(scale))
+		counts := uint64(uint16(digits))<<48 | uint64(uint16(weight))<<32
+		return order.AppendUint64(dst, counts|uint64(sign)<<16|uint64(scale))
 	}
 	switch string(v) {
 	case "NaN":
@@ -123,7 +124,8 @@ func appendNumeric(dst []byte, v row.Value) []byte {
 		if c == '.' {
 			continue
 		}
-		if digit, filled = 10*digit+uint16(c-'0'), filled+1; filled == 4 {
+		digit, filled = 10*digit+uint16(c-'0'), filled+1
+		if filled == 4 {
 			dst, digit, filled = order.AppendUint16(dst, digit), 0, 0
 		}
 	}

@@ -116,7 +116,8 @@ func (c *Caster) checkCents(ctx context.Context) error {
 // fault. The values are as base.Parse returns them. They must also pass the
 // declared type, with its labels or checks, and fit the database's encoding.
 func (c *Caster) Cast(ctx context.Context, base row.Type, declared string, values []Cast) error {
-	query := fmt.Sprintf("select %s, v::%s, v::%s is null from unnest($1::text[]) u (v)", uncutSQL(base), base, declared)
+	query := fmt.Sprintf("select %s, v::%s, v::%s is null from unnest($1::text[]) u (v)",
+		uncutSQL(base), base, declared)
 	return c.use(ctx, func() error { return c.bisect(ctx, query, &base, values) })
 }
 

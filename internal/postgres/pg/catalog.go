@@ -50,7 +50,8 @@ func Resolve(ctx context.Context, tx pgx.Tx, name string) (Relation, error) {
 		schema, table).Scan(&r.OID, &r.Schema, &r.Name, &r.Kind, &r.Rows)
 	switch {
 	case errors.Is(err, pgx.ErrNoRows) && schema == "":
-		return Relation{}, fmt.Errorf("this role's search_path has no schema for table %s; write it as schema.%[1]s", table)
+		return Relation{}, fmt.Errorf("this role's search_path has no schema for table %s; "+
+			"write it as schema.%[1]s", table)
 	case errors.Is(err, pgx.ErrNoRows):
 		return Relation{Schema: schema, Name: table}, nil
 	case err != nil:

@@ -22,7 +22,8 @@ func AppendField(dst []byte, v row.Value) []byte {
 	}
 	done := 0
 	for i, c := range v {
-		if escape := copyEscapes[c]; escape != 0 {
+		escape := copyEscapes[c]
+		if escape != 0 {
 			dst, done = append(append(dst, v[done:i]...), '\\', escape), i+1
 		}
 	}
@@ -93,7 +94,8 @@ func (r *Rows) Value(v row.Value) {
 		r.sized(start, append(r.data, v...))
 	default:
 		data, err := appendBinary(r.data, t, v)
-		if r.sized(start, data); err != nil && r.err == nil {
+		r.sized(start, data)
+		if err != nil && r.err == nil {
 			r.err = fmt.Errorf("%q does not fit the type %s: %w", v.String(), t, err)
 		}
 	}
@@ -122,7 +124,8 @@ func (r *Rows) Time(at row.Time) {
 
 // End ends the current row.
 func (r *Rows) End() {
-	if r.column = 0; r.types == nil {
+	r.column = 0
+	if r.types == nil {
 		r.data[len(r.data)-1] = '\n'
 	}
 }

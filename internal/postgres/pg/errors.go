@@ -54,7 +54,8 @@ func (e Transient) Unwrap() error { return e.Err }
 // Retryable reports whether the same work may succeed later with nothing
 // changed: a lost connection, a restart, a deadlock or a lock held too long.
 func Retryable(err error) bool {
-	if code := Code(err); code != "" {
+	code := Code(err)
+	if code != "" {
 		switch code {
 		case "40001", "40P01", "55P03", "53300", "57P01", "57P02", "57P03", "57P05", "25P03":
 			return true

@@ -37,15 +37,18 @@ func LockTable(ctx context.Context, tx pgx.Tx, name string, writer bool) (Relati
 	if err != nil {
 		return table, err
 	}
-	if _, err = tx.Exec(ctx, LockSQL(table.String(), !writer)); err == nil {
+	_, err = tx.Exec(ctx, LockSQL(table.String(), !writer))
+	if err == nil {
 		// The run that held the lock may have made the table.
 		table, err = Resolve(ctx, tx, name)
 	}
 	if err == nil && table.OID != 0 && table.Kind != "r" && table.Kind != "p" {
-		return table, fmt.Errorf("%s is a view or a foreign table, and history needs a plain or partitioned table; set `table` to another name", table)
+		return table, fmt.Errorf("%s is a view or a foreign table, and history needs a plain or partitioned table; "+
+			"set `table` to another name", table)
 	}
 	if err == nil && writer && table.OID != 0 {
-		_, err = tx.Exec(ctx, "savepoint locking; lock table "+table.SQL()+" in share row exclusive mode; release locking")
+		lock := "lock table " + table.SQL() + " in share row exclusive mode"
+		_, err = tx.Exec(ctx, "savepoint locking; "+lock+"; release locking")
 		if Code(err) == "42P01" { // it was dropped during the wait
 			_, err = tx.Exec(ctx, "rollback to locking; release locking")
 		}
@@ -56,7 +59,8 @@ func LockTable(ctx context.Context, tx pgx.Tx, name string, writer bool) (Relati
 	}
 	switch {
 	case Code(err) == "55P03":
-		return table, fmt.Errorf("another run or writer holds the lock on %s: %w; try again later, or raise Options.LockTimeout", table, err)
+		return table, fmt.Errorf("another run or writer holds the lock on %s: %w; "+
+			"try again later, or raise Options.LockTimeout", table, err)
 	case err != nil:
 		return table, fmt.Errorf("lock %s: %w", table, Explain(err))
 	}
@@ -73,7 +77,8 @@ func CreateSchema(ctx context.Context, tx pgx.Tx, name string) error {
 	if _, err := tx.Exec(ctx, LockSQL("schema "+name, false)); err != nil {
 		return err
 	}
-	if exists, err = SchemaExists(ctx, tx, name); err != nil || exists {
+	exists, err = SchemaExists(ctx, tx, name)
+	if err != nil || exists {
 		return err
 	}
 	_, err = tx.Exec(ctx, "create schema "+Quote(name))

@@ -26,7 +26,8 @@ var ErrPoolExhausted = errors.New("the pool has had no free connection for a min
 func Pooled(pool *pgxpool.Pool) (*Database, error) {
 	size := pool.Stat().MaxConns()
 	if size < connectionsPerLoad {
-		return nil, fmt.Errorf("the pool's MaxConns is %d, and a load needs %d connections; raise it", size, connectionsPerLoad)
+		return nil, fmt.Errorf("the pool's MaxConns is %d, and a load needs %d connections; "+
+			"raise it", size, connectionsPerLoad)
 	}
 	database := Through(func(ctx context.Context) (*pgx.Conn, func(), error) {
 		ctx, cancel := context.WithTimeoutCause(ctx, poolPatience, ErrPoolExhausted)

@@ -14,7 +14,8 @@ type Array struct{ text []byte }
 
 // Add appends an element.
 func (a *Array) Add(v row.Value) {
-	if a.separate(); v == nil {
+	a.separate()
+	if v == nil {
 		a.text = append(a.text, "NULL"...)
 		return
 	}
@@ -53,7 +54,9 @@ func (a *Array) Param() []byte {
 // Scan runs a query with parameters in text format, and calls f with each row
 // as the server sent it. The first binary columns come in binary format. A row
 // is valid during its call.
-func Scan(ctx context.Context, tx pgx.Tx, query string, params [][]byte, binary, columns int, f func(row.Row) error) error {
+func Scan(
+	ctx context.Context, tx pgx.Tx, query string, params [][]byte, binary, columns int, f func(row.Row) error,
+) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	formats := make([]int16, columns)

@@ -83,7 +83,8 @@ func CurrentPrinting(ctx context.Context, tx pgx.Tx) (p Printing, err error) {
 		exactDigits = 3
 	}
 	err = tx.QueryRow(ctx, `
-		select current_setting('datestyle') not like 'ISO%', current_setting('timezone') not in ('UTC', 'Etc/UTC', 'GMT'),
+		select current_setting('datestyle') not like 'ISO%',
+			current_setting('timezone') not in ('UTC', 'Etc/UTC', 'GMT'),
 			current_setting('extra_float_digits')::int < $1,
 			current_setting('intervalstyle') <> 'postgres' or current_setting('bytea_output') <> 'hex'
 				or (-1234)::money::text <> '-$1,234.00'`, exactDigits).Scan(&p.Dates, &p.Zone, &p.Floats, &p.Others)
@@ -99,6 +100,6 @@ func PrintFixed(query string) string {
 	for i, s := range valueSettings {
 		calls[i] = fmt.Sprintf("set_config('%s', '%s', true)", s.name, s.value)
 	}
-	return fmt.Sprintf("with gathered as (%s) select * from gathered where (select concat(count(*), %s) from gathered) <> ''",
-		query, strings.Join(calls, ", "))
+	changeSettings := fmt.Sprintf("select concat(count(*), %s) from gathered", strings.Join(calls, ", "))
+	return fmt.Sprintf("with gathered as (%s) select * from gathered where (%s) <> ''", query, changeSettings)
 }

@@ -115,7 +115,8 @@ func applyKeepalives(config *pgx.ConnConfig, given options) error {
 }
 
 var tlsVersions = map[string]uint16{
-	"": 0, "tlsv1": tls.VersionTLS10, "tlsv1.1": tls.VersionTLS11, "tlsv1.2": tls.VersionTLS12, "tlsv1.3": tls.VersionTLS13,
+	"": 0, "tlsv1": tls.VersionTLS10, "tlsv1.1": tls.VersionTLS11,
+	"tlsv1.2": tls.VersionTLS12, "tlsv1.3": tls.VersionTLS13,
 }
 
 func applyTLSVersions(config *pgx.ConnConfig, given options) error {
@@ -149,7 +150,8 @@ func applyAddresses(config *pgx.ConnConfig, given options) error {
 	hosts = slices.Compact(hosts)
 	addresses := strings.Split(list, ",")
 	if len(addresses) != len(hosts) || strings.HasPrefix(config.Host, "/") {
-		return errors.New("the connection's option hostaddr needs one host for each address; give the address as the host")
+		return errors.New("the connection's option hostaddr needs one host for each address; " +
+			"give the address as the host")
 	}
 	config.LookupFunc = func(_ context.Context, host string) ([]string, error) {
 		at := slices.Index(hosts, host)

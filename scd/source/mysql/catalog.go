@@ -30,10 +30,12 @@ func (t table) sql() string {
 const isTable = `table_schema = coalesce(nullif(?, ''), database()) and table_name = ?
 	and cast(table_name as binary) = ?`
 
-func (t table) estimateRows(ctx context.Context, tx *sql.Tx) (rows int64, err error) {
-	const query = `select coalesce(max(table_rows), 0) from information_schema.tables where ` + isTable
-	err = tx.QueryRowContext(ctx, query, t.database, t.name, t.name).Scan(&rows)
-	return rows, err
+// inspect estimates the table's rows, and tells it from a view.
+func (t table) inspect(ctx context.Context, tx *sql.Tx) (rows int64, baseTable bool, err error) {
+	const query = `select coalesce(max(table_rows), 0), coalesce(max(table_type <> 'VIEW'), false)
+		from information_schema.tables where ` + isTable
+	err = tx.QueryRowContext(ctx, query, t.database, t.name, t.name).Scan(&rows, &baseTable)
+	return rows, baseTable, err
 }
 
 // uniqueSets lists the columns of the unique indexes that allow no NULL.

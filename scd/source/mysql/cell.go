@@ -3,6 +3,7 @@ package mysql
 import (
 	"database/sql"
 	"encoding/hex"
+	"errors"
 	"fmt"
 	"math/big"
 	"strconv"
@@ -49,6 +50,9 @@ func newCell(t *sql.ColumnType) (*cell, error) {
 // exact reads numbers as a database writes them, and times as UTC.
 var exact = row.Format{Decimal: "."}
 
+var errRepeatedHour = errors.New("the server's clocks show this time twice, as daylight saving ends, and MySQL " +
+	"does not say which a view or a query means; add time_zone=UTC to the URL, under which its SQL then runs")
+
 // Scan implements sql.Scanner.
 func (c *cell) Scan(value any) error {
 	c.value, c.fault = nil, nil
@@ -77,6 +81,10 @@ func (c *cell) Scan(value any) error {
 		return fmt.Errorf("the driver returned a %T", value)
 	}
 	if c.typ.Kind == row.KindTimestamptz {
+		if c.given[0] == '-' {
+			c.fault = errRepeatedHour
+			return nil
+		}
 		c.given = fromUnix(c.given)
 	}
 	c.printed, c.fault = c.typ.Parse(c.printed[:0], c.given, &exact)
@@ -85,7 +93,7 @@ func (c *cell) Scan(value any) error {
 		c.value = c.printed
 	case c.typ.IsTime():
 		c.fault = fmt.Errorf("%s is a zero or impossible date; correct it, "+
-			"or read it as NULL with a query that has nullif(column, '%[1]s')", c.given)
+			"or read it as NULL with a query that has nullif(cast(column as char), '%[1]s')", c.given)
 	}
 	return nil
 }

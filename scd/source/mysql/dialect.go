@@ -10,18 +10,28 @@ import (
 type dialect struct {
 	// args are the values of the statement's parameters.
 	args []any
+	// baseTable means that the rows come from no view or query.
+	baseTable bool
 }
 
 func (*dialect) Quote(name string) string { return quote(name) }
 
 // Value reads a TIMESTAMP as seconds since 1970. In the server's zone, its text
 // could mean two instants as daylight saving ends.
-func (*dialect) Value(column row.Column) string {
-	if column.Type.Kind == row.KindTimestamptz {
-		// MariaDB gives NULL for the zero date, where MySQL gives 0.
-		return fmt.Sprintf("if(%s is null, null, coalesce(unix_timestamp(%[1]s), 0))", quote(column.Name))
+func (d *dialect) Value(column row.Column) string {
+	name := quote(column.Name)
+	if column.Type.Kind != row.KindTimestamptz {
+		return name
 	}
-	return quote(column.Name)
+	// MariaDB gives NULL for the zero date, where MySQL gives 0.
+	seconds := fmt.Sprintf("if(%s is null, null, coalesce(unix_timestamp(%[1]s), 0))", name)
+	if d.baseTable {
+		return seconds
+	}
+	// MySQL, unlike MariaDB, passes it through a view or a subquery as that text.
+	// A minus then marks a time that the clocks show twice.
+	twins := fmt.Sprintf("from_unixtime(unix_timestamp(%s) - 3600), from_unixtime(unix_timestamp(%[1]s) + 3600)", name)
+	return fmt.Sprintf("%s /*!50700 * if(%s in (%s), -1, 1) */", seconds, name, twins)
 }
 
 func (d *dialect) AtLeast(column row.Column, watermark string) string {
@@ -33,7 +43,8 @@ func (d *dialect) AtLeast(column row.Column, watermark string) string {
 	// The first test can use an index. It goes by the server's clocks, so it leaves a day for them to be turned back.
 	const day = 24 * 60 * 60
 	second := at.Time().Unix()
-	return fmt.Sprintf("%s >= from_unixtime(%d) and %s >= %d", quote(column.Name), max(second-day, 1), d.Value(column), second)
+	name := quote(column.Name)
+	return fmt.Sprintf("%s >= from_unixtime(%d) and abs(%s) >= %d", name, max(second-day, 1), d.Value(column), second)
 }
 
 // Rank compares texts by their weights, since most collations take "a" and "A " for equal.

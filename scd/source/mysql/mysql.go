@@ -17,8 +17,8 @@ import (
 // Source is a table or a query. It is read once, in a read-only transaction.
 type Source struct {
 	// URL is mysql://user:password@host:3306/database, or the same with
-	// mariadb://. Its options are socket=PATH, and tls=true, false, skip-verify
-	// or preferred (the default).
+	// mariadb://. Its options are socket=PATH; tls=true, false, skip-verify or
+	// preferred (the default); and time_zone=UTC, in place of the server's zone.
 	URL string
 	// Table is "table" or "database.table". Query is a SELECT. Set one of them.
 	Table, Query string
@@ -82,11 +82,12 @@ func (s Source) prepare(r *reader, req source.Request) (err error) {
 		if r.info.Unique, err = table.uniqueSets(r.ctx, r.tx); err != nil {
 			return err
 		}
-		if s.Filter == "" && req.Since == nil {
-			if r.info.Rows, err = table.estimateRows(r.ctx, r.tx); err != nil {
-				return err
-			}
+		if r.info.Rows, r.dialect.baseTable, err = table.inspect(r.ctx, r.tx); err != nil {
+			return err
 		}
+	}
+	if s.Filter != "" || req.Since != nil {
+		r.info.Rows = 0
 	}
 	if err := r.describe(from); err != nil {
 		return err

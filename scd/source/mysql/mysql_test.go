@@ -88,8 +88,8 @@ func read(t *testing.T, s mysql.Source, req source.Request) (source.Info, []stri
 	}
 }
 
-// endless has more rows than any test reads.
-const endless = "select a.n from digits a, digits b, digits c, digits d, digits e, digits f, digits g, digits h, digits i"
+// endless has more rows than the buffers of a connection hold.
+const endless = "select repeat(a.n, 100) as n from digits a, digits b, digits c, digits d, digits e, digits f"
 
 func TestMariaDB(t *testing.T) {
 	// Each is a MySQL type and value, then PostgreSQL's.
@@ -155,7 +155,7 @@ func TestMariaDB(t *testing.T) {
 		}
 	})
 	t.Run("query", func(t *testing.T) {
-		_, rows := read(t, mysql.Source{URL: url, Query: "select id, id / 8 as part, nullif(born, '0000-00-00') as born from `odd``staff` where id = 1;"}, source.Request{})
+		_, rows := read(t, mysql.Source{URL: url, Query: "select id, id / 8 as part, nullif(cast(born as char), '0000-00-00') as born from `odd``staff` where id = 1;"}, source.Request{})
 		expect(t, rows, "1, 0.1250, NULL")
 	})
 	t.Run("a read may be given up", func(t *testing.T) {
@@ -173,9 +173,15 @@ func TestMariaDB(t *testing.T) {
 		// New York's clocks show 01:30 at both of the last two.
 		exec(t, `set time_zone = '+00:00'; create table times (id int, ts timestamp(6) null);
 			insert into times values (0, 0), (1, '2024-02-01 02:00:00.25'), (2, '2024-11-03 05:30'), (3, '2024-11-03 06:30')`)
-		_, rows := read(t, mysql.Source{URL: url, Query: "select id, ts, date(ts) as day from times"}, source.Request{})
-		expect(t, rows, "bad 1 ts (0): 0000-00-00 00:00:00 is",
-			"1, 2024-02-01 02:00:00.25+00, 2024-01-31", "2, 2024-11-03 05:30:00+00, 2024-11-03", "3, 2024-11-03 06:30:00+00, 2024-11-03")
+		const query = "select id, ts, date(ts) as day from times"
+		repeated := []string{"2, 2024-11-03 05:30:00+00, 2024-11-03", "3, 2024-11-03 06:30:00+00, 2024-11-03"}
+		_, rows := read(t, mysql.Source{URL: url + "&time_zone=UTC", Query: query + " where id > 1"}, source.Request{})
+		expect(t, rows, repeated...)
+		if os.Getenv("DIMLOAD_TEST_MYSQLD") != "" {
+			repeated = []string{"bad 3 ts (2): the server's clocks sh", "bad 4 ts (3): the server's clocks sh"}
+		}
+		_, rows = read(t, mysql.Source{URL: url, Query: query}, source.Request{})
+		expect(t, rows, append([]string{"bad 1 ts (0): 0000-00-00 00:00:00 is", "1, 2024-02-01 02:00:00.25+00, 2024-01-31"}, repeated...)...)
 		_, rows = read(t, mysql.Source{URL: url, Table: "times"}, source.Request{Since: &source.Since{Column: "ts", Value: "2024-11-03 06:00:00"}})
 		expect(t, rows, "3, 2024-11-03 06:30:00+00")
 	})

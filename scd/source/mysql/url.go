@@ -15,7 +15,8 @@ import (
 var (
 	errURL = errors.New("not a MySQL URL; write mysql://user:password@host:3306/database, " +
 		"with special characters in the password percent-encoded")
-	errOption = errors.New("a MySQL URL takes only the options socket=PATH and tls=true, false, skip-verify or preferred")
+	errOption = errors.New("a MySQL URL takes only the options socket=PATH, time_zone=UTC, and tls=true, false, " +
+		"skip-verify or preferred")
 )
 
 // IsURL reports whether a URL is one for this package.
@@ -47,6 +48,8 @@ func parseURL(address string) (*mysql.Config, error) {
 		switch {
 		case len(values) > 1:
 			return nil, errOption
+		case name == "time_zone" && value == "UTC":
+			config.Params = map[string]string{name: "'+00:00'"}
 		case name == "socket":
 			config.Net, config.Addr = "unix", value
 		case name == "tls" && (value == "true" || value == "false" || value == "skip-verify" || value == "preferred"):

@@ -61,9 +61,9 @@ func checkCollations(ctx context.Context, tx pgx.Tx, from string, columns []row.
 			return err
 		}
 		if slices.Contains(loose, collation) {
-			return fmt.Errorf("rows are matched by %s, whose collation %s is nondeterministic, which dimload cannot follow; "+
-				`read it in a query, as %[1]s collate "default" to match exactly, or cast that to citext to ignore case`,
-				column, collation)
+			return fmt.Errorf("rows are matched by %s, whose collation %s is nondeterministic, "+
+				`which dimload cannot follow; read it in a query, as %[1]s collate "default" to match exactly, `+
+				"or cast that to citext to ignore case", column, collation)
 		}
 	}
 	return nil

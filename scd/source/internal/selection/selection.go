@@ -85,7 +85,8 @@ func New(dialect Dialect, settings Settings, from string, columns []row.Column, 
 		if at < 0 {
 			return s, fmt.Errorf("watermark names the column %q, which the source lacks", req.Since.Column)
 		}
-		s = s.Where(dialect.AtLeast(columns[at], req.Since.Value) + " or " + dialect.Quote(columns[at].Name) + " is null")
+		reached := dialect.AtLeast(columns[at], req.Since.Value)
+		s = s.Where(reached + " or " + dialect.Quote(columns[at].Name) + " is null")
 	}
 	return s.ordered(dialect, columns, settings.OrderBy)
 }
@@ -135,7 +136,8 @@ func (s Select) RankColumns() int { return len(s.rank) }
 func (s Select) SQL() string {
 	list := strings.Join(slices.Concat(s.values, s.rank), ", ")
 	// The line breaks end a comment on a filter's last line.
-	return "select " + list + " from " + s.from + " where (" + strings.Join(s.conditions, "\n) and (") + "\n)" + s.orderBy
+	where := "(" + strings.Join(s.conditions, "\n) and (") + "\n)"
+	return "select " + list + " from " + s.from + " where " + where + s.orderBy
 }
 
 // Ranks numbers the rows of a result for source.Ranker.
