@@ -19,7 +19,10 @@ import (
 type Sample []string
 
 // The lengths of a dimension's Sample that has its start, and its checksum too.
-const SampleWithStart, SampleWithChecksum = 4, 6
+const (
+	SampleWithStart    = 4
+	SampleWithChecksum = 6
+)
 
 // Samples describes the rows with the lowest and the highest surrogate key. Both are
 // nil for an empty table. The unknown row, which every dimension has alike, is taken only if it is alone.
