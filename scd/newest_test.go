@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/dimload/dimload/scd"
+	"github.com/dimload/dimload/scd/source"
 	"github.com/dimload/dimload/scd/source/postgres"
 )
 
@@ -25,20 +26,23 @@ func TestAnotherToolsLoadTimesMakeNoRowLate(t *testing.T) {
 	b := newBench(t)
 	b.dim.EffectiveAt = "ts"
 	b.exec(`create table dim (dim_key bigint, id int, v text, ts date, start_date timestamp, end_date timestamp);
-		insert into dim select id, id, 'A', '2024-01-02', '2024-01-04', case when id < 3 then date '2024-01-05' else '9999-12-31' end
+		insert into dim select id, id, 'A', '2024-01-02', '2024-01-04',
+				case when id < 3 then date '2024-01-05' else '9999-12-31' end
 			from generate_series(1, 5) id;
 		create table src (id int, v text, ts date);
 		insert into src values (1, 'A', '2024-01-02'), (2, 'A', '2024-01-01'),
 			(3, 'B', '2024-01-03'), (4, 'B', '2024-01-02'), (5, 'A', '2024-01-02')`)
 	b.load(9, src)
 	b.load(10, src)
-	b.has("1 A 4 5", "1 A 9 open", "2 A 4 5", "2 A 9 open", "3 A 4 9", "3 B 9 open", "4 A 4 9", "4 B 9 open", "5 A 4 open")
+	b.has("1 A 4 5", "1 A 9 open", "2 A 4 5", "2 A 9 open",
+		"3 A 4 9", "3 B 9 open", "4 A 4 9", "4 B 9 open", "5 A 4 open")
 }
 
 func TestDateBoundsOrderRowsByTheirFullTimes(t *testing.T) {
 	b := newBench(t)
 	b.dim.EffectiveAt, b.dim.Zone = "ts", time.FixedZone("", -5*60*60)
-	b.exec(`create table dim (dim_key bigint, id text, v text, ts timestamp, checksum text, start_date date, end_date date);
+	b.exec(`create table dim (dim_key bigint, id text, v text, ts timestamp, checksum text,
+			start_date date, end_date date);
 		insert into dim values (1, '3', 'NEW', '2024-01-05 22:00', null, '2024-01-05', '9999-12-31')`)
 	b.load(7, rows("id,v,ts", "1,NEW,2024-01-05 22:00", "2,NEW,2024-01-05 06:00"))
 	b.load(8, rows("id,v,ts", "2,NEW,2024-01-05 22:00"))
@@ -81,6 +85,31 @@ func TestANewFirstStartMovesTheKeysThatAreThere(t *testing.T) {
 			b.has("1 B 5 9", "1 A 9 open", "2 A 9 open")
 		})
 	}
+}
+
+func TestALateRowInTheLoadThatSetsFirstStart(t *testing.T) {
+	b := newBench(t)
+	b.dim.EffectiveAt = "ts"
+	b.load(9, rows("id,v,ts", "1,A,2024-01-09"))
+	b.dim.FirstStart = day(1)
+	b.load(10, rows("id,v,ts", "1,B,2024-01-05"))
+	b.has("1 B 1 9", "1 A 9 open")
+}
+
+func TestEachAbsenceOfABackfillCountsAmongStoredVersions(t *testing.T) {
+	b := newBench(t)
+	b.dim.Missing = scd.MissingClose
+	both := rows("id,v", "1,A", "2,A")
+	b.load(4, both)
+	b.load(8, both)
+	var snapshots []source.Snapshot
+	for _, n := range []int{1, 2, 5, 6, 9, 10} {
+		snapshots = append(snapshots, source.Snapshot{At: day(n), Source: rows("id,v", "2,A")})
+	}
+	if _, err := b.Backfill(t.Context(), b.dim, snapshots, scd.Options{}); err != nil {
+		t.Fatal(err)
+	}
+	b.has("1 A 4 5", "1 A 8 9", "2 A 1 open")
 }
 
 func TestRowsBeyondTheWatermarkAreNoReplay(t *testing.T) {

@@ -82,7 +82,8 @@ func TestUndoTakesBackValuesThatLaterRowsOnlyKept(t *testing.T) {
 	bad := b.once(2, rows("id,v,p,n,o", "1,A,BAD,BAD,BAD", "2,A,BAD,BAD,o", "3,A,true,true,o"))
 	b.once(3, rows("id,v,p,n,o", "1,B,,,new", "2,A,,,o", "3,A,true,true,o"))
 	b.undo(bad.RunID)
-	b.expect("select p, n, o, was from dim where end_date = '9999-12-31' order by id", "p|n|new|o", "p|n|o|~", "true|true|o|~")
+	b.expect("select p, n, o, was from dim where end_date = '9999-12-31' order by id",
+		"p|n|new|o", "p|n|o|~", "true|true|o|~")
 	b.expect("select count(*) from dim t where t::text like '%BAD%'", "0")
 	b.sound()
 }

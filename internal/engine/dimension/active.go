@@ -18,7 +18,9 @@ import (
 // with the values at the given positions and a checksum that can be trusted.
 // Stored checksums of another recipe are computed from the values, and replaced,
 // but for those that show an edit by hand.
-func (s *Store) readActive(ctx context.Context, positions []int, since row.Time, keys *target.Keys, f func(*target.Stored) error) error {
+func (s *Store) readActive(
+	ctx context.Context, positions []int, since row.Time, keys *target.Keys, f func(*target.Stored) error,
+) error {
 	l, tx := s.layout, s.run.Tx
 	if l.Trusted {
 		return s.table.Active(ctx, tx, positions, since, keys, f)
@@ -32,7 +34,8 @@ func (s *Store) readActive(ctx context.Context, positions []int, since row.Time,
 	defer outdated.Close()
 	var hasher checksum.Hasher
 	var record []byte
-	err := s.table.Active(ctx, tx, slices.Concat(positions, l.RestampPositions()), since, keys, func(v *target.Stored) error {
+	positions = slices.Concat(positions, l.RestampPositions())
+	err := s.table.Active(ctx, tx, positions, since, keys, func(v *target.Stored) error {
 		stored, edited := v.Sum, false
 		v.Sum, edited = l.Restamp(&hasher, &v.Version)
 		if edited {

@@ -147,7 +147,8 @@ func readPlaceholders(ctx context.Context, book *ledger.Table) (*roaring64.Bitma
 func (e *tableEntries) readEvents(ctx context.Context, add func(row.Row) error) error {
 	entry := newEntry()
 	key, packed := []byte{}, []byte{}
-	return e.store.held.Ledger.Newest(ctx, e.ledgerKeys, e.layout.Rules.Dated, func(ledgerKey []byte, event history.Event) error {
+	book, dated := e.store.held.Ledger, e.layout.Rules.Dated
+	return book.Newest(ctx, e.ledgerKeys, dated, func(ledgerKey []byte, event history.Event) error {
 		key = schema.Shorten(append(key[:0], ledgerKey...), 0)
 		packed = packed[:0]
 		for _, n := range []int64{int64(event.Kind), int64(event.At), int64(event.Effective), event.ID} {
@@ -160,7 +161,9 @@ func (e *tableEntries) readEvents(ctx context.Context, add func(row.Row) error) 
 
 func unpackEvent(packed []byte) history.Event {
 	number := func(i int) int64 { return int64(binary.LittleEndian.Uint64(packed[8*i:])) }
-	return history.Event{Kind: history.EventKind(number(0)), At: row.Time(number(1)), Effective: row.Time(number(2)), ID: number(3)}
+	return history.Event{
+		Kind: history.EventKind(number(0)), At: row.Time(number(1)), Effective: row.Time(number(2)), ID: number(3),
+	}
 }
 
 func (e *tableEntries) readClosed(ctx context.Context, add func(row.Row) error) error {

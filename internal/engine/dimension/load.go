@@ -25,7 +25,9 @@ type Past struct {
 }
 
 // Load brings a dimension up to date from its sources or, if past is set, backfills it.
-func Load(ctx context.Context, db *pg.Database, d *scdtype.Dimension, past *Past, o scdtype.Options) (scdtype.Result, error) {
+func Load(
+	ctx context.Context, db *pg.Database, d *scdtype.Dimension, past *Past, o scdtype.Options,
+) (scdtype.Result, error) {
 	job, sources, err := describe(d, past)
 	if err != nil {
 		return scdtype.Result{Dimension: d.Name, Status: scdtype.StatusFailed}, err

@@ -3,6 +3,7 @@ package dimension
 import (
 	"cmp"
 	"slices"
+	"sort"
 
 	"github.com/dimload/dimload/internal/engine/history"
 	"github.com/dimload/dimload/internal/engine/intake"
@@ -12,7 +13,7 @@ import (
 
 // gatherLoads sets p.loads to what each snapshot saw of a key, as the rules take it.
 func (p *planner) gatherLoads(key batchKey, natural row.Row, stored *history.Key, changes []change) error {
-	sightings := p.sightingsOf(key, stored)
+	sightings := p.sightingsOf(key, stored, changes)
 	// The loads and rows point into these slices, which therefore must not move.
 	p.values = slices.Grow(p.values[:0], len(p.layout.Rules.Columns)*len(changes))
 	p.rows = slices.Grow(p.rows[:0], len(changes)+len(sightings))
@@ -55,15 +56,46 @@ func (p *planner) gatherLoads(key batchKey, natural row.Row, stored *history.Key
 	return nil
 }
 
-func (p *planner) sightingsOf(key batchKey, stored *history.Key) []sighting {
+func (p *planner) sightingsOf(key batchKey, stored *history.Key, changes []change) []sighting {
 	if key.sightings == nil {
 		p.sightings = append(p.sightings[:0], sighting{0, shown})
 		return p.sightings
 	}
-	// A key that this run makes is closed by the first absence after each of its rows, and the others change nothing.
-	everyAbsence := len(stored.Versions) > 0 || p.layout.Rules.Dated
 	p.sightings = slices.Grow(p.sightings[:0], 4*min(len(p.snapshots), largeShare))
-	return key.sightings.of(p.sightings, key.slot, everyAbsence)
+	return key.sightings.of(p.sightings, key.slot, p.contested(stored, changes))
+}
+
+// contested returns the snapshots in which every absence of a key may change something. Elsewhere only
+// the first of consecutive absences does, since no stored observation can open the key between them.
+func (p *planner) contested(stored *history.Key, changes []change) snapshotRange {
+	from, until := history.Open, history.Never
+	for _, v := range stored.Versions {
+		from, until = min(from, v.Start), max(until, v.Start)
+		if v.End != history.Open {
+			until = max(until, v.End)
+		}
+	}
+	for _, e := range stored.Events {
+		until = max(until, e.At)
+	}
+	dated, lastLoad := p.layout.Rules.Dated, p.store.Planner.LastLoad
+	for _, c := range changes {
+		if dated && c.row.At > p.snapshots[c.snapshot].at {
+			from = min(from, p.layout.Rules.Clock.Truncate(c.row.At))
+		}
+	}
+	if from == history.Open {
+		return snapshotRange{}
+	}
+	if dated {
+		// The first absence that is not late withdraws a version that has yet to begin.
+		from = min(from, lastLoad)
+	}
+	until = max(until, lastLoad)
+	return snapshotRange{
+		from: sort.Search(len(p.snapshots), func(i int) bool { return p.snapshots[i].at >= from }),
+		to:   sort.Search(len(p.snapshots), func(i int) bool { return p.snapshots[i].at > until }),
+	}
 }
 
 // order sorts a key's rows of one snapshot, and applies the setting duplicates.
@@ -99,7 +131,9 @@ func (p *planner) order(key row.Row, changes []change) ([]change, error) {
 
 // appendRows appends a snapshot's changes to p.rows. A dropped row repeated the row before,
 // or else the active version. It returns the row that was final in the source, if that is among them.
-func (p *planner) appendRows(changes []change, at row.Time, stored *history.Key, before *history.Row, final *intake.Row) (last *history.Row) {
+func (p *planner) appendRows(
+	changes []change, at row.Time, stored *history.Key, before *history.Row, final *intake.Row,
+) (last *history.Row) {
 	for i := range changes {
 		c := &changes[i]
 		r := history.Row{Sum: c.row.Sum, Deleted: c.row.Deleted, Part: c.row.Part, Line: c.row.Line}

@@ -58,12 +58,14 @@ type router struct {
 
 func (m *mapping) newRouter(cache *cache, queue *queue) *router {
 	l := m.input.Layout
-	ignoresNulls := func(c history.Column) bool { return c.IgnoreNulls }
+	uncompared := func(c history.Column) bool {
+		return c.Role == history.Ignored || c.Role == history.Fixed || c.IgnoreNulls
+	}
 	return &router{
 		cache: cache, queue: queue, parts: m.input.Parts, layout: l,
 		duplicates: cmp.Or(m.dimension.Duplicates, scdtype.DuplicatesHistory), trace: m.options.Trace,
 		lastSnapshot: m.run.Table.Ledger.LastSnapshot, unique: m.input.Unique(),
-		storesUncompared: l.Rules.Has(history.Ignored) || l.Rules.Has(history.Fixed) || slices.ContainsFunc(l.Rules.Columns, ignoresNulls),
+		storesUncompared: slices.ContainsFunc(l.Rules.Columns, uncompared),
 		snapshots:        m.snapshots, rejectedKeys: m.rejectedKeys, onlyRejected: map[int]row.Row{},
 	}
 }
@@ -95,7 +97,8 @@ func (r *router) route(ctx context.Context, in *intake.Row) error {
 // arrival is how a row stands to the current snapshot's earlier rows of its key.
 type arrival struct {
 	slot int
-	// repeat means that there were such rows, and firstOfRank that none of them ties with this one, though later rows may.
+	// repeat means that there were such rows, and firstOfRank that none of them ties with this one,
+	// though later rows may.
 	repeat, firstOfRank bool
 }
 
@@ -200,7 +203,8 @@ func (r *router) traced(in *intake.Row, answer answer) scdtype.Traced {
 	values := make(row.Row, r.layout.Sourced)
 	values.Unpack(in.Values)
 	traced := scdtype.Traced{
-		Columns: r.layout.SourcedColumns(), Row: values.Clone(), Checksum: in.Sum.String(), NewLookupRow: int(answer.NewLookupRow),
+		Columns: r.layout.SourcedColumns(), Row: values.Clone(),
+		Checksum: in.Sum.String(), NewLookupRow: int(answer.NewLookupRow),
 	}
 	if state := answer.Values[stateField]; state != nil && checksum.Sum(state) != deletedSum {
 		traced.OldChecksum = checksum.Sum(state).String()

@@ -63,13 +63,18 @@ func (r *router) sightings() *sightings {
 	return s
 }
 
-// of appends the sightings of the key in a slot, in order of time. Without
-// everyAbsence, only the first absence after each other sighting is listed.
-func (s *sightings) of(dst []sighting, slot int, everyAbsence bool) []sighting {
+// snapshotRange is the snapshots from <= i < to.
+type snapshotRange struct{ from, to int }
+
+// of appends the sightings of the key in a slot, in order of time. Of consecutive absences
+// it lists the first, those in the contested range, and the first after that range.
+func (s *sightings) of(dst []sighting, slot int, contested snapshotRange) []sighting {
 	present := s.presentIn(dst, uint32(slot))
 	if len(s.complete) == 0 {
 		return present
 	}
+	firstContested, _ := slices.BinarySearch(s.complete, contested.from)
+	afterContested, _ := slices.BinarySearch(s.complete, contested.to)
 	all, from := present[len(present):], 0
 	for i := 0; i <= len(present); i++ {
 		until := len(s.seenIn)
@@ -78,11 +83,11 @@ func (s *sightings) of(dst []sighting, slot int, everyAbsence bool) []sighting {
 		}
 		first, _ := slices.BinarySearch(s.complete, from)
 		end, _ := slices.BinarySearch(s.complete, until)
-		if !everyAbsence {
-			end = min(end, first+1)
-		}
-		for _, snapshot := range s.complete[first:end] {
-			all = append(all, sighting{snapshot, absent})
+		for n := first; n < end; n = max(n+1, firstContested) {
+			all = append(all, sighting{s.complete[n], absent})
+			if n >= afterContested {
+				break
+			}
 		}
 		if i < len(present) {
 			all, from = append(all, present[i]), until+1

@@ -114,7 +114,7 @@ func (s *Store) rederive(ctx context.Context) error {
 	// This follows from the settings, so it is nothing for an undo to take back.
 	s.journal.Touched.Clear()
 	s.wrote = false
-	return err
+	return cmp.Or(err, s.settle())
 }
 
 // rederiver is the sweeper that applies the settings, and no rows.

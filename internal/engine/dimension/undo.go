@@ -31,10 +31,13 @@ func Undo(ctx context.Context, db *pg.Database, d *scdtype.Dimension, o scdtype.
 }
 
 // undo previews or does an undo. If confirmed is set, it must still begin with those runs.
-func undo(ctx context.Context, db *pg.Database, d *scdtype.Dimension, o scdtype.UndoOptions, mode run.Mode, confirmed []int64) (undone scdtype.Undone, err error) {
+func undo(
+	ctx context.Context, db *pg.Database, d *scdtype.Dimension, o scdtype.UndoOptions, mode run.Mode, confirmed []int64,
+) (undone scdtype.Undone, err error) {
 	undone.Dimension = d.Name
 	job := run.Job{
-		Name: d.Name, Kind: "undo", Table: d.TableName(), Mode: mode, LockTimeout: o.LockTimeout, Memory: run.MemoryOf(o.Memory),
+		Name: d.Name, Kind: "undo", Table: d.TableName(), Mode: mode,
+		LockTimeout: o.LockTimeout, Memory: run.MemoryOf(o.Memory),
 	}
 	undone.RunID, err = run.Do(ctx, db, job, func(ctx context.Context, r *run.Run) error {
 		runs, err := undoable(ctx, r, d.Name, o.Run)
@@ -88,7 +91,9 @@ func undoable(ctx context.Context, r *run.Run, name string, id int64) ([]ledger.
 }
 
 // takeBack takes undone.Runs back, and counts what that does. The watermarks are from before those runs.
-func takeBack(ctx context.Context, r *run.Run, d *scdtype.Dimension, watermarks []ledger.Watermark, undone *scdtype.Undone) error {
+func takeBack(
+	ctx context.Context, r *run.Run, d *scdtype.Dimension, watermarks []ledger.Watermark, undone *scdtype.Undone,
+) error {
 	layout, err := r.StoredLayout(ctx, r.Table, schema.OfDimension(d), schema.Edit)
 	if err != nil {
 		return err

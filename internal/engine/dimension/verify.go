@@ -19,7 +19,9 @@ import (
 )
 
 // Verify checks a Type-2 table with nothing but read access, and calls found with each finding.
-func Verify(ctx context.Context, db *pg.Database, d *scdtype.Dimension, found func(scdtype.Finding) error) (scdtype.Verified, error) {
+func Verify(
+	ctx context.Context, db *pg.Database, d *scdtype.Dimension, found func(scdtype.Finding) error,
+) (scdtype.Verified, error) {
 	v := &verifier{found: found}
 	err := read(ctx, db, d, func(r *run.Run, l *schema.Layout) error {
 		v.layout = l
@@ -122,9 +124,11 @@ func (v *verifier) checkBounds(s *target.Stored) {
 	case s.Start == history.Never:
 		v.fault(s, "no bound", fmt.Sprintf("version %s has no start", s.SurrogateKey()))
 	case s.End == target.Endless:
-		v.fault(s, "no bound", fmt.Sprintf("version %s has no end, and not the open end that active versions have", s.SurrogateKey()))
+		v.fault(s, "no bound",
+			fmt.Sprintf("version %s has no end, and not the open end that active versions have", s.SurrogateKey()))
 	case s.End < s.Start:
-		v.fault(s, "end before start", fmt.Sprintf("version %s starts at %s and ends at %s", s.SurrogateKey(), s.Start, s.End))
+		v.fault(s, "end before start",
+			fmt.Sprintf("version %s starts at %s and ends at %s", s.SurrogateKey(), s.Start, s.End))
 	}
 }
 
@@ -133,9 +137,11 @@ func (v *verifier) checkSuccession(s *target.Stored) {
 	before := &v.furthest
 	switch {
 	case s.End == history.Open && before.End == history.Open:
-		v.fault(s, "two active", fmt.Sprintf("two versions are active and overlap, from %s and from %s", before.Start, s.Start))
+		v.fault(s, "two active",
+			fmt.Sprintf("two versions are active and overlap, from %s and from %s", before.Start, s.Start))
 	case s.Start < before.End && s.Start < s.End:
-		v.fault(s, "overlap", fmt.Sprintf("version %s starts at %s, inside the one from %s", s.SurrogateKey(), s.Start, before.Start))
+		v.fault(s, "overlap",
+			fmt.Sprintf("version %s starts at %s, inside the one from %s", s.SurrogateKey(), s.Start, before.Start))
 	case s.Start > before.End && before.Start <= before.End:
 		v.note(s, "gap", fmt.Sprintf("no version holds from %s to %s", before.End, s.Start))
 	case s.Start == before.End && v.layout.Rules.Same(before.Values, s.Values):

@@ -88,7 +88,8 @@ func (p *Planner) restate(at, effective row.Time) {
 		p.saveStart(v)
 		v.End = v.Start
 	}
-	if v := p.inForce(at); v != nil {
+	v := p.inForce(at)
+	if v != nil {
 		v.End = Open
 	}
 	p.record(Restated, at, effective, nil)

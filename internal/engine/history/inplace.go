@@ -80,17 +80,16 @@ func (p *Planner) writeInPlace() {
 
 // valuesSoFar returns the values that the key had, or else those of its first row.
 func (p *Planner) valuesSoFar(first *Row) row.Row {
-	for _, v := range slices.Backward(p.versions.all()) {
+	values := first.Values
+	for _, v := range p.versions.all() {
 		if v.old != nil && v.old.End == Open {
 			return v.old.Values
 		}
-	}
-	for _, v := range slices.Backward(p.versions.all()) {
 		if v.old != nil {
-			return v.old.Values
+			values = v.old.Values
 		}
 	}
-	return first.Values
+	return values
 }
 
 // spread gives all versions one value in a column. Stored versions are left

@@ -216,7 +216,8 @@ func (p *Planner) applyAbsence(load *Load) error {
 			return err
 		}
 	}
-	if v := p.inForce(load.At); v != nil {
+	v := p.inForce(load.At)
+	if v != nil {
 		p.endVersion(v, load.At, p.nextObserved(load.At, anySighting))
 	}
 	p.plan.addEffect(load.Index, Missing)

@@ -79,7 +79,9 @@ func (m *memory) standing() []history.Snapshot {
 
 func (m *memory) planner() *history.Planner {
 	m.run++
-	p := &history.Planner{Rules: m.rules, Run: m.run, LastLoad: history.Never, LastVersion: m.version, LastEvent: m.eventID}
+	p := &history.Planner{
+		Rules: m.rules, Run: m.run, LastLoad: history.Never, LastVersion: m.version, LastEvent: m.eventID,
+	}
 	p.Past = history.NewPast(m.standing(), m.inferred, m.closed)
 	for _, l := range m.standing() {
 		p.LastLoad = max(p.LastLoad, l.At)
@@ -89,7 +91,9 @@ func (m *memory) planner() *history.Planner {
 
 func (m *memory) stored() *history.Key {
 	k := &m.key
-	return &history.Key{Versions: slices.Clone(k.Versions), Events: slices.Clone(k.Events), Images: slices.Clone(k.Images)}
+	return &history.Key{
+		Versions: slices.Clone(k.Versions), Events: slices.Clone(k.Events), Images: slices.Clone(k.Images),
+	}
 }
 
 // row gives the fixed and the ignored column the number of the run, so that a value shows where it came from.

@@ -232,7 +232,7 @@ func TestAdoptedHistoryIsKept(t *testing.T) {
 // policy. Where no instant was observed twice over, it gives back the very rows.
 func TestUndoOfTheLastRunRestoresTheTable(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
-		dated, firstStart := rapid.Bool().Draw(t, "dated"), rapid.SampledFrom([]row.Time{history.Never, 0}).Draw(t, "first_start")
+		dated, firstStart := rapid.Bool().Draw(t, "dated"), oneOf(t, history.Never, 0)
 		late := rapid.SampledFrom([]history.Late{history.Splice, history.Restate}).Draw(t, "late")
 		m, agree, truth := newMemory(dated, late, firstStart), rapid.Bool().Draw(t, "agree"), drawTruth(t)
 		describe := func() (states []string) {

@@ -95,7 +95,8 @@ func (pool *rowPool) bestCopy(o observation, goesOn bool) *version {
 		if goesOn {
 			continue
 		}
-		if v := pool.lastFree(freeRows{pool.sumOf(o.version), undone}); v != nil {
+		v := pool.lastFree(freeRows{pool.sumOf(o.version), undone})
+		if v != nil {
 			return v
 		}
 	}

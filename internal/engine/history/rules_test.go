@@ -103,7 +103,8 @@ func TestNewestRowIsActive(t *testing.T) {
 		{"changes on both sides of an absence", "2!: A@1 | 12!: | 20!: B@8 C@15", "A1[1,12) B2[20,20) C3[20,)"},
 		{"a row dated ahead follows", "2!: A@1 | 5!: | 7!: B@3 C@9", "A1[1,5) B2[7,9) C3[9,)"},
 	}
-	for name, late := range map[string]history.Late{"splice": history.Splice, "restate": history.Restate, "error": history.Refuse} {
+	policies := map[string]history.Late{"splice": history.Splice, "restate": history.Restate, "error": history.Refuse}
+	for name, late := range policies {
 		t.Run(name, func(t *testing.T) { checkTimelines(t, func(m *memory) { m.rules.Late = late }, timelines) })
 	}
 }

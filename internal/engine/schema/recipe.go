@@ -39,9 +39,10 @@ func (d *Draft) chooseRecipe() {
 			former = former[i+1:]
 			break
 		}
-		l.Rules.FormerRecipes = slices.Insert(l.Rules.FormerRecipes, 0, history.Recipe{Summed: positions, Edited: recipe.Edited})
+		l.Rules.FormerRecipes = append(l.Rules.FormerRecipes, history.Recipe{Summed: positions, Edited: recipe.Edited})
 		l.CheckedAfter = recipe.After
 	}
+	slices.Reverse(l.Rules.FormerRecipes)
 	l.restampsFrom = !l.Trusted && len(former) > 0
 	if d.loading != nil {
 		l.State.FormerRecipes = former

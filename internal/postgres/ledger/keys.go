@@ -50,14 +50,17 @@ func storedKind(e *history.Event) int64 {
 // Newest calls f with one event of each key, of all keys or of those given, that bears on its next row.
 // That is one that awaits a row if there is any, and otherwise, if rows are dated, its newest observation.
 // The kind is Restated where only the rules can tell which that is.
-func (t *Table) Newest(ctx context.Context, keys *pg.Array, dated bool, f func(key []byte, e history.Event) error) error {
+func (t *Table) Newest(
+	ctx context.Context, keys *pg.Array, dated bool, f func(key []byte, e history.Event) error,
+) error {
 	if t.State.LastEvent == 0 {
 		return nil
 	}
 	awaits := fmt.Sprintf("kind in (%d, %d)", history.AwaitsFixed, history.AwaitsIgnored)
 	where := awaits
 	if dated {
-		where = fmt.Sprintf("(%s or kind between %d and %d or kind = %d)", awaits, history.Seen, history.Ended, history.Restated)
+		where = fmt.Sprintf("(%s or kind between %d and %d or kind = %d)",
+			awaits, history.Seen, history.Ended, history.Restated)
 	}
 	var params [][]byte
 	if keys != nil {

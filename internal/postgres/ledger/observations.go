@@ -22,9 +22,40 @@ const (
 )
 
 type chain struct {
-	id           int64
+	id int64
+	// head is what its last load saw.
 	head         history.Marks
 	loads, bytes int
+}
+
+// encodedMarks is the stored form of history.Marks.
+type encodedMarks struct{ versions, events []byte }
+
+func encodeMarks(m history.Marks) encodedMarks {
+	return encodedMarks{encode(m.Versions), encode(m.Events)}
+}
+
+func (m encodedMarks) size() int { return len(m.versions) + len(m.events) }
+
+// add appends a load to the chain, or begins a new chain with it, and returns what to store.
+func (c *chain) add(id int64, seen history.Marks) encodedMarks {
+	stored := encodeMarks(seen)
+	difference := stored
+	if c.loads > 0 && c.loads < chainLoads && c.bytes < chainBytes*stored.size() {
+		difference = encodeMarks(history.Marks{
+			Versions: roaring64.Xor(c.head.Versions, seen.Versions),
+			Events:   roaring64.Xor(c.head.Events, seen.Events),
+		})
+	}
+	if difference.size() < stored.size() {
+		stored = difference
+	} else {
+		*c = chain{id: id}
+	}
+	c.head = seen
+	c.loads++
+	c.bytes += stored.size()
+	return stored
 }
 
 // AddObservations stores what each load of a run saw.
@@ -36,24 +67,15 @@ func (t *Table) AddObservations(ctx context.Context, loads []history.Snapshot) e
 	if err != nil {
 		return err
 	}
+	const insert = `insert into dimload.observations
+		(versions, events, table_id, id, run_id, at, feed, complete, chain, size)
+		values ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10)`
 	var batch pgx.Batch
 	for _, load := range loads {
 		id++
-		versions, events := encode(load.Seen.Versions), encode(load.Seen.Events)
-		whole := len(versions) + len(events)
-		if c != nil && c.loads < chainLoads && c.bytes < chainBytes*whole {
-			dv, de := encode(roaring64.Xor(c.head.Versions, load.Seen.Versions)), encode(roaring64.Xor(c.head.Events, load.Seen.Events))
-			if len(dv)+len(de) < whole {
-				versions, events = dv, de
-			}
-		}
-		if len(versions)+len(events) == whole {
-			c = &chain{id: id}
-		}
-		c.head, c.loads, c.bytes = load.Seen, c.loads+1, c.bytes+len(versions)+len(events)
-		batch.Queue(`insert into dimload.observations (versions, events, table_id, id, run_id, at, feed, complete, chain, size)
-			values ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10)`,
-			versions, events, t.ID, id, load.Run, load.At.String(), load.Dated, load.Complete, c.id, size(load.Seen))
+		stored := c.add(id, load.Seen)
+		batch.Queue(insert, stored.versions, stored.events,
+			t.ID, id, load.Run, load.At.String(), load.Dated, load.Complete, c.id, size(load.Seen))
 	}
 	return pg.Explain(t.tx.SendBatch(ctx, &batch).Close())
 }
@@ -63,11 +85,12 @@ func (t *Table) LoadTimes(ctx context.Context, from row.Time) (times []row.Time,
 	if from > t.LastLoad {
 		return nil, nil
 	}
-	err = t.scan(ctx, "select distinct at from dimload.observations where table_id = $1 and not undone and at >= $2 order by 1",
-		[][]byte{from.Append(nil)}, 1, 1, func(r row.Row) error {
-			times = append(times, pg.BinaryTime(r[0]))
-			return nil
-		})
+	const query = `select distinct at from dimload.observations
+		where table_id = $1 and not undone and at >= $2 order by 1`
+	err = t.scan(ctx, query, [][]byte{from.Append(nil)}, 1, 1, func(r row.Row) error {
+		times = append(times, pg.BinaryTime(r[0]))
+		return nil
+	})
 	return times, err
 }
 
@@ -75,27 +98,31 @@ func size(m history.Marks) int64 {
 	return int64(m.Versions.GetCardinality() + m.Events.GetCardinality())
 }
 
-// lastChain returns the last ID, and the recent chain of about the given size if
-// there is one, so that small loads between full ones do not break theirs.
+// lastChain returns the last load's ID, and a recent chain of about the given size, or else an
+// empty one. Choosing by size keeps small loads between full ones from breaking the full ones' chain.
 func (t *Table) lastChain(ctx context.Context, size int64) (last int64, c *chain, err error) {
-	err = t.scan(ctx, `
+	const query = `
 		with recent as (select id, chain, size from dimload.observations where table_id = $1 order by id desc limit 5000)
-		select top.id, o.chain, o.versions, o.events from (select max(id) as id from recent having count(*) > 0) top
-		left join lateral (select chain from recent where size between $2::bigint / 2 and $2::bigint * 2 order by id desc limit 1) near on true
-		left join dimload.observations o on o.table_id = $1 and o.id >= near.chain and o.chain = near.chain`,
-		[][]byte{fmt.Append(nil, size)}, 4, 4, func(r row.Row) error {
-			if last = pg.BinaryInt(r[0]); r[1] == nil {
-				return nil
-			}
-			if c == nil {
-				c = &chain{id: pg.BinaryInt(r[1]), head: history.NewMarks()}
-			}
-			delta, err := decodeMarks(r[2], r[3])
-			c.head.Versions.Xor(delta.Versions)
-			c.head.Events.Xor(delta.Events)
-			c.loads, c.bytes = c.loads+1, c.bytes+len(r[2])+len(r[3])
-			return err
-		})
+		select top.id, o.chain, o.versions, o.events
+		from (select max(id) as id from recent having count(*) > 0) top
+		left join lateral (
+			select chain from recent where size between $2::bigint / 2 and $2::bigint * 2 order by id desc limit 1
+		) near on true
+		left join dimload.observations o on o.table_id = $1 and o.id >= near.chain and o.chain = near.chain`
+	c = &chain{head: history.NewMarks()}
+	err = t.scan(ctx, query, [][]byte{fmt.Append(nil, size)}, 4, 4, func(r row.Row) error {
+		last = pg.BinaryInt(r[0])
+		if r[1] == nil {
+			return nil
+		}
+		difference, err := decodeMarks(r[2], r[3])
+		c.id = pg.BinaryInt(r[1])
+		c.head.Versions.Xor(difference.Versions)
+		c.head.Events.Xor(difference.Events)
+		c.loads++
+		c.bytes += len(r[2]) + len(r[3])
+		return err
+	})
 	return last, c, err
 }
 

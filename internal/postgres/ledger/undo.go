@@ -101,11 +101,13 @@ func (u *Undo) findUndoneVersions() {
 		}
 		brought.Or(roaring64.AndNot(own, undone))
 	}
+	lapsed := map[int64]bool{}
 	for _, load := range u.past.loads {
-		made := u.past.madeBy[load.Run]
-		if made != nil && !counting[load.Run] {
+		lapsed[load.Run] = !counting[load.Run]
+	}
+	for run, made := range u.past.madeBy {
+		if lapsed[run] {
 			undone.Or(made)
-			counting[load.Run] = true // once will do
 		}
 	}
 	undone.AndNot(brought)
@@ -180,8 +182,9 @@ func (u *Undo) Keys(ctx context.Context, f func(key []byte) error) error {
 	if err != nil {
 		return err
 	}
-	const images = `select distinct key from dimload.images where table_id = $1 and (late > '-infinity' or run_id = any($2)
-		or run_id in (select id from dimload.runs where table_id = $1 and undone_by is not null))`
+	const images = `select distinct key from dimload.images where table_id = $1
+		and (late > '-infinity' or run_id = any($2)
+			or run_id in (select id from dimload.runs where table_id = $1 and undone_by is not null))`
 	return u.table.scan(ctx, images, runs, 0, 1, func(r row.Row) error { return f(r[0]) })
 }
 
