@@ -77,6 +77,10 @@ func Read(ctx context.Context, src source.Source, target string, key []string) (
 		return nil, fmt.Errorf("%s: %w, since there are no rows", info.Name, ErrNoKey)
 	}
 	positions, unique := keys.result()
+	if positions == nil && keys.gapped != "" {
+		return nil, fmt.Errorf("%s: %w: %s is empty in some rows, as in a row of units or notes, "+
+			"and no other likely columns differ in all %d", info.Name, ErrNoKey, keys.gapped, p.Rows)
+	}
 	if positions == nil {
 		return nil, fmt.Errorf("%s: %w: none of the likely sets of up to %d columns differs in all %d rows",
 			info.Name, ErrNoKey, maxKeyColumns, p.Rows)

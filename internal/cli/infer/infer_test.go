@@ -97,6 +97,10 @@ func TestKeys(t *testing.T) {
 	if p, err := infer.Read(t.Context(), table("id|v", "1|a", "1|b"), "", []string{"ID"}); err != nil || p.Unique || !slices.Equal(p.Key, []string{"id"}) {
 		t.Errorf("a given key that repeats gave %+v, %v", p, err)
 	}
+	_, err := infer.Read(t.Context(), table("id|pay", "|$", "1|5", "2|5", "|$"), "", nil)
+	if !errors.Is(err, infer.ErrNoKey) || !strings.Contains(err.Error(), "id is empty") {
+		t.Errorf("a row of units gave %v", err)
+	}
 	// As text, these would be other keys than the 1 and 2 of the next export.
 	if p, err := infer.Read(t.Context(), table("id", "1.0", "2.0"), "", nil); err != nil || p.Columns[0].Type != "bigint" {
 		t.Errorf("got %+v, %v", p, err)

@@ -36,6 +36,8 @@ type keyFinder struct {
 	proposals []*proposal
 	seed      maphash.Seed
 	packed    []byte
+	// gapped names the likeliest column, if it is empty in one of the first rows.
+	gapped string
 }
 
 type proposal struct {
@@ -120,6 +122,9 @@ func isFraction(v row.Value) bool {
 // propose keeps, smallest first, the sets of likely columns that are unique so far.
 func (f *keyFinder) propose() {
 	likely := f.likely()
+	if len(likely) > 0 && slices.ContainsFunc(f.first, func(values row.Row) bool { return values[likely[0]] == nil }) {
+		f.gapped = f.columns[likely[0]].Name
+	}
 	for size := 1; size <= maxKeyColumns; size++ {
 		limit := len(f.proposals) + perSize
 		combine(likely, size, nil, func(columns []int) {
