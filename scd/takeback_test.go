@@ -100,6 +100,19 @@ func TestAMistypedKeyOnAnAdoptedTableCanBeUndone(t *testing.T) {
 	b.has("1 A 1 2", "1 C 2 open")
 }
 
+func TestUndoGivesAnAdoptedTableItsFirstStartsBack(t *testing.T) {
+	b := newBench(t)
+	b.dim.FirstStart = day(1)
+	b.exec(`create table dim (dim_key bigint, id text, v text, start_date timestamp, end_date timestamp);
+		insert into dim values (1, '1', 'A', '2024-01-03', '2024-01-05'), (2, '2', 'A', '2024-01-04', '9999-12-31')`)
+	for range 2 {
+		b.load(9, rows("id,v", "2,A"))
+		b.has("1 A 1 5", "2 A 1 open")
+		b.undo(0)
+		b.has("1 A 3 5", "2 A 4 open")
+	}
+}
+
 // dropFolder returns a function that writes files, given as days and contents, and loads the folder.
 func (b *bench) dropFolder() func(files map[int]string) scd.Result {
 	dir := b.TempDir()

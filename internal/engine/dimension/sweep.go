@@ -111,9 +111,9 @@ func (s *Store) rederive(ctx context.Context) error {
 		return err
 	}
 	err := s.sweep(ctx, list, rederiver{&s.Planner}, history.Never)
-	// This follows from the settings, so it is nothing for an undo to take back.
+	// This follows from the settings, so no undo takes it back, but for the first starts of an adopted table.
 	s.journal.Touched.Clear()
-	s.wrote = false
+	s.wrote = s.wrote && s.Planner.LastLoad == history.Never && s.Planner.FirstStart != history.Never
 	return cmp.Or(err, s.settle())
 }
 

@@ -103,15 +103,19 @@ func takeBack(
 		// A new first_start waits for the next load, which moves all keys.
 		layout.Rules.FirstStart = layout.Rules.FormerFirstStart
 	}
+	past, err := r.Table.Ledger.PlanUndo(ctx, undone.Runs)
+	if err != nil {
+		return err
+	}
+	if past.LastRun == 0 {
+		// With no load left, an adopted table's keys get their own first starts back.
+		layout.Rules.FirstStart = history.Never
+	}
 	store, err := Open(ctx, r, r.Table, layout)
 	if err != nil {
 		return err
 	}
 	defer store.Close()
-	past, err := r.Table.Ledger.PlanUndo(ctx, undone.Runs)
-	if err != nil {
-		return err
-	}
 
 	u := &undoer{store: store, past: past, undone: undone, sample: sample{layout: layout, exclude: d.Exclude}}
 	if err := u.sweep(ctx); err != nil {
@@ -126,6 +130,9 @@ func takeBack(
 	}
 	state, laterLoadsStand := &r.Table.Ledger.State, past.LastRun > undone.Runs[0]
 	state.Watermarks = run.EarlierWatermarks(state.Watermarks, watermarks, laterLoadsStand)
+	if past.LastRun == 0 {
+		state.FirstStart = nil
+	}
 	r.Record.Wrote = store.wrote
 	return store.Finish(ctx)
 }
@@ -154,6 +161,12 @@ func (u *undoer) sweep(ctx context.Context) error {
 // listKeys lists the keys that the undo can change.
 func (u *undoer) listKeys(ctx context.Context, list *keyList) error {
 	table, tx := u.store.table, u.store.run.Tx
+	rules := &u.store.Planner.Rules
+	if rules.FirstStart == history.Never && rules.FormerFirstStart != history.Never {
+		if err := table.AllKeys(ctx, tx, list.addVersion); err != nil {
+			return err
+		}
+	}
 	chunk := make([]uint64, 64<<10)
 	for versions := u.past.Versions.ManyIterator(); ; {
 		count := versions.NextMany(chunk)

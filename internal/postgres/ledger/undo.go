@@ -227,7 +227,7 @@ func (u *Undo) Record(ctx context.Context, by int64) error {
 // forgetKey lets a table that no load stands on be adopted afresh, perhaps by another key.
 func (t *Table) forgetKey(ctx context.Context) error {
 	t.State.Key, t.State.Settings = nil, nil
-	// Facts' placeholders stay, and so do the starts that first_start has moved.
+	// Facts' placeholders stay, and so do starts that a placeholder has moved.
 	_, err := t.tx.Exec(ctx, `with images as (delete from dimload.images where table_id = $1)
 		delete from dimload.events where table_id = $1 and kind not in ($2, $3)`,
 		t.ID, int16(history.Placeholder), int16(history.Origin))
