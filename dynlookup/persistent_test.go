@@ -2,8 +2,10 @@ package dynlookup
 
 import (
 	"bytes"
+	"encoding/binary"
 	"errors"
 	"flag"
+	"hash/crc32"
 	"os"
 	"path/filepath"
 	"runtime"
@@ -133,5 +135,31 @@ func TestConcurrentOpensThenRemoval(t *testing.T) {
 	}
 	if removed, left := must(RemoveFiles(r.Dir)), must(os.ReadDir(r.Dir)); len(removed) != 2 || len(left) != 1 || left[0].Name() != "notes.txt" {
 		t.Errorf("removed %v, and left %v", removed, left)
+	}
+}
+
+func TestAFileThatMatchesCitextByItsTextIsRebuilt(t *testing.T) {
+	r := newRates(t.TempDir())
+	r.Definition, r.Trust = Definition{Match: MustConditions("code = code"), Return: []string{"rate"}}, true
+	r.Build = func() (*Static, error) {
+		r.builds.Add(1)
+		return NewStatic(r.Definition, layout("code citext", "rate"), rowsOf("EUR,1.1"))
+	}
+	must(r.Open())
+	must(r.Open())
+
+	// The first release wrote no such mark.
+	old := bytes.Replace(must(os.ReadFile(r.Path())), []byte(`"own_equality":true`), []byte(`"own_equality":null`), 1)
+	end := len(old) - crc32.Size
+	binary.LittleEndian.PutUint32(old[end:], crc32.Checksum(old[:end], castagnoli))
+	if err := os.WriteFile(r.Path(), old, 0o600); err != nil {
+		t.Fatal(err)
+	}
+	var reason error
+	r.Rebuilding = func(why error) { reason = why }
+	must(r.Open())
+	wantError(t, reason, "matches by text")
+	if r.builds.Load() != 2 {
+		t.Errorf("built %d times, want 2", r.builds.Load())
 	}
 }

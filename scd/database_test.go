@@ -11,6 +11,7 @@ import (
 	"github.com/dimload/dimload/internal/testing/pgtest"
 	"github.com/dimload/dimload/scd"
 	"github.com/dimload/dimload/scd/derive"
+	"github.com/dimload/dimload/scd/fact"
 	"github.com/dimload/dimload/scd/source"
 	"github.com/dimload/dimload/scd/source/postgres"
 )
@@ -216,4 +217,17 @@ func TestAllSchemaProblemsComeAtOnce(t *testing.T) {
 	b.dim.Exclude = []string{"gone", "lost"}
 	b.once(2, src)
 	b.has("1 7 1 open")
+}
+
+func TestATieInOrderByIsAnErrorForFactsToo(t *testing.T) {
+	b := newBench(t)
+	b.once(1, rows("id,v", "1,A"))
+	b.exec("create table src (num int, id text, amount int, seq int); insert into src values (7, '1', 5, 1), (7, '1', 6, 1)")
+	orders := fact.Fact{
+		Name: "orders", Key: []string{"num"},
+		Sources:    []source.Source{postgres.Source{Table: "src", OrderBy: []string{"seq"}}},
+		References: []fact.Reference{{Column: "dim_key", Dimension: b.dim, Match: []string{"id"}}},
+	}
+	_, err := fact.Load(t.Context(), b.Warehouse, orders, scd.Options{})
+	b.says(err, "num=7", "order_by")
 }

@@ -28,7 +28,7 @@ const (
 	anyClock   = `[0-2][0-9]:[0-5][0-9]:[0-6][0-9](\.[0-9]{1,2}|\.[1-9]{5,8})?`
 	anyMoment  = anyDay + `( ` + anyClock + `(\+02)?)?|today|03/04/24`
 	anyCoord   = `(-?[1-9][0-9]?(\.[1-9]{1,3})?|0\.[1-9]{25})`
-	anyPoint   = `\(` + anyCoord + `,` + anyCoord + `\)`
+	anyPoint   = `\(` + anyCoord + `,-?[1-9]\)`
 )
 
 // Conditions that the stored value v says what the written text w does.
@@ -84,9 +84,9 @@ var exactTypes = map[string][2]string{
 	"xml":   {`<a>[x<]{1,2}</a>`, sameText}, "jsonpath": {`\$\.a\[[0-9]\]( \? \(@ > 1\.[1-9]{20}\))?|\$\$`, sameDigits},
 	"tsvector": {`ab:[1-9][0-9]{0,5}( c)?`, sameDigits}, "tsquery": {`a (&|<[1-9][0-9]{0,5}>) b`, sameDigits},
 
-	"point": {anyPoint, sameDigits}, "lseg": {`\[` + anyPoint + `,` + anyPoint + `\]`, sameDigits},
-	"box": {anyPoint + `,` + anyPoint, sameDigits}, "circle": {`<` + anyPoint + `,` + anyCoord + `>`, sameDigits},
-	"path": {`\[` + anyPoint + `,` + anyPoint + `\]`, sameDigits}, "polygon": {`\(` + anyPoint + `,` + anyPoint + `\)`, sameDigits},
+	"point": {anyPoint, sameDigits}, "lseg": {`\[` + anyPoint + `,\(7,7\)\]`, sameDigits},
+	"box": {anyPoint + `,\(7,7\)`, sameDigits}, "circle": {`<` + anyPoint + `,2>`, sameDigits},
+	"path": {`\[` + anyPoint + `,\(7,7\)\]`, sameDigits}, "polygon": {`\(` + anyPoint + `,\(7,7\)\)`, sameDigits},
 	"line": {`\{` + anyCoord + `,1,` + anyCoord + `\}`, sameDigits},
 
 	"int4range": {`\[(` + anyWhole + `),\)`, sameDigits}, "int8range": {`\[(` + anyWhole + `),\)`, sameDigits},

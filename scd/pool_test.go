@@ -10,8 +10,12 @@ import (
 	"github.com/jackc/pgx/v5/pgxpool"
 	"golang.org/x/sync/errgroup"
 
+	"github.com/dimload/dimload/dynlookup"
 	"github.com/dimload/dimload/scd"
+	"github.com/dimload/dimload/scd/derive"
+	"github.com/dimload/dimload/scd/lookup"
 	"github.com/dimload/dimload/scd/source"
+	"github.com/dimload/dimload/scd/source/postgres"
 )
 
 func newPool(t *testing.T, url string, size int32) *pgxpool.Pool {
@@ -91,5 +95,25 @@ func TestEveryConnectionComesFromTheConnectFunction(t *testing.T) {
 	// They are the run's, the first migration's and the source's.
 	if calls.Load() != 3 {
 		t.Errorf("it connected %d times, want 3", calls.Load())
+	}
+}
+
+func TestLookupsAndTheServersTypesFitTheSmallestPool(t *testing.T) {
+	b := newBench(t)
+	b.exec(`create table ref as select jsonb '{"a": 1}' as k, 'hit' as v;
+		create table src as select id, format('{"a":%s.0}', id % 2) as x from generate_series(1, 3000) id`)
+	w, err := scd.OpenPool(newPool(t, b.URL(), 3))
+	if err != nil {
+		t.Fatal(err)
+	}
+	ref := lookup.Lookup{Name: "ref", Source: postgres.Source{Table: "ref"}, CacheDir: t.TempDir()}
+	ref.Match, ref.Return = dynlookup.MustConditions("k = x"), []string{"v"}
+	for _, ref.Cache = range []lookup.Cache{lookup.CacheStatic, lookup.CachePersistent} {
+		d := scd.Dimension{Name: string(ref.Cache), Key: []string{"id"}, Columns: []scd.Column{{Name: "x", Type: "jsonb"}}}
+		d.Sources = []source.Source{b.mapped(derive.Mapping{Lookups: []lookup.Lookup{ref}}, src)}
+		if _, err := w.Load(t.Context(), d, scd.Options{}); err != nil {
+			t.Fatal(err)
+		}
+		b.expect("select count(*), count(v) from "+d.Name, "3000|1500")
 	}
 }

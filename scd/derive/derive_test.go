@@ -212,3 +212,22 @@ func TestAFolderStaysOne(t *testing.T) {
 		t.Errorf("got %q, %v", got, err)
 	}
 }
+
+func TestAShiftedRowKeepsOnlyAKeyThatIsMadeFromItsFirstCells(t *testing.T) {
+	m := derive.Mapping{Columns: []derive.Column{{Name: "id", Expr: "lower(code)"}}}
+	for input, want := range map[string]string{"code,v A,1,stray": "(A, 1, a)", "v,code 1,A,stray": "(1, A, NULL)"} {
+		got, _, err := read(t.Context(), m, csv(input), source.Request{Key: [][]string{{"id"}}})
+		if err != nil || !strings.Contains(got[1], want+" shifted=true") {
+			t.Errorf("got %q, %v, want %s", got, err, want)
+		}
+	}
+}
+
+func TestOnlyAFileOfDeletesMayLackWhatAnExpressionUses(t *testing.T) {
+	m := derive.Mapping{Where: "v > 0"}
+	req := source.Request{Key: [][]string{{"id"}}, Deletes: source.Deletes{Column: "op", Equals: "D"}}
+	got, _, err := read(t.Context(), m, csv("id,op 1,D 2,U"), req)
+	if !slices.Equal(got, []string{"id op", "1, D"}) || err == nil || !strings.Contains(err.Error(), "no column v") {
+		t.Errorf("got %q, %v", got, err)
+	}
+}

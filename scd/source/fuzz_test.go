@@ -12,7 +12,7 @@ import (
 
 // FuzzSettings reads a text as a term of order_by, and as parts of URLs. It connects to nothing.
 func FuzzSettings(f *testing.F) {
-	for _, seed := range []string{"seq", "e mail  DESC", "desc", " asc", "p@ss/w?rd#", "keepalives=1&keepalives_idle=30", "tls=true"} {
+	for _, seed := range []string{"seq", "e mail  DESC", "desc", " asc", "p@ss/w?rd#", "keepalives=1&keepalives_idle=30", "?/=0"} {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, text string) {

@@ -10,6 +10,7 @@ import (
 	"io"
 	"io/fs"
 	"net"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -47,9 +48,17 @@ func Config(url string) (*pgx.ConnConfig, error) {
 	return config, nil
 }
 
-// holdsPartOfPassword reports that an unescaped "@" or "/" has moved the rest of
-// a password into the host or the database, which messages show.
+// endOfURL matches the host and the port or database that follow a password.
+var endOfURL = regexp.MustCompile(`@[^ ]*[:/]`)
+
+// holdsPartOfPassword reports that an unescaped "@", "/" or "?" has moved the rest
+// of a password into the host, the database or an option, which messages show.
 func holdsPartOfPassword(config *pgx.ConnConfig) bool {
+	for name, value := range config.RuntimeParams {
+		if endOfURL.MatchString(name + value) {
+			return true
+		}
+	}
 	isSocket := strings.HasPrefix(config.Host, "/")
 	return strings.Contains(config.Database, "@") || !isSocket && strings.Contains(config.Host, "@")
 }

@@ -19,6 +19,7 @@ import (
 func TestURLsThatWouldShowAPasswordAreRefused(t *testing.T) {
 	for _, url := range []string{
 		"postgres://ann:hunter/2x@localhost/db", "postgres://ann:12/hunter@localhost/db", "postgres://ann:hun ter@localhost:port/db",
+		"postgres://ann:?/=hunter@localhost/db",
 	} {
 		if _, err := pg.Config(url); !errors.Is(err, pg.ErrURL) {
 			t.Errorf("%s: got %v", url, err)
