@@ -62,10 +62,7 @@ func utc(t *time.Time) *time.Time {
 // Rejects returns a run's first bad rows, or all of them for a limit of 0.
 func (w *Warehouse) Rejects(ctx context.Context, runID int64, limit int) (rejects []Reject, err error) {
 	err = ledger.Read(ctx, w.database(), func(tx pg.Tx, _ int) error {
-		stored, err := ledger.ReadRejects(ctx, tx, runID, limit)
-		for _, r := range stored {
-			rejects = append(rejects, Reject(r))
-		}
+		rejects, err = ledger.ReadRejects(ctx, tx, runID, limit)
 		return err
 	})
 	return rejects, err

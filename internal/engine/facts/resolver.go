@@ -8,8 +8,8 @@ import (
 
 	"github.com/dimload/dimload/internal/engine/intake"
 	"github.com/dimload/dimload/internal/engine/run"
-	"github.com/dimload/dimload/internal/postgres/ledger"
 	"github.com/dimload/dimload/scd/row"
+	"github.com/dimload/dimload/scd/scdtype"
 )
 
 // resolver finds the versions that facts point to.
@@ -142,7 +142,7 @@ func (r *resolver) reject(f *fact, p *pointer) error {
 	for _, position := range p.positions {
 		key = append(key, fmt.Sprintf("%s=%s", columns[position].Name, r.values[position]))
 	}
-	reject := ledger.Reject{Source: part.Name, Line: f.row.Line, Column: columns[p.positions[0]].Name, Cells: map[string]*string{}}
+	reject := scdtype.Reject{Source: part.Name, Line: f.row.Line, Column: columns[p.positions[0]].Name, Cells: map[string]*string{}}
 	reject.Reason = fmt.Sprintf("the dimension %s has no key %s; load it first, or set unmatched to infer or unknown",
 		p.dimension.name, strings.Join(key, ", "))
 	for i, v := range r.values {

@@ -6,8 +6,8 @@ import (
 	"encoding/binary"
 
 	"github.com/dimload/dimload/checksum"
-	"github.com/dimload/dimload/internal/postgres/ledger"
 	"github.com/dimload/dimload/scd/row"
+	"github.com/dimload/dimload/scd/scdtype"
 )
 
 // Row is a source row that is ready for the lookup.
@@ -31,7 +31,7 @@ type Row struct {
 
 // Bad is what is known of a bad row.
 type Bad struct {
-	ledger.Reject
+	scdtype.Reject
 	// Err says it all in one message.
 	Err error
 	// Key is the natural key as the ledger spells it, or nil.

@@ -67,7 +67,7 @@ func (in *Input) Reject(bad *intake.Bad) error {
 	if in.rejected <= int64(limit) && !bad.Fatal {
 		return in.rejects.Add(bad.Reject, bad.Key)
 	}
-	failure := &scdtype.BadRowError{Reject: scdtype.Reject(bad.Reject), Message: bad.Err.Error()}
+	failure := &scdtype.BadRowError{Reject: bad.Reject, Message: bad.Err.Error()}
 	if !bad.Fatal {
 		failure.Exceeded = limit
 	}

@@ -10,16 +10,8 @@ import (
 	"github.com/dimload/dimload/internal/engine/spill"
 	"github.com/dimload/dimload/internal/postgres/pg"
 	"github.com/dimload/dimload/scd/row"
+	"github.com/dimload/dimload/scd/scdtype"
 )
-
-// Reject mirrors scd.Reject.
-type Reject struct {
-	Source string
-	Line   int64
-	Column string
-	Reason string
-	Cells  map[string]*string
-}
 
 // Rejects gathers a run's bad rows until it ends. The zero Rejects is empty.
 type Rejects struct {
@@ -28,7 +20,7 @@ type Rejects struct {
 }
 
 // Add notes a bad row, with its key as the ledger spells it, or nil.
-func (r *Rejects) Add(reject Reject, key []byte) error {
+func (r *Rejects) Add(reject scdtype.Reject, key []byte) error {
 	for _, cell := range reject.Cells {
 		if cell != nil {
 			*cell = Storable(*cell)
@@ -76,9 +68,9 @@ func (t *Table) AddRejects(ctx context.Context, run int64, rejects *Rejects) err
 }
 
 // ReadRejects returns a run's first bad rows, or all of them for a limit of 0.
-func ReadRejects(ctx context.Context, tx pgx.Tx, run int64, limit int) ([]Reject, error) {
+func ReadRejects(ctx context.Context, tx pgx.Tx, run int64, limit int) ([]scdtype.Reject, error) {
 	rows, _ := tx.Query(ctx, `select source, line, coalesce(column_name, ''), reason, cells from dimload.rejects
 		where run_id = $1 order by source, line limit nullif($2, 0)`, run, limit)
-	rejects, err := pgx.CollectRows(rows, pgx.RowToStructByPos[Reject])
+	rejects, err := pgx.CollectRows(rows, pgx.RowToStructByPos[scdtype.Reject])
 	return rejects, pg.Explain(err)
 }
