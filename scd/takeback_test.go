@@ -157,6 +157,17 @@ func TestACorrectedFileReplacesAllThatItSaid(t *testing.T) {
 	b.expect(active, before...)
 }
 
+func TestACorrectionLeavesWhatOtherFilesGave(t *testing.T) {
+	b := newBench(t)
+	b.dim.FirstStart, b.dim.Columns = day(1), []scd.Column{{Name: "f", Change: scd.ChangeFixed}}
+	drop := b.dropFolder()
+	drop(map[int]string{5: "id,v,f\n1,A,first\n3,A,f\n"})
+	drop(map[int]string{2: "id,v,f\n2,BAD,f\n3,BAD,f\n"})
+	drop(map[int]string{2: "id,v,f\n1,A,second\n"})
+	b.has("1 A 1 open", "2 BAD 2 2", "3 A 1 open", "3 BAD 2 2")
+	b.expect("select f from dim where id = '1'", "first")
+}
+
 func TestACorrectedFileTakesBackItsDatedRows(t *testing.T) {
 	b := newBench(t)
 	b.dim.EffectiveAt, b.dim.DeletedWhen = "ts", scd.DeletedWhen{Column: "op", Equals: "D"}

@@ -60,3 +60,12 @@ func TestADeleteThatMeetsAPlaceholderStillCounts(t *testing.T) {
 	s.load(5, "id,v,op 1,A,U")
 	s.rows("select concat(v, start_date::date, end_date::date) from dim where id = '1'", "A2024-01-052024-01-09")
 }
+
+func TestAPlaceholderGetsANewFlag(t *testing.T) {
+	s := newStar(t, fact.UnmatchedInfer)
+	s.load(1, "id,v 2,A")
+	s.orders(7, "num,customer,at 1,1,@6", "1 0 0")
+	s.dim.Meta.CurrentFlag = "cur"
+	s.load(8, "id,v 2,A")
+	s.rows("select cur from dim", "t t")
+}

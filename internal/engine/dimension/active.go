@@ -36,8 +36,9 @@ func (s *Store) readActive(
 	var record []byte
 	positions = slices.Concat(positions, l.RestampPositions())
 	err := s.table.Active(ctx, tx, positions, since, keys, func(v *target.Stored) error {
-		stored, edited := v.Sum, false
-		v.Sum, edited = l.Restamp(&hasher, &v.Version)
+		stored := v.Sum
+		sum, edited := l.Restamp(&hasher, &v.Version)
+		v.Sum = sum
 		if edited {
 			l.NoteHandEdit()
 		}

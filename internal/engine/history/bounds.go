@@ -1,6 +1,10 @@
 package history
 
-import "github.com/dimload/dimload/scd/row"
+import (
+	"slices"
+
+	"github.com/dimload/dimload/scd/row"
+)
 
 // This file has what a version's bounds say by themselves. They are saved as events
 // before an edit would lose them, and events that say no more than the bounds are left out.
@@ -120,14 +124,15 @@ func (p *Planner) revertFirstStart() {
 
 // applyFirstStart gives the earliest version first_start, or the early start that the key had.
 func (p *Planner) applyFirstStart() {
-	if p.activeOnly || p.versions.len() == 0 {
+	earliest := slices.IndexFunc(p.versions.all(), func(v *version) bool { return v.retracted == nil })
+	if p.activeOnly || earliest < 0 {
 		return
 	}
 	start := p.earlyStart
 	if p.FirstStart != Never && (start == Never || p.FirstStart < start) {
 		start = p.FirstStart
 	}
-	v := p.versions.at(0)
+	v := p.versions.at(earliest)
 	unknownRow := v.old != nil && v.ID == UnknownID && p.HasUnknownRow && len(p.marks) == 0
 	if start == Never || start >= v.Start || unknownRow {
 		return
@@ -135,8 +140,6 @@ func (p *Planner) applyFirstStart() {
 	if p.Dated || v.old != nil && !has(p.Past.inferred, v.ID) {
 		p.recordOrigin(v)
 	}
-	if v.empty() {
-		p.lasting.insert(0, v)
-	}
 	v.Start = start
+	p.setVersions(p.versions.all())
 }

@@ -94,12 +94,16 @@ func (p *Planner) inClosingGap(g *rowGroup) bool {
 }
 
 // placeAfterOthers moves rows to their load's time if they change the state then,
-// and otherwise to where that state began.
+// and otherwise to where that state was last recorded.
 func (p *Planner) placeAfterOthers(g *rowGroup) {
 	g.newest = true
 	if p.firstChange(g.load.At, g.rows) < len(g.rows) {
 		g.at = g.load.At
 		return
+	}
+	last := p.lastEventUpTo(g.load.At)
+	if last != nil {
+		g.at = max(g.at, last.At)
 	}
 	v := p.lastBegun(g.load.At)
 	switch {

@@ -11,8 +11,12 @@ func (p *Planner) finish() *Plan {
 	p.omitImpliedEvents()
 	p.fillPlaceholder()
 	p.setVersions(p.versions.all())
-	p.applyFirstStart()
 	p.forgetRetractions(func(v *version) bool { return !v.empty() })
+	p.applyFirstStart()
+	if p.placeholder != nil && p.versions.len() == 0 {
+		// A placeholder that is still unfilled has derived columns too.
+		p.insert(p.placeholder)
+	}
 	p.derive()
 	p.planVersions()
 	p.planEvents()

@@ -128,9 +128,13 @@ func (p *Planner) keepFixed(first *sighting) (replaced []Cell) {
 	return replaced
 }
 
-// beganAt reports whether a version's first observation is at t.
+// beganAt reports whether a stored version's first observation, before this run, was at t.
 func (p *Planner) beganAt(v *version, t row.Time) bool {
-	return v.Start == t || v.origin != nil && v.origin.At == t
+	if p.Dated {
+		return v.old.Start == t || v.origin != nil && v.origin.At == t
+	}
+	o, _ := p.snapshots.lastAt(t)
+	return o.version == v && v.Start == t
 }
 
 // refillIgnored gives a stored version the ignored values of a row that repeats it,

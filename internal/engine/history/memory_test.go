@@ -157,8 +157,12 @@ func (m *memory) undo(runs ...int64) {
 		m.undone[run] = true
 	}
 	u.Standing = m.standing()
+	loadsIn := map[int64]int{}
+	for _, l := range u.Standing {
+		loadsIn[l.Run]++
+	}
 	for _, l := range m.loads {
-		if !m.undone[l.Run] {
+		if loadsIn[l.Run] == 1 {
 			u.Brought.Or(roaring64.And(m.made[l.Run], l.Seen.Versions))
 		} else if slices.Contains(runs, l.Run) && !l.Dated {
 			u.Since = min(u.Since, l.At)

@@ -71,7 +71,10 @@ func (p *Planner) superseded(load *Load) bool {
 // have been overruled since. Applying them again would take back what newer loads said.
 func (p *Planner) markIfLoadedBefore(g *rowGroup) bool {
 	candidates, edit := p.storedRowsAt(g.effective), p.moved[g.effective]
-	i := slices.IndexFunc(candidates, func(e *event) bool { return p.matches(e.version, g.last()) })
+	i := slices.IndexFunc(candidates, func(e *event) bool {
+		movedByLaterLoad := e.Effective < e.At && e.At > g.load.At
+		return !movedByLaterLoad && p.matches(e.version, g.last())
+	})
 	if i >= 0 {
 		e := candidates[i]
 		overruled := p.lastEventAt(e.At) != e || edit != nil && edit != e

@@ -88,6 +88,7 @@ func TestSplice(t *testing.T) {
 		{"a backfill's key turns up late", "12!:; 20!: B@2", "B1[2,)"},
 		{"rows beyond the watermark are no replay", "1: A B | 3: A* B*", "A1[1,1) B2[1,3) A3[3,3) B4[3,)"},
 		{"a replay that a gap interrupts is none", "1!: A | 2!: | 3!: B | 4!: A B", "A1[1,2) B2[3,4) A3[4,4) B4[4,)"},
+		{"a backfill with a return", "8!: A@9 B@9; 10!:; 12!: B@9", "A1[9,9) B2[9,10) B3[12,)"},
 		{"a replay with its delete", "1: A | 2: - | 3: B | 4: A - B", "A1[1,2) B2[3,)"},
 		{"a rejected row is no absence", "7!: ? | 2!: A", "A1[2,)"},
 	})
@@ -188,5 +189,34 @@ func TestClockKeepsTheOrderOfALongDay(t *testing.T) {
 			t.Fatalf("%s is %s, on %s, after %s", at, exact, date, before)
 		}
 		before = exact
+	}
+}
+
+func TestUndoClearsACopyThatItsMakerSaw(t *testing.T) {
+	m := newMemory(false, history.Splice, history.Never)
+	for _, run := range []string{"3: B", "7: B", "6: -; 8: B"} {
+		if _, err := m.load(parse(run)...); err != nil {
+			t.Fatal(err)
+		}
+	}
+	m.undo(1)
+	for _, v := range m.key.Versions {
+		if v.Values[ignored] != nil {
+			t.Errorf("version %d of %s keeps the ignored value %s", v.ID, m, v.Values[ignored])
+		}
+	}
+}
+
+func TestTheNewestRowKeepsItsType1ValueThroughAnUndo(t *testing.T) {
+	m := newMemory(true, history.Splice, history.Never)
+	m.adopt("A", 1, 4, history.Open)
+	for i, r := range []sight{{at: 1, value: "A"}, {at: 1, value: "A"}, {at: 2, value: "A", name: "new"}} {
+		if _, err := m.load(load{at: row.Time(9 + i), rows: []sight{r}}); err != nil {
+			t.Fatal(err)
+		}
+	}
+	m.undo(1)
+	if got := m.key.Versions[0].Values[overwritten]; string(got) != "new" {
+		t.Errorf("the Type 1 value is %q", got)
 	}
 }

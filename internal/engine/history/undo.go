@@ -18,7 +18,8 @@ type Undoing struct {
 	// Since is the earliest time of a load without effective_at that ceases or begins to count, or Open.
 	Since row.Time
 	// Made has every version that dimload made. Undone has those that only loads which do not
-	// count brought, and Brought those that a standing load made from a row of its own.
+	// count brought, and Brought those that a standing load is known to have made from a row of its own.
+	// A run of several loads may also have seen the copies that it made, so it proves nothing.
 	Made, Undone, Brought *roaring64.Bitmap
 	// KeepRows leaves empty the versions that would be deleted, as a load must.
 	KeepRows bool

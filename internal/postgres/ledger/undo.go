@@ -81,7 +81,11 @@ func (u *Undo) counts(load storedLoad) bool { return !u.takesBack(load) && !u.re
 
 // findUndoneVersions sorts the versions that loads made by whether their load will count.
 func (u *Undo) findUndoneVersions() {
-	undone, brought := u.undoing.Undone, u.undoing.Brought
+	undone, brought := u.undoing.Undone, roaring64.New()
+	loadsIn := map[int64]int{}
+	for _, load := range u.past.loads {
+		loadsIn[load.Run]++
+	}
 	counting, replacedAt := map[int64]bool{}, map[row.Time]bool{}
 	for load := range u.past.standing(history.Marks{Events: roaring64.New()}) {
 		own := roaring64.New()
@@ -98,15 +102,14 @@ func (u *Undo) findUndoneVersions() {
 			// A correction gives its own values to the versions that it repeats.
 			own.Or(roaring64.And(undone, load.Seen.Versions))
 			brought.Or(own)
+			u.undoing.Brought.Or(own)
+		} else if loadsIn[load.Run] == 1 {
+			u.undoing.Brought.Or(own)
 		}
 		brought.Or(roaring64.AndNot(own, undone))
 	}
-	lapsed := map[int64]bool{}
-	for _, load := range u.past.loads {
-		lapsed[load.Run] = !counting[load.Run]
-	}
 	for run, made := range u.past.madeBy {
-		if lapsed[run] {
+		if loadsIn[run] > 0 && !counting[run] {
 			undone.Or(made)
 		}
 	}
