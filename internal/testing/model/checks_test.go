@@ -145,8 +145,8 @@ func checkTimeline(s subject) {
 		first := s.model.withValues()[0].at
 		for _, o := range s.model.withValues() {
 			if o.at == first && len(got) > 0 && s.settings.state(o.cells) == got[0].state && got[0].state != want[0].state {
-				want[0].start = first
-				want = append(timeline{{state: got[0].state, start: longAgo, end: first}}, want...)
+				want[0].start = s.settings.bound(first)
+				want = append(timeline{{state: got[0].state, start: s.settings.bound(longAgo), end: s.settings.bound(first)}}, want...)
 			}
 		}
 	}
@@ -193,9 +193,16 @@ func (w *world) checkNewestRowsAreActive(before *naiveModel, run int64) {
 		if row.deleted || seen.loadedAt < max(loaded, claimed) || s[effectiveAt] && row.time > seen.loadedAt {
 			continue
 		}
+		// A load at the time of an earlier one, with others since, reruns that one and does not show the present.
+		isRerun := func(earlier sighting) bool { return earlier.loadedAt == seen.loadedAt }
+		if s[effectiveAt] && slices.ContainsFunc(m.sightings[:max(0, len(m.sightings)-2)], isRerun) {
+			continue
+		}
 		isNewest := !s[effectiveAt] || row.time > claimed || row.time == claimed && seen.live
 		active := filter(w.stored.versions[k], func(v version) bool { return v.end == openEnd })
-		if len(active) == 0 && (isNewest || seen.live) {
+		// Under splice, a row from before a delete lands before it, even from a table.
+		mustBeActive := isNewest || seen.live && (seen.late != scd.LateSplice || !s[deletedWhen])
+		if len(active) == 0 && mustBeActive {
 			fail("active version", "%v is in the source, and has none", k)
 		}
 		if !isNewest {

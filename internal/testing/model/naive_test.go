@@ -175,7 +175,7 @@ func (m *keyModel) timeline(s settings) timeline {
 		}
 	}
 	if s[firstStart] && len(versions) > 0 {
-		versions[0].start = longAgo
+		versions[0].start = s.bound(longAgo)
 	}
 	return versions
 }

@@ -85,6 +85,13 @@ func (m *keyModel) placeByOwnTime(s settings, seen *sighting, group []observatio
 			m.giveUp("loads that are out of order disagree about one instant")
 		}
 	}
+	// remembered is where a row with this time was last put.
+	remembered := observation{at: never}
+	for _, o := range m.observations {
+		if o.claimed == claimed {
+			remembered = o
+		}
+	}
 	hasReturned := isLast && last(group).cells != nil && newest.cells == nil && len(m.withValues()) > 0
 
 	switch {
@@ -111,15 +118,14 @@ func (m *keyModel) placeByOwnTime(s settings, seen *sighting, group []observatio
 		}
 		return atLoadTime()
 
-	case claimed == m.newestClaim() && newest.cells != nil && m.repeats(s, group, newest.at):
-		if newest.run == 0 && newest.atLoadTime && seen.late == scd.LateSplice {
+	case claimed == m.newestClaim() && remembered.cells != nil && m.repeats(s, group, remembered.at):
+		if remembered.run == 0 && remembered.atLoadTime && (seen.late == scd.LateSplice || seen.loadedAt <= remembered.at) {
 			m.giveUp("the row may show that another tool's version began earlier")
 		}
-		// The row is remembered where it was put before.
 		for i := range group {
-			group[i].atLoadTime = newest.atLoadTime
+			group[i].atLoadTime = remembered.atLoadTime
 		}
-		return m.placeAt(s, seen, group, newest.at)
+		return m.placeAt(s, seen, group, remembered.at)
 
 	case claimed == m.newestClaim() && seen.late != scd.LateSplice && !m.repeats(s, group, newest.at):
 		isPresent := isLast && newest.cells != nil

@@ -38,7 +38,11 @@ func (model naiveModel) load(s settings, seen sighting, snapshots []snapshot, gu
 		if guarded && s[missingClose] && len(filter(rows, func(r record) bool { return model[r.key].erasedAt == 0 })) == 0 {
 			expected.add(mayFail(brake))
 		}
-		expected.rejected += len(filter(rows, func(r record) bool { return r.flaw != sound }))
+		for _, r := range rows {
+			if r.flaw == badKey || r.flaw == badValue && current.at >= model[r.key].erasedAt {
+				expected.rejected++
+			}
+		}
 		for k := range allKeys {
 			expected.add(model[k].loadRows(s, seen, k, rows))
 		}
