@@ -144,9 +144,11 @@ func checkTimeline(s subject) {
 		// Rows that repeated a version made none, so any row of the first instant may now come first.
 		first := s.model.withValues()[0].at
 		for _, o := range s.model.withValues() {
-			if o.at == first && len(got) > 0 && s.settings.state(o.cells) == got[0].state && got[0].state != want[0].state {
-				want[0].start = s.settings.bound(first)
-				want = append(timeline{{state: got[0].state, start: s.settings.bound(longAgo), end: s.settings.bound(first)}}, want...)
+			state := s.settings.state(o.cells)
+			if o.at == first && len(got) > 0 && state == got[0].state && state != want[0].state {
+				stretched := span{state: state, start: want[0].start, end: s.settings.bound(first)}
+				want[0].start = stretched.end
+				want = append(timeline{stretched}, want...)
 			}
 		}
 	}

@@ -106,7 +106,8 @@ func checkPreviousAndCurrent(s subject) {
 	}
 }
 
-// mayHaveWithdrawnVersion reports a version of no length that a corrected file may have left, which counts for nothing.
+// mayHaveWithdrawnVersion reports a version of no length that a corrected file
+// may have left, which counts for nothing.
 func (s subject) mayHaveWithdrawnVersion() bool {
 	return len(s.model.withdrawn) > 0 && len(filter(s.versions, version.held)) < len(s.versions)
 }

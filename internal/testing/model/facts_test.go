@@ -153,8 +153,9 @@ func (w *world) checkFacts() {
 		if mayBeUnknown && got.pointer != "" && got.pointer == w.stored.unknownRow {
 			continue
 		}
-		if !slices.Contains(versions.covering(w.settings.bound(r.at)), got.pointer) {
-			fail("fact pointer", "%v points to %s, not to %v", r, got.pointer, versions.covering(w.settings.bound(r.at)))
+		want := versions.covering(w.settings.bound(r.at))
+		if !slices.Contains(want, got.pointer) {
+			fail("fact pointer", "%v points to %s, not to %v", r, got.pointer, want)
 		}
 	}
 }

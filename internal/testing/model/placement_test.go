@@ -119,7 +119,8 @@ func (m *keyModel) placeByOwnTime(s settings, seen *sighting, group []observatio
 		return atLoadTime()
 
 	case claimed == m.newestClaim() && remembered.cells != nil && m.repeats(s, group, remembered.at):
-		if remembered.run == 0 && remembered.atLoadTime && (seen.late == scd.LateSplice || seen.loadedAt <= remembered.at) {
+		isAdopted := remembered.run == 0 && remembered.atLoadTime
+		if isAdopted && (seen.late == scd.LateSplice || seen.loadedAt <= remembered.at) {
 			m.giveUp("the row may show that another tool's version began earlier")
 		}
 		for i := range group {

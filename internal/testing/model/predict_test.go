@@ -15,7 +15,9 @@ type prediction struct {
 }
 
 // load returns the model after a run. seen has what all of the run's sightings share.
-func (model naiveModel) load(s settings, seen sighting, snapshots []snapshot, guarded bool) (naiveModel, prediction) {
+func (model naiveModel) load(
+	s settings, seen sighting, snapshots []snapshot, guarded bool,
+) (naiveModel, prediction) {
 	var expected prediction
 	seen.late = cmp.Or(s.late(), scd.LateSplice)
 	if seen.live {
@@ -35,7 +37,8 @@ func (model naiveModel) load(s settings, seen sighting, snapshots []snapshot, gu
 			expected.add(mustFail(brake))
 		}
 		// A row that is dropped because its key was erased may or may not count as read.
-		if guarded && s[missingClose] && len(filter(rows, func(r record) bool { return model[r.key].erasedAt == 0 })) == 0 {
+		neverErased := func(r record) bool { return model[r.key].erasedAt == 0 }
+		if guarded && s[missingClose] && !slices.ContainsFunc(rows, neverErased) {
 			expected.add(mayFail(brake))
 		}
 		for _, r := range rows {

@@ -86,10 +86,11 @@ func (w *world) read() {
 	for _, row := range rows {
 		w.addVersion(now, row)
 	}
+	before, columns := cmp.Or(w.stored, &tables{}), w.settings.shownColumns()
 	for k, all := range now.versions {
 		slices.SortFunc(all, inTimeOrder)
-		shown := all.show(w.settings.shownColumns())
-		if w.stored == nil && shown != "" || w.stored != nil && shown != w.stored.versions[k].show(w.settings.shownColumns()) {
+		shown := all.show(columns)
+		if shown != before.versions[k].show(columns) {
 			w.log("    %v is %s", key(k), cmp.Or(shown, "gone"))
 		}
 	}
