@@ -69,3 +69,16 @@ func TestAPlaceholderGetsANewFlag(t *testing.T) {
 	s.load(8, "id,v 2,A")
 	s.rows("select cur from dim", "t t")
 }
+
+func TestAKeyArrivesBesideFactsThatItsTypeCannotHold(t *testing.T) {
+	t.Parallel()
+	for kind, other := range map[string]string{"text": "x", "bigint": "9000000000", "numeric": "7.4"} {
+		s := newStar(t, "unknown")
+		s.dim.Columns = []scd.Column{{Name: "id", Type: "integer"}}
+		s.fact.Columns = []scd.Column{{Name: "customer", Type: kind}}
+		s.load(1, "id,v 1,A")
+		s.orders(9, "num,customer,at 1,007,@5 2,"+other+",@5", "2 0 0")
+		s.load(2, "id,v 7,B")
+		s.points("7B ?")
+	}
+}

@@ -14,19 +14,18 @@ import (
 type pointer struct {
 	settings  *scdtype.Reference
 	dimension *referenced
-	// positions are those of Match in a row. formats has one for each that must be read as the dimension's type.
+	// positions are those of Match in a row. parts read them as the dimension's types.
 	positions []int
-	formats   []*row.Format
+	parts     []reference.KeyPart
 
-	key  row.Row
-	text []byte
+	key row.Row
 }
 
 func (p *pointer) infers() bool { return p.settings.Unmatched == scdtype.UnmatchedInfer }
 
 // bind checks that the fact's columns can be compared with the dimension's key.
 func (p *pointer) bind(columns []row.Column, zone *time.Location) error {
-	p.key, p.formats, p.text = make(row.Row, len(p.positions)), make([]*row.Format, len(p.positions)), []byte{}
+	p.key, p.parts = make(row.Row, len(p.positions)), make([]reference.KeyPart, len(p.positions))
 	for i, key := range p.dimension.key {
 		from := columns[p.positions[i]]
 		if !canCompare(from.Type, key.Type) {
@@ -34,9 +33,7 @@ func (p *pointer) bind(columns []row.Column, zone *time.Location) error {
 				from.Name, from.Type, p.dimension.name, key.Name, key.Type)
 			return wrongSetting(reason, "dimensions", p.settings.Column, "match")
 		}
-		if !from.Type.Widens(key.Type) {
-			p.formats[i] = row.Format{Zone: zone}.For(from)
-		}
+		p.parts[i] = reference.NewKeyPart(from, key.Type, zone)
 	}
 	return nil
 }
@@ -49,17 +46,12 @@ func canCompare(a, b row.Type) bool {
 // naturalKey returns a fact's key in the dimension's types. It is valid until the
 // next call, and nil if no row of the dimension could have it.
 func (p *pointer) naturalKey(values row.Row) row.Row {
-	p.text = p.text[:0]
 	for i, position := range p.positions {
-		p.key[i] = values[position]
-		if p.formats[i] == nil || p.key[i] == nil {
-			continue
-		}
-		text, err := p.dimension.key[i].Type.Parse(p.text, p.key[i], p.formats[i])
-		if err != nil {
+		part, fits := p.parts[i].Read(values[position])
+		if !fits {
 			return nil
 		}
-		p.key[i], p.text = text[len(p.text):], text
+		p.key[i] = part
 	}
 	if reference.Blank(p.key) {
 		return nil

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"math"
+	"slices"
 	"strings"
 	"time"
 
@@ -85,9 +86,29 @@ func (p Pointer) instant(v row.Value) (row.Time, error) {
 	return row.ParseTime(v, &row.Format{Zone: p.Zone})
 }
 
-// Adopt points the facts that are on the unknown row, and whose match columns
-// hold one of some natural keys, to a version of that key. keys has an array for
-// each part of the key, then one of the versions' surrogate keys.
+// Waiting calls f with each combination of the match columns' values among the facts
+// on the unknown row. texts are the values cast to text, as Adopt takes them.
+func (p Pointer) Waiting(
+	ctx context.Context, tx pgx.Tx, match []string, unknown row.Value, f func(values, texts row.Row),
+) error {
+	list := textsSQL(match)
+	for _, name := range match {
+		list += ", " + pg.Quote(name)
+	}
+	query := fmt.Sprintf("select distinct %s from %s f where %s = $1::%s",
+		list, p.Facts.SQL(), p.columnSQL(), p.Column.Declared)
+	err := pg.Scan(ctx, tx, query, [][]byte{unknown}, 0, 2*len(match), func(r row.Row) error {
+		f(r[len(match):], slices.Clip(r[:len(match)]))
+		return nil
+	})
+	if err != nil {
+		return fmt.Errorf("read %s: %w", p, err)
+	}
+	return nil
+}
+
+// Adopt points the facts that are on the unknown row, and whose match columns have certain
+// texts, to other versions. keys has an array for each column, then one of the versions' surrogate keys.
 func (p Pointer) Adopt(
 	ctx context.Context, tx pgx.Tx, match []string, unknown row.Value, keys []pg.Array,
 ) (int64, error) {
@@ -98,12 +119,8 @@ func (p Pointer) Adopt(
 	}
 	for i, name := range match {
 		// Arrays are equal when both hold NULL, and unlike IS NOT DISTINCT FROM they can be hashed.
-		key := p.Dimension.Values[i].Type
-		if key.Kind == row.KindText && !key.Padded {
-			key = row.Type{}
-		}
 		names += fmt.Sprintf("k%d, ", i)
-		terms += fmt.Sprintf(" and array[f.%s::%s] = array[u.k%d::%[2]s]", pg.Quote(name), key, i)
+		terms += fmt.Sprintf(" and array[f.%s::text] = array[u.k%d]", pg.Quote(name), i)
 	}
 	return p.exec(ctx, tx, fmt.Sprintf("update %s f set %s = u.id::%s from unnest(%s) u (%sid) where %s = $1::%[3]s%[7]s",
 		p.Facts.SQL(), pg.Quote(p.Column.Name), p.Column.Declared,

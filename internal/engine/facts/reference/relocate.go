@@ -13,9 +13,8 @@ import (
 // relocation is where the facts of a batch of keys belong.
 type relocation struct {
 	moves target.Moves
-	// arrived has the keys that facts may have been waiting for: an array for each
-	// part of the key, then one of their first versions' surrogate keys.
-	arrived []pg.Array
+	// arrived has the surrogate keys of the first versions of the keys that facts may have been waiting for.
+	arrived map[string]row.Value
 	// gone has the changes that leave a key with no version.
 	gone []change
 }
@@ -37,7 +36,7 @@ func (r *repointer) relocate(ctx context.Context, changes []change) (*relocation
 		return nil
 	})
 
-	to := new(relocation)
+	to := &relocation{arrived: map[string]row.Value{}}
 	eachKey(versions, func(all []version) { r.relocateKey(to, &changes[all[0].slot], all) })
 	for i, c := range changes {
 		if !hasVersions[i] {
@@ -53,7 +52,7 @@ func (r *repointer) relocateKey(to *relocation, c *change, all []version) {
 	after := takeable(nil, all)
 	if firstIsNew := all[0].start >= c.since; firstIsNew && r.unknown != nil {
 		// Facts that were waiting for the key go to its first version, and on from there.
-		to.arrived = appendRow(to.arrived, append(slices.Clip(c.key), r.dimension.surrogateKey(after[0].id)))
+		to.arrived[r.dimension.comparable(c.key)] = r.dimension.surrogateKey(after[0].id)
 		r.spread(to, after[0].id, history.Never, history.Open, after, false)
 	}
 	stayPut := slices.ContainsFunc(all, func(v version) bool { return !v.empty && r.movesNoFact(c.since, v.start) })

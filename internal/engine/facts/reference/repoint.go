@@ -90,7 +90,7 @@ func (r *repointer) movesNoFact(since, keptStart row.Time) bool {
 
 func (r *repointer) repoint(ctx context.Context, changes []change) error {
 	to, err := r.relocate(ctx, changes)
-	if err != nil || to.moves.Len() == 0 && to.arrived == nil && len(to.gone) == 0 {
+	if err != nil || to.moves.Len() == 0 && len(to.arrived) == 0 && len(to.gone) == 0 {
 		return err
 	}
 	if r.pointers == nil {
@@ -122,8 +122,8 @@ func deletedBy(changes []change) *pg.Array {
 func (r *repointer) apply(ctx context.Context, p *pointer, to *relocation) (err error) {
 	tx := r.dimension.Run.Tx
 	var adopted, moved int64
-	if to.arrived != nil && p.reference.Match != nil {
-		if adopted, err = p.Adopt(ctx, tx, p.reference.Match, r.unknown, to.arrived); err != nil {
+	if len(to.arrived) > 0 && p.reference.Match != nil {
+		if adopted, err = r.adopt(ctx, p, to.arrived); err != nil {
 			return err
 		}
 	}
