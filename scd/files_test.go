@@ -134,3 +134,31 @@ func TestAnOptionalDeleteMarkerMayBeAbsent(t *testing.T) {
 	b.load(2, b.file("in.csv", "op,id,v\nD,1,\n"))
 	b.has("1 A 1 2", "2 B 1 open")
 }
+
+func TestFoldersThatShareATableMayHaveFilesOfOneName(t *testing.T) {
+	b := newBench(t)
+	b.dim.Table, b.dim.Meta.SurrogateKey = "dim", "dim_key"
+	paths := map[string]string{
+		"east": b.file("2024-01-01.csv", "id,v\n1,A\n2,A\n").Path,
+		"west": b.file("2024-01-01.csv", "id,v\n3,B\n").Path,
+	}
+	reads := func(name string, want int64) {
+		t.Helper()
+		b.dim.Name = name
+		folder := file.Folder{Source: file.Source{Path: filepath.Join(filepath.Dir(paths[name]), "{date}.csv")}}
+		result, err := b.try(scd.Options{}, folder)
+		if err != nil || result.Read != want {
+			t.Fatalf("%s: read %d rows (%v), want %d", name, result.Read, err, want)
+		}
+	}
+	const active = "select id || v from dim where end_date = '9999-12-31' order by id"
+	reads("east", 2)
+	reads("west", 1)
+	reads("east", 0)
+	b.expect(active, "1A", "2A", "3B")
+
+	b.must(os.Rename(b.file("corrected.csv", "id,v\n1,C\n").Path, paths["east"]))
+	reads("east", 1)
+	reads("west", 0)
+	b.expect(active, "1C", "3B")
+}

@@ -354,6 +354,22 @@ func TestADropFolderIsReadOnce(t *testing.T) {
 	s.orders(9, "", "2 0 0")
 }
 
+func TestTwoDropFoldersMayHaveFilesOfOneName(t *testing.T) {
+	t.Parallel()
+	s := newStar(t, "")
+	s.load(1, "id,v 1,A")
+	for num := range 2 {
+		dir := t.TempDir()
+		path := filepath.Join(dir, "2024-01-01.csv")
+		s.ok(os.WriteFile(path, fmt.Appendf(nil, "num,customer,at\n%d,1,2024-01-02\n", num), 0o600))
+		s.ok(os.Chtimes(path, day(1), day(1)))
+		folder := file.Folder{Source: file.Source{Path: filepath.Join(dir, "{date}.csv")}}
+		s.fact.Sources = append(s.fact.Sources, folder)
+	}
+	s.orders(9, "", "2 0 0")
+	s.orders(9, "", "0 0 0")
+}
+
 func TestWrongFacts(t *testing.T) {
 	t.Parallel()
 	s := newStar(t, "")

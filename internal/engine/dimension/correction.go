@@ -15,8 +15,8 @@ func (m *mapping) findCorrections(ctx context.Context) error {
 	if len(m.input.Files) == 0 || m.backfill {
 		return nil
 	}
-	book := m.run.Table.Ledger
-	digests, err := book.Files(ctx)
+	book, others := m.run.Table.Ledger, m.run.OtherLoaders(m.input)
+	digests, err := book.Files(ctx, m.run.Record.Name, others)
 	if err != nil {
 		return err
 	}
@@ -31,7 +31,7 @@ func (m *mapping) findCorrections(ctx context.Context) error {
 	if len(changed) == 0 {
 		return nil
 	}
-	m.replaced, err = book.LoadsOfFiles(ctx, changed)
+	m.replaced, err = book.LoadsOfFiles(ctx, changed, others)
 	return err
 }
 

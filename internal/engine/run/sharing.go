@@ -19,6 +19,11 @@ func (r *Run) ClaimTable(in *Input, closes bool, counts scdtype.Counts) error {
 	})
 }
 
+// OtherLoaders returns the names of the dimensions that load the table from other sources than the input's.
+func (r *Run) OtherLoaders(in *Input) []string {
+	return r.Table.Ledger.OtherLoaders(r.Record.Name, in.sourcesDigest())
+}
+
 var digits = regexp.MustCompile(`\d`)
 
 // sourcesDigest identifies what a load reads, whichever files of a drop folder are due. It is "" for a backfill.

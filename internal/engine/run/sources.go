@@ -3,6 +3,7 @@ package run
 import (
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 	"time"
 
@@ -70,13 +71,25 @@ func (s *Sources) choose(ctx context.Context, r *Run, o scdtype.Options) ([]chos
 		return files, nil
 	}
 	var all []chosen
-	for _, from := range s.List {
+	names := map[string]bool{}
+	for i, from := range s.List {
 		folder, isFolder := from.(source.Folder)
 		if !isFolder {
 			all = append(all, chosen{source: from})
 			continue
 		}
-		files, err := s.dueFiles(ctx, r, folder, o.Full)
+		files, err := folder.Snapshots(ctx, s.Zone)
+		if err != nil {
+			return nil, err
+		}
+		for n, file := range files {
+			// The ledger knows a file by its name, which an earlier folder may have too.
+			if names[file.Name] {
+				files[n].Name = fmt.Sprintf("/%d/%s", i, file.Name)
+			}
+			names[file.Name] = true
+		}
+		files, err = s.dueFiles(ctx, r, files, o.Full)
 		if err != nil {
 			return nil, err
 		}
@@ -86,13 +99,9 @@ func (s *Sources) choose(ctx context.Context, r *Run, o scdtype.Options) ([]chos
 }
 
 // dueFiles returns a folder's files that are new or have changed, or with full all of them.
-func (s *Sources) dueFiles(ctx context.Context, r *Run, folder source.Folder, full bool) ([]source.Snapshot, error) {
-	files, err := folder.Snapshots(ctx, s.Zone)
-	if err != nil {
-		return nil, err
-	}
+func (s *Sources) dueFiles(ctx context.Context, r *Run, files []source.Snapshot, full bool) ([]source.Snapshot, error) {
 	book := r.Table.Ledger
-	loaded, err := book.Files(ctx)
+	loaded, err := book.Files(ctx, r.Record.Name, nil)
 	if err != nil {
 		return nil, err
 	}

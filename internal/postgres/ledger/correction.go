@@ -14,8 +14,8 @@ type FileLoad struct {
 	At   row.Time
 }
 
-// LoadsOfFiles returns the IDs of the standing loads that read some files.
-func (t *Table) LoadsOfFiles(ctx context.Context, files []FileLoad) (loads []int64, err error) {
+// LoadsOfFiles returns the IDs of the standing loads that read some files, but for those of other loaders.
+func (t *Table) LoadsOfFiles(ctx context.Context, files []FileLoad, others []string) (loads []int64, err error) {
 	var names, times pg.Array
 	for _, file := range files {
 		names.Add(row.Text(file.Name))
@@ -23,8 +23,9 @@ func (t *Table) LoadsOfFiles(ctx context.Context, files []FileLoad) (loads []int
 	}
 	const query = `select o.id from unnest($2::text[], $3::timestamp[]) u (name, at)
 		join dimload.files f on f.table_id = $1 and f.name = u.name
-		join dimload.observations o on o.table_id = $1 and o.run_id = f.run_id and o.at = u.at and not o.undone`
-	err = t.scan(ctx, query, [][]byte{names.Param(), times.Param()}, 1, 1, func(r row.Row) error {
+		join dimload.observations o on o.table_id = $1 and o.run_id = f.run_id and o.at = u.at and not o.undone
+		where not exists (select from dimload.runs r where r.id = f.run_id and r.name = any($4))`
+	err = t.scan(ctx, query, [][]byte{names.Param(), times.Param(), textArray(others)}, 1, 1, func(r row.Row) error {
 		loads = append(loads, pg.BinaryInt(r[0]))
 		return nil
 	})

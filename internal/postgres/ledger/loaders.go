@@ -75,3 +75,13 @@ func (t *Table) AddLoader(claim Claim) error {
 	t.State.Loaders = loaders
 	return nil
 }
+
+// OtherLoaders returns the names, former ones too, of the dimensions that load the table from other sources.
+func (t *Table) OtherLoaders(name, sources string) (others []string) {
+	for otherName, other := range t.State.Loaders {
+		if otherName != name && other.Sources != "" && other.Sources != sources {
+			others = append(append(others, otherName), other.FormerNames...)
+		}
+	}
+	return others
+}
