@@ -20,8 +20,10 @@ func (l *loader) checkBrakes(m *mapping, inForce []int64) error {
 	for i, s := range m.snapshots {
 		e := &m.tally.snapshots[i]
 		brake := scdtype.BrakeError{Keys: e.outcomes[history.Missing], Examples: e.someMissing, InForce: inForce[i]}
+		// A source whose only keys were erased is not empty, and closes nothing.
+		allErased := len(m.snapshots) == 1 && m.input.Accepted() > 0 && inForce[i] == 0
 		switch {
-		case guardsMissing && s.rows == 0:
+		case guardsMissing && s.rows == 0 && !allErased:
 			brake.Brake = scdtype.BrakeEmpty
 		case guardsMissing && brake.Keys > maxMissing.Allows(inForce[i]):
 			brake.Brake, brake.Limit = scdtype.BrakeMissing, maxMissing

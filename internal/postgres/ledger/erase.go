@@ -35,9 +35,24 @@ type Traces struct {
 	Observed bool
 }
 
+// ownEntries returns the IDs of the table's entry, and of those that its dimension left
+// behind with tables that are gone. No other erasure can reach those.
+func (t *Table) ownEntries(ctx context.Context, name string) (ids []int32, err error) {
+	in := catalogOf(t.version)
+	query := fmt.Sprintf(`select array[$1::int] || array(select t.id from %s t
+		where t.id in (select table_id from dimload.runs
+				where name = $2 or name in (select name from dimload.runs where table_id = $1))
+			and not exists (select from %s l join pg_catalog.pg_class c on c.oid = l.relation
+				where l.table_id = t.id and c.oid <> $3)
+			and not exists (select from pg_catalog.pg_tables
+				where (schemaname, tablename) = (t.schema_name, t.table_name)))`, in.tables, in.links)
+	err = t.tx.QueryRow(ctx, query, t.entry.id, name, t.table.OID).Scan(&ids)
+	return ids, pg.Explain(err)
+}
+
 // rejectsOf returns the rejects r that belong to a key, as SQL and its arguments: the table's own
 // that have it, or that have no key and a cell with a part of it; and facts' that name it.
-func (t *Table) rejectsOf(ctx context.Context, e Erasure) (sql string, args []any, err error) {
+func (t *Table) rejectsOf(ctx context.Context, e Erasure, entries []int32) (sql string, args []any, err error) {
 	references, err := t.References(ctx)
 	if err != nil {
 		return "", nil, err
@@ -47,10 +62,11 @@ func (t *Table) rejectsOf(ctx context.Context, e Erasure) (sql string, args []an
 		return fmt.Sprint("$", len(args))
 	}
 	const anyCell = "exists (select from jsonb_each_text(nullif(r.cells, 'null')) c where c.value = any(%s))"
-	sql = fmt.Sprintf("dimload.rejects r where r.table_id = %s and (r.key = any(%s) or r.key is null and "+anyCell+")",
-		param(t.entry.id), param(e.Keys), param(slices.Concat(e.Parts...)))
+	sql = fmt.Sprintf("dimload.rejects r where r.table_id = any(%s) "+
+		"and (r.key = any(%s) or r.key is null and "+anyCell+")",
+		param(entries), param(e.Keys), param(slices.Concat(e.Parts...)))
 	// A reject's own key may be from a time when the table had another.
-	sql += " or r.table_id = $1"
+	sql += " or r.table_id = any($1)"
 	for i, name := range e.Columns {
 		sql += fmt.Sprintf(" and r.cells ->> %s::text = any(%s)", param(name), param(e.Parts[i]))
 	}
@@ -74,16 +90,24 @@ func (t *Table) Traces(ctx context.Context, e Erasure) (traces Traces, err error
 	if t.entry.id == 0 {
 		return traces, nil
 	}
-	rejects, args, err := t.rejectsOf(ctx, e)
+	entries, err := t.ownEntries(ctx, e.Name)
+	if err != nil {
+		return traces, err
+	}
+	rejects, args, err := t.rejectsOf(ctx, e, entries)
 	if err != nil {
 		return traces, err
 	}
 	if err := t.tx.QueryRow(ctx, "select count(*) from "+rejects, args...).Scan(&traces.Rejects); err != nil {
 		return traces, pg.Explain(err)
 	}
-	err = t.scan(ctx, `select 1 from dimload.events where table_id = $1 and key = any($2)
-		union select 1 from dimload.images where table_id = $1 and key = any($2)`,
-		[][]byte{textArray(e.Keys)}, 0, 1, func(row.Row) error {
+	var ids pg.Array
+	for _, id := range entries {
+		ids.AddInt(int64(id))
+	}
+	err = t.scan(ctx, `select 1 from dimload.events where (table_id = $1 or table_id = any($3)) and key = any($2)
+		union select 1 from dimload.images where (table_id = $1 or table_id = any($3)) and key = any($2)`,
+		[][]byte{textArray(e.Keys), ids.Param()}, 0, 1, func(row.Row) error {
 			traces.Observed = true
 			return nil
 		})
@@ -94,7 +118,11 @@ func (t *Table) Traces(ctx context.Context, e Erasure) (traces Traces, err error
 // shown to be another key's is blanked: the rejects that have no key, and the errors of the
 // dimension and of its facts.
 func (t *Table) Erase(ctx context.Context, e Erasure) error {
-	rejects, args, err := t.rejectsOf(ctx, e)
+	entries, err := t.ownEntries(ctx, e.Name)
+	if err != nil {
+		return err
+	}
+	rejects, args, err := t.rejectsOf(ctx, e, entries)
 	if err != nil {
 		return err
 	}
@@ -105,21 +133,23 @@ func (t *Table) Erase(ctx context.Context, e Erasure) error {
 		t.State.Watermarks = nil
 	}
 	var batch pgx.Batch
-	batch.Queue("delete from dimload.events where table_id = $1 and key = any($2)", t.ID, e.Keys)
-	batch.Queue("delete from dimload.images where table_id = $1 and key = any($2)", t.ID, e.Keys)
+	batch.Queue("delete from dimload.events where table_id = any($1) and key = any($2)", entries, e.Keys)
+	batch.Queue("delete from dimload.images where table_id = any($1) and key = any($2)", entries, e.Keys)
 	batch.Queue("delete from dimload.handles where table_id = $1 and id = any($2)", t.ID, e.Versions)
 	batch.Queue("delete from "+rejects, args...)
 	batch.Queue(`update dimload.rejects set (reason, cells) = ('(erased)', null)
-		where table_id = $1 and key is null and reason <> '(erased)'`, t.ID)
-	batch.Queue(`update dimload.runs set watermarks = null where table_id = $1
+		where table_id = any($1) and key is null and reason <> '(erased)'`, entries)
+	batch.Queue(`update dimload.runs set watermarks = null where table_id = any($1)
 		and exists (select from jsonb_array_elements(watermarks) w
-			where w ->> 'value' = any($2) or w ->> 'greatest' = any($2))`, t.ID, values)
+			where w ->> 'value' = any($2) or w ->> 'greatest' = any($2))`, entries, values)
+	batch.Queue(`update dimload.tables set state = state - 'watermarks'
+		where id = any($1) and id <> $2 and state ? 'watermarks'`, entries, t.ID)
 	// A fact whose first load failed has left no reference.
-	batch.Queue(`update dimload.runs set error = '(erased)' where error <> '(erased)' and (table_id = $1
+	batch.Queue(`update dimload.runs set error = '(erased)' where error <> '(erased)' and (table_id = any($4)
 		or table_id is null and (name = $2 or name in (select name from dimload.runs where table_id = $1))
 		or table_id in (select table_id from dimload.fact_references where dimension_id = $1)
 		or kind = 'fact' and exists (select from unnest($3::text[]) v where strpos(error, v) > 0))`,
-		t.ID, e.Name, slices.Concat(e.Parts...))
+		t.ID, e.Name, slices.Concat(e.Parts...), entries)
 	t.queueErasures(&batch, e)
 	if err := t.tx.SendBatch(ctx, &batch).Close(); err != nil {
 		return fmt.Errorf("erase the key from the ledger: %w", pg.Explain(err))

@@ -54,6 +54,27 @@ func TestEraseReachesImagesAfterAMove(t *testing.T) {
 	})
 }
 
+func TestEraseReachesTheLedgerOfADroppedPredecessor(t *testing.T) {
+	w, d := newWarehouse(t), plain("dim")
+	d.MaxRejects, d.Columns = 1, []scd.Column{{Name: "n", Change: scd.ChangeOverwrite}, {Name: "v", Type: "integer"}}
+	w.load(d, 1, lines("id,n,v", "1,Private,1", "1,Private,x"))
+	w.load(d, 2, lines("id,n,v", "1,Other,1"))
+	w.exec("alter table dim rename to old")
+	w.load(d, 3, lines("id,n,v", "1,Other,1"))
+	w.exec("drop table old")
+	w.erase(d, "1")
+	w.nowhere("Private")
+}
+
+func TestASourceOfErasedKeysAloneIsNotEmpty(t *testing.T) {
+	w, d := newWarehouse(t), plain("dim")
+	d.Missing = scd.MissingClose
+	w.load(d, 1, lines("id,v", "1,Private"))
+	w.erase(d, "1")
+	w.load(d, 2, lines("id,v", "1,Private"))
+	w.nowhere("Private")
+}
+
 func TestEraseReachesRejectsWithAComputedKey(t *testing.T) {
 	w, d := newWarehouse(t), plain("dim")
 	d.MaxRejects = 5
