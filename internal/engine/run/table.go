@@ -62,6 +62,10 @@ func (r *Run) lockDimensions(ctx context.Context, job Job) ([]*Table, error) {
 			mode = job.Mode
 		}
 		table, err := r.lock(ctx, name, mode)
+		if err == nil && mode != job.Mode && table.Ledger.State.Salt != "" {
+			// Its first key was erased while this run waited for the lock.
+			table, err = r.lock(ctx, name, job.Mode)
+		}
 		if err != nil {
 			return nil, err
 		}

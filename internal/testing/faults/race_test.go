@@ -9,6 +9,7 @@ import (
 	"github.com/jackc/pgx/v5/pgconn"
 
 	"github.com/dimload/dimload/scd"
+	"github.com/dimload/dimload/scd/fact"
 )
 
 const someoneWaits = "exists (select from pg_stat_activity where datname = current_database() and wait_event_type = 'Lock')"
@@ -61,6 +62,28 @@ func TestFirstLoadsAtOnceShareANewDatabase(t *testing.T) {
 		w.expect("select count(*), sum(new), sum(unchanged) from dimload.runs where status = 'ok'", "6|12|12")
 		w.expect("select count(*) from (table dw.dim0 union all table dw.dim1 union all table dw.dim2) d", "12")
 	}
+}
+
+func TestFactsThatWaitedForAnErasureGetTheUnknownRow(t *testing.T) {
+	w, d := newWarehouse(t), plain("dim")
+	w.load(d, 1, lines("id,v", "1,A", "2,A"))
+	commit := w.hold("lock table dim in share mode")
+	erase := func() error {
+		_, err := w.Erase(t.Context(), d, []string{"1"}, scd.EraseOptions{})
+		return err
+	}
+	loadFacts := func() error {
+		w.await(someoneWaits)
+		_, err := fact.Load(t.Context(), w.Warehouse, ordersOf(d, fact.UnmatchedError, "1,1,2024-01-07"), scd.Options{})
+		return err
+	}
+	release := func() error {
+		w.await("count(*) = 2 from pg_stat_activity where datname = current_database() and wait_event_type = 'Lock'")
+		commit()
+		return nil
+	}
+	w.together(erase, loadFacts, release)
+	w.expect("select sk from orders join dim on dim_key = sk", "0")
 }
 
 func TestLoadsRacingUndoAndFactsTakeTurns(t *testing.T) {
