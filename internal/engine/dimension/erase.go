@@ -124,6 +124,20 @@ func (s *Store) findToErase(ctx context.Context, d *scdtype.Dimension, key row.R
 		}
 	}
 	e.addSpelling(s.layout, key)
+	// A reject has its cells as the source spelt them: 007 for 7, or a uuid in capitals.
+	format := row.Format{Zone: d.Location()}
+	err := s.held.Ledger.RejectedCells(ctx, func(text row.Value) {
+		for i, part := range key {
+			kind := &s.table.Values[i].Type
+			value, err := kind.Parse([]byte{}, text, &format)
+			if err == nil && part != nil && kind.Equal(value, part) {
+				e.Parts[i] = appendNew(e.Parts[i], string(text))
+			}
+		}
+	})
+	if err != nil {
+		return nil, err
+	}
 	var watermarked []int
 	for _, mark := range s.held.Ledger.State.Watermarks {
 		if position := s.layout.Position(mark.Column); position >= 0 {

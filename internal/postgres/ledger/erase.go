@@ -85,6 +85,20 @@ func (t *Table) rejectsOf(ctx context.Context, e Erasure, entries []int32) (sql 
 	return sql, args, nil
 }
 
+// RejectedCells calls f with each text that a cell has in the rejects of the table or of its facts.
+func (t *Table) RejectedCells(ctx context.Context, f func(text row.Value)) error {
+	if t.entry.id == 0 {
+		return nil
+	}
+	query := `select distinct c.value from dimload.rejects r, jsonb_each_text(nullif(r.cells, 'null')) c
+		where c.value is not null and (r.table_id = $1
+			or r.table_id in (select table_id from ` + catalogOf(t.version).references + ` f where dimension_id = $1))`
+	return pg.Scan(ctx, t.tx, query, [][]byte{fmt.Append(nil, t.entry.id)}, 0, 1, func(r row.Row) error {
+		f(r[0])
+		return nil
+	})
+}
+
 // Traces looks for a key in the ledger.
 func (t *Table) Traces(ctx context.Context, e Erasure) (traces Traces, err error) {
 	if t.entry.id == 0 {

@@ -75,6 +75,18 @@ func TestASourceOfErasedKeysAloneIsNotEmpty(t *testing.T) {
 	w.nowhere("Private")
 }
 
+func TestEraseReachesRejectedFactsThatSpellTheKeyOtherwise(t *testing.T) {
+	w, d := newWarehouse(t), plain("dim")
+	d.Columns = []scd.Column{{Name: "id", Type: "integer"}}
+	w.load(d, 1, lines("id,v", "7,A", "8,A"))
+	orders := ordersOf(d, fact.UnmatchedError, "1,007,Private", "2,008,Other")
+	orders.MaxRejects = 2
+	w.loadFacts(orders)
+	w.erase(d, "7")
+	w.nowhere("Private")
+	w.expect("select cells ->> 'at' from dimload.rejects", "Other")
+}
+
 func TestEraseReachesRejectsWithAComputedKey(t *testing.T) {
 	w, d := newWarehouse(t), plain("dim")
 	d.MaxRejects = 5
