@@ -40,6 +40,8 @@ type keyModel struct {
 	lostNewestRow bool
 	// hasRowZero means that another tool gave one of its versions the surrogate key 0.
 	hasRowZero bool
+	// isUnloaded means that every load has been undone, and first_start with them.
+	isUnloaded bool
 	// inferred means that a fact gave it a placeholder.
 	inferred bool
 	// mentioned means that some load or fact has named it.
@@ -174,7 +176,7 @@ func (m *keyModel) timeline(s settings) timeline {
 			versions = append(versions, span{state: s.state(o.cells), start: s.bound(o.at), end: end})
 		}
 	}
-	if s[firstStart] && len(versions) > 0 {
+	if s[firstStart] && !m.isUnloaded && len(versions) > 0 {
 		versions[0].start = s.bound(longAgo)
 	}
 	return versions

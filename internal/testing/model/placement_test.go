@@ -84,6 +84,10 @@ func (m *keyModel) placeByOwnTime(s settings, seen *sighting, group []observatio
 		if sharesInstant && earlier.loadedAt > seen.loadedAt && !m.repeats(s, group, claimed) {
 			m.giveUp("loads that are out of order disagree about one instant")
 		}
+		isRerun := sharesInstant && earlier.loadedAt == seen.loadedAt
+		if isRerun && seen.late == scd.LateRestate && claimed > m.newestClaim() {
+			m.giveUp("a load that runs again may or may not revive a row that was restated")
+		}
 	}
 	// remembered is where a row with this time was last put.
 	remembered := observation{at: never}

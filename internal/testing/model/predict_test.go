@@ -24,6 +24,7 @@ func (model naiveModel) load(
 		seen.late = cmp.Or(s.late(), scd.LateError)
 	}
 	for k := range model {
+		model[k].isUnloaded = false
 		for _, file := range snapshots {
 			if seen.inFolder {
 				model[k].withdraw(s, file.at)

@@ -54,6 +54,7 @@ func (u undoStep) run(w *world) {
 	next := w.model
 	for k := range next {
 		next[k].undo(w.settings, ids, lastRead)
+		next[k].isUnloaded = len(standing) == 0
 	}
 	expected := w.strandsFacts(&next)
 	if len(taken) == 0 {
