@@ -96,6 +96,10 @@ func (w *world) checkUndoRestores(taken []loadRun, beforeUndo *tables) {
 	}
 	columns := slices.Concat(w.settings.attributes(), []column{changedAt})
 	for k := range allKeys {
+		// A placeholder that the run filled in is made anew, perhaps with another surrogate key.
+		if slices.ContainsFunc(run.before.versions[k], version.isPlaceholder) && len(w.stored.versions[k]) == 1 {
+			continue
+		}
 		was, is := run.before.versions[k].show(columns), w.stored.versions[k].show(columns)
 		if was != is {
 			fail("undo restores", "%v was %s before the run, and is %s", k, was, is)
