@@ -147,3 +147,18 @@ func TestARowBeforeADeleteStillHasTheNewestType1Value(t *testing.T) {
 	b.load(11, rows("id,v,n,op", "1,,,D"))
 	b.expect("select distinct n, now from dim", "new|B")
 }
+
+func TestVersionsThatTheirOwnRunRestatesShareType1AndFixedValues(t *testing.T) {
+	b := newBench(t)
+	b.dim.EffectiveAt, b.dim.Missing = "ts", scd.MissingClose
+	b.dim.Columns = []scd.Column{{Name: "name", Change: scd.ChangeOverwrite}, {Name: "born", Change: scd.ChangeFixed}}
+	const header = "id,v,name,born,ts"
+	snapshots := []source.Snapshot{
+		{At: day(3), Source: rows(header, "1,A,Ann,1970,2024-01-14", "1,B,Anna,1971,2024-01-15")},
+		{At: day(13), Source: rows(header)},
+	}
+	if _, err := b.Backfill(t.Context(), b.dim, snapshots, scd.Options{AllowMissing: true}); err != nil {
+		t.Fatal(err)
+	}
+	b.expect("select v, name, born from dim order by v", "A|Anna|1970", "B|Anna|1970")
+}

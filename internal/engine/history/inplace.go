@@ -54,7 +54,11 @@ func (p *Planner) fill(g *rowGroup) {
 
 // writeInPlace applies the columns that make no versions, and keeps an image of what that replaces.
 func (p *Planner) writeInPlace() {
-	if len(p.seen) == 0 || p.versions.len() == 0 {
+	if p.versions.len() == 0 {
+		return
+	}
+	if len(p.seen) == 0 {
+		p.alignNewVersions()
 		return
 	}
 	first := p.seen[0]
@@ -76,6 +80,22 @@ func (p *Planner) writeInPlace() {
 	}
 	p.keepImage(replaced, Never)
 	p.replaceForeignChecksum(p.seen[len(p.seen)-1].row)
+}
+
+// alignNewVersions gives the run's versions the key's one value in each Type 1 and fixed
+// column. It is for a run whose rows were all restated, and whose versions stay with no length.
+func (p *Planner) alignNewVersions() {
+	versions := p.versions.all()
+	first := p.valuesSoFar(&Row{Values: versions[0].Values})
+	newest := p.valuesSoFar(&Row{Values: versions[len(versions)-1].Values})
+	for i := range p.Columns {
+		switch p.Columns[i].Role {
+		case Overwrite:
+			p.spread(i, newest[i], newest[i])
+		case Fixed:
+			p.spread(i, first[i], first[i])
+		}
+	}
 }
 
 // valuesSoFar returns the values that the key had, or else those of its first row.
