@@ -97,6 +97,11 @@ func checkPreviousAndCurrent(s subject) {
 	}
 	previous := ""
 	for i, v := range s.versions {
+		// A version of no length after a gap may have been restated, and then follows nothing.
+		mayBeRestated := s.settings[lateRestate] || s.model.unpromised != ""
+		if i > 0 && mayBeRestated && !v.held() && v.start > s.versions[i-1].end {
+			return
+		}
 		if i > 0 && s.versions[i-1].cells[grade] != v.cells[grade] {
 			previous = s.versions[i-1].cells[grade]
 		}
