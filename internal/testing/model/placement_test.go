@@ -104,8 +104,8 @@ func (m *keyModel) placeByOwnTime(s settings, seen *sighting, group []observatio
 
 	case newest.absent && claimed >= began:
 		// The row lies in the gap, so the absences after it no longer count.
-		if claimed < m.newestClaim() {
-			m.giveUp("a late row meets an absence")
+		if claimed <= m.newestClaim() {
+			m.giveUp("a row that is not the newest meets an absence")
 		}
 		m.observations = filter(m.observations, func(o observation) bool { return !o.absent || o.at <= claimed })
 		return m.placeAt(s, seen, group, claimed)
