@@ -35,7 +35,16 @@ func (r *reader) expectedCells(body []row.Row) int {
 	if len(counts) == 1 && counts[0] > headerCells && slices.Contains(r.places, skipped) {
 		return headerCells
 	}
+	// A space after a separator, in a file that has none otherwise, shows a value that was cut in two.
+	isWhole := func(cells row.Row) bool { return !slices.ContainsFunc(cells, continuesProse) }
+	if slices.Min(counts) > headerCells && !r.spaced && !slices.ContainsFunc(body, isWhole) {
+		return headerCells
+	}
 	return slices.Min(counts)
+}
+
+func continuesProse(cell row.Value) bool {
+	return len(cell) > 1 && cell[0] == ' ' && shapeOf(cell[1:2]) == hasLetter
 }
 
 // checkCells returns why the record's cells may not stand under their names, or

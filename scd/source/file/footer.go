@@ -70,9 +70,13 @@ func shapeOf(text []byte) (s shape) {
 }
 
 var (
-	totalLabel = regexp.MustCompile(`(?i)^(grand )?totals? ?:?$`)
-	rowCount   = regexp.MustCompile(`(?i)^\(?\d+ (row|record)`)
-	totalStart = regexp.MustCompile(`(?i)^(grand )?totals?\b`)
+	rowCount = regexp.MustCompile(`(?i)^\(?\d+ (row|record)`)
+	// numberedName is such as Route 66.
+	numberedName = regexp.MustCompile(`^\pL+ \d{1,4}$`)
+	// signOff has the words with which reports end, and no record begins.
+	signOff = regexp.MustCompile(`(?i)^\W*(eof\W*$|end\W+of\W+(report|file|data|list|export)\b|page \d|` +
+		`(report )?(generated|printed|exported|created|prepared) (by|on|at)\b|confidential(\W*$| information\b)|` +
+		`copyright (\(c\)|©|\d{4})|\d+ (row|record)\(?s?\)? (selected|affected|returned|exported))|^©`)
 )
 
 // footerFinder gives a fault to the rows that are a report's words and not
@@ -84,13 +88,15 @@ type footerFinder struct {
 	// shapes has the shapes of the first cells in the sample's records, and kinds their union.
 	shapes []shape
 	kinds  shape
+	totals totalFinder
 	// held has the rows that were read ahead, and err what followed them.
 	held []record.Record
 	err  error
 }
 
-func newFooterFinder(records record.Reader, places []int, body []row.Row) *footerFinder {
-	f := &footerFinder{records: records}
+func newFooterFinder(records record.Reader, places []int, totals totalFinder) *footerFinder {
+	f := &footerFinder{records: records, totals: totals}
+	body := totals.sample
 	for i, place := range slices.Backward(places) {
 		if place != unnamed {
 			f.first = i
@@ -118,10 +124,10 @@ func (f *footerFinder) split(cells row.Row) (label row.Value, rest row.Row) {
 
 func (f *footerFinder) Read(rec *record.Record) error {
 	if len(f.held) == 0 && f.err == nil {
-		if err := f.records.Read(rec); err != nil {
+		if err := f.next(rec); err != nil {
 			return err
 		}
-		if !f.isFooter(rec.Cells) && !isTotals(rec.Cells, f.columns) {
+		if !f.mayEnd(rec.Cells) {
 			return nil
 		}
 		f.readAhead(rec)
@@ -133,24 +139,34 @@ func (f *footerFinder) Read(rec *record.Record) error {
 	return nil
 }
 
+func (f *footerFinder) next(rec *record.Record) error {
+	f.totals.rows++
+	return f.records.Read(rec)
+}
+
+// mayEnd reports that the row just read is part of a footer, if no record follows it.
+func (f *footerFinder) mayEnd(cells row.Row) bool {
+	return f.isFooter(cells) || isTotals(cells, f.columns) || f.totals.sumsUp(cells)
+}
+
 // readAhead holds rec and the rows like it that follow. If the file ends with
 // them, they are its footer. A row of totals is no record wherever it stands.
 func (f *footerFinder) readAhead(rec *record.Record) {
 	f.held = append(f.held, rec.Clone())
 	for more := true; more && len(f.held) <= maxFooterRows; {
-		f.err = f.records.Read(rec)
+		f.err = f.next(rec)
 		if f.err != nil {
 			break
 		}
 		f.held = append(f.held, rec.Clone())
-		more = filled(rec.Cells, 2) < 2 && f.columns > 1 || f.isFooter(rec.Cells) || isTotals(rec.Cells, f.columns)
+		more = filled(rec.Cells, 2) < 2 && f.columns > 1 || f.mayEnd(rec.Cells)
 	}
 	for i := range f.held {
 		held := &f.held[i]
 		if errors.Is(f.err, io.EOF) {
 			held.Fail(record.NoRecord, fmt.Sprintf("the file seems to end in a report's total or footer; add %d to "+
 				"the source's footer to drop it, or set footer to 0 if the rows are records", len(f.held)))
-		} else if isTotals(held.Cells, f.columns) {
+		} else if isTotals(held.Cells, f.columns) && !f.totals.refutes(held.Cells) {
 			held.Fail(record.NoRecord, "the row seems to be a total, not a record; remove it, "+
 				"or set the source's footer: to the rows to drop at the end, or to 0 to load it")
 		}
@@ -163,6 +179,9 @@ func (f *footerFinder) isFooter(cells row.Row) bool {
 	if len(label) == 0 {
 		return false
 	}
+	if isClosingRule(label, rest) {
+		return true
+	}
 	endsInColon := label[len(label)-1] == ':'
 	alone := filled(rest, 1) == 0
 	if !alone && !endsInColon && !mayBeTotal(label) || len(f.shapes) == 0 {
@@ -172,39 +191,28 @@ func (f *footerFinder) isFooter(cells row.Row) bool {
 	// Where there are few columns, a record with one value is ordinary.
 	wide := f.columns > 2
 	switch {
+	case alone && f.columns > 1 && signOff.Match(label):
+		return true
 	case slices.Contains(f.shapes, s) || s&hasLetter == 0:
 		return alone && totalLabel.Match(label)
 	case totalStart.Match(label):
 		// Total is also the name of a company.
 		return areSums(rest) && (alone || f.kinds&hasLetter == 0 || s&hasColon != 0 || label[0]|0x20 == 'g')
 	case !alone:
-		return endsInColon
+		return endsInColon && (!wide || filled(cells, -1) < f.columns)
 	case f.columns == 1:
 		return f.kinds&hasSpace == 0 && rowCount.Match(label)
 	case f.kinds&hasLetter == 0:
 		return s&hasSpace != 0 || wide && s&hasDigit == 0
+	case numberedName.Match(label):
+		return sumWord.Match(label)
 	}
 	return s&hasSpace != 0 && s&(hasDigit|hasColon) != 0 && (wide || f.kinds&hasSpace == 0)
 }
 
-// mayBeTotal spares most rows the regular expressions.
-func mayBeTotal(label []byte) bool {
-	return len(label) >= len("total") &&
-		(bytes.EqualFold(label[:5], []byte("total")) || bytes.EqualFold(label[:5], []byte("grand")))
-}
-
-// isTotals reports a row of the word "Total", then only sums and gaps.
-func isTotals(cells row.Row, columns int) bool {
-	first := slices.IndexFunc(cells, func(cell row.Value) bool { return len(cell) > 0 })
-	if first < 0 || !mayBeTotal(cells[first]) || !totalLabel.Match(bytes.TrimSpace(cells[first])) {
-		return false
-	}
-	sums := filled(cells[first+1:], -1)
-	return sums > 0 && 1+sums < columns && areSums(cells[first+1:])
-}
-
-func areSums(cells row.Row) bool {
-	return !slices.ContainsFunc(cells, func(cell row.Value) bool {
-		return !isBlank(cell) && !startsNumber(bytes.TrimLeft(cell, " $€£¥"))
-	})
+// isClosingRule reports the line that is drawn under a table.
+func isClosingRule(label row.Value, rest row.Row) bool {
+	isText := func(cell row.Value) bool { return len(bytes.Trim(cell, "-=+ ")) > 0 }
+	drawn := bytes.HasPrefix(label, []byte("---")) || bytes.HasPrefix(label, []byte("==="))
+	return drawn && !isText(label) && !slices.ContainsFunc(rest, isText)
 }

@@ -50,7 +50,8 @@ func (r *reader) useHeader(records record.Reader, s *sample, req source.Request)
 	r.rowCells = r.expectedCells(body)
 	r.records = withoutFooter(rows, r.settings.Footer)
 	if r.settings.Footer != NoFooter && !r.settings.Exact {
-		r.records = newFooterFinder(r.records, r.places, body)
+		totals := totalFinder{sample: body, decimalComma: r.settings.Decimal == ","}
+		r.records = newFooterFinder(r.records, r.places, totals)
 	}
 	return nil
 }
