@@ -106,9 +106,12 @@ func TestLookupsAndTheServersTypesFitTheSmallestPool(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	ref := lookup.Lookup{Name: "ref", Source: postgres.Source{Table: "ref"}, CacheDir: t.TempDir()}
+	ref := lookup.Lookup{Name: "ref", Source: postgres.Source{Table: "ref"}}
 	ref.Match, ref.Return = dynlookup.MustConditions("k = x"), []string{"v"}
 	for _, ref.Cache = range []lookup.Cache{lookup.CacheStatic, lookup.CachePersistent} {
+		if ref.Cache == lookup.CachePersistent {
+			ref.CacheDir = t.TempDir()
+		}
 		d := scd.Dimension{Name: string(ref.Cache), Key: []string{"id"}, Columns: []scd.Column{{Name: "x", Type: "jsonb"}}}
 		d.Sources = []source.Source{b.mapped(derive.Mapping{Lookups: []lookup.Lookup{ref}}, src)}
 		if _, err := w.Load(t.Context(), d, scd.Options{}); err != nil {

@@ -56,9 +56,11 @@ func TestEveryCacheMatchesByTheTypesOwnEquality(t *testing.T) {
 	} {
 		pgtest.Exec(t, url, fmt.Sprintf("alter table ref drop if exists k, add k %s default '%s'", sql, c.stored))
 		l := byKey(postgres.Source{Table: "ref", Filter: "v <> ''"}, "k = x")
-		l.Multiple, l.CacheDir = "", t.TempDir()
+		l.Multiple = ""
+		dirs := map[lookup.Cache]string{lookup.CachePersistent: t.TempDir()}
 		// The second persistent cache is read from its file.
 		for _, l.Cache = range []lookup.Cache{"static", "persistent", "persistent", "none", "dynamic"} {
+			l.CacheDir = dirs[l.Cache]
 			if l.Cache == "dynamic" {
 				l.Changes = dynlookup.Changes{Mode: dynlookup.UpdateOnly, OutputOld: true, Associate: map[string]string{"v": "x"}}
 			}
@@ -128,6 +130,7 @@ func TestATrustedCacheOfTheFirstReleaseStillOpens(t *testing.T) {
 func TestOptionsOfAnotherCacheAreRefused(t *testing.T) {
 	for want, set := range map[string]func(*lookup.Lookup){
 		"Trust":      func(l *lookup.Lookup) { l.Trust = true },
+		"CacheDir":   func(l *lookup.Lookup) { l.CacheDir = "caches" },
 		"CacheName":  func(l *lookup.Lookup) { l.CacheName = "other" },
 		"Recache":    func(l *lookup.Lookup) { l.Recache = true },
 		"Changes":    func(l *lookup.Lookup) { l.Changes.OutputOld = true },

@@ -125,6 +125,7 @@ func (l Lookup) validateUnused() error {
 		cache Cache
 	}{
 		{"Concurrent", l.Concurrent, CacheStatic},
+		{"CacheDir", l.CacheDir != "", CachePersistent},
 		{"CacheName", l.CacheName != "", CachePersistent},
 		{"Trust", l.Trust, CachePersistent},
 		{"Recache", l.Recache, CachePersistent},

@@ -153,13 +153,13 @@ func BenchmarkCache(b *testing.B) {
 	url := pgtest.URL(b)
 	pgtest.Exec(b, url, "create table ref as select i k, 'label ' || i v from generate_series(1, 1000000) i; analyze ref")
 	l := byKey(postgres.Source{Table: "ref"}, "k = x")
-	l.CacheDir = b.TempDir()
+	dirs := map[lookup.Cache]string{lookup.CachePersistent: b.TempDir()}
 	for _, bench := range []struct {
 		name  string
 		cache lookup.Cache
 		trust bool
 	}{{"build", lookup.CacheStatic, false}, {"checked", lookup.CachePersistent, false}, {"trusted", lookup.CachePersistent, true}} {
-		l.Cache, l.Trust = bench.cache, bench.trust
+		l.Cache, l.CacheDir, l.Trust = bench.cache, dirs[bench.cache], bench.trust
 		b.Run(bench.name, func(b *testing.B) {
 			ask(b.Context(), l, url, row.Type{}, "7")
 			for b.Loop() {

@@ -67,7 +67,8 @@ func TestEveryCacheAgreesWithAJoin(t *testing.T) {
 	operators := []dynlookup.Operator{"=", "!=", "<", "<=", ">", ">="}
 	policies := []dynlookup.Multiple{"all", "first", "last", "any", "error"}
 	for round := range len(kinds) * len(operators) {
-		l := lookup.Lookup{Name: "ref", CacheDir: t.TempDir()}
+		l := lookup.Lookup{Name: "ref"}
+		dirs := map[lookup.Cache]string{lookup.CachePersistent: t.TempDir()}
 		l.Return = []string{"label", "amount", "id"}
 		on, order, from := "r.id % 7 <> 0", `r.label collate "C", r.amount, r.id`, postgres.Source{Table: "ref", Filter: "id % 7 <> 0"}
 		if random.IntN(2) == 0 {
@@ -84,6 +85,7 @@ func TestEveryCacheAgreesWithAJoin(t *testing.T) {
 
 		ctx, done := lookup.Share(t.Context())
 		for _, l.Cache = range []lookup.Cache{"static", "persistent", "none"} {
+			l.CacheDir = dirs[l.Cache]
 			for i, policy := range policies {
 				if l.Multiple = policy; l.Cache == "none" && i != 0 && i != 1+round%4 {
 					continue // each costs a connection

@@ -113,8 +113,11 @@ func (c *Config) Lookup(name string) (lookup.Lookup, error) {
 	if l.Definition, err = settings.definition(); err != nil {
 		return l, err
 	}
-	if l.CacheDir, err = c.CacheFolder(); err != nil && l.Cache == lookup.CachePersistent {
-		return l, err
+	if l.Cache == lookup.CachePersistent {
+		l.CacheDir, err = c.CacheFolder()
+		if err != nil {
+			return l, err
+		}
 	}
 	return l, c.LocateLookup(l.Validate())
 }
