@@ -23,7 +23,8 @@ var (
 	totalStart = regexp.MustCompile(`(?i)^(grand )?totals?\b`)
 	// sumWord may also begin a record, so it counts only beside a number that adds up.
 	sumWord = regexp.MustCompile(`(?i)^\W*(((grand|sub|report)[ -]?)?tota(l[es]?|al|lt|ux)|sum(m?[ae])?|som(me|a)?|` +
-		`gesamt\w*|all|overall|(record |row )?count|records|rows|trailer|trl|footer|eof)\b`)
+		`gesamt\w*|all|overall|count|records|rows)\b\W*`)
+	countLabel = regexp.MustCompile(`(?i)^\W*(totals?|(record |row )?count|records|rows|trailer|trl|footer|eof)\W*$`)
 )
 
 // totalFinder tells a row of totals by its numbers. It adds up only the sample,
@@ -47,12 +48,17 @@ func (t *totalFinder) sumsUp(cells row.Row) bool {
 	if numbers == 0 || shapeOf(label)&hasLetter == 0 || !areSums(cells[at+1:]) {
 		return false
 	}
+	if countLabel.Match(label) && t.hasCount(cells) {
+		return true
+	}
 	if !sampled {
-		return totalLabel.Match(label) || sumWord.Match(label) && t.hasCount(cells)
+		return totalLabel.Match(label)
 	}
 	sums, least := t.matchSums(cells, t.sample[:t.rows-1])
-	if sumWord.Match(label) {
-		return sums > 0 && t.rows > 2 || t.hasCount(cells)
+	word := sumWord.Find(label)
+	if word != nil && sums > 0 && t.rows > 2 {
+		// All Saints may be third by chance.
+		return len(word) == len(label) || sums > 1 || least >= plainSum
 	}
 	// Under any other label, only several sums of several rows rule out chance.
 	return sums == numbers && sums > 1 && t.rows > 3 && least >= plainSum
