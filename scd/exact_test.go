@@ -176,6 +176,13 @@ func TestSpellingsOfTheServersTypes(t *testing.T) {
 		"1012.50|14:30:00|1 day 02:03:04|{2024-04-03,NULL}", "-5.00|24:00:00|1 day 01:30:00|{}")
 }
 
+func TestMinutesAndSecondsAreNoHours(t *testing.T) {
+	b := newBench(t)
+	b.dim.Columns = []scd.Column{{Name: "v", Type: "interval minute to second"}}
+	b.load(1, rows("id,v", "1,1:30", "2,-4:05", "3,1:02:03"))
+	b.expect("select v from dim order by id", "00:01:30", "-00:04:05", "01:02:03")
+}
+
 func TestADomainsChecksMakeBadRows(t *testing.T) {
 	b := newBench(t)
 	b.exec(`create domain positive as integer not null check (value > 0); create type mood as enum ('ok');

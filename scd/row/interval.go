@@ -28,6 +28,7 @@ var (
 	intervalSyntax = regexp.MustCompile(`^(?:(?i:@? *` + intervalTerm + `(?: +` + intervalTerm + `)*(?: +ago)?` +
 		`|(?:\d+[a-z]+)+|[-+]?infinity)|0|` + intervalISO + `)$`)
 	bareNumber       = regexp.MustCompile(`^[-+]?` + intervalNumber + `$`)
+	shortClock       = regexp.MustCompile(`(^|[-+ @])(\d+:\d\d?)( |$)`)
 	intervalFraction = regexp.MustCompile(`(\.\d+) *([a-zA-Z]*)`)
 	printedInterval  = regexp.MustCompile(
 		`^(?:([-+]?\d+) years? ?)?(?:([-+]?\d+) mons? ?)?(?:([-+]?\d+) days? ?)?` +
@@ -48,6 +49,10 @@ func (t *Type) appendInterval(dst, text []byte, _ *Format) ([]byte, error) {
 			return dst, errors.New("interval would round the fraction; " +
 				"write it in a smaller unit, down to microseconds")
 		}
+	}
+	// The text is read as a plain interval first, to which 1:30 is an hour and a half.
+	if strings.Contains(t.Name, "minute to second") {
+		text = shortClock.ReplaceAll(text, []byte("${1}0:$2$3"))
 	}
 	return append(dst, text...), nil
 }
