@@ -135,12 +135,12 @@ func (p *Planner) rowsGiving(c *Column, u *Undo) []observation {
 }
 
 // findUndoneKept returns the values of column i that an undone run was the first to bring.
-func (p *Planner) findUndoneKept(i int, u *Undo) map[string]bool {
+func (p *Planner) findUndoneKept(i int, undoneVersions map[*version]bool) map[string]bool {
 	undone := map[string]bool{}
 	for _, v := range p.versionsByAge() {
 		_, known := undone[string(v.Values[i])]
 		if v.Values[i] != nil && !known {
-			undone[string(v.Values[i])] = has(u.Undone, v.ID)
+			undone[string(v.Values[i])] = undoneVersions[v]
 		}
 	}
 	return undone

@@ -28,7 +28,7 @@ func (p *Planner) findUndoneValues(images []Image, u *Undo) undoneValues {
 	if p.versions.len() == 0 {
 		return found
 	}
-	first := p.versionsByAge()[0]
+	first, undone := p.versionsByAge()[0], p.undoneVersions(u)
 	// Only the images of loads that count, or did until now, say where a value came from.
 	images = slices.DeleteFunc(slices.Clone(images), func(image Image) bool {
 		return image.Late != Never || !has(u.Runs, image.Run) && !has(u.standingRuns, image.Run)
@@ -37,20 +37,38 @@ func (p *Planner) findUndoneValues(images []Image, u *Undo) undoneValues {
 	for i := range p.Columns {
 		c := &p.Columns[i]
 		if c.IgnoreNulls && (c.Role == Tracked || c.Role == Ignored) {
-			found.kept[i] = p.findUndoneKept(i, u)
+			found.kept[i] = p.findUndoneKept(i, undone)
 		}
 		if c.Role != Fixed {
 			continue
 		}
-		value, undone := fixedBefore(images, c.Name, has(u.Undone, first.ID), u)
-		if undone {
+		value, isUndone := fixedBefore(images, c.Name, undone[first], u)
+		if isUndone {
 			found.fixed[i] = value
 		}
 	}
 	if p.Has(Ignored) {
-		p.findUndoneIgnored(found.ignored, images, u)
+		p.findUndoneIgnored(found.ignored, images, undone, u)
 	}
 	return found
+}
+
+// undoneVersions returns the versions that were made from a row of a load which does not count.
+func (p *Planner) undoneVersions(u *Undo) map[*version]bool {
+	// A load whose row shares its instant with another lists an event, and not the version that it made.
+	firstEvents := map[*version]*event{}
+	for _, e := range slices.Concat(p.events.all(), p.voided, p.withdrawn) {
+		if first := firstEvents[e.version]; first == nil || e.ID < first.ID {
+			firstEvents[e.version] = e
+		}
+	}
+	undone := map[*version]bool{}
+	for _, v := range p.versions.all() {
+		first := firstEvents[v]
+		onlyByEvent := p.Dated && first != nil && first.Kind == Seen && !u.originStands(v) && !has(u.Brought, v.ID)
+		undone[v] = has(u.Undone, v.ID) || onlyByEvent && u.fateOf(first) == withdrawn
+	}
+	return undone
 }
 
 // fixedBefore reports whether a fixed column's value came from an undone run, and returns the one before it.
@@ -71,7 +89,7 @@ func fixedBefore(images []Image, column string, firstUndone bool, u *Undo) (valu
 	return value, undone
 }
 
-func (p *Planner) findUndoneIgnored(found map[checksum.Sum]row.Row, images []Image, u *Undo) {
+func (p *Planner) findUndoneIgnored(found map[checksum.Sum]row.Row, images []Image, undone map[*version]bool, u *Undo) {
 	refills := map[int64][]Image{}
 	for _, image := range images {
 		for _, cell := range image.Cells {
@@ -84,8 +102,8 @@ func (p *Planner) findUndoneIgnored(found map[checksum.Sum]row.Row, images []Ima
 	decided := map[checksum.Sum]bool{}
 	for _, v := range p.versionsByAge() {
 		sum := p.ignoredSum(v)
-		before, undone := p.ignoredBefore(v, refills[v.ID], u)
-		if undone && (!decided[sum] || before != nil) {
+		before, isUndone := p.ignoredBefore(v, refills[v.ID], undone[v], u)
+		if isUndone && (!decided[sum] || before != nil) {
 			found[sum] = before
 		}
 		decided[sum] = true
@@ -94,7 +112,7 @@ func (p *Planner) findUndoneIgnored(found map[checksum.Sum]row.Row, images []Ima
 
 // ignoredBefore reports whether a version's ignored values came from an undone run.
 // If that run wrote them over others, it also returns the version's values before that.
-func (p *Planner) ignoredBefore(v *version, refills []Image, u *Undo) (before row.Row, undone bool) {
+func (p *Planner) ignoredBefore(v *version, refills []Image, madeByUndone bool, u *Undo) (before row.Row, undone bool) {
 	for _, refill := range slices.Backward(refills) {
 		if !has(u.Runs, refill.Run) {
 			return before, before != nil
@@ -105,7 +123,7 @@ func (p *Planner) ignoredBefore(v *version, refills []Image, u *Undo) (before ro
 		cell := refill.Cells[0]
 		before[p.ignoredColumn(cell.Column)] = cell.value()
 	}
-	if has(u.Undone, v.ID) {
+	if madeByUndone {
 		return nil, true
 	}
 	return before, before != nil
@@ -143,6 +161,7 @@ func (p *Planner) clearUndoneValues(found undoneValues, u *Undo) {
 		p.drop(p.awaitsFixed)
 		p.awaitsFixed = nil
 	}
+	var replaced []Cell
 	for _, v := range p.versions.all() {
 		if len(found.ignored) == 0 || v.retracted != nil {
 			continue
@@ -150,8 +169,12 @@ func (p *Planner) clearUndoneValues(found undoneValues, u *Undo) {
 		before, undone := found.ignored[p.ignoredSum(v)]
 		brought := v.old != nil && has(u.Brought, v.ID)
 		if undone && (before != nil || !brought) {
-			p.clearIgnored(v, before)
+			replaced = append(replaced, p.clearIgnored(v, before)...)
 		}
+	}
+	if u.KeepRows {
+		// A correction, unlike an undo, can be undone.
+		p.keepImage(replaced, Never)
 	}
 	for i, undone := range found.kept {
 		p.replaceUndoneKept(i, undone, u)
@@ -171,11 +194,16 @@ func (p *Planner) resetFixed(i int, value row.Value, u *Undo) {
 }
 
 // clearIgnored sets a version's ignored values back to those in before, or to NULL if that is nil.
-func (p *Planner) clearIgnored(v *version, before row.Row) {
+// It returns the stored values that this replaces.
+func (p *Planner) clearIgnored(v *version, before row.Row) (replaced []Cell) {
 	for i := range p.Columns {
-		switch {
-		case p.Columns[i].Role != Ignored:
+		if p.Columns[i].Role != Ignored {
 			continue
+		}
+		if v.old != nil {
+			replaced = append(replaced, Cell{Column: p.Columns[i].Name, Version: &v.old.ID, Value: v.Values[i].Pointer()})
+		}
+		switch {
 		case before != nil:
 			p.set(v, i, before[i])
 		case p.Dated && i == p.EffectiveAt:
@@ -187,6 +215,7 @@ func (p *Planner) clearIgnored(v *version, before row.Row) {
 			p.awaitsIgnored = p.ensure(p.awaitsIgnored, AwaitsIgnored)
 		}
 	}
+	return replaced
 }
 
 // standingEffective returns the effective_at of the standing row that a version now begins with.

@@ -26,7 +26,7 @@ type entry struct {
 }
 
 // entriesSQL reads entries that may be that of the table with the OID $1, the schema $2 and the name $3.
-const entriesSQL = `
+const entriesSQL = pg.Reusable + `
 	select t.id, concat_ws('.', t.schema_name, t.table_name), coalesce(c.oid = $1, false),
 		case when c.oid <> $1 then c.oid::regclass::text else '' end, t.state, coalesce(t.shape, '{}'), %[4]s,
 		exists (select from %[3]s r where r.dimension_id = t.id),

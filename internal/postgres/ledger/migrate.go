@@ -34,7 +34,7 @@ func Version(ctx context.Context, tx pgx.Tx) (version int, current bool, err err
 	}
 	var exists bool
 	// to_regclass would answer from a cache that a wait for an advisory lock does not refresh.
-	err = tx.QueryRow(ctx, `select exists (select from pg_class c join pg_namespace n on n.oid = c.relnamespace
+	err = tx.QueryRow(ctx, pg.Reusable+`select exists (select from pg_class c join pg_namespace n on n.oid = c.relnamespace
 		where nspname = 'dimload' and relname = 'schema_migrations')`).Scan(&exists)
 	if err == nil && exists {
 		err = tx.QueryRow(ctx, "select coalesce(max(version), 0) from dimload.schema_migrations").Scan(&version)

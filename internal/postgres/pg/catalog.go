@@ -36,7 +36,7 @@ func Resolve(ctx context.Context, tx pgx.Tx, name string) (Relation, error) {
 	}
 	var r Relation
 	// dimload's own schema would be first on the path of a role named dimload.
-	err = tx.QueryRow(ctx, `
+	err = tx.QueryRow(ctx, Reusable+`
 		with schemas as (
 			select oid, nspname::text, array_position(current_schemas(false), nspname) as place from pg_namespace
 			where case when $1 = '' then nspname = any(current_schemas(false)) and nspname <> 'dimload'
@@ -76,7 +76,7 @@ func columnsOf(ctx context.Context, tx pgx.Tx, fields []pgconn.FieldDescription)
 		oids[i], modifiers[i] = int64(f.DataTypeOID), f.TypeModifier
 	}
 	// Types that a user defined may not exist in the target; composites keep their name.
-	rows, _ := tx.Query(ctx, `
+	rows, _ := tx.Query(ctx, Reusable+`
 		with recursive peeled (n, depth, type, modifier, is_array) as (
 			select n, 0, type::oid, modifier, false
 			from unnest($1::bigint[], $2::int[]) with ordinality f (type, modifier, n)

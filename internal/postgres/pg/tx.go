@@ -2,6 +2,7 @@ package pg
 
 import (
 	"context"
+	"strings"
 	"sync"
 
 	"github.com/jackc/pgx/v5"
@@ -10,7 +11,7 @@ import (
 
 // Tx is a transaction that has a connection to itself.
 //
-// Its statements are never prepared, whatever a caller's connection does by
+// Its statements are not prepared, whatever a caller's connection does by
 // default: a prepared statement fails once a table's columns have changed.
 type Tx struct {
 	pgx.Tx
@@ -35,17 +36,26 @@ func (tx Tx) Close() { tx.end() }
 
 // Exec implements pgx.Tx.
 func (tx Tx) Exec(ctx context.Context, sql string, args ...any) (pgconn.CommandTag, error) {
-	return tx.Tx.Exec(ctx, sql, unprepared(args)...)
+	return tx.Tx.Exec(ctx, sql, withMode(sql, args)...)
 }
 
 // Query implements pgx.Tx.
 func (tx Tx) Query(ctx context.Context, sql string, args ...any) (pgx.Rows, error) {
-	return tx.Tx.Query(ctx, sql, unprepared(args)...)
+	return tx.Tx.Query(ctx, sql, withMode(sql, args)...)
 }
 
 // QueryRow implements pgx.Tx.
 func (tx Tx) QueryRow(ctx context.Context, sql string, args ...any) pgx.Row {
-	return tx.Tx.QueryRow(ctx, sql, unprepared(args)...)
+	return tx.Tx.QueryRow(ctx, sql, withMode(sql, args)...)
 }
 
-func unprepared(args []any) []any { return append([]any{pgx.QueryExecModeExec}, args...) }
+// Reusable begins a query whose text and result never change, and that takes longer to plan
+// than to run. A caller's connection that keeps prepared statements may keep it.
+const Reusable = "/* reusable */ "
+
+func withMode(sql string, args []any) []any {
+	if strings.HasPrefix(sql, Reusable) {
+		return args
+	}
+	return append([]any{pgx.QueryExecModeExec}, args...)
+}

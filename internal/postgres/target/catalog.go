@@ -47,7 +47,7 @@ type Column struct {
 }
 
 // columnsSQL describes each column of the table with the OID $1 and the name $2, and then the table.
-const columnsSQL = `
+const columnsSQL = pg.Reusable + `
 	select format_type(a.atttypid, a.atttypmod), a.attnotnull, a.atthasdef or a.attidentity <> '', a.attgenerated <> '',
 		coalesce(s.seqrelid::regclass::text, ''), coalesce(s.seqincrement, 0),
 		exists (select from pg_index i where i.indrelid = $1 and i.indkey[0] = a.attnum
