@@ -182,3 +182,35 @@ func TestACorrectedFileTakesBackItsDatedRows(t *testing.T) {
 	drop(nil)
 	b.has(corrected...)
 }
+
+func TestACorrectionTakesBackTheIgnoredValueOfARowThatSharedItsInstant(t *testing.T) {
+	b := newBench(t)
+	b.dim.EffectiveAt, b.dim.Columns = "ts", []scd.Column{{Name: "i", Change: scd.ChangeIgnore}}
+	drop := b.dropFolder()
+	drop(map[int]string{1: "id,v,i,ts\n1,A,first,2024-01-02\n", 2: "id,v,i,ts\n1,B,BAD,2024-01-02\n"})
+	drop(map[int]string{7: "id,v,i,ts\n1,B,later,2024-01-09\n"})
+	drop(map[int]string{2: "id,v,i,ts\n"})
+	b.has("1 A 2 9", "1 B 9 open")
+	b.expect("select i from dim order by start_date", "first", "~")
+	b.undo(0)
+	b.expect("select v, i from dim where end_date = '9999-12-31'", "B|BAD")
+}
+
+func TestARowThatRefillsIgnoredValuesLeavesTheVersionItsTime(t *testing.T) {
+	b := newBench(t)
+	b.dim.EffectiveAt, b.dim.Columns = "ts", []scd.Column{{Name: "i", Change: scd.ChangeIgnore}}
+	first := b.once(3, rows("id,v,i,ts", "1,A,x,2024-01-01"))
+	b.once(4, rows("id,v,i,ts", "1,A,x,2024-01-01"))
+	b.undo(first.RunID)
+	b.once(8, rows("id,v,i,ts", "1,A,y,2024-01-07"))
+	b.expect("select i, ts from dim", "y|2024-01-01")
+}
+
+func TestRepeatedRowsThatFirstStartCoversRestateNothing(t *testing.T) {
+	b := newBench(t)
+	b.dim.FirstStart, b.dim.Late = day(1), scd.LateRestate
+	b.dim.Columns = []scd.Column{{Name: "v", IgnoreNulls: true}}
+	b.load(4, rows("id,v", "1,A"))
+	b.once(2, rows("id,v", "1,A", "1,A"))
+	b.has("1 A 1 open")
+}

@@ -178,6 +178,9 @@ func (p *Planner) refillIgnored() (replaced []Cell) {
 			if c.Role != Ignored || !awaited && c.Equal(v.Values[i], value) {
 				continue
 			}
+			if p.Dated && i == p.EffectiveAt && v.Values[i] != nil && !p.beganAt(v, s.since) {
+				continue // the version keeps the time of the row that it begins with
+			}
 			replaced = append(replaced, Cell{Column: c.Name, Version: &v.old.ID, Value: v.Values[i].Pointer()})
 			if !c.ignores(value) && !c.Equal(v.Values[i], value) {
 				p.set(v, i, value)

@@ -175,14 +175,19 @@ func (p *Planner) firstChange(t row.Time, rows []Row) int {
 	return len(rows)
 }
 
-// coveredByEarlyStart reports whether a row repeats the earliest version, at a
+// coveredByEarlyStart reports whether the rows repeat the earliest version, at a
 // time that first_start gives to that version anyway.
 func (p *Planner) coveredByEarlyStart(g *rowGroup) bool {
-	if p.earlyStart == Never || g.at < p.earlyStart || len(g.rows) > 1 {
+	if p.earlyStart == Never || g.at < p.earlyStart {
 		return false
 	}
 	earliest := p.versions.at(0)
-	return p.nextObserved(g.at, anySighting) == earliest.Start && p.matches(earliest, g.last())
+	for i := range g.rows {
+		if !p.matches(earliest, &g.rows[i]) {
+			return false
+		}
+	}
+	return p.nextObserved(g.at, anySighting) == earliest.Start
 }
 
 // applyLatePolicy refuses or restates a change that later observations follow. r is nil for an absence.

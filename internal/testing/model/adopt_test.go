@@ -80,12 +80,17 @@ func (a adoptStep) run(w *world) {
 		if w.model[v.key].hasRowZero && s[firstStart] {
 			w.model[v.key].giveUp("row 0 keeps its start for as long as it is the unknown row")
 		}
+		if s[newColumnsFill] && !slices.ContainsFunc(a.versions, hasCity) {
+			w.model[v.key].giveUp("an adopted column without any value counts as new, and is filled in place")
+		}
 		lines = append(lines, w.foreignLine(number, v, columns))
 	}
 	w.log("adopt a table")
 	w.exec("create schema dw; %s %s", w.createForeignTable(columns), insertInto(w.tableName(), lines))
 	w.read()
 }
+
+func hasCity(v foreignVersion) bool { return v.cells[city] != "" }
 
 func (w *world) createForeignTable(columns []column) string {
 	s := w.settings
@@ -127,7 +132,12 @@ func (w *world) foreignLine(number int, v foreignVersion, columns []column) []st
 
 // adopt observes a version's start, and its end unless the next version begins there.
 func (m *keyModel) adopt(s settings, v foreignVersion) {
-	m.adopted = filter(m.adopted, func(o observation) bool { return o.at != v.start })
+	m.adopted = filter(m.adopted, func(o observation) bool { return s.bound(o.at) != s.bound(v.start) })
+	// Of the other tool's times, date bounds keep only the day. A version's own time still orders it within that.
+	v.start, v.end = s.startOfBound(v.start), s.startOfBound(v.end)
+	if s[effectiveAt] {
+		v.start = max(v.start, v.time)
+	}
 	begun := observation{at: v.start, claimed: v.start, cells: v.cells}
 	if s[effectiveAt] {
 		begun.claimed, begun.atLoadTime = v.time, v.time != v.start

@@ -111,6 +111,8 @@ func (m *keyModel) placeByOwnTime(s settings, seen *sighting, group []observatio
 		return m.placeAt(s, seen, group, claimed)
 
 	case claimed > m.newestClaim() && claimed >= began:
+		// The newest row is never late, even where an older one was seen again at a later load's time.
+		m.observations = m.until(claimed)
 		return m.placeAt(s, seen, group, claimed)
 
 	case claimed > m.newestClaim():

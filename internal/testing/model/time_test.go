@@ -95,6 +95,15 @@ func (s settings) bound(t instant) instant {
 	return t
 }
 
+// startOfBound returns the earliest time that the table's bounds cannot tell from t.
+func (s settings) startOfBound(t instant) instant {
+	if !s[dateBounds] || t == openEnd {
+		return t
+	}
+	year, month, number := t.time().In(s.zone()).Date()
+	return instantOf(time.Date(year, month, number, 0, 0, 0, 0, s.zone()))
+}
+
 // loadDay draws the day of the next load.
 func (d *drawer) loadDay() int {
 	if d.chance(d.disorder) {
