@@ -113,6 +113,9 @@ type record struct {
 func (d *drawer) rows(today int) []record {
 	var rows []record
 	for k := range sourceKeys {
+		if d.leans(d.bias.absent) {
+			continue
+		}
 		for range pick(d, 0, 0, 0, 1, 1, 1, 1, 1, 1, 1, 2, 3) {
 			rows = append(rows, d.row(k, today))
 		}
@@ -133,6 +136,9 @@ func (d *drawer) row(k key, today int) record {
 	r.flaw = pick(d, sound, sound, sound, filteredOut)
 	if d.chance(13) {
 		r.flaw = pick(d, badValue, badValue, badValue, badKey)
+	}
+	if d.leans(d.bias.badValues) {
+		r.flaw = badValue
 	}
 	return r
 }
@@ -159,6 +165,8 @@ func (d *drawer) edit(k key, old record, today int) record {
 	change(note, 70, fmt.Sprint("i", d.serial))
 
 	switch {
+	case d.bias.rowAge > 0:
+		r.time = max(r.time, d.timeOn(today-d.bias.rowAge))
 	case d.chance(d.disorder):
 		r.time = d.timeOn(1 + d.IntN(d.today+2))
 	case isFirst || d.chance(85):

@@ -49,6 +49,7 @@ type drawer struct {
 	lastRows map[key]record
 	// serial makes values that no other row has.
 	serial int
+	bias   bias
 }
 
 func (d *drawer) chance(percent int) bool { return d.IntN(100) < percent }
@@ -62,6 +63,9 @@ func drawScenario(seed uint64) scenario {
 	var steps []step
 	if d.settings[adopted] {
 		steps = append(steps, drawAdoption(d))
+	}
+	if seed%seedsPerPlot == 0 {
+		return plots[seed/seedsPerPlot%uint64(len(plots))].draw(d, steps)
 	}
 	steps = append(steps, drawLoad(d))
 	for range 3 + d.IntN(5) {

@@ -106,7 +106,7 @@ func (s settings) startOfBound(t instant) instant {
 
 // loadDay draws the day of the next load.
 func (d *drawer) loadDay() int {
-	if d.chance(d.disorder) {
+	if d.chance(d.disorder) || d.leans(d.bias.earlier) {
 		return 1 + d.IntN(d.today)
 	}
 	d.today += pick(d, 1, 2, 2, 3)
