@@ -3,7 +3,6 @@ package scd_test
 import "testing"
 
 func TestStoredSettingsNameARenamedTable(t *testing.T) {
-	t.Parallel()
 	b := newBench(t)
 	b.load(1, rows("id,v", "1,A"))
 	b.exec("alter table dim rename to renamed")
