@@ -96,3 +96,24 @@ func TestFactsGetTheSameVersionsWithLittleMemory(t *testing.T) {
 		}
 	}
 }
+
+// Facts are written before it is known that a later row replaces one, or mends what the table refuses.
+func TestAKeyThatRepeatsAfterFactsWereWritten(t *testing.T) {
+	t.Parallel()
+	for _, table := range []string{"select", `create table orders (
+		num int primary key, customer text, at timestamptz, i int check (i > 1), dim_key bigint)`} {
+		s := newStar(t, fact.UnmatchedError)
+		s.load(1, "id,v 1,A")
+		pgtest.Exec(t, s.url, table)
+		const query = "select i % 500 num, '1' customer, timestamptz '2024-01-02' as at, i from generate_series(1, 501) i"
+		s.fact.Sources = []source.Source{postgres.Source{Query: query, OrderBy: []string{"i"}}}
+		for _, want := range []string{"500 0 1", "0 0 501"} {
+			result, err := s.try(scd.Options{Memory: 400_000})
+			s.ok(err)
+			if got := fmt.Sprint(result.New, result.Changed, result.Unchanged); got != want {
+				t.Errorf("got the counts %s, want %s", got, want)
+			}
+			s.rows("select count(*), min(i), max(i) from orders", "500|2|501")
+		}
+	}
+}

@@ -50,7 +50,7 @@ func (w *writer) keysOf(b *batch) *target.Keys {
 	key := w.values[:w.table.layout.Table.Keys]
 	for i := range b.facts {
 		if f := &b.facts[i]; !f.done {
-			key.Unpack(f.row.Values)
+			key.Unpack(f.values)
 			keys.Add(i, key)
 		}
 	}
@@ -61,7 +61,7 @@ func (w *writer) keysOf(b *batch) *target.Keys {
 func (w *writer) takeFirstLoadTimes(ctx context.Context, b *batch, keys *target.Keys) error {
 	err := w.table.sql.TimesByKey(ctx, w.run.Tx, keys, func(i int, firstLoaded row.Time) {
 		f := &b.facts[i]
-		f.row.At = firstLoaded
+		f.at = firstLoaded
 		clear(f.surrogateKeys)
 	})
 	if err != nil {

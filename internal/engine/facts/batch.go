@@ -1,6 +1,8 @@
 package facts
 
 import (
+	"slices"
+
 	"github.com/dimload/dimload/internal/engine/intake"
 	"github.com/dimload/dimload/internal/engine/run"
 	"github.com/dimload/dimload/scd/row"
@@ -11,11 +13,20 @@ const streamedRows = 16 << 10
 
 // fact is one source row.
 type fact struct {
-	row intake.Row
+	// key and values are as in intake.Row, of which a fact needs less than half.
+	key, values []byte
+	line        int64
+	at          row.Time
+	part        int32
+	rank        uint32
 	// surrogateKeys has one for each pointer. It is NULL while no version is known.
 	surrogateKeys row.Row
 	// done means that nothing is left to do with it: it was rejected, or its key is stored.
 	done bool
+}
+
+func (f *fact) sourceRow() intake.Row {
+	return intake.Row{Key: f.key, Values: f.values, Line: f.line, At: f.at, Part: int(f.part), Rank: f.rank}
 }
 
 // batch is the facts that are looked up and written together.
@@ -56,13 +67,19 @@ func newBatcher(r *run.Run, t *table, next func(*batch) error) *batcher {
 // add copies a row into the batch, with its surrogate keys if those are known.
 func (b *batcher) add(r *intake.Row, surrogateKeys row.Row) error {
 	batch := &b.batch
-	f := fact{row: *r}
-	f.row.Key, f.row.Values = batch.keep(r.Key), batch.keep(r.Values)
+	f := fact{
+		key: batch.keep(r.Key), values: batch.keep(r.Values),
+		line: r.Line, at: r.At, part: int32(r.Part), rank: r.Rank,
+	}
 	first := len(batch.surrogateKeys)
 	batch.surrogateKeys = append(batch.surrogateKeys, make(row.Row, b.pointers)...)
 	f.surrogateKeys = batch.surrogateKeys[first:]
 	for n, v := range surrogateKeys {
 		f.surrogateKeys[n] = batch.keep(v)
+	}
+	if len(batch.facts) == streamedRows {
+		// A source this large is likely to fill the batch.
+		batch.facts = slices.Grow(batch.facts, b.maxRows-streamedRows)
 	}
 	batch.facts = append(batch.facts, f)
 	if len(batch.facts) < b.maxRows && len(batch.data) < b.maxBytes {

@@ -84,10 +84,11 @@ func (l *loader) Write(ctx context.Context, r *run.Run, in *run.Input, result *s
 	resolver := newResolver(in, table, row.TimeOf(result.At))
 	writer := newWriter(r, table, resolver, result.At)
 	// A query may read the fact table, and an ALTER would wait for it for ever.
-	if in.Unique() && !table.infers() && result.SchemaChanges == nil {
+	alters := result.SchemaChanges != nil
+	if in.Unique() && !table.infers() && !alters {
 		err = stream(ctx, r, in, resolver, writer)
 	} else {
-		err = spoolAndWrite(ctx, r, in, resolver, writer)
+		err = spoolAndWrite(ctx, r, in, resolver, newEagerWriter(writer, alters))
 	}
 	if err != nil {
 		return err
@@ -120,14 +121,17 @@ func stream(ctx context.Context, r *run.Run, in *run.Input, resolver *resolver, 
 }
 
 // spoolAndWrite reads the source to its end, and then writes the last row of each key.
-func spoolAndWrite(ctx context.Context, r *run.Run, in *run.Input, resolver *resolver, writer *writer) error {
+func spoolAndWrite(ctx context.Context, r *run.Run, in *run.Input, resolver *resolver, eager *eagerWriter) error {
 	spool := newSpool(r, in, resolver.table)
 	defer spool.close()
 	err := readBatches(ctx, in, newBatcher(r, resolver.table, func(b *batch) error {
 		if err := resolver.resolve(ctx, b); err != nil {
 			return err
 		}
-		return spool.add(b)
+		if err := spool.add(b); err != nil {
+			return err
+		}
+		return eager.write(ctx, b)
 	}))
 	if err != nil {
 		return err
@@ -135,10 +139,14 @@ func spoolAndWrite(ctx context.Context, r *run.Run, in *run.Input, resolver *res
 	if err := spool.findReplaced(); err != nil {
 		return err
 	}
+	written, err := eager.finish(ctx, !spool.replaced.IsEmpty())
+	if err != nil || written {
+		return err
+	}
 	if err := spool.inferPlaceholders(ctx); err != nil {
 		return err
 	}
-	return spool.replay(newBatcher(r, resolver.table, func(b *batch) error { return writer.write(ctx, b) }))
+	return spool.replay(newBatcher(r, resolver.table, func(b *batch) error { return eager.writer.write(ctx, b) }))
 }
 
 func readBatches(ctx context.Context, in *run.Input, batcher *batcher) error {

@@ -20,12 +20,12 @@ func (s *spool) noteUnmatched(f *fact, place spill.Place) error {
 		if f.surrogateKeys[n] != nil || !p.infers() || p.dimension.index == nil {
 			continue
 		}
-		s.values.Unpack(f.row.Values)
+		s.values.Unpack(f.values)
 		key := p.naturalKey(s.values)
 		if key == nil || p.dimension.erased(key) {
 			continue
 		}
-		s.record = binary.LittleEndian.AppendUint64(appendPlace(s.record[:0], place), uint64(f.row.At))
+		s.record = binary.LittleEndian.AppendUint64(appendPlace(s.record[:0], place), uint64(f.at))
 		s.record = key.Pack(s.record)
 		shard := s.shards.Of(p.dimension.layout.AppendKey(nil, key))
 		if err := s.wanted.Append(wantedIn{p.dimension, shard}, s.record); err != nil {

@@ -32,7 +32,7 @@ func newResolver(in *run.Input, t *table, loadTime row.Time) *resolver {
 func (r *resolver) resolve(ctx context.Context, b *batch) error {
 	if !r.table.hasOwnTimes() {
 		for i := range b.facts {
-			b.facts[i].row.At = r.loadTime
+			b.facts[i].at = r.loadTime
 		}
 	}
 	for n, p := range r.table.pointers {
@@ -114,7 +114,7 @@ func (r *resolver) lookUp(ctx context.Context, b *batch, n int) (unmatched []*fa
 	for _, f := range wanted {
 		found := false
 		if key := r.naturalKey(f, p); key != nil {
-			r.text, found = index.Find(r.text[:0], key, f.row.At)
+			r.text, found = index.Find(r.text[:0], key, f.at)
 		}
 		if found {
 			f.surrogateKeys[n] = b.keep(r.text)
@@ -127,7 +127,7 @@ func (r *resolver) lookUp(ctx context.Context, b *batch, n int) (unmatched []*fa
 
 // naturalKey returns a fact's key in a pointer's dimension, or nil. It leaves the fact's values in r.values.
 func (r *resolver) naturalKey(f *fact, p *pointer) row.Row {
-	r.values.Unpack(f.row.Values)
+	r.values.Unpack(f.values)
 	return p.naturalKey(r.values)
 }
 
@@ -137,12 +137,12 @@ func (r *resolver) reject(f *fact, p *pointer) error {
 		return nil
 	}
 	f.done = true
-	columns, part := r.table.columns, r.input.Parts[f.row.Part]
+	columns, part := r.table.columns, r.input.Parts[f.part]
 	var key []string
 	for _, position := range p.positions {
 		key = append(key, fmt.Sprintf("%s=%s", columns[position].Name, r.values[position]))
 	}
-	reject := scdtype.Reject{Source: part.Name, Line: f.row.Line, Column: columns[p.positions[0]].Name, Cells: map[string]*string{}}
+	reject := scdtype.Reject{Source: part.Name, Line: f.line, Column: columns[p.positions[0]].Name, Cells: map[string]*string{}}
 	reject.Reason = fmt.Sprintf("the dimension %s has no key %s; load it first, or set unmatched to infer or unknown",
 		p.dimension.name, strings.Join(key, ", "))
 	for i, v := range r.values {

@@ -51,13 +51,14 @@ func (s *spool) add(b *batch) error {
 		if f.done {
 			continue
 		}
-		s.record = f.row.Encode(f.surrogateKeys.Pack(s.record[:0]))
+		r := f.sourceRow()
+		s.record = r.Encode(f.surrogateKeys.Pack(s.record[:0]))
 		place, err := s.log.Append(s.record)
 		if err != nil {
 			return err
 		}
-		s.record = append(appendPlace(s.record[:0], place), f.row.Key...)
-		if err := s.keys.Append(s.shards.Of(f.row.Key), s.record); err != nil {
+		s.record = append(appendPlace(s.record[:0], place), f.key...)
+		if err := s.keys.Append(s.shards.Of(f.key), s.record); err != nil {
 			return err
 		}
 		if err := s.noteUnmatched(f, place); err != nil {

@@ -42,8 +42,12 @@ func (l *loader) openTable(ctx context.Context, r *run.Run, layout *schema.Layou
 		t.close()
 		return nil, err
 	}
-	t.sql = target.NewFacts(catalog, t.columns, layout.Table.Keys, t.timeColumn())
+	t.describe(catalog)
 	return t, nil
+}
+
+func (t *table) describe(catalog *target.Catalog) {
+	t.sql = target.NewFacts(catalog, t.columns, t.layout.Table.Keys, t.timeColumn())
 }
 
 func wrongSetting(reason string, path ...string) error {

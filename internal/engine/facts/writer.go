@@ -38,9 +38,18 @@ type writer struct {
 }
 
 func newWriter(r *run.Run, t *table, resolver *resolver, loadTime time.Time) *writer {
-	return &writer{
-		run: r, table: t, resolver: resolver, loadTime: append(row.TimeOf(loadTime).Append(nil), "+00"...),
-		dry: r.Table.Mode != run.Write, filling: t.sql.NewRows(), sending: t.sql.NewRows(), values: make(row.Row, len(t.columns)),
+	w := &writer{run: r, table: t, resolver: resolver, loadTime: append(row.TimeOf(loadTime).Append(nil), "+00"...)}
+	w.reset()
+	return w
+}
+
+// reset returns to the table as the run found it, with nothing written.
+func (w *writer) reset() {
+	t, held := w.table, w.run.Table
+	t.describe(held.Catalog)
+	*w = writer{
+		run: w.run, table: t, resolver: w.resolver, loadTime: w.loadTime, dry: held.Mode != run.Write,
+		filling: t.sql.NewRows(), sending: t.sql.NewRows(), values: make(row.Row, len(t.columns)),
 	}
 }
 
@@ -80,7 +89,7 @@ func (w *writer) write(ctx context.Context, b *batch) error {
 // compose puts a fact into w.values.
 func (w *writer) compose(f *fact) {
 	sourced := w.table.layout.Sourced
-	w.values[:sourced].Unpack(f.row.Values)
+	w.values[:sourced].Unpack(f.values)
 	copy(w.values[sourced:], f.surrogateKeys)
 	if !w.table.hasOwnTimes() {
 		w.values[w.table.timeColumn()] = w.loadTime

@@ -54,6 +54,9 @@ func (x *Index) reset() {
 	maps.DeleteFunc(d.handles, func(id int64, _ string) bool { return id != history.UnknownID })
 }
 
+// Complete reports whether the Index holds the whole dimension, so that Fetch reads nothing more.
+func (x *Index) Complete() bool { return x.complete }
+
 // Fetch makes sure that Find knows the given keys, as far as the dimension has them. It may
 // forget earlier ones. Expected is how many keys the run will ask for in all, or 0.
 func (x *Index) Fetch(ctx context.Context, keys iter.Seq[row.Row], count int, expected int64) error {
