@@ -162,3 +162,20 @@ func TestVersionsThatTheirOwnRunRestatesShareType1AndFixedValues(t *testing.T) {
 	}
 	b.expect("select v, name, born from dim order by v", "A|Anna|1970", "B|Anna|1970")
 }
+
+func TestAFixedValueIsTheFirstEvenIfItsOwnRunRestatesItsRow(t *testing.T) {
+	b := newBench(t)
+	b.dim.EffectiveAt, b.dim.Late = "ts", scd.LateRestate
+	b.dim.Columns = []scd.Column{{Name: "f", Change: scd.ChangeFixed}}
+	b.dropFolder()(map[int]string{4: "id,v,f,ts\n1,A,first,2024-01-04\n", 5: "id,v,f,ts\n1,B,second,2024-01-02\n"})
+	b.expect("select distinct f from dim", "first")
+}
+
+func TestAFilesRowThatAClosedVersionWasMadeFromDoesNotReopenIt(t *testing.T) {
+	b := newBench(t)
+	b.dim.EffectiveAt, b.dim.Late = "ts", scd.LateRestate
+	b.exec(`create table dim (dim_key bigint, id text, v text, ts timestamp, start_date timestamp, end_date timestamp);
+		insert into dim values (1, '1', 'A', '2024-01-01', '2024-01-02', '2024-01-04')`)
+	b.load(11, rows("id,v,ts", "1,A,2024-01-01"))
+	b.has("1 A 2 4")
+}

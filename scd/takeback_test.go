@@ -214,3 +214,16 @@ func TestRepeatedRowsThatFirstStartCoversRestateNothing(t *testing.T) {
 	b.once(2, rows("id,v", "1,A", "1,A"))
 	b.has("1 A 1 open")
 }
+
+func TestUndoLeavesTheTimeOfAnotherKeyThatAnEarlierUndoTouched(t *testing.T) {
+	b := newBench(t)
+	b.dim.EffectiveAt = "ts"
+	first := b.once(5, rows("id,v,ts", "1,A,2024-01-05"))
+	b.once(7, rows("id,v,ts", "1,A,2024-01-07"))
+	b.undo(first.RunID)
+	b.once(8, rows("id,v,ts", "1,A,2024-01-05"))
+	before := b.dump()
+	b.once(9, rows("id,v,ts", "2,A,2024-01-09"))
+	b.undo(0)
+	b.expect("table dim", before...)
+}

@@ -127,6 +127,11 @@ func (p *Planner) placeEdit(g *rowGroup) {
 		return
 	}
 	present := g.final && p.inForce(g.load.At) != nil
+	// The row that a closed version was made from is no edit, though that began at a later load's time.
+	last := p.lastBegun(g.load.At)
+	if !present && last != nil && len(g.rows) == 1 && p.storedEffective(last) == g.effective && p.matches(last, g.last()) {
+		g.at = max(g.at, last.Start)
+	}
 	if present || p.firstChange(g.at, g.rows) < len(g.rows) {
 		p.placeAfterOthers(g)
 	}

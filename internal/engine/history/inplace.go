@@ -19,8 +19,12 @@ type sighting struct {
 }
 
 func (p *Planner) noteSighting(g *rowGroup, r *Row, counted bool) {
-	if !r.Deleted {
-		p.seen = append(p.seen, sighting{g.load, r, g.at, g.effective, g.at, g.newest, counted})
+	if r.Deleted {
+		return
+	}
+	p.seen = append(p.seen, sighting{g.load, r, g.at, g.effective, g.at, g.newest, counted})
+	if p.firstSeen.row == nil {
+		p.firstSeen = p.seen[0]
 	}
 }
 
@@ -70,7 +74,7 @@ func (p *Planner) writeInPlace() {
 		replaced = p.overwrite(&first)
 	}
 	if p.Has(Fixed) {
-		replaced = append(replaced, p.keepFixed(&first)...)
+		replaced = append(replaced, p.keepFixed(&p.firstSeen)...)
 	}
 	replaced = append(replaced, p.refillIgnored()...)
 	for i := range p.Columns {
@@ -86,7 +90,7 @@ func (p *Planner) writeInPlace() {
 // column. It is for a run whose rows were all restated, and whose versions stay with no length.
 func (p *Planner) alignNewVersions() {
 	versions := p.versions.all()
-	first := p.valuesSoFar(&Row{Values: versions[0].Values})
+	first := p.valuesSoFar(cmp.Or(p.firstSeen.row, &Row{Values: versions[0].Values}))
 	newest := p.valuesSoFar(&Row{Values: versions[len(versions)-1].Values})
 	for i := range p.Columns {
 		switch p.Columns[i].Role {

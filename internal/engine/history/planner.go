@@ -37,6 +37,8 @@ type Planner struct {
 
 // keyState is the part of a Planner that starts empty for each key.
 type keyState struct {
+	// firstSeen is the run's first row with values. It gives the fixed values even if it is restated.
+	firstSeen  sighting
 	activeOnly bool
 	// earlyStart is the start that the earliest version had before its first observation, or Never.
 	earlyStart row.Time

@@ -218,14 +218,24 @@ func (p *Planner) clearIgnored(v *version, before row.Row) (replaced []Cell) {
 	return replaced
 }
 
-// standingEffective returns the effective_at of the standing row that a version now begins with.
+// hasRowOfStoredTime reports whether a row that stands within a version has the effective_at that it stores.
+func (p *Planner) hasRowOfStoredTime(v *version) bool {
+	stored := p.storedEffective(v)
+	hasIt := func(e *event) bool { return e.isRow() && e.Effective == stored }
+	within := p.events.all()[p.eventsAfter(v.Start-1):p.eventsAfter(max(v.Start, v.End-1))]
+	// The row of an empty version may have been restated, which is not the same as undone.
+	return slices.ContainsFunc(within, hasIt) || v.empty() && slices.ContainsFunc(p.voided, hasIt)
+}
+
+// standingEffective returns the effective_at of a standing row of a version: the one that it
+// stores, or else the one that it now begins with.
 func (p *Planner) standingEffective(v *version) row.Value {
 	e := p.lastEventAt(v.Start)
 	switch {
+	case p.hasRowOfStoredTime(v) || e != nil && e.Kind == Origin:
+		return v.Values[p.EffectiveAt]
 	case e == nil || !e.isRow():
 		return nil
-	case e.Kind == Origin || e.Effective == p.storedEffective(v):
-		return v.Values[p.EffectiveAt]
 	}
 	return p.Clock.format(e.Effective, &p.Columns[p.EffectiveAt].Type)
 }

@@ -31,6 +31,8 @@ type loadRun struct {
 	before, after *tables
 	// files are the drop folder's files that it read.
 	files []snapshot
+	// idle means that no file of its drop folder was due, so that it loaded nothing.
+	idle bool
 }
 
 func drawLoad(d *drawer) step {
@@ -141,7 +143,7 @@ func (l loadStep) once(w *world) bool {
 	w.check()
 	run.after = w.stored
 	if seen.inFolder {
-		run.files = snapshots
+		run.files, run.idle = snapshots, len(snapshots) == 0
 	}
 	w.runs = append(w.runs, run)
 

@@ -54,7 +54,7 @@ func (u undoStep) run(w *world) {
 	next := w.model
 	for k := range next {
 		next[k].undo(w.settings, ids, lastRead)
-		next[k].isUnloaded = len(standing) == 0
+		next[k].isUnloaded = !slices.ContainsFunc(standing, func(run loadRun) bool { return !run.idle })
 	}
 	expected := w.strandsFacts(&next)
 	if len(taken) == 0 {
