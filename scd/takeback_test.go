@@ -227,3 +227,42 @@ func TestUndoLeavesTheTimeOfAnotherKeyThatAnEarlierUndoTouched(t *testing.T) {
 	b.undo(0)
 	b.expect("table dim", before...)
 }
+
+func TestFirstStartGivesNoTimeToARowThatACorrectionTookBack(t *testing.T) {
+	b := newBench(t)
+	b.dim.FirstStart = day(1)
+	drop := b.dropFolder()
+	drop(map[int]string{7: "id,v\n1,A\n1,B\n", 8: "id,v\n2,A\n"})
+	drop(map[int]string{7: "id,v\n"})
+	b.has("1 A 7 7", "1 B 7 7", "2 A 1 open")
+}
+
+func TestACorrectionHandsTheOpenEndFromOneVersionToAnother(t *testing.T) {
+	b := newBench(t)
+	b.dim.FirstStart, b.dim.Missing = day(1), scd.MissingClose
+	drop := b.dropFolder()
+	drop(map[int]string{2: "id,v\n1,A\n2,A\n", 6: "id,v\n2,A\n"})
+	drop(map[int]string{2: "id,v\n1,A\n"})
+	b.has("1 A 1 6", "2 A 1 6", "2 A 6 open")
+}
+
+func TestARowThatMovesToAnEarlierFileBringsItsIgnoredValue(t *testing.T) {
+	b := newBench(t)
+	b.dim.Columns = []scd.Column{{Name: "i", Change: scd.ChangeIgnore}}
+	drop := b.dropFolder()
+	drop(map[int]string{1: "id,v,i\n", 2: "id,v,i\n1,A,BAD\n"})
+	drop(map[int]string{1: "id,v,i\n1,A,right\n", 2: "id,v,i\n"})
+	b.has("1 A 1 open")
+	b.expect("select i from dim", "right")
+}
+
+func TestAVersionThatACorrectionEmptiedCountsInLaterNumbers(t *testing.T) {
+	b := newBench(t)
+	b.dim.EffectiveAt, b.dim.Meta.Version = "ts", "n"
+	drop := b.dropFolder()
+	drop(map[int]string{8: "id,v,ts\n1,BAD,2024-01-07\n"})
+	drop(map[int]string{8: "id,v,ts\n1,A,2024-01-06\n"})
+	drop(map[int]string{10: "id,v,ts\n1,B,2024-01-09\n"})
+	b.has("1 A 6 9", "1 BAD 7 7", "1 B 9 open")
+	b.expect("select n from dim order by start_date", "1", "2", "3")
+}

@@ -174,7 +174,8 @@ func (p *Planner) refillIgnored() (replaced []Cell) {
 			continue
 		}
 		awaited := p.awaitsIgnored != nil && v.old.End == Open
-		if !awaited && (!s.load.Corrects || !p.beganAt(v, s.since)) {
+		movedHere := v.Start == s.since && v.Start < v.old.Start
+		if !awaited && (!s.load.Corrects || !movedHere && !p.beganAt(v, s.since)) {
 			continue
 		}
 		for i := range p.Columns {

@@ -99,7 +99,8 @@ type Event struct {
 // NeedsAllVersions reports whether the event keeps the active version from being
 // enough to plan an observation at the given time.
 func (e *Event) NeedsAllVersions(at row.Time) bool {
-	return e.At >= at || e.Kind == Restated || e.Kind == Placeholder || e.Kind == AwaitsFixed
+	// A restated or retracted version may lie after the active one's start, and counts in the versions' numbers.
+	return e.At >= at || e.Kind == Restated || e.Kind == Retracted || e.Kind == Placeholder || e.Kind == AwaitsFixed
 }
 
 // Image keeps values that were written in place, so that an undo can find them.

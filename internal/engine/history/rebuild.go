@@ -143,13 +143,19 @@ func (p *Planner) markRetractions(u *Undo) {
 	for _, e := range p.withdrawn {
 		replaced[e.version] = true
 	}
-	retracted := func(v *version) bool {
+	retracted := map[*version]bool{}
+	var next *version
+	for _, v := range slices.Backward(p.versions.all()) {
+		// No load lists a row that its next row replaced at once, so that one shows whose it was.
+		precedesRetracted := retracted[next] && next.Start == v.Start && has(u.Made, v.ID)
 		wasSeen := replaced[v] || has(u.replaced.Versions, v.ID) || u.KeepRows && has(u.Undone, v.ID)
-		return v.empty() && wasSeen && !counts[v] && len(u.snapshots.versions[v.ID]) == 0
+		stillSeen := counts[v] || len(u.snapshots.versions[v.ID]) > 0
+		retracted[v] = v.empty() && (wasSeen || precedesRetracted) && !stillSeen
+		next = v
 	}
-	p.forgetRetractions(func(v *version) bool { return !retracted(v) })
+	p.forgetRetractions(func(v *version) bool { return !retracted[v] })
 	for _, v := range p.versions.all() {
-		if v.retracted == nil && retracted(v) {
+		if v.retracted == nil && retracted[v] {
 			p.record(Retracted, Never, Never, v)
 		}
 	}

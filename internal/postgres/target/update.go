@@ -15,7 +15,7 @@ import (
 // updates groups versions by the columns that change, one statement to a group.
 type updates struct {
 	groups map[string]*updateGroup
-	// shape is 1 if the version takes over time, so that its group sorts last,
+	// shape is the version's turn, by which its group sorts,
 	// then 1 for each of the start, the end, the checksum and the values that changes.
 	shape []byte
 }
@@ -36,7 +36,7 @@ type updateColumn struct {
 // Update notes how a version changes.
 func (w *Writer) Update(old, v *history.Version) {
 	t, u := w.table, &w.updates
-	u.shape = append(u.shape[:0], mark(v.Start < old.Start || v.End > old.End),
+	u.shape = append(u.shape[:0], turn(old, v),
 		mark(v.Start != old.Start), mark(v.End != old.End), mark(v.Sum != old.Sum && t.Checksum != ""))
 	for i := range v.Values {
 		u.shape = append(u.shape, mark(!v.Values[i].Equal(old.Values[i])))
@@ -73,6 +73,18 @@ func (w *Writer) Update(old, v *history.Version) {
 		n++
 	}
 	group.rows++
+}
+
+// turn orders updates, so that no unique index or exclusion constraint sees two versions at once.
+// Versions that only give up time go first, and one that becomes active goes last.
+func turn(old, v *history.Version) byte {
+	switch {
+	case v.End == history.Open && old.End != history.Open:
+		return 2
+	case v.Start < old.Start || v.End > old.End:
+		return 1
+	}
+	return 0
 }
 
 func mark(b bool) byte {
