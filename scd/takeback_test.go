@@ -266,3 +266,14 @@ func TestAVersionThatACorrectionEmptiedCountsInLaterNumbers(t *testing.T) {
 	b.has("1 A 6 9", "1 BAD 7 7", "1 B 9 open")
 	b.expect("select n from dim order by start_date", "1", "2", "3")
 }
+
+func TestUndoKeepsAnOverwrittenValueThatARowOfTheSameInstantOnlyKept(t *testing.T) {
+	b := newBench(t)
+	b.dim.EffectiveAt = "ts"
+	b.dim.Columns = []scd.Column{{Name: "n", Change: scd.ChangeOverwrite, IgnoreNulls: true}}
+	b.once(6, rows("id,v,n,ts", "1,A,name,2024-01-05"))
+	b.once(8, rows("id,v,n,ts", "1,B,,2024-01-05"))
+	b.once(12, rows("id,v,n,ts", "1,C,,2024-01-11"))
+	b.undo(0)
+	b.expect("select distinct n from dim", "name")
+}

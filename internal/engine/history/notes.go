@@ -105,8 +105,15 @@ func (p *Planner) rowsGiving(c *Column, u *Undo) []observation {
 	var rows []observation
 	for _, e := range p.events.all() {
 		kept := p.notes[note{KeptValue, e.At, c.tag()}]
-		if e.version != nil && (kept == nil || u.lastRun(kept) == 0) {
+		switch {
+		case e.version == nil:
+		case kept == nil || u.lastRun(kept) == 0:
 			rows = append(rows, observation{e.At, u.lastRun(e), e.version})
+		default:
+			// Another load of the same instant may have given the value that this one kept.
+			if run := u.lastRunWithout(e, kept); run > 0 {
+				rows = append(rows, observation{e.At, run, e.version})
+			}
 		}
 	}
 	keptIn := roaring64.New()
@@ -132,6 +139,18 @@ func (p *Planner) rowsGiving(c *Column, u *Undo) []observation {
 	}
 	slices.SortStableFunc(rows, func(a, b observation) int { return cmp.Compare(a.at, b.at) })
 	return rows
+}
+
+// lastRunWithout returns the last standing run that made an observation without listing a note, or 0.
+func (u *Undo) lastRunWithout(e, note *event) int64 {
+	loads, noted := roaring64.New(), roaring64.New()
+	addSpans(loads, u.dated.spansOf(e))
+	addSpans(noted, u.dated.spansOf(note))
+	loads.AndNot(noted)
+	if loads.IsEmpty() {
+		return 0
+	}
+	return u.dated.loads[loads.Maximum()].Run
 }
 
 // findUndoneKept returns the values of column i that an undone run was the first to bring.
