@@ -277,3 +277,16 @@ func TestUndoKeepsAnOverwrittenValueThatARowOfTheSameInstantOnlyKept(t *testing.
 	b.undo(0)
 	b.expect("select distinct n from dim", "name")
 }
+
+func TestUndoUnderFirstStartPassesAVersionThatACorrectionEmptied(t *testing.T) {
+	b := newBench(t)
+	b.dim.FirstStart = day(1)
+	drop := b.dropFolder()
+	drop(map[int]string{2: "id,v\n1,A\n"})
+	drop(map[int]string{2: "id,v\n"})
+	drop(map[int]string{4: "id,v\n1,A\n"})
+	drop(map[int]string{4: "id,v\n1,B\n"})
+	b.undo(3)
+	b.expect("select v, start_date::date from dim where start_date < end_date", "B|2024-01-01")
+	b.sound()
+}

@@ -117,9 +117,8 @@ func (p *Planner) revertFirstStart() {
 		p.earlyStart = v.Start
 	}
 	v.Start = first
-	if v.empty() {
-		p.lasting.remove(0)
-	}
+	// It may now be empty, or lie after versions that a correction has emptied.
+	p.setVersions(p.versions.all())
 }
 
 // applyFirstStart gives the earliest version first_start, or the early start that the key had.

@@ -3,8 +3,9 @@ package model
 // plot is a mix of settings and steps that chance alone brings together too rarely.
 // Everything else about its scenario is drawn as usual.
 type plot struct {
-	settings []setting
-	steps    []func(*drawer) step
+	// settings are on, and without are off.
+	settings, without []setting
+	steps             []func(*drawer) step
 }
 
 // seedsPerPlot says how many scenarios there are for each one that follows a plot.
@@ -24,6 +25,7 @@ var plots = []plot{
 	// Late data comes for keys that have only been rejected so far.
 	{
 		settings: []setting{missingClose, badRows, maxRejects},
+		without:  []setting{effectiveAt, fromTable, fromQuery, lateError, lateRestate, refuseRepeats},
 		steps:    []func(*drawer) step{drawLoadWithBadRows, drawEarlierLoad, drawLoad, drawUndo},
 	},
 }
@@ -32,6 +34,9 @@ var plots = []plot{
 func (p plot) draw(d *drawer, steps []step) scenario {
 	for _, name := range p.settings {
 		d.settings[name] = true
+	}
+	for _, name := range p.without {
+		delete(d.settings, name)
 	}
 	d.disorder = 0
 	for _, draw := range p.steps {
