@@ -95,3 +95,19 @@ func TestUnorderedRowsThatDifferOnlyInAnIgnoredColumnAreRefused(t *testing.T) {
 	b.refuses(1, postgres.Source{Query: "select * from (values (1, 'A', 'x'), (1, 'A', 'y')) t (id, v, note)"}, "id=1", "order_by")
 	b.load(1, postgres.Source{Query: "select * from (values (1, 9.0, 'x'), (1, 9.00, 'x')) t (id, v, note)"})
 }
+
+func TestARejectedRowOfAnErasedKeyIsSetAside(t *testing.T) {
+	b := newBench(t)
+	b.dim.EffectiveAt, b.dim.Missing, b.dim.MaxRejects = "ts", scd.MissingClose, 1
+	b.dim.Columns = []scd.Column{{Name: "v", Type: "integer"}}
+	b.once(6, rows("id,v,ts", "1,1,2024-01-06", "2,1,2024-01-06"))
+	if _, err := b.Erase(t.Context(), b.dim, []string{"1"}, scd.EraseOptions{}); err != nil {
+		t.Fatal(err)
+	}
+	result, err := b.try(scd.Options{}, rows("id,v,ts", "1,x,2024-01-13", "2,1,2024-01-06"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	b.counts(result.Counts, scd.Counts{Read: 2, Unchanged: 1, Rejected: 1})
+	b.has("2 1 6 open")
+}

@@ -186,7 +186,9 @@ func (r *router) keep(ctx context.Context, in *intake.Row, a arrival, stored sto
 // version goes to the rules, or an undo or a late row would take this snapshot for its absence.
 func (r *router) spare(rejected *intake.Row) (err error) {
 	slot := r.cache.find(rejected.Key)
-	if slot < 0 && !r.snapshots[r.current].closes {
+	// A key that must stay hidden, such as an erased one, is not noted in the ledger.
+	hidden := r.rejectedKeys[string(rejected.Key)] == nil
+	if slot < 0 && (hidden || !r.snapshots[r.current].closes) {
 		return nil
 	}
 	if slot < 0 {
