@@ -3,6 +3,7 @@ package dimension
 import (
 	"context"
 
+	"github.com/dimload/dimload/internal/engine/history"
 	"github.com/dimload/dimload/internal/postgres/ledger"
 	"github.com/dimload/dimload/scd/scdtype"
 )
@@ -31,7 +32,13 @@ func (m *mapping) findCorrections(ctx context.Context) error {
 	if len(changed) == 0 {
 		return nil
 	}
-	m.replaced, err = book.LoadsOfFiles(ctx, changed, others)
+	if m.replaced, err = book.LoadsOfFiles(ctx, changed, others); err != nil {
+		return err
+	}
+	rules := &m.input.Layout.Rules
+	if rules.Has(history.Fixed) || rules.Has(history.Ignored) {
+		m.store.replacing, err = book.Replacing(ctx, m.run.ID, m.replaced)
+	}
 	return err
 }
 
@@ -43,6 +50,7 @@ func (m *mapping) withdrawReplaced(ctx context.Context) error {
 	if err := m.store.settle(); err != nil {
 		return err
 	}
+	m.store.replacing = nil
 	past, err := m.run.Table.Ledger.PlanCorrection(ctx, m.run.ID, m.replaced, m.store.journal)
 	if err != nil {
 		return err

@@ -158,7 +158,7 @@ func (f *fetcher) fetchByKey(ctx context.Context, tx pgx.Tx, keys []wantedKey) e
 	})
 }
 
-// fetchImages adds the values that were overwritten, which only an undo needs.
+// fetchImages adds the values that were overwritten, which only an undo or a correction needs.
 func (f *fetcher) fetchImages(ctx context.Context, keys []wantedKey) error {
 	if err := f.run.Writes.Wait(); err != nil {
 		return err

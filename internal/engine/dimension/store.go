@@ -29,6 +29,8 @@ type Store struct {
 	erased  *run.Erased
 	// repointer is nil unless facts point to the table.
 	repointer *reference.Tracker
+	// replacing is set while changed files are loaded, whose rows may correct fixed or ignored values.
+	replacing *ledger.Undo
 	// indexed means that versions can be found without a scan.
 	indexed bool
 	// lastID is the highest surrogate key from before the run.
@@ -152,8 +154,18 @@ func (s *Store) rollBackToSavepoint(ctx context.Context) error {
 
 // fetch reads what the rules need for some keys. storedOf then returns it, key by key.
 func (s *Store) fetch(ctx context.Context, keys []wantedKey) (err error) {
+	for i := range keys {
+		keys[i].activeOnly = keys[i].activeOnly && s.replacing == nil
+	}
 	if err := s.fetcher.fetch(ctx, keys); err != nil {
 		return err
+	}
+	s.Planner.Correction = nil
+	if s.replacing != nil {
+		_, s.Planner.Correction = s.replacing.For(s.fetcher.fetched)
+		if err := s.fetcher.fetchImages(ctx, keys); err != nil {
+			return err
+		}
 	}
 	s.Planner.Past, err = s.fetcher.past(ctx, keys)
 	return err

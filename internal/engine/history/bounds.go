@@ -121,19 +121,27 @@ func (p *Planner) revertFirstStart() {
 	p.setVersions(p.versions.all())
 }
 
+// earliestStart returns the start that the earliest version takes, or Never if it keeps its own.
+func (p *Planner) earliestStart() row.Time {
+	if p.FirstStart != Never && (p.earlyStart == Never || p.FirstStart < p.earlyStart) {
+		return p.FirstStart
+	}
+	return p.earlyStart
+}
+
 // applyFirstStart gives the earliest version first_start, or the early start that the key had.
 func (p *Planner) applyFirstStart() {
-	earliest := slices.IndexFunc(p.versions.all(), func(v *version) bool { return v.retracted == nil })
-	if p.activeOnly || earliest < 0 {
+	start := p.earliestStart()
+	if p.activeOnly || start == Never {
 		return
 	}
-	start := p.earlyStart
-	if p.FirstStart != Never && (start == Never || p.FirstStart < start) {
-		start = p.FirstStart
+	earliest := slices.IndexFunc(p.versions.all(), func(v *version) bool { return v.retracted == nil && !p.restatedAtOnce(v) })
+	if earliest < 0 {
+		return
 	}
 	v := p.versions.at(earliest)
 	unknownRow := v.old != nil && v.ID == UnknownID && p.HasUnknownRow && len(p.marks) == 0
-	if start == Never || start >= v.Start || unknownRow {
+	if start >= v.Start || unknownRow {
 		return
 	}
 	if p.Dated || v.old != nil && !has(p.Past.inferred, v.ID) {
@@ -141,4 +149,14 @@ func (p *Planner) applyFirstStart() {
 	}
 	v.Start = start
 	p.setVersions(p.versions.all())
+}
+
+// restatedAtOnce reports an empty version that an older row of its own instant has restated.
+// That happens where the bounds cut times.
+func (p *Planner) restatedAtOnce(v *version) bool {
+	isOwn := func(e *event) bool { return e.version == v }
+	if !v.empty() || !slices.ContainsFunc(p.voided, isOwn) || slices.ContainsFunc(p.events.all(), isOwn) {
+		return false
+	}
+	return p.versions.at(p.versionsAfter(v.Start)-1) != v
 }

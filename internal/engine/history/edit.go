@@ -140,6 +140,9 @@ func (p *Planner) canMerge(before, v *version) bool {
 	if before.End != v.Start || before.old != nil && v.old != nil {
 		return false
 	}
+	if before.retracted != nil || v.retracted != nil {
+		return false
+	}
 	// A restated version keeps its start.
 	restated := v.old != nil && v.empty() && len(p.restates) > 0
 	return !restated && p.Same(before.Values, v.Values)

@@ -21,6 +21,7 @@ func (p *Planner) chooseInstant(g *rowGroup) {
 	case p.returns(g):
 		g.at = g.load.At
 	case p.Late == Splice:
+		p.placeCorrectionOfAdopted(g)
 	case g.effective == newest || p.repeatsLastInstant(g):
 		p.placeEdit(g)
 	case earlier == nil && g.final:
@@ -129,7 +130,7 @@ func (p *Planner) placeEdit(g *rowGroup) {
 	present := g.final && p.inForce(g.load.At) != nil
 	// The row that a closed version was made from is no edit, though that began at a later load's time.
 	last := p.lastBegun(g.load.At)
-	if !present && last != nil && len(g.rows) == 1 && p.storedEffective(last) == g.effective && p.matches(last, g.last()) {
+	if !present && last != nil && p.storedEffective(last) == g.effective && p.allMatch(last, g.rows) {
 		g.at = max(g.at, last.Start)
 	}
 	if present || p.firstChange(g.at, g.rows) < len(g.rows) {
@@ -146,6 +147,15 @@ func (p *Planner) placeAtAdoptedStart(g *rowGroup) {
 	}
 	stored := p.storedEffective(v)
 	if stored == Never || stored == g.effective {
+		g.at = v.Start
+	}
+}
+
+// placeCorrectionOfAdopted lets changed rows replace the active version, if another tool
+// made that from a row with the same effective_at and began it later.
+func (p *Planner) placeCorrectionOfAdopted(g *rowGroup) {
+	v := p.active()
+	if v != nil && v.Start > g.at && p.storedEffective(v) == g.effective && !p.observedAt(g.at) && !p.matches(v, g.last()) {
 		g.at = v.Start
 	}
 }
@@ -195,7 +205,12 @@ func (p *Planner) eventBefore(g *rowGroup) *event {
 }
 
 // stateBefore returns the version that outranked rows follow, or nil for a gap.
+// If they repeat the row that outranks them, it is that row's version.
 func (p *Planner) stateBefore(g *rowGroup) *version {
+	next := p.events.at(p.rowPosition(g.at, g.effective))
+	if p.allMatch(next.version, g.rows) {
+		return next.version
+	}
 	before := p.eventBefore(g)
 	if before != nil {
 		return before.version

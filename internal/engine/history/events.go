@@ -23,7 +23,7 @@ type event struct {
 func (e *event) isRow() bool { return e.Kind == Seen || e.Kind == Origin || e.Kind == Deleted }
 
 func (k EventKind) hasVersion() bool {
-	return k == Seen || k == Origin || k == Placeholder || k == WasEmpty || k == Retracted
+	return k == Seen || k == Origin || k == Placeholder || k == WasEmpty || k == Retracted || k == Replayed
 }
 
 func (p *Planner) readEvents(stored []Event) {
@@ -93,6 +93,8 @@ func (p *Planner) add(e *event) {
 		e.version.wasEmpty = e
 	case Retracted:
 		e.version.retracted = e
+	case Replayed:
+		e.version.replayed = e
 	case KeptValue, BeforeDelete:
 		if p.notes == nil {
 			p.notes = map[note]*event{}
@@ -158,6 +160,12 @@ func (p *Planner) drop(e *event) {
 	if e != nil && e.stored {
 		p.plan.DropEvents = append(p.plan.DropEvents, e.ID)
 	}
+}
+
+// forget drops an event that the key or a version has at most once, if it is there.
+func (p *Planner) forget(e **event) {
+	p.drop(*e)
+	*e = nil
 }
 
 // eventsAfter returns the position of the first event that is later than t.

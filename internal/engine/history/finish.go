@@ -11,7 +11,6 @@ func (p *Planner) finish() *Plan {
 	p.omitImpliedEvents()
 	p.fillPlaceholder()
 	p.setVersions(p.versions.all())
-	p.forgetRetractions(func(v *version) bool { return !v.empty() })
 	p.applyFirstStart()
 	if p.placeholder != nil && p.versions.len() == 0 {
 		// A placeholder that is still unfilled has derived columns too.
@@ -55,12 +54,12 @@ func (v *version) differsFromStored() bool {
 
 func (p *Planner) planEvents() {
 	if p.awaitsIgnored != nil && !p.activeAwaitsIgnored() {
-		p.drop(p.awaitsIgnored)
-		p.awaitsIgnored = nil
+		p.forget(&p.awaitsIgnored)
 	}
 	for _, v := range p.versions.all() {
 		p.store(v.wasEmpty)
 		p.store(v.retracted)
+		p.store(v.replayed)
 	}
 	for _, e := range p.notes {
 		p.store(e)

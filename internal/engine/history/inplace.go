@@ -40,7 +40,9 @@ func (p *Planner) fill(g *rowGroup) {
 	}
 	values := slices.Clone(v.Values)
 	for i := range p.Columns {
-		if p.Columns[i].Role == Filled && values[i] == nil && r.Values[i] != nil {
+		c := &p.Columns[i]
+		// A version that this run has made from a source with the column has had its first value.
+		if c.Role == Filled && values[i] == nil && r.Values[i] != nil && (v.old != nil || c.ArrivesLater) {
 			values[i] = r.Values[i]
 			p.filled = true
 		}
@@ -124,80 +126,6 @@ func (p *Planner) spread(i int, had, value row.Value) {
 			p.set(v, i, value)
 		}
 	}
-}
-
-// keepFixed gives new versions the key's fixed values. The run's first row supplies
-// them if the key has none, or if that row corrects the one that they came from.
-func (p *Planner) keepFixed(first *sighting) (replaced []Cell) {
-	had, corrected := p.valuesSoFar(first.row), false
-	if first.load.Corrects {
-		oldest := p.versionsByAge()[0]
-		corrected = oldest.old != nil && p.beganAt(oldest, first.since)
-	}
-	for i := range p.Columns {
-		switch {
-		case p.Columns[i].Role != Fixed:
-		case corrected || p.awaitsFixed != nil && had[i] == nil:
-			p.spread(i, had[i], first.row.Values[i])
-			replaced = append(replaced, Cell{Column: p.Columns[i].Name, Value: had[i].Pointer()})
-			if !had[i].Equal(first.row.Values[i]) {
-				p.countOverwritten(first)
-			}
-		default:
-			p.spread(i, had[i], had[i])
-		}
-	}
-	p.drop(p.awaitsFixed)
-	p.awaitsFixed = nil
-	return replaced
-}
-
-// beganAt reports whether a stored version's first observation, before this run, was at t.
-func (p *Planner) beganAt(v *version, t row.Time) bool {
-	if p.Dated {
-		return v.old.Start == t || v.origin != nil && v.origin.At == t
-	}
-	o, _ := p.snapshots.lastAt(t)
-	return o.version == v && v.Start == t
-}
-
-// refillIgnored gives a stored version the ignored values of a row that repeats it,
-// if an undo has cleared them, or if the row corrects the one that they came from.
-func (p *Planner) refillIgnored() (replaced []Cell) {
-	for n := range p.seen {
-		s := &p.seen[n]
-		if p.awaitsIgnored == nil && !s.load.Corrects {
-			continue
-		}
-		v := p.inForce(s.since)
-		if v == nil || v.old == nil || !p.matches(v, s.row) {
-			continue
-		}
-		awaited := p.awaitsIgnored != nil && v.old.End == Open
-		movedHere := v.Start == s.since && v.Start < v.old.Start
-		if !awaited && (!s.load.Corrects || !movedHere && !p.beganAt(v, s.since)) {
-			continue
-		}
-		for i := range p.Columns {
-			c, value := &p.Columns[i], s.row.Values[i]
-			if c.Role != Ignored || !awaited && c.Equal(v.Values[i], value) {
-				continue
-			}
-			if p.Dated && i == p.EffectiveAt && v.Values[i] != nil && !p.beganAt(v, s.since) {
-				continue // the version keeps the time of the row that it begins with
-			}
-			replaced = append(replaced, Cell{Column: c.Name, Version: &v.old.ID, Value: v.Values[i].Pointer()})
-			if !c.ignores(value) && !c.Equal(v.Values[i], value) {
-				p.set(v, i, value)
-				p.countOverwritten(s)
-			}
-		}
-		if awaited {
-			p.drop(p.awaitsIgnored)
-			p.awaitsIgnored = nil
-		}
-	}
-	return replaced
 }
 
 // countOverwritten gives a row the Outcome Overwritten, unless it has one.

@@ -19,7 +19,7 @@ type Key struct {
 	// Versions may come in any order, as may Events and Images.
 	Versions []Version
 	Events   []Event
-	// Images are needed only for an undo.
+	// Images are needed only for an undo or a correction.
 	Images []Image
 	// ActiveOnly means that Versions holds just the active version. That will do for a single
 	// observation, newer than all others, unless the Rules or an Event need all versions.
@@ -77,6 +77,8 @@ const (
 	// BeforeDelete says that a row gave a Type 1 value just before a delete of the same instant.
 	// It has a column and a time as KeptValue does.
 	BeforeDelete EventKind = 15
+	// Replayed says that a row repeated an empty version of its own instant, and its next row replaced it again.
+	Replayed EventKind = 16
 )
 
 // Event is something about a key that its versions and the snapshots do not show.
@@ -118,6 +120,8 @@ type Cell struct {
 	// Version is nil for every version that has no Cell of its own.
 	Version *int64  `json:"version,omitempty"`
 	Value   *string `json:"value"`
+	// Handover is set for a fixed or ignored value.
+	Handover *Handover `json:"handover,omitempty"`
 }
 
 func (c *Cell) value() row.Value {

@@ -1,6 +1,8 @@
 package history
 
 import (
+	"slices"
+
 	"github.com/dimload/dimload/checksum"
 	"github.com/dimload/dimload/scd/row"
 )
@@ -70,6 +72,9 @@ func (g *rowGroup) last() *Row { return &g.rows[len(g.rows)-1] }
 func (p *Planner) Load(key *Key, loads []Load) (*Plan, error) {
 	p.begin(key)
 	p.revertFirstStart()
+	if p.Correction != nil {
+		p.corrected = p.findUndoneValues(key.Images, p.Correction)
+	}
 	p.saveForeignEnds(p.earliest(loads))
 	for i := range loads {
 		if err := p.applyLoad(&loads[i]); err != nil {
@@ -146,6 +151,7 @@ func (p *Planner) applyRows(g *rowGroup) error {
 			return err
 		}
 	}
+	p.markReplayed(g, first)
 	for i := range g.rows {
 		r, counted := &g.rows[i], false
 		// A delete that a row follows at once changes nothing that can be seen.
@@ -178,16 +184,16 @@ func (p *Planner) firstChange(t row.Time, rows []Row) int {
 // coveredByEarlyStart reports whether the rows repeat the earliest version, at a
 // time that first_start gives to that version anyway.
 func (p *Planner) coveredByEarlyStart(g *rowGroup) bool {
-	if p.earlyStart == Never || g.at < p.earlyStart {
+	start := p.earliestStart()
+	if start == Never || g.at < start || p.versions.len() == 0 {
 		return false
 	}
 	earliest := p.versions.at(0)
-	for i := range g.rows {
-		if !p.matches(earliest, &g.rows[i]) {
-			return false
-		}
-	}
-	return p.nextObserved(g.at, anySighting) == earliest.Start
+	return p.allMatch(earliest, g.rows) && p.nextObserved(g.at, anySighting) == earliest.Start
+}
+
+func (p *Planner) allMatch(state *version, rows []Row) bool {
+	return !slices.ContainsFunc(rows, func(r Row) bool { return !p.matches(state, &r) })
 }
 
 // applyLatePolicy refuses or restates a change that later observations follow. r is nil for an absence.

@@ -150,25 +150,26 @@ func (m *memory) load(loads ...load) (wrote bool, err error) {
 func (m *memory) undo(runs ...int64) {
 	p := m.planner()
 	u := history.Undoing{
-		Runs: roaring64.New(), Made: roaring64.New(), Undone: roaring64.New(), Brought: roaring64.New(), Since: history.Open,
+		Runs: roaring64.New(), Made: roaring64.New(), Undone: roaring64.New(), MadeBy: map[int64]int64{}, Since: history.Open,
 	}
 	for _, run := range runs {
 		u.Runs.Add(uint64(run))
 		m.undone[run] = true
 	}
 	u.Standing = m.standing()
-	loadsIn := map[int64]int{}
-	for _, l := range u.Standing {
-		loadsIn[l.Run]++
-	}
 	for _, l := range m.loads {
-		if loadsIn[l.Run] == 1 {
-			u.Brought.Or(roaring64.And(m.made[l.Run], l.Seen.Versions))
-		} else if slices.Contains(runs, l.Run) && !l.Dated {
+		if !slices.Contains(runs, l.Run) {
+			continue
+		}
+		u.TakenBack = append(u.TakenBack, l)
+		if !l.Dated {
 			u.Since = min(u.Since, l.At)
 		}
 	}
 	for run, made := range m.made {
+		for id := range roaring64.Values(made) {
+			u.MadeBy[int64(id)] = run
+		}
 		u.Made.Or(made)
 		if m.undone[run] {
 			u.Undone.Or(made)

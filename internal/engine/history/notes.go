@@ -97,6 +97,11 @@ func (p *Planner) forgetNotes(u *Undo) {
 			delete(p.notes, id)
 		}
 	}
+	for _, v := range p.versions.all() {
+		if v.replayed != nil && !u.lists(v.replayed) && !has(u.replaced.Events, v.replayed.ID) {
+			p.forget(&v.replayed)
+		}
+	}
 }
 
 // rowsGiving returns, in order of time, the standing observations whose rows gave a value in a column.
@@ -154,12 +159,12 @@ func (u *Undo) lastRunWithout(e, note *event) int64 {
 }
 
 // findUndoneKept returns the values of column i that an undone run was the first to bring.
-func (p *Planner) findUndoneKept(i int, undoneVersions map[*version]bool) map[string]bool {
+func (p *Planner) findUndoneKept(i int, isUndone func(*version) bool) map[string]bool {
 	undone := map[string]bool{}
 	for _, v := range p.versionsByAge() {
 		_, known := undone[string(v.Values[i])]
 		if v.Values[i] != nil && !known {
-			undone[string(v.Values[i])] = undoneVersions[v]
+			undone[string(v.Values[i])] = isUndone(v)
 		}
 	}
 	return undone

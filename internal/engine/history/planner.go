@@ -9,6 +9,8 @@ import (
 type Planner struct {
 	Rules
 	Past Past
+	// Correction is set while a run loads files that have changed. In it their earlier loads are replaced.
+	Correction *Undo
 	// Run is the run that the plans are for.
 	Run int64
 	// LastLoad is the time of the newest earlier load, or Never.
@@ -50,6 +52,9 @@ type keyState struct {
 	overwroteEdit bool
 	// overwrittenBy is the last row that was counted as Overwritten.
 	overwrittenBy *Row
+	// corrected has the values that came from the loads which the Correction replaces.
+	corrected   undoneValues
+	repetitions []repetition
 	// removed has the stored versions that an undo deletes.
 	removed []*version
 	// placeholder is set aside, so that the key plans as a new one.

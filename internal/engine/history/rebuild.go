@@ -133,39 +133,3 @@ func (p *Planner) decidingSnapshots(from row.Time) []observation {
 	}
 	return observations
 }
-
-// markRetractions marks the empty versions that only replaced loads saw.
-func (p *Planner) markRetractions(u *Undo) {
-	counts, replaced := map[*version]bool{}, map[*version]bool{}
-	for _, e := range p.events.all() {
-		counts[e.version] = true
-	}
-	for _, e := range p.withdrawn {
-		replaced[e.version] = true
-	}
-	retracted := map[*version]bool{}
-	var next *version
-	for _, v := range slices.Backward(p.versions.all()) {
-		// No load lists a row that its next row replaced at once, so that one shows whose it was.
-		precedesRetracted := retracted[next] && next.Start == v.Start && has(u.Made, v.ID)
-		wasSeen := replaced[v] || has(u.replaced.Versions, v.ID) || u.KeepRows && has(u.Undone, v.ID)
-		stillSeen := counts[v] || len(u.snapshots.versions[v.ID]) > 0
-		retracted[v] = v.empty() && (wasSeen || precedesRetracted) && !stillSeen
-		next = v
-	}
-	p.forgetRetractions(func(v *version) bool { return !retracted[v] })
-	for _, v := range p.versions.all() {
-		if v.retracted == nil && retracted[v] {
-			p.record(Retracted, Never, Never, v)
-		}
-	}
-}
-
-func (p *Planner) forgetRetractions(countsAgain func(*version) bool) {
-	for _, v := range p.versions.all() {
-		if v.retracted != nil && countsAgain(v) {
-			p.drop(v.retracted)
-			v.retracted = nil
-		}
-	}
-}

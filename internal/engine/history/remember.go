@@ -15,9 +15,47 @@ func (p *Planner) remember(g *rowGroup, state *version, changed bool) {
 	} else {
 		p.markEvent(g.load, p.ensure(p.tombstone, Tombstone))
 	}
+	if state != nil {
+		p.noteRepetition(g, p.firstOfLastRun(g, state), state, changed)
+	}
 	p.lastSeen = nil
 	if !p.noteColumns(g, state) && !p.Dated {
 		p.lastSeen = state
+	}
+}
+
+// firstOfLastRun returns the row from which on all of a group's rows repeat a version.
+func (p *Planner) firstOfLastRun(g *rowGroup, v *version) *Row {
+	i := len(g.rows) - 1
+	for i > 0 && p.matches(v, &g.rows[i-1]) {
+		i--
+	}
+	return &g.rows[i]
+}
+
+// markReplayed notes the empty versions of the rows' own instant that the first so many
+// of them repeat. They then stay if the load that made them is undone or corrected.
+func (p *Planner) markReplayed(g *rowGroup, replayed int) {
+	if len(g.rows) == 1 {
+		return
+	}
+	n := replayed - 1
+	for i := p.versionsAfter(g.at) - 1; i >= 0 && p.versions.at(i).Start == g.at; i-- {
+		v := p.versions.at(i)
+		for n >= 0 && !p.matches(v, &g.rows[n]) {
+			n--
+		}
+		if n < 0 {
+			return
+		}
+		if v.old == nil || !v.empty() {
+			continue
+		}
+		if v.replayed == nil {
+			p.record(Replayed, g.at, g.at, v)
+		}
+		p.markEvent(g.load, v.replayed)
+		p.noteRepetition(g, &g.rows[n], v, false)
 	}
 }
 
@@ -72,7 +110,7 @@ func (p *Planner) superseded(load *Load) bool {
 func (p *Planner) markIfLoadedBefore(g *rowGroup) bool {
 	candidates, edit := p.storedRowsAt(g.effective), p.moved[g.effective]
 	i := slices.IndexFunc(candidates, func(e *event) bool {
-		movedByLaterLoad := e.Effective < e.At && e.At > g.load.At
+		movedByLaterLoad := e.Effective < e.At && e.At > g.load.At && !p.void(e)
 		return !movedByLaterLoad && p.matches(e.version, g.last())
 	})
 	if i >= 0 {

@@ -59,7 +59,11 @@ func (pool *rowPool) sumOf(v *version) checksum.Sum {
 // mustStay reports whether a row may not be deleted, since an observation refers to it.
 func (pool *rowPool) mustStay(v *version) bool {
 	u := pool.undo
-	return u.KeepRows || pool.observed[v] || len(u.snapshots.versions[v.ID]) > 0 || has(u.replaced.Versions, v.ID)
+	if u.KeepRows && !has(u.Fresh, v.ID) {
+		return true
+	}
+	listed := len(u.snapshots.versions[v.ID]) > 0 || has(u.replaced.Versions, v.ID)
+	return listed || pool.observed[v] || v.replayed != nil
 }
 
 // take returns the unused row that an observation begins, or nil.
@@ -83,7 +87,7 @@ func (pool *rowPool) bestCopy(o observation, goesOn bool) *version {
 		v := pool.rows[i]
 		fits := v.Start == o.at || !goesOn && o.at < v.End
 		stays := !v.empty() && pool.mustStay(v)
-		if pool.unused[v] && fits && (stays || !goesOn) && pool.rules.Same(v.Values, o.version.Values) {
+		if pool.unused[v] && v.retracted == nil && fits && (stays || !goesOn) && pool.rules.Same(v.Values, o.version.Values) {
 			near = append(near, v)
 		}
 	}

@@ -41,6 +41,8 @@ type Column struct {
 	MarksDeletion bool
 	// KeepsFirst marks a Fixed column in the run that first gives it values, in which it has the role Overwrite.
 	KeepsFirst bool
+	// ArrivesLater marks a Filled column that the run's first source lacks.
+	ArrivesLater bool
 	// LedgerName is the name that the ledger knows it by, which a rename does not change.
 	LedgerName string
 	// Of is the position of the column that a Previous or Current one follows.

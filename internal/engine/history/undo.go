@@ -12,17 +12,19 @@ import (
 type Undoing struct {
 	// Runs are the runs that are taken back now.
 	Runs *roaring64.Bitmap
-	// Standing has the loads that count afterwards, and Replaced those that a correction
-	// that stands has replaced. Both are in order of arrival.
-	Standing, Replaced []Snapshot
+	// Standing has the loads that count afterwards, Replaced those that a correction that
+	// stands has replaced, and TakenBack those of the Runs. Each is in order of arrival.
+	Standing, Replaced, TakenBack []Snapshot
 	// Since is the earliest time of a load without effective_at that ceases or begins to count, or Open.
 	Since row.Time
-	// Made has every version that dimload made. Undone has those that only loads which do not
-	// count brought, and Brought those that a standing load is known to have made from a row of its own.
-	// A run of several loads may also have seen the copies that it made, so it proves nothing.
-	Made, Undone, Brought *roaring64.Bitmap
+	// Made has every version that dimload made, and Undone those that only loads which do not count brought.
+	Made, Undone *roaring64.Bitmap
+	// MadeBy has the run that made each of the keys' versions.
+	MadeBy map[int64]int64
 	// KeepRows leaves empty the versions that would be deleted, as a load must.
+	// Those in Fresh may go all the same, since the load has only just made them.
 	KeepRows bool
+	Fresh    *roaring64.Bitmap
 }
 
 // Undo is an Undoing, indexed for planning the keys whose versions and events its loads list.
@@ -34,13 +36,18 @@ type Undo struct {
 	replacedOrigins *roaring64.Bitmap
 	// standingRuns have a load that counts, and intactRuns have no other.
 	standingRuns, intactRuns *roaring64.Bitmap
+	standing                 map[Supplier]bool
+	// all is made on first use.
+	all *loadIndex
 }
 
 // NewUndo indexes an Undoing.
 func NewUndo(undoing Undoing) *Undo {
 	u := &Undo{Undoing: undoing, replaced: NewMarks(), replacedOrigins: roaring64.New(), standingRuns: roaring64.New()}
 	u.snapshots, u.dated = indexSnapshots(u.Standing), indexDated(u.Standing)
+	u.standing = make(map[Supplier]bool, len(u.Standing))
 	for _, load := range u.Standing {
+		u.standing[Supplier{load.Run, load.At}] = true
 		u.standingRuns.Add(uint64(load.Run))
 	}
 	u.intactRuns = u.standingRuns.Clone()
@@ -62,11 +69,12 @@ func (p *Planner) Undo(key *Key, u *Undo) *Plan {
 	p.saveForeignEnds(Never)
 	suspects := p.findUndoneValues(key.Images, u)
 
+	replaced := p.madeByReplacedLoads(u)
 	p.readSnapshots(&u.snapshots)
 	from := min(u.Since, p.saveStandingStarts(u))
 	from = min(from, p.forgetEvents(u))
 	p.rebuild(from, u)
-	p.markRetractions(u)
+	p.markRetractions(replaced, u)
 
 	p.restoreOverwritten(key.Images, u)
 	p.clearUndoneValues(suspects, u)
@@ -130,6 +138,9 @@ func (u *Undo) fateOf(e *event) fate {
 	}
 	return forgotten
 }
+
+// lists reports whether any standing load lists an event.
+func (u *Undo) lists(e *event) bool { return len(u.dated.spansOf(e))+len(u.snapshots.spansOf(e)) > 0 }
 
 // lastRun returns the last standing run that made or repeated an observation, or 0.
 func (u *Undo) lastRun(e *event) int64 {

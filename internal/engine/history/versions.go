@@ -16,8 +16,10 @@ type version struct {
 	old *Version
 	// mergedInto is the equal neighbour that has absorbed it.
 	mergedInto *version
-	// origin, wasEmpty and retracted are its events of those kinds.
-	origin, wasEmpty, retracted *event
+	// copied is the version that a split has copied it from in this plan.
+	copied *version
+	// origin, wasEmpty, retracted and replayed are its events of those kinds.
+	origin, wasEmpty, retracted, replayed *event
 	// sourceSum is the checksum of the source row that the stored active version stands for.
 	sourceSum checksum.Sum
 
@@ -64,7 +66,7 @@ func (p *Planner) newVersion(v Version) *version { return p.versionArena.add(ver
 // copyOf returns a new version with v's values and other bounds.
 func (p *Planner) copyOf(v *version, start, end row.Time) *version {
 	v.ownsValues = false
-	return p.newVersion(Version{Start: start, End: end, Values: v.Values})
+	return p.versionArena.add(version{Version: Version{Start: start, End: end, Values: v.Values}, copied: cmp.Or(v.copied, v)})
 }
 
 func (p *Planner) readVersions(stored []Version) {

@@ -180,6 +180,7 @@ func (d *Draft) completeLoad(populated map[string]bool) error {
 	for _, i := range d.arriving {
 		if c := &d.Table.Values[i]; !populated[c.Name] {
 			c.KeepsFirst = c.Role == history.Fixed
+			c.ArrivesLater = d.layout.Inputs[0][i] < 0
 			c.Role = d.arrivingRole(c.Role)
 		}
 	}

@@ -32,6 +32,15 @@ func (t *Table) LoadsOfFiles(ctx context.Context, files []FileLoad, others []str
 	return loads, err
 }
 
+// Replacing returns the past as it is once a run has replaced some loads, and before it has added its own.
+func (t *Table) Replacing(ctx context.Context, run int64, loads []int64) (*Undo, error) {
+	past, err := t.ReadPast(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return t.newUndo(past, nil, t.correctionsWith(run, loads)), nil
+}
+
 // PlanCorrection works out what it changes that a run replaces some loads. The
 // run's observations have been added, and the journal has what it has written so far.
 func (t *Table) PlanCorrection(ctx context.Context, run int64, loads []int64, written Journal) (*Undo, error) {
@@ -40,14 +49,18 @@ func (t *Table) PlanCorrection(ctx context.Context, run int64, loads []int64, wr
 		return nil, err
 	}
 	past.addJournal(run, past.loads[len(past.loads)-1].Dated, written)
-	corrections := map[int64][]int64{run: loads}
-	maps.Copy(corrections, t.State.Corrections)
-	u := t.newUndo(past, nil, corrections)
-	u.undoing.KeepRows = true
+	t.State.Corrections = t.correctionsWith(run, loads)
+	u := t.newUndo(past, nil, t.State.Corrections)
+	u.undoing.KeepRows, u.undoing.Fresh = true, written.Made.Clone()
 	// The run itself has dealt with what its changed files still say.
 	u.compare(func(load storedLoad) bool { return load.Run == run && u.times[load.At] })
-	t.State.Corrections = corrections
 	return u, nil
+}
+
+func (t *Table) correctionsWith(run int64, loads []int64) map[int64][]int64 {
+	corrections := map[int64][]int64{run: loads}
+	maps.Copy(corrections, t.State.Corrections)
+	return corrections
 }
 
 // replacedLoads returns the IDs of the loads that any of the corrections replaces.

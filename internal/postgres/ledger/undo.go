@@ -1,6 +1,7 @@
 package ledger
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -65,7 +66,7 @@ func (t *Table) newUndo(past *Past, runs []int64, corrections map[int64][]int64)
 		times: map[row.Time]bool{},
 	}
 	u.undoing = history.Undoing{
-		Runs: roaring64.New(), Made: past.made, Undone: roaring64.New(), Brought: roaring64.New(), Since: history.Open,
+		Runs: roaring64.New(), Made: past.made, Undone: roaring64.New(), Since: history.Open,
 	}
 	for _, run := range runs {
 		u.undoing.Runs.Add(uint64(run))
@@ -102,9 +103,6 @@ func (u *Undo) findUndoneVersions() {
 			// A correction gives its own values to the versions that it repeats.
 			own.Or(roaring64.And(undone, load.Seen.Versions))
 			brought.Or(own)
-			u.undoing.Brought.Or(own)
-		} else if loadsIn[load.Run] == 1 {
-			u.undoing.Brought.Or(own)
 		}
 		brought.Or(roaring64.AndNot(own, undone))
 	}
@@ -123,6 +121,7 @@ func (u *Undo) compare(vouches func(storedLoad) bool) {
 	// Without effective_at, a load lists a version for seeing it. With it, for seeing it begin.
 	lostOrigins, origins, vouched := roaring64.New(), roaring64.New(), history.NewMarks()
 	var last history.Marks
+	unlisted := roaring64.New()
 	for load := range u.past.standing(history.Marks{}) {
 		counted := !u.past.replaced[load.id]
 		changes := u.takesBack(load) || counted != u.counts(load)
@@ -144,12 +143,15 @@ func (u *Undo) compare(vouches func(storedLoad) bool) {
 		}
 		if changes {
 			u.noteTime(load)
+			// No load lists the version of a row that its next row replaced at once.
+			unlisted.Or(roaring64.AndNot(cmp.Or(u.past.madeBy[load.Run], roaring64.New()), load.Seen.Versions))
 		}
 	}
 	u.Versions = roaring64.AndNot(lost.Versions, vouched.Versions)
 	u.Versions.Or(roaring64.AndNot(lostOrigins, origins))
 	u.Versions.And(u.past.made)
 	u.Versions.Or(regained.Versions)
+	u.Versions.Or(unlisted)
 	u.events = roaring64.AndNot(lost.Events, vouched.Events)
 	u.events.Or(regained.Events)
 }
@@ -195,10 +197,19 @@ func (u *Undo) Keys(ctx context.Context, f func(key []byte) error) error {
 func (u *Undo) For(keys history.Marks) (history.Past, *history.Undo) {
 	undoing := u.undoing
 	for load := range u.past.standing(keys) {
-		if u.counts(load) {
+		switch {
+		case u.counts(load):
 			undoing.Standing = append(undoing.Standing, load.Snapshot)
-		} else if !u.takesBack(load) {
+		case u.takesBack(load):
+			undoing.TakenBack = append(undoing.TakenBack, load.Snapshot)
+		default:
 			undoing.Replaced = append(undoing.Replaced, load.Snapshot)
+		}
+	}
+	undoing.MadeBy = map[int64]int64{}
+	for run, made := range u.past.madeBy {
+		for id := range roaring64.Values(roaring64.And(made, keys.Versions)) {
+			undoing.MadeBy[int64(id)] = max(undoing.MadeBy[int64(id)], run)
 		}
 	}
 	return u.past.About(keys), history.NewUndo(undoing)

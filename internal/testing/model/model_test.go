@@ -16,6 +16,7 @@ var (
 	scenarioCount = flag.Uint64("scenarios", 150, "how many scenarios to run")
 	firstSeed     = flag.Uint64("seed", 1, "the first scenario's seed; 0 picks a fresh one")
 	shownPerCheck = flag.Int("show", 1, "how many failures of each check to shrink and print")
+	alwaysOn      = flag.String("with", "", "settings that every scenario has, with commas between them")
 )
 
 func TestMain(m *testing.M) { pgtest.Main(m) }
@@ -33,7 +34,8 @@ func TestProductMatchesTheModel(t *testing.T) {
 	totals := &tally{failedSeeds: map[string][]uint64{}}
 	var taken atomic.Uint64
 	var workers sync.WaitGroup
-	for range runtime.GOMAXPROCS(0) {
+	// A worker often waits for the server, so there are more of them than cores.
+	for range 2 * runtime.GOMAXPROCS(0) {
 		workers.Go(func() {
 			db := &database{}
 			defer db.close()
@@ -47,7 +49,7 @@ func TestProductMatchesTheModel(t *testing.T) {
 	t.Logf("%d steps, %d of them refused; %d of %d timelines were compared at every instant",
 		totals.steps, totals.refused, totals.exactTimelines, totals.timelines)
 	for check, seeds := range totals.failedSeeds {
-		t.Errorf("%d scenarios failed the check %q, such as %v", len(seeds), check, seeds[:min(len(seeds), 8)])
+		t.Errorf("%d scenarios failed the check %q, such as %v", len(seeds), check, seeds[:min(len(seeds), 30)])
 	}
 }
 

@@ -67,7 +67,7 @@ func (m *keyModel) placeByOwnTime(s settings, seen *sighting, group []observatio
 	began := never
 	for _, o := range s.changes(m.observations) {
 		if o.atLoadTime {
-			began = o.at
+			began = s.startOfBound(o.at)
 		}
 	}
 	atLoadTime := func() verdict {
@@ -107,7 +107,11 @@ func (m *keyModel) placeByOwnTime(s settings, seen *sighting, group []observatio
 		if claimed <= m.newestClaim() {
 			m.giveUp("a row that is not the newest meets an absence")
 		}
-		m.observations = filter(m.observations, func(o observation) bool { return !o.absent || o.at <= claimed })
+		standing := filter(m.observations, func(o observation) bool { return !o.absent || o.at <= claimed })
+		if len(standing) < len(m.observations) {
+			seen.placed = append(seen.placed, placement{at: newest.at})
+		}
+		m.observations = standing
 		return m.placeAt(s, seen, group, claimed)
 
 	case claimed > m.newestClaim() && claimed >= began:
@@ -149,6 +153,9 @@ func (m *keyModel) placeByOwnTime(s settings, seen *sighting, group []observatio
 // placeAt places observations at a time, and applies the setting late if there are newer ones.
 func (m *keyModel) placeAt(s settings, seen *sighting, group []observation, at instant) (expected verdict) {
 	isLate := at < m.newest().at && seen.late != scd.LateSplice && m.changesHistory(s, group, at)
+	if isLate && m.inferred && len(filter(m.until(at), func(o observation) bool { return o.cells != nil })) == 0 {
+		m.giveUp("a placeholder's version may already hold at a late row's time")
+	}
 	if isLate {
 		switch seen.late {
 		case scd.LateError:

@@ -3,6 +3,7 @@ package model
 import (
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/dimload/dimload/scd"
 )
@@ -119,7 +120,13 @@ type settings map[setting]bool
 func drawSettings(d *drawer) settings {
 	s := settings{}
 	for _, group := range settingGroups {
-		if s.allow(group.needs) && d.chance(group.percent) {
+		asked := filter(group.oneOf, func(name setting) bool {
+			return slices.Contains(strings.Split(*alwaysOn, ","), string(name))
+		})
+		switch {
+		case len(asked) > 0:
+			s[pick(d, asked...)] = true
+		case s.allow(group.needs) && d.chance(group.percent):
 			s[pick(d, group.oneOf...)] = true
 		}
 	}

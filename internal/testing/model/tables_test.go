@@ -68,6 +68,15 @@ func (t *tables) lines() []string {
 	return lines
 }
 
+// history is lines without the checksums and the derived columns, which a load may renew and not count as a change.
+func (t *tables) history(s settings) []string {
+	var lines []string
+	for _, all := range cmp.Or(t, &tables{}).versions {
+		lines = append(lines, all.show(append(s.attributes(), changedAt)))
+	}
+	return lines
+}
+
 func (t *tables) equal(other *tables) bool {
 	if t == nil || other == nil {
 		return t == other

@@ -25,6 +25,9 @@ func (m *keyModel) withdraw(s settings, file instant) {
 	if s.late() != "" && !s[lateSplice] && slices.ContainsFunc(m.sightings, fromFile) {
 		m.giveUp("what a corrected file says again may or may not count as late")
 	}
+	if s[effectiveAt] && s[missingClose] && slices.ContainsFunc(m.sightings, fromFile) {
+		m.giveUp("effective_at with missing: close is not promised for a corrected file, which is out of order")
+	}
 	m.withdrawn = slices.Concat(m.withdrawn, filter(m.sightings, fromFile))
 	m.startOver(s, filter(m.sightings, func(seen sighting) bool { return !fromFile(seen) }))
 }
@@ -68,7 +71,7 @@ func (m *keyModel) startOver(s settings, sightings []sighting) {
 	}
 }
 
-// placement is what came of one of a sighting's rows.
+// placement is what came of one of a sighting's rows, or an absence that it overruled.
 type placement struct {
 	at    instant
 	cells cells

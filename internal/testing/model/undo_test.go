@@ -80,7 +80,7 @@ func (u undoStep) run(w *world) {
 // lastChange returns the last run that changed the table, and the runs after it.
 func (w *world) lastChange() []loadRun {
 	for i, run := range slices.Backward(w.runs) {
-		if !slices.Equal(run.before.lines(), run.after.lines()) {
+		if !slices.Equal(run.before.history(w.settings), run.after.history(w.settings)) {
 			return w.runs[i:]
 		}
 	}

@@ -1,0 +1,37 @@
+package history
+
+// madeByReplacedLoads returns the versions that were made from a file which has since been corrected.
+func (p *Planner) madeByReplacedLoads(u *Undo) map[*version]bool {
+	if len(u.Replaced) == 0 {
+		return nil
+	}
+	made, makers := map[*version]bool{}, p.newMakers(u)
+	for _, v := range p.versions.all() {
+		maker := makers.of(v)
+		made[v] = !u.counts(maker) && !has(u.Runs, maker.Run)
+	}
+	return made
+}
+
+// markRetractions marks the empty versions that only replaced loads saw, and those that a correction has left over.
+func (p *Planner) markRetractions(madeByReplaced map[*version]bool, u *Undo) {
+	counts, withdrawn := map[*version]bool{}, map[*version]bool{}
+	for _, e := range p.events.all() {
+		counts[e.version] = true
+	}
+	for _, e := range p.withdrawn {
+		withdrawn[e.version] = true
+	}
+	for _, v := range p.versions.all() {
+		wasSeen := madeByReplaced[v] || withdrawn[v] || has(u.replaced.Versions, v.ID)
+		emptied := u.KeepRows && v.old != nil && v.old.Start < v.old.End
+		leftOver := emptied || v.retracted != nil && !has(u.Runs, v.retracted.Run)
+		stillSeen := counts[v] || len(u.snapshots.versions[v.ID]) > 0 || v.replayed != nil && u.lists(v.replayed)
+		switch {
+		case !v.empty() || stillSeen || !wasSeen && !leftOver:
+			p.forget(&v.retracted)
+		case v.retracted == nil:
+			p.record(Retracted, Never, Never, v)
+		}
+	}
+}

@@ -1,0 +1,177 @@
+package history
+
+import (
+	"cmp"
+	"slices"
+	"sort"
+
+	"github.com/dimload/dimload/scd/row"
+)
+
+// A key's fixed values and a version's ignored values come from one row, and later rows' are never stored.
+// So they must go when that row's load is undone or corrected. The load that first supplied them
+// follows from the ledger's lists. Each later change of supplier is written down, in an image.
+
+// Supplier is the load that a stored value came from. Its JSON form is stored.
+// The zero Supplier is another tool, which no undo takes back.
+type Supplier struct {
+	Run int64 `json:"run"`
+	// At is the load's time, or Never for any load of the run.
+	At row.Time `json:"at"`
+}
+
+// Handover says whose value a Cell held, and whose took its place. Nil means that the value was cleared.
+type Handover struct {
+	From *Supplier `json:"from"`
+	To   *Supplier `json:"to"`
+}
+
+func (p *Planner) supplierOf(load *Load) *Supplier { return &Supplier{p.Run, load.At} }
+
+// counts reports whether a supplier's load stands.
+func (u *Undo) counts(s *Supplier) bool {
+	return s != nil && (s.Run == 0 || u.standing[*s] || s.At == Never && has(u.standingRuns, s.Run))
+}
+
+// arrivals returns an index of all the loads that stood or were replaced before the undo, in order of arrival.
+func (u *Undo) arrivals() *loadIndex {
+	if u.all == nil {
+		loads := slices.Concat(u.Standing, u.Replaced, u.TakenBack)
+		slices.SortStableFunc(loads, func(a, b Snapshot) int {
+			return cmp.Or(cmp.Compare(a.Run, b.Run), cmp.Compare(a.At, b.At))
+		})
+		u.all = new(newLoadIndex(loads))
+	}
+	return u.all
+}
+
+// loadsOf returns the positions of a run's loads among the arrivals.
+func (u *Undo) loadsOf(run int64) span {
+	loads := u.arrivals().loads
+	return span{
+		from: sort.Search(len(loads), func(i int) bool { return loads[i].Run >= run }),
+		to:   sort.Search(len(loads), func(i int) bool { return loads[i].Run > run }),
+	}
+}
+
+func (u *Undo) supplierAt(position int) *Supplier {
+	load := &u.arrivals().loads[position]
+	return &Supplier{load.Run, load.At}
+}
+
+// first returns the first position of s that is in any of the spans, or s.to.
+func (s span) first(spans []span) int {
+	for _, other := range spans {
+		if other.to > s.from {
+			return min(max(other.from, s.from), s.to)
+		}
+	}
+	return s.to
+}
+
+// makers finds the loads that made one key's versions.
+type makers struct {
+	planner *Planner
+	undo    *Undo
+	// ofVersion and ofTime have the key's observations, also those that no longer count.
+	ofVersion map[*version][]*event
+	ofTime    map[row.Time][]*event
+}
+
+func (p *Planner) newMakers(u *Undo) *makers {
+	m := &makers{p, u, map[*version][]*event{}, map[row.Time][]*event{}}
+	for _, e := range slices.Concat(p.events.all(), p.voided, p.withdrawn) {
+		m.ofVersion[e.version] = append(m.ofVersion[e.version], e)
+		m.ofTime[e.At] = append(m.ofTime[e.At], e)
+	}
+	return m
+}
+
+// of returns the load whose row a stored version was made from.
+func (m *makers) of(v *version) *Supplier {
+	run := m.undo.loadsOf(m.undo.MadeBy[v.ID])
+	switch run.to - run.from {
+	case 0:
+		return &Supplier{}
+	case 1:
+		return m.undo.supplierAt(run.from)
+	}
+	for _, position := range []int{m.listingOwnRow(v, run), m.listingVersion(v, run), m.listingStart(v, run)} {
+		if position < run.to {
+			return m.undo.supplierAt(position)
+		}
+	}
+	return &Supplier{m.undo.MadeBy[v.ID], Never}
+}
+
+// listingOwnRow returns the first of some loads that had the row whose effective_at a version stores.
+func (m *makers) listingOwnRow(v *version, among span) int {
+	all, stored := m.undo.arrivals(), m.planner.storedEffective(v)
+	first := among.to
+	if stored == v.Start {
+		first = among.first(all.versions[v.ID])
+	}
+	for _, e := range m.ofVersion[v] {
+		if e.Effective == stored {
+			first = min(first, among.first(all.spansOf(e)))
+		}
+	}
+	return first
+}
+
+// listingVersion returns the first of some loads that had any row of a version.
+func (m *makers) listingVersion(v *version, among span) int {
+	all := m.undo.arrivals()
+	first := among.first(all.versions[v.ID])
+	for _, e := range m.ofVersion[v] {
+		first = min(first, among.first(all.spansOf(e)))
+	}
+	return first
+}
+
+// listingStart returns the first of some loads that saw the key at a version's start.
+// That is the only trace of a row which its next row replaced at once.
+func (m *makers) listingStart(v *version, among span) int {
+	all := m.undo.arrivals()
+	for i := among.from; i < among.to; i++ {
+		if !all.loads[i].Dated && all.loads[i].At == v.Start {
+			return i
+		}
+	}
+	first := among.to
+	for _, e := range m.ofTime[v.Start] {
+		first = min(first, among.first(all.spansOf(e)))
+	}
+	lasting := m.planner.inForce(v.Start)
+	if lasting != nil && lasting.Start == v.Start {
+		first = min(first, among.first(all.versions[lasting.ID]))
+	}
+	return first
+}
+
+// madeFromOwnRow reports whether a version is known to be no copy. Without effective_at, a run
+// of several loads may also have seen the copies that it made, so it proves nothing.
+func (m *makers) madeFromOwnRow(v *version) bool {
+	run := m.undo.loadsOf(m.undo.MadeBy[v.ID])
+	if m.planner.storedEffective(v) != Never {
+		return m.listingOwnRow(v, run) < run.to
+	}
+	return run.to-run.from == 1 && run.first(m.undo.arrivals().versions[v.ID]) < run.to
+}
+
+// ofKey returns the load that had the key's first row. oldest is the version that was made first.
+func (m *makers) ofKey(oldest *version) *Supplier {
+	supplier := m.of(oldest)
+	run := m.undo.loadsOf(supplier.Run)
+	first := run.to
+	for _, v := range m.planner.versions.all() {
+		first = min(first, m.listingVersion(v, run))
+		if v.empty() && m.undo.MadeBy[v.ID] == supplier.Run {
+			first = min(first, m.listingStart(v, run))
+		}
+	}
+	if first == run.to {
+		return supplier
+	}
+	return m.undo.supplierAt(first)
+}
