@@ -111,6 +111,7 @@ func takeBack(
 		// With no load left, an adopted table's keys get their own first starts back.
 		layout.Rules.FirstStart = history.Never
 	}
+	layout.Rules.HasUnknownRow = layout.Rules.HasUnknownRow || r.Table.Ledger.State.RowZeroShownBy > past.LastRun
 	store, err := Open(ctx, r, r.Table, layout)
 	if err != nil {
 		return err

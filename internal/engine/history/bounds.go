@@ -140,7 +140,7 @@ func (p *Planner) applyFirstStart() {
 		return
 	}
 	v := p.versions.at(earliest)
-	unknownRow := v.old != nil && v.ID == UnknownID && p.HasUnknownRow && len(p.marks) == 0
+	unknownRow := v.old != nil && v.ID == UnknownID && p.HasUnknownRow && len(p.marks) == 0 && v.End == Open
 	if start >= v.Start || unknownRow {
 		return
 	}

@@ -189,11 +189,8 @@ func (p *Planner) coveredByEarlyStart(g *rowGroup) bool {
 		return false
 	}
 	earliest := p.versions.at(0)
-	return p.allMatch(earliest, g.rows) && p.nextObserved(g.at, anySighting) == earliest.Start
-}
-
-func (p *Planner) allMatch(state *version, rows []Row) bool {
-	return !slices.ContainsFunc(rows, func(r Row) bool { return !p.matches(state, &r) })
+	differs := func(r Row) bool { return r.Deleted || !earliest.standsFor(&r) && !p.Same(earliest.Values, r.Values) }
+	return !slices.ContainsFunc(g.rows, differs) && p.nextObserved(g.at, anySighting) == earliest.Start
 }
 
 // applyLatePolicy refuses or restates a change that later observations follow. r is nil for an absence.

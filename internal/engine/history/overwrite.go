@@ -82,11 +82,16 @@ func (p *Planner) keepPassingValues(i int, value row.Value) {
 		return
 	}
 	c := &p.Columns[i]
+	imaged := Never
 	for _, s := range p.seen {
 		next := s.row.Values[i]
-		if !c.ignores(next) && !c.Equal(value, next) {
-			p.keepImage([]Cell{{Column: c.Name, Value: value.Pointer()}}, s.since-1)
-			value = next
+		if c.ignores(next) || c.Equal(value, next) {
+			continue
 		}
+		// A value that came and went within one instant was never the newest.
+		if s.since != imaged {
+			p.keepImage([]Cell{{Column: c.Name, Value: value.Pointer()}}, s.since-1)
+		}
+		value, imaged = next, s.since
 	}
 }

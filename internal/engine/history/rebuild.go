@@ -62,6 +62,7 @@ func (p *Planner) leftovers(pool *rowPool) (kept []*version) {
 		case !pool.unused[v]:
 			continue
 		case v.empty() && v.wasEmpty == nil || pool.mustStay(v):
+			v.leftOver = !v.empty()
 			v.End = v.Start
 		case v.wasEmpty != nil:
 			v.Start, v.End = v.wasEmpty.At, v.wasEmpty.At

@@ -24,8 +24,7 @@ func (p *Planner) markRetractions(madeByReplaced map[*version]bool, u *Undo) {
 	}
 	for _, v := range p.versions.all() {
 		wasSeen := madeByReplaced[v] || withdrawn[v] || has(u.replaced.Versions, v.ID)
-		emptied := u.KeepRows && v.old != nil && v.old.Start < v.old.End
-		leftOver := emptied || v.retracted != nil && !has(u.Runs, v.retracted.Run)
+		leftOver := u.KeepRows && v.leftOver || v.retracted != nil && !has(u.Runs, v.retracted.Run)
 		stillSeen := counts[v] || len(u.snapshots.versions[v.ID]) > 0 || v.replayed != nil && u.lists(v.replayed)
 		switch {
 		case !v.empty() || stillSeen || !wasSeen && !leftOver:

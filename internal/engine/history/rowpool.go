@@ -63,7 +63,8 @@ func (pool *rowPool) mustStay(v *version) bool {
 		return true
 	}
 	listed := len(u.snapshots.versions[v.ID]) > 0 || has(u.replaced.Versions, v.ID)
-	return listed || pool.observed[v] || v.replayed != nil
+	retracted := v.retracted != nil && !has(u.Runs, u.MadeBy[v.ID])
+	return listed || retracted || pool.observed[v] || v.replayed != nil
 }
 
 // take returns the unused row that an observation begins, or nil.

@@ -24,6 +24,8 @@ type version struct {
 	sourceSum checksum.Sum
 
 	hadGapAfter bool
+	// leftOver means that a rebuild has emptied it, since no observation needs it.
+	leftOver bool
 	// ownsValues means that Values is shared with no row and no other version.
 	ownsValues bool
 	// sumStale means that a value which the checksum covers has been written.
@@ -171,4 +173,8 @@ func (p *Planner) matches(state *version, r *Row) bool {
 // standsFor reports whether v is the stored active version, and its source row is still r.
 func (v *version) standsFor(r *Row) bool {
 	return v.sourceSum == r.Sum && v.sourceSum != checksum.Sum{}
+}
+
+func (p *Planner) allMatch(state *version, rows []Row) bool {
+	return !slices.ContainsFunc(rows, func(r Row) bool { return !p.matches(state, &r) })
 }

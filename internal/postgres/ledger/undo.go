@@ -34,6 +34,8 @@ type Undo struct {
 	// events are the events concerned, and times those of the loads whose standing changes.
 	events *roaring64.Bitmap
 	times  map[row.Time]bool
+	// changing has the runs of those loads, and the runs that are taken back.
+	changing map[int64]bool
 }
 
 // PlanUndo works out what taking some runs back would change.
@@ -63,13 +65,14 @@ func (t *Table) PlanUndo(ctx context.Context, runs []int64) (*Undo, error) {
 func (t *Table) newUndo(past *Past, runs []int64, corrections map[int64][]int64) *Undo {
 	u := &Undo{
 		table: t, past: past, runs: runs, corrections: corrections, replaced: replacedLoads(corrections),
-		times: map[row.Time]bool{},
+		times: map[row.Time]bool{}, changing: map[int64]bool{},
 	}
 	u.undoing = history.Undoing{
 		Runs: roaring64.New(), Made: past.made, Undone: roaring64.New(), Since: history.Open,
 	}
 	for _, run := range runs {
 		u.undoing.Runs.Add(uint64(run))
+		u.changing[run] = true
 	}
 	u.findUndoneVersions()
 	return u
@@ -157,7 +160,7 @@ func (u *Undo) compare(vouches func(storedLoad) bool) {
 }
 
 func (u *Undo) noteTime(load storedLoad) {
-	u.times[load.At] = true
+	u.times[load.At], u.changing[load.Run] = true, true
 	if !load.Dated {
 		u.Times = append(u.Times, load.At)
 		u.undoing.Since = min(u.undoing.Since, load.At)
@@ -166,7 +169,7 @@ func (u *Undo) noteTime(load storedLoad) {
 
 func (u *Undo) runsParam() []byte {
 	var runs pg.Array
-	for _, id := range u.runs {
+	for id := range u.changing {
 		runs.AddInt(id)
 	}
 	return runs.Param()
