@@ -45,11 +45,27 @@ func (w *Warehouse) Runs(ctx context.Context, filter RunFilter) (runs []Run, err
 	err = ledger.Read(ctx, w.database(), func(tx pg.Tx, version int) error {
 		stored, err := ledger.Runs(ctx, tx, version, ledger.Job{Name: filter.Name, Table: filter.Table}, filter.Before, filter.Limit)
 		for _, r := range stored {
-			runs = append(runs, Run{r.ID, r.Name, r.Kind, Status(r.Status), r.StartedAt.UTC(), r.Seconds, r.Counts, r.Error, utc(r.LoadedAt), utc(r.ScheduledAt), r.UndoneBy})
+			runs = append(runs, runOf(r))
 		}
 		return err
 	})
 	return runs, err
+}
+
+// Run returns the run with an ID, or an error if there is none.
+func (w *Warehouse) Run(ctx context.Context, id int64) (Run, error) {
+	runs, err := w.Runs(ctx, RunFilter{Before: id + 1, Limit: 1})
+	if err != nil {
+		return Run{}, err
+	}
+	if len(runs) == 0 || runs[0].ID != id {
+		return Run{}, ledger.NoSuchRun(id)
+	}
+	return runs[0], nil
+}
+
+func runOf(r ledger.Run) Run {
+	return Run{r.ID, r.Name, r.Kind, Status(r.Status), r.StartedAt.UTC(), r.Seconds, r.Counts, r.Error, utc(r.LoadedAt), utc(r.ScheduledAt), r.UndoneBy}
 }
 
 func utc(t *time.Time) *time.Time {

@@ -100,6 +100,12 @@ type (
 	HistoryQuery = scdtype.HistoryQuery
 	// Version is one row of a dimension.
 	Version = scdtype.Version
+	// ChangesQuery selects changes.
+	ChangesQuery = scdtype.ChangesQuery
+	// DatedChange is a key that came, changed or went at one time.
+	DatedChange = scdtype.DatedChange
+	// ColumnChanges counts the versions that one column made.
+	ColumnChanges = scdtype.ColumnChanges
 	// Finding is something that Verify found.
 	Finding = scdtype.Finding
 	// Verified sums up a Verify.

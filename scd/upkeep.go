@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"github.com/dimload/dimload/internal/engine/dimension"
+	"github.com/dimload/dimload/internal/engine/upkeep"
 )
 
 // Undo takes runs' writes and observations back. What later runs observed
@@ -22,6 +23,18 @@ func (w *Warehouse) Erase(ctx context.Context, d Dimension, key []string, o Eras
 // History calls f with versions, by key and then by time. It streams.
 func (w *Warehouse) History(ctx context.Context, d Dimension, q HistoryQuery, f func(Version) error) error {
 	return dimension.Versions(ctx, w.database(), &d, q, f)
+}
+
+// Changes calls f with each key that came, changed or went, by key and then by time.
+// It streams. For one run it reads only the keys that the run wrote.
+func (w *Warehouse) Changes(ctx context.Context, d Dimension, q ChangesQuery, f func(DatedChange) error) error {
+	return upkeep.Changes(ctx, w.database(), &d, q, f)
+}
+
+// ChangesByColumn counts the versions that Changes reports as "changed" by the
+// columns that caused them, most first. It shows which column makes the noise.
+func (w *Warehouse) ChangesByColumn(ctx context.Context, d Dimension, q ChangesQuery) ([]ColumnChanges, error) {
+	return upkeep.ChangesByColumn(ctx, w.database(), &d, q)
 }
 
 // Verify checks a Type-2 table, whichever tool built it, and calls f with each

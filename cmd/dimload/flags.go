@@ -1,6 +1,7 @@
 package main
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -88,13 +89,46 @@ func (a *app) configFor(f tableFlags, names ...string) (*config.Config, []string
 	return cfg, []string{name}, err
 }
 
+// dimensionsFor reads the config, and returns the dimensions that names or patterns stand for, or all for none.
+func (a *app) dimensionsFor(f tableFlags, patterns []string) (*config.Config, []string, error) {
+	cfg, patterns, err := a.configFor(f, patterns...)
+	if err != nil {
+		return nil, nil, err
+	}
+	names, err := cfg.MatchDimensions(patterns...)
+	if err == nil && len(names) == 0 {
+		err = usagef("the config has no dimensions; name a table with --table and --key")
+	}
+	return cfg, names, err
+}
+
+// storedDimensions builds dimensions whose sources are not read.
+func storedDimensions(ctx context.Context, cfg *config.Config, w *scd.Warehouse, names []string) ([]scd.Dimension, error) {
+	dims := make([]scd.Dimension, len(names))
+	for i, name := range names {
+		dim, err := cfg.Stored(name)
+		if err != nil {
+			return nil, err
+		}
+		if err := cfg.Complete(ctx, w, &dim); err != nil {
+			return nil, err
+		}
+		dims[i] = dim
+	}
+	return dims, nil
+}
+
 // withStored calls work with the target and a dimension whose source is not read.
 func (a *app) withStored(cmd *cobra.Command, f tableFlags, name string, work func(*scd.Warehouse, scd.Dimension) error) error {
 	cfg, names, err := a.configFor(f, name)
 	if err != nil {
 		return err
 	}
-	dim, err := cfg.Stored(names[0])
+	name, err = cfg.MatchDimension(names[0])
+	if err != nil {
+		return err
+	}
+	dim, err := cfg.Stored(name)
 	if err != nil {
 		return err
 	}

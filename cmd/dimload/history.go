@@ -138,10 +138,9 @@ func (p *versionCSV) print(v scd.Version) error {
 			return err
 		}
 	}
-	const layout = time.DateTime + ".999999Z07:00"
-	bounds := row.Row{v.Start.UTC().AppendFormat(nil, layout), nil}
+	bounds := row.Row{row.Text(display.ExactTime(v.Start)), nil}
 	if v.End != nil {
-		bounds[1] = v.End.UTC().AppendFormat(nil, layout)
+		bounds[1] = row.Text(display.ExactTime(*v.End))
 	}
 	return p.out.Write(slices.Concat(v.Values[:v.KeyColumns], bounds, v.Values[v.KeyColumns:], row.Of(strings.Join(v.Changed, " "))))
 }

@@ -10,7 +10,6 @@ import (
 
 	"github.com/dimload/dimload/internal/cli/display"
 	"github.com/dimload/dimload/scd"
-	"github.com/dimload/dimload/scd/row"
 )
 
 // failure is the part of a JSON line that is there only on failure.
@@ -80,15 +79,10 @@ func describeCounts(out *display.Stream, c scd.Counts) string {
 		{c.Unchanged, "unchanged"}, {c.Deleted, "deleted"}, {c.Rejected, "rejected"},
 	} {
 		if count.n > 0 {
-			parts = append(parts, out.Paint(actionStyles[count.what], humanize.Comma(count.n)+" "+count.what))
+			parts = append(parts, out.Paint(display.ActionStyles[count.what], humanize.Comma(count.n)+" "+count.what))
 		}
 	}
 	return strings.Join(parts, ", ")
-}
-
-var actionStyles = map[string]display.Style{
-	"new": display.Green, "restored": display.Green, "changed": display.Yellow, "overwritten": display.Yellow,
-	"deleted": display.Red, "removed": display.Red, "rejected": display.Red,
 }
 
 // printChanges shows old and new values side by side. A row that comes or goes
@@ -96,7 +90,7 @@ var actionStyles = map[string]display.Style{
 func printChanges(out *display.Stream, changes []scd.KeyChange) {
 	table := out.Table("  ", "key", "action", "column", "old", "new")
 	for _, change := range changes {
-		key, action := display.Cell{Text: keyText(change.Key)}, display.Cell{Text: change.Action, Style: actionStyles[change.Action]}
+		key, action := display.Cell{Text: display.Key(change.Key)}, display.Cell{Text: change.Action, Style: display.ActionStyles[change.Action]}
 		hadValues := slices.ContainsFunc(change.Values, func(v scd.ValueChange) bool { return v.Old != nil })
 		switch {
 		case change.Action == "deleted" || change.Action == "removed":
@@ -106,7 +100,7 @@ func printChanges(out *display.Stream, changes []scd.KeyChange) {
 		default:
 			for _, value := range change.Values {
 				table.Add(key, action, display.Cell{Text: value.Column},
-					display.Value(valueOf(value.Old), display.Plain), display.Value(valueOf(value.New), display.Plain))
+					display.Value(display.ValueOf(value.Old), display.Plain), display.Value(display.ValueOf(value.New), display.Plain))
 				key, action = display.Cell{}, display.Cell{}
 			}
 		}
@@ -119,29 +113,10 @@ func glimpse(values []scd.ValueChange) string {
 	const shown = 3
 	var pairs []string
 	for _, value := range values[:min(shown, len(values))] {
-		pairs = append(pairs, pair(value.Column, value.New))
+		pairs = append(pairs, display.Pair(value.Column, value.New))
 	}
 	if len(values) > shown {
 		pairs = append(pairs, "…")
 	}
 	return strings.Join(pairs, "  ")
-}
-
-func pair(column string, text *string) string {
-	return column + "=" + display.Value(valueOf(text), display.Plain).Text
-}
-
-func valueOf(text *string) row.Value {
-	if text == nil {
-		return nil
-	}
-	return row.Text(*text)
-}
-
-func keyText(key []*string) string {
-	values := make(row.Row, len(key))
-	for i, part := range key {
-		values[i] = valueOf(part)
-	}
-	return values.String()
 }

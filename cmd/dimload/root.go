@@ -72,6 +72,7 @@ Exit status: 0 done; 1 failed or refused, with the failed dimension untouched;
 		a.backfillCommand(),
 		a.serveCommand(),
 		a.historyCommand(),
+		a.changesCommand(),
 		a.runsCommand(),
 		a.undoCommand(),
 		a.eraseCommand(),

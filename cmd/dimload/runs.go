@@ -98,7 +98,7 @@ func (a *app) listRejects(ctx context.Context, w *scd.Warehouse, run int64, limi
 		}
 		var cells []string
 		for _, name := range slices.Sorted(maps.Keys(reject.Cells)) {
-			cells = append(cells, pair(name, reject.Cells[name]))
+			cells = append(cells, display.Pair(name, reject.Cells[name]))
 		}
 		a.stdout.Printf("%s: %s\n  %s\n", a.stdout.Paint(display.Bold, where), display.Text(reject.Reason), display.Text(strings.Join(cells, "  ")))
 	}

@@ -25,28 +25,17 @@ fault. It only reads, so it can check a table that another tool keeps.`,
   dimload verify --table dw.customers --key customer_id --json`,
 		ValidArgsFunction: a.completeNames((*config.Config).DimensionNames),
 		RunE: func(cmd *cobra.Command, names []string) error {
-			cfg, names, err := a.configFor(table, names...)
+			cfg, names, err := a.dimensionsFor(table, names)
 			if err != nil {
 				return err
 			}
-			if len(names) == 0 {
-				names = cfg.DimensionNames()
-			}
-			if len(names) == 0 {
-				return usagef("the config has no dimensions; name a table with --table and --key")
-			}
-			dims := make([]scd.Dimension, len(names))
-			for i, name := range names {
-				if dims[i], err = cfg.Stored(name); err != nil {
+			return a.withWarehouse(cmd.Context(), cfg, func(w *scd.Warehouse) error {
+				dims, err := storedDimensions(cmd.Context(), cfg, w, names)
+				if err != nil {
 					return err
 				}
-			}
-			return a.withWarehouse(cmd.Context(), cfg, func(w *scd.Warehouse) error {
 				var outcome error
 				for _, dim := range dims {
-					if err := cfg.Complete(cmd.Context(), w, &dim); err != nil {
-						return err
-					}
 					if !a.verify(cmd.Context(), w, dim, asJSON) {
 						outcome = exitFailed
 					}
@@ -74,7 +63,7 @@ func (a *app) verify(ctx context.Context, w *scd.Warehouse, dim scd.Dimension, a
 		if finding.Fault {
 			kind = out.Paint(display.Red, finding.Kind)
 		}
-		out.Printf("%s: key %s: %s: %s\n", display.Text(dim.Name), display.Text(keyText(finding.Key)), kind, display.Text(finding.Detail))
+		out.Printf("%s: key %s: %s: %s\n", display.Text(dim.Name), display.Text(display.Key(finding.Key)), kind, display.Text(finding.Detail))
 		return out.Err()
 	})
 	sound, failed := err == nil && verified.Faults == 0, a.reportFailure(ctx, dim.Name, err)

@@ -1,7 +1,6 @@
 package config
 
 import (
-	"fmt"
 	"time"
 
 	"github.com/dimload/dimload/scd"
@@ -70,10 +69,6 @@ func (c *Config) find(name string) (*Dimension, scd.Dimension, error) {
 	}
 	dim, err := c.describe(d)
 	return d, dim, err
-}
-
-func (c *Config) unknown(name string, known []string) error {
-	return &Error{File: c.file, Err: fmt.Errorf("there is no dimension %q; %s", name, suggest(name, known))}
 }
 
 func (c *Config) sources(d *Dimension) ([]source.Source, scd.Watermark, error) {

@@ -7,6 +7,8 @@ import (
 )
 
 var flagNames = strings.NewReplacer(
+	"ChangesQuery.Since", "--since",
+	"ChangesQuery.Until", "--until",
 	"Options.AllowChanged", "--allow-changed",
 	"Options.AllowMissing", "--allow-missing",
 	"Options.At", "--at",

@@ -76,7 +76,7 @@ func undoable(ctx context.Context, r *run.Run, name string, id int64) ([]ledger.
 	case id == 0:
 		return nil, fmt.Errorf("no load of %s has changed its table and still stands, so there is nothing to undo", name)
 	case asked == nil:
-		return nil, fmt.Errorf("run %d does not exist; `dimload runs` lists those that do", id)
+		return nil, ledger.NoSuchRun(id)
 	case asked.Name != name:
 		return nil, fmt.Errorf("run %d is a run of %s, not of %s", id, asked.Name, name)
 	case asked.UndoneBy != nil:

@@ -23,9 +23,9 @@ func Verify(
 	ctx context.Context, db *pg.Database, d *scdtype.Dimension, found func(scdtype.Finding) error,
 ) (scdtype.Verified, error) {
 	v := &verifier{found: found}
-	err := read(ctx, db, d, func(r *run.Run, l *schema.Layout) error {
-		v.layout = l
-		return v.checkTable(ctx, r)
+	err := Read(ctx, db, d, func(table *Reading) error {
+		v.layout = table.Layout
+		return v.checkTable(ctx, table.Run)
 	})
 	return v.verified, err
 }

@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/RoaringBitmap/roaring/v2/roaring64"
+
 	"github.com/dimload/dimload/internal/engine/history"
 	"github.com/dimload/dimload/internal/engine/run"
 	"github.com/dimload/dimload/internal/engine/schema"
@@ -14,8 +16,19 @@ import (
 	"github.com/dimload/dimload/scd/scdtype"
 )
 
-// read opens a dimension's table as it stands, at one moment, and calls work with it.
-func read(ctx context.Context, db *pg.Database, d *scdtype.Dimension, work func(*run.Run, *schema.Layout) error) error {
+// Reading is a dimension's table as it stands, at one moment.
+type Reading struct {
+	Run    *run.Run
+	Layout *schema.Layout
+}
+
+// Placeholders returns the IDs of the rows that were made for facts, and that no source has filled.
+func (r *Reading) Placeholders(ctx context.Context) (*roaring64.Bitmap, error) {
+	return readPlaceholders(ctx, r.Run.Table.Ledger)
+}
+
+// Read opens a dimension's table with nothing but read access, and calls work with it.
+func Read(ctx context.Context, db *pg.Database, d *scdtype.Dimension, work func(*Reading) error) error {
 	if err := d.Validate(); err != nil {
 		return err
 	}
@@ -28,19 +41,21 @@ func read(ctx context.Context, db *pg.Database, d *scdtype.Dimension, work func(
 	if err != nil {
 		return err
 	}
-	return work(r, layout)
+	setTimeRules(layout, d, &r.Table.Ledger.State)
+	return work(&Reading{Run: r, Layout: layout})
 }
 
 var errEnough = errors.New("enough versions have been shown")
 
 // Versions calls f with the versions that a query selects, by key and then by time.
 func Versions(ctx context.Context, db *pg.Database, d *scdtype.Dimension, q scdtype.HistoryQuery, f func(scdtype.Version) error) error {
-	err := read(ctx, db, d, func(r *run.Run, l *schema.Layout) error {
+	err := Read(ctx, db, d, func(table *Reading) error {
+		r, l := table.Run, table.Layout
 		key, err := parseKey(l, d, q.Key)
 		if err != nil {
 			return err
 		}
-		describer := versionDescriber{layout: l, clock: newClock(l, d), columns: l.SourcedColumns()}
+		describer := versionDescriber{layout: l, clock: l.Rules.Clock, columns: l.SourcedColumns()}
 		asOf, count := describer.clock.Cut(row.TimeOf(q.AsOf)), 0
 		return l.Table.InOrder(ctx, r.Tx, key, func(stored *target.Stored) error {
 			v := describer.describe(stored)

@@ -147,6 +147,23 @@ func Find(ctx context.Context, tx pgx.Tx, id int64) (*Run, error) {
 	return &runs[0], nil
 }
 
+// Get is Find for a run that must exist.
+func Get(ctx context.Context, tx pgx.Tx, id int64) (Run, error) {
+	found, err := Find(ctx, tx, id)
+	if err != nil {
+		return Run{}, err
+	}
+	if found == nil {
+		return Run{}, NoSuchRun(id)
+	}
+	return *found, nil
+}
+
+// NoSuchRun returns the error for an ID that no run has.
+func NoSuchRun(id int64) error {
+	return fmt.Errorf("run %d does not exist; `dimload runs` lists those that do", id)
+}
+
 // Undoable returns, oldest first, the loads that stand: the one with an ID or,
 // for 0, the last that changed the table and those after it.
 func (t *Table) Undoable(ctx context.Context, id int64) ([]Run, error) {

@@ -197,15 +197,19 @@ func (t *Table) keysOnly() selection {
 
 // ByID calls f with the versions that have these IDs.
 func (t *Table) ByID(ctx context.Context, tx pgx.Tx, ids *pg.Array, f func(*Stored) error) error {
-	where := " where " + t.idSQL() + " = any($1::bigint[])"
+	return t.read(ctx, tx, t.everything(), " where "+t.hasIDSQL(), [][]byte{ids.Param()}, false, untagged(f))
+}
+
+// hasIDSQL returns the condition that a version's ID is in the array $1, in a form that can use an index.
+func (t *Table) hasIDSQL() string {
 	key := t.valueSQL(t.SurrogateKey.Name)
 	switch {
 	case t.Descending:
-		where = " where " + key + " = any(array(select -unnest($1::bigint[])))"
+		return key + " = any(array(select -unnest($1::bigint[])))"
 	case t.Numbered():
-		where = fmt.Sprintf(" where %s = any($1::%s[])", key, t.SurrogateKey.Type)
+		return fmt.Sprintf("%s = any($1::%s[])", key, t.SurrogateKey.Type)
 	}
-	return t.read(ctx, tx, t.everything(), where, [][]byte{ids.Param()}, false, untagged(f))
+	return t.idSQL() + " = any($1::bigint[])"
 }
 
 // ByKey calls f with every version of the keys, and its key's tag. It refuses a
