@@ -117,3 +117,52 @@ func TestAKeyThatRepeatsAfterFactsWereWritten(t *testing.T) {
 		}
 	}
 }
+
+// The first batches are written at once. The rest wait, from the first that needs a new row in the dimension.
+func TestFactsThatNeedANewRowAfterOthersWereWritten(t *testing.T) {
+	t.Parallel()
+	for _, c := range []struct {
+		unmatched fact.Unmatched
+		// rows past 500 repeat the first keys. Row 300 alone names a key that the dimension lacks.
+		rows            int
+		counts, lacking string
+	}{
+		{fact.UnmatchedInfer, 500, "500 0 0", "300|2"},
+		{fact.UnmatchedInfer, 510, "500 0 10", "300|2"},
+		{fact.UnmatchedInfer, 800, "500 0 300", ""},
+		{fact.UnmatchedUnknown, 500, "500 0 0", "300|0"},
+		{fact.UnmatchedUnknown, 800, "500 0 300", ""},
+	} {
+		s := newStar(t, c.unmatched)
+		s.load(1, "id,v 1,A")
+		query := fmt.Sprintf(`select (i - 1) %% 500 + 1 num, case i when 300 then '2' else '1' end customer,
+			timestamptz '2024-01-02' as at, i from generate_series(1, %d) i`, c.rows)
+		s.fact.Sources = []source.Source{postgres.Source{Query: query, OrderBy: []string{"i"}}}
+		// The second load finds the new row in the dimension.
+		for range 2 {
+			pgtest.Exec(t, s.url, "drop table if exists orders")
+			result, err := s.try(scd.Options{Memory: 400_000})
+			s.ok(err)
+			if got := fmt.Sprint(result.New, result.Changed, result.Unchanged); got != c.counts {
+				t.Errorf("%+v: got the counts %s", c, got)
+			}
+			s.rows("select count(distinct num), count(*), max(i) from orders", fmt.Sprint("500|500|", c.rows))
+			s.rows("select num, dim_key from orders where dim_key is distinct from 1", c.lacking)
+			s.rows("select dim_key from dim except select dim_key from orders", "")
+		}
+	}
+}
+
+func TestIntegerKeysNearAndFarApart(t *testing.T) {
+	t.Parallel()
+	const lowest, highest = "-9223372036854775808", "9223372036854775807"
+	for _, keys := range []string{"-2, 0, 1, 3", lowest + ", 3, " + highest, highest} {
+		s := newStar(t, fact.UnmatchedUnknown)
+		s.dim.Sources = []source.Source{postgres.Source{Query: "select unnest('{" + keys + "}'::bigint[]) id, 'A' v"}}
+		_, err := s.w.Load(t.Context(), s.dim, scd.Options{At: day(1)})
+		s.ok(err)
+		s.orders(2, "num,customer,at a,-3,@2 b,-2,@2 c,0,@2 d,2,@2 e,3,@2 f,4,@2 g,"+lowest+",@2 h,"+highest+",@2", "8 0 0")
+		s.rows(`select num from orders o left join dim d on d.id = o.customer
+			where o.dim_key is distinct from coalesce(d.dim_key, 0)`, "")
+	}
+}

@@ -29,7 +29,7 @@ func (w *writer) amend(ctx context.Context, b *batch) error {
 			return fmt.Errorf("%s has several rows with the key %s; keep one, or check `key`", t.sql.Catalog(), t.layout.DescribeKey(stored))
 		}
 		f.done = true
-		w.recompose(f, stored)
+		w.recompose(b, i, stored)
 		if w.differs(stored) {
 			differing++
 			t.sql.Amend(&amendments, w.values)
@@ -49,8 +49,8 @@ func (w *writer) keysOf(b *batch) *target.Keys {
 	var keys target.Keys
 	key := w.values[:w.table.layout.Table.Keys]
 	for i := range b.facts {
-		if f := &b.facts[i]; !f.done {
-			key.Unpack(f.values)
+		if !b.facts[i].done {
+			key.Unpack(b.values(i))
 			keys.Add(i, key)
 		}
 	}
@@ -60,9 +60,10 @@ func (w *writer) keysOf(b *batch) *target.Keys {
 // takeFirstLoadTimes gives stored facts that have no time of their own the versions of the time of their first load.
 func (w *writer) takeFirstLoadTimes(ctx context.Context, b *batch, keys *target.Keys) error {
 	err := w.table.sql.TimesByKey(ctx, w.run.Tx, keys, func(i int, firstLoaded row.Time) {
-		f := &b.facts[i]
-		f.at = firstLoaded
-		clear(f.surrogateKeys)
+		b.facts[i].at = firstLoaded
+		for n := range b.pointers {
+			b.setSurrogateKey(i, n, nil)
+		}
 	})
 	if err != nil {
 		return err
@@ -79,9 +80,9 @@ func (w *writer) takeFirstLoadTimes(ctx context.Context, b *batch, keys *target.
 }
 
 // recompose is compose for a fact that is stored. One without a time of its own keeps that of its first load.
-func (w *writer) recompose(f *fact, stored row.Row) {
+func (w *writer) recompose(b *batch, i int, stored row.Row) {
 	t := w.table
-	w.compose(f)
+	w.compose(b, i)
 	firstLoaded := stored[t.timeColumn()]
 	switch {
 	case t.hasOwnTimes():

@@ -11,77 +11,123 @@ import (
 // streamedRows is the size of a batch where rows only stream into an empty table.
 const streamedRows = 16 << 10
 
-// fact is one source row.
+// fact is one source row. It holds no pointers, so that the garbage collector need not scan a batch.
 type fact struct {
-	// key and values are as in intake.Row, of which a fact needs less than half.
-	key, values []byte
-	line        int64
-	at          row.Time
-	part        int32
-	rank        uint32
-	// surrogateKeys has one for each pointer. It is NULL while no version is known.
-	surrogateKeys row.Row
+	// The batch's data has the key from start, and the packed values from valuesStart to end.
+	start, valuesStart, end int
+
+	line int64
+	at   row.Time
+	part int32
+	rank uint32
 	// done means that nothing is left to do with it: it was rejected, or its key is stored.
 	done bool
 }
 
-func (f *fact) sourceRow() intake.Row {
-	return intake.Row{Key: f.key, Values: f.values, Line: f.line, At: f.at, Part: int(f.part), Rank: f.rank}
-}
+// span is a place in a batch's data. The zero span is NULL.
+type span struct{ start, end int }
 
 // batch is the facts that are looked up and written together.
 type batch struct {
 	facts []fact
-	// The facts point into these. Growing leaves the earlier ones valid.
-	data          []byte
-	surrogateKeys row.Row
+	data  []byte
+	// surrogateKeys has, fact by fact, one for each pointer. It is NULL while no version is known.
+	surrogateKeys []span
+	pointers      int
 }
 
-// keep returns a copy of some bytes that lasts as long as the batch.
-func (b *batch) keep(bytes []byte) []byte {
-	if bytes == nil {
+// key returns the key of fact i, as in intake.Row.
+func (b *batch) key(i int) []byte { return b.data[b.facts[i].start:b.facts[i].valuesStart] }
+
+// values returns the packed values of fact i.
+func (b *batch) values(i int) []byte { return b.data[b.facts[i].valuesStart:b.facts[i].end] }
+
+// surrogateKey returns pointer n of fact i.
+func (b *batch) surrogateKey(i, n int) row.Value {
+	place := b.surrogateKeys[i*b.pointers+n]
+	if place == (span{}) {
 		return nil
 	}
-	start := len(b.data)
-	b.data = append(b.data, bytes...)
-	return b.data[start:len(b.data):len(b.data)]
+	return b.data[place.start:place.end:place.end]
+}
+
+func (b *batch) setSurrogateKey(i, n int, key row.Value) {
+	var place span
+	if key != nil {
+		place = span{len(b.data), len(b.data) + len(key)}
+		b.data = append(b.data, key...)
+	}
+	b.surrogateKeys[i*b.pointers+n] = place
+}
+
+// lacks reports whether fact i still needs a version for pointer n.
+func (b *batch) lacks(i, n int) bool {
+	return !b.facts[i].done && b.surrogateKeys[i*b.pointers+n] == span{}
+}
+
+// anyLacks reports whether any fact still needs a version for pointer n.
+func (b *batch) anyLacks(n int) bool {
+	for i := range b.facts {
+		if b.lacks(i, n) {
+			return true
+		}
+	}
+	return false
+}
+
+// pending counts the facts that are not done.
+func (b *batch) pending() (count int64) {
+	for i := range b.facts {
+		if !b.facts[i].done {
+			count++
+		}
+	}
+	return count
+}
+
+// grow makes room for so many times as many facts as it has.
+func (b *batch) grow(factor, maxBytes int) {
+	b.facts = slices.Grow(b.facts, len(b.facts)*(factor-1))
+	b.surrogateKeys = slices.Grow(b.surrogateKeys, len(b.surrogateKeys)*(factor-1))
+	b.data = slices.Grow(b.data, min(len(b.data)*factor, maxBytes))
 }
 
 // batcher gathers facts, and hands each full batch to the next stage.
 type batcher struct {
 	batch             batch
 	maxRows, maxBytes int
-	pointers          int
 	next              func(*batch) error
 }
 
 func newBatcher(r *run.Run, t *table, next func(*batch) error) *batcher {
-	b := &batcher{maxRows: r.Memory.BatchRows(), maxBytes: r.Memory.BatchBytes(), pointers: len(t.pointers), next: next}
+	b := &batcher{maxRows: r.Memory.BatchRows(), maxBytes: r.Memory.BatchBytes(), next: next}
 	if r.Table.Empty {
 		b.maxRows = min(b.maxRows, streamedRows)
 	}
-	b.batch.data = []byte{}
+	b.batch.pointers = len(t.pointers)
 	return b
 }
 
 // add copies a row into the batch, with its surrogate keys if those are known.
 func (b *batcher) add(r *intake.Row, surrogateKeys row.Row) error {
 	batch := &b.batch
-	f := fact{
-		key: batch.keep(r.Key), values: batch.keep(r.Values),
-		line: r.Line, at: r.At, part: int32(r.Part), rank: r.Rank,
-	}
-	first := len(batch.surrogateKeys)
-	batch.surrogateKeys = append(batch.surrogateKeys, make(row.Row, b.pointers)...)
-	f.surrogateKeys = batch.surrogateKeys[first:]
-	for n, v := range surrogateKeys {
-		f.surrogateKeys[n] = batch.keep(v)
-	}
-	if len(batch.facts) == streamedRows {
+	if len(batch.facts) == streamedRows && cap(batch.facts) < b.maxRows {
 		// A source this large is likely to fill the batch.
-		batch.facts = slices.Grow(batch.facts, b.maxRows-streamedRows)
+		batch.grow(b.maxRows/streamedRows+1, b.maxBytes)
 	}
+	f := fact{start: len(batch.data), line: r.Line, at: r.At, part: int32(r.Part), rank: r.Rank}
+	batch.data = append(batch.data, r.Key...)
+	f.valuesStart = len(batch.data)
+	batch.data = append(batch.data, r.Values...)
+	f.end = len(batch.data)
 	batch.facts = append(batch.facts, f)
+
+	for range batch.pointers {
+		batch.surrogateKeys = append(batch.surrogateKeys, span{})
+	}
+	for n, key := range surrogateKeys {
+		batch.setSurrogateKey(len(batch.facts)-1, n, key)
+	}
 	if len(batch.facts) < b.maxRows && len(batch.data) < b.maxBytes {
 		return nil
 	}
@@ -89,10 +135,11 @@ func (b *batcher) add(r *intake.Row, surrogateKeys row.Row) error {
 }
 
 func (b *batcher) flush() error {
-	if len(b.batch.facts) == 0 {
+	batch := &b.batch
+	if len(batch.facts) == 0 {
 		return nil
 	}
-	err := b.next(&b.batch)
-	b.batch = batch{facts: b.batch.facts[:0], data: b.batch.data[:0], surrogateKeys: b.batch.surrogateKeys[:0]}
+	err := b.next(batch)
+	batch.facts, batch.data, batch.surrogateKeys = batch.facts[:0], batch.data[:0], batch.surrogateKeys[:0]
 	return err
 }

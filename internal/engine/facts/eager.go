@@ -14,20 +14,25 @@ type eagerWriter struct {
 	writer *writer
 	// started means that the savepoint is set. stopped means that no more is written.
 	started, stopped bool
+	// written is how many of the spool's first facts are in the table.
+	written int64
 }
 
 func newEagerWriter(w *writer, altersTable bool) *eagerWriter {
-	// Rows that are added to a dimension could not be taken back as easily.
-	addsRows := slices.ContainsFunc(w.table.dimensions, func(d *referenced) bool { return d.held.Mode == run.Write })
-	return &eagerWriter{writer: w, stopped: w.dry || altersTable || addsRows}
+	return &eagerWriter{writer: w, stopped: w.dry || altersTable}
 }
 
 // write writes a batch that has been spooled, unless writing has stopped.
 func (e *eagerWriter) write(ctx context.Context, b *batch) error {
-	// A dimension that is searched batch by batch needs the transaction, which a failed write would have ended.
-	isSearched := func(d *referenced) bool { return !d.index.Complete() }
-	if e.stopped || slices.ContainsFunc(e.writer.table.dimensions, isSearched) {
-		return e.takeBack(ctx, nil)
+	if e.stopped {
+		return nil
+	}
+	mustWait, err := e.mustWait(ctx, b)
+	if err != nil {
+		return e.takeBack(ctx, err)
+	}
+	if mustWait {
+		return e.stop(ctx)
 	}
 	if !e.started {
 		e.started = true
@@ -35,19 +40,53 @@ func (e *eagerWriter) write(ctx context.Context, b *batch) error {
 			return err
 		}
 	}
+	e.written += b.pending()
 	if err := e.writer.write(ctx, b); err != nil {
 		return e.takeBack(ctx, err)
 	}
 	return nil
 }
 
-// finish reports whether all the facts are written. If they are not, or some were replaced, none is.
-func (e *eagerWriter) finish(ctx context.Context, someReplaced bool) (written bool, _ error) {
+// mustWait reports whether a batch can be written only once the source has ended.
+func (e *eagerWriter) mustWait(ctx context.Context, b *batch) (bool, error) {
+	t := e.writer.table
+	// A dimension that is searched batch by batch needs the transaction, which a failed write would have ended.
+	isSearched := func(d *referenced) bool { return !d.index.Complete() }
+	if slices.ContainsFunc(t.dimensions, isSearched) {
+		return true, nil
+	}
+	// Rows that are added to a dimension could not be taken back as easily as facts.
+	for n, p := range t.pointers {
+		if p.dimension.held.Mode != run.Write || !b.anyLacks(n) {
+			continue
+		}
+		if t.infers() {
+			return true, nil
+		}
+		hasUnknown, err := p.dimension.versions.HasUnknown(ctx)
+		if err != nil || !hasUnknown {
+			return true, err
+		}
+	}
+	return false, nil
+}
+
+// stop stops writing. What was written stands, unless the last write fails.
+func (e *eagerWriter) stop(ctx context.Context) error {
+	e.stopped = true
+	if err := e.writer.run.Writes.Wait(); err != nil {
+		return e.takeBack(ctx, err)
+	}
+	return nil
+}
+
+// finish reports whether all the facts are written. If some were replaced, none is.
+func (e *eagerWriter) finish(ctx context.Context, someReplaced bool) (complete bool, _ error) {
 	err := e.writer.run.Writes.Wait()
-	if err != nil || e.stopped || someReplaced {
+	if err != nil || someReplaced {
 		return false, e.takeBack(ctx, err)
 	}
-	return true, nil
+	return !e.stopped, nil
 }
 
 // takeBack stops writing, and undoes what was written. The cause may lie in a row that a
@@ -57,7 +96,7 @@ func (e *eagerWriter) takeBack(ctx context.Context, cause error) error {
 	if !e.started || pg.Retryable(cause) {
 		return cause
 	}
-	e.started = false
+	e.started, e.written = false, 0
 	r := e.writer.run
 	if err := r.Writes.Wait(); pg.Retryable(err) {
 		return err

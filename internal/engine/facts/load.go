@@ -136,17 +136,19 @@ func spoolAndWrite(ctx context.Context, r *run.Run, in *run.Input, resolver *res
 	if err != nil {
 		return err
 	}
-	if err := spool.findReplaced(); err != nil {
+	someReplaced, err := spool.findReplaced()
+	if err != nil {
 		return err
 	}
-	written, err := eager.finish(ctx, !spool.replaced.IsEmpty())
-	if err != nil || written {
+	complete, err := eager.finish(ctx, someReplaced)
+	if err != nil || complete {
 		return err
 	}
 	if err := spool.inferPlaceholders(ctx); err != nil {
 		return err
 	}
-	return spool.replay(newBatcher(r, resolver.table, func(b *batch) error { return eager.writer.write(ctx, b) }))
+	write := func(b *batch) error { return eager.writer.write(ctx, b) }
+	return spool.replay(eager.written, newBatcher(r, resolver.table, write))
 }
 
 func readBatches(ctx context.Context, in *run.Input, batcher *batcher) error {

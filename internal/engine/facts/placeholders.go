@@ -15,17 +15,17 @@ type wantedIn struct {
 }
 
 // noteUnmatched notes the placeholders that a spooled fact needs, should no later row replace it.
-func (s *spool) noteUnmatched(f *fact, place spill.Place) error {
+func (s *spool) noteUnmatched(b *batch, i int, place spill.Place) error {
 	for n, p := range s.table.pointers {
-		if f.surrogateKeys[n] != nil || !p.infers() || p.dimension.index == nil {
+		if !b.lacks(i, n) || !p.infers() || p.dimension.index == nil {
 			continue
 		}
-		s.values.Unpack(f.values)
+		s.values.Unpack(b.values(i))
 		key := p.naturalKey(s.values)
 		if key == nil || p.dimension.erased(key) {
 			continue
 		}
-		s.record = binary.LittleEndian.AppendUint64(appendPlace(s.record[:0], place), uint64(f.at))
+		s.record = binary.LittleEndian.AppendUint64(appendPlace(s.record[:0], place), uint64(b.facts[i].at))
 		s.record = key.Pack(s.record)
 		shard := s.shards.Of(p.dimension.layout.AppendKey(nil, key))
 		if err := s.wanted.Append(wantedIn{p.dimension, shard}, s.record); err != nil {
@@ -68,7 +68,7 @@ func (s *spool) inferIn(shard wantedIn) (int, error) {
 	positions := map[string]int{}
 	key := make(row.Row, len(d.key))
 	err := s.wanted.Each(shard, func(record []byte) error {
-		if s.replaced.Contains(uint64(readPlace(record).Offset)) {
+		if s.repeats.isReplaced(readPlace(record)) {
 			return nil
 		}
 		at := row.Time(binary.LittleEndian.Uint64(record[placeSize:]))

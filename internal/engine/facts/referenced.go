@@ -65,6 +65,19 @@ func (d *referenced) erased(key row.Row) bool {
 	return key != nil && d.hasErasures() && d.versions.Erased.Has(key)
 }
 
+// unknown returns the surrogate key of the unknown row, which it adds if the table lacks it.
+func (d *referenced) unknown(ctx context.Context) (row.Value, error) {
+	existed, err := d.versions.HasUnknown(ctx)
+	if err != nil {
+		return nil, err
+	}
+	key, err := d.versions.Unknown(ctx)
+	if err != nil || existed {
+		return key, err
+	}
+	return key, d.versions.Flush(ctx)
+}
+
 // awaits reports, in a dry run, that a key which the table lacks may be one that the dimension's load would add.
 func (d *referenced) awaits(key row.Row) bool {
 	if key == nil || d.arriving == 0 {

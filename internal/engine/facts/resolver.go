@@ -21,6 +21,7 @@ type resolver struct {
 
 	values row.Row
 	text   []byte
+	wanted []int
 }
 
 func newResolver(in *run.Input, t *table, loadTime row.Time) *resolver {
@@ -46,8 +47,8 @@ func (r *resolver) resolve(ctx context.Context, b *batch) error {
 		if p.settings.Unmatched.Provides() {
 			continue
 		}
-		for _, f := range unmatched {
-			if err := r.reject(f, p); err != nil {
+		for _, i := range unmatched {
+			if err := r.reject(b, i, p); err != nil {
 				return err
 			}
 		}
@@ -67,75 +68,75 @@ func (r *resolver) provide(ctx context.Context, b *batch) error {
 			return err
 		}
 		// A dry run has not written its placeholders, so it may not find them.
-		unmatched = slices.DeleteFunc(unmatched, func(f *fact) bool {
-			key := r.naturalKey(f, p)
+		unmatched = slices.DeleteFunc(unmatched, func(i int) bool {
+			key := r.naturalKey(b, i, p)
 			return p.infers() && p.dimension.held.Mode != run.Write && key != nil && !p.dimension.erased(key)
 		})
 		if len(unmatched) == 0 {
 			continue
 		}
-		unknown, err := p.dimension.versions.Unknown(ctx)
+		unknown, err := p.dimension.unknown(ctx)
 		if err != nil {
 			return err
 		}
-		for _, f := range unmatched {
-			f.surrogateKeys[n] = unknown
-		}
-		if err := p.dimension.versions.Flush(ctx); err != nil {
-			return err
+		for _, i := range unmatched {
+			b.setSurrogateKey(i, n, unknown)
 		}
 	}
 	return nil
 }
 
 // lookUp fills in pointer n of the facts that lack it, and returns those for which the dimension has no version.
-func (r *resolver) lookUp(ctx context.Context, b *batch, n int) (unmatched []*fact, _ error) {
+func (r *resolver) lookUp(ctx context.Context, b *batch, n int) (unmatched []int, _ error) {
 	p := r.table.pointers[n]
-	var wanted []*fact
+	r.wanted = slices.Grow(r.wanted[:0], len(b.facts))
 	for i := range b.facts {
-		if f := &b.facts[i]; !f.done && f.surrogateKeys[n] == nil {
-			wanted = append(wanted, f)
+		if b.lacks(i, n) {
+			r.wanted = append(r.wanted, i)
 		}
 	}
-	if len(wanted) == 0 {
+	if len(r.wanted) == 0 {
 		return nil, nil
 	}
 	keys := func(yield func(row.Row) bool) {
-		for _, f := range wanted {
-			if key := r.naturalKey(f, p); key != nil && !yield(key) {
+		for _, i := range r.wanted {
+			key := r.naturalKey(b, i, p)
+			if key != nil && !yield(key) {
 				return
 			}
 		}
 	}
 	index := p.dimension.index
-	if err := index.Fetch(ctx, keys, len(wanted), r.input.ExpectedRows()); err != nil {
+	if err := index.Fetch(ctx, keys, len(r.wanted), r.input.ExpectedRows()); err != nil {
 		return nil, err
 	}
-	for _, f := range wanted {
-		found := false
-		if key := r.naturalKey(f, p); key != nil {
-			r.text, found = index.Find(r.text[:0], key, f.at)
+	for _, i := range r.wanted {
+		key, found := r.naturalKey(b, i, p), false
+		if key != nil {
+			r.text, found = index.Find(r.text[:0], key, b.facts[i].at)
 		}
 		if found {
-			f.surrogateKeys[n] = b.keep(r.text)
+			b.setSurrogateKey(i, n, r.text)
 		} else {
-			unmatched = append(unmatched, f)
+			unmatched = append(unmatched, i)
 		}
 	}
 	return unmatched, nil
 }
 
-// naturalKey returns a fact's key in a pointer's dimension, or nil. It leaves the fact's values in r.values.
-func (r *resolver) naturalKey(f *fact, p *pointer) row.Row {
-	r.values.Unpack(f.values)
+// naturalKey returns the key of fact i in a pointer's dimension, or nil. It leaves the fact's values in r.values.
+func (r *resolver) naturalKey(b *batch, i int, p *pointer) row.Row {
+	r.values.Unpack(b.values(i))
 	return p.naturalKey(r.values)
 }
 
-// reject sets aside a fact whose key a pointer's dimension lacks.
-func (r *resolver) reject(f *fact, p *pointer) error {
-	if key := r.naturalKey(f, p); p.dimension.erased(key) || p.dimension.awaits(key) {
+// reject sets aside fact i, whose key a pointer's dimension lacks.
+func (r *resolver) reject(b *batch, i int, p *pointer) error {
+	lacking := r.naturalKey(b, i, p)
+	if p.dimension.erased(lacking) || p.dimension.awaits(lacking) {
 		return nil
 	}
+	f := &b.facts[i]
 	f.done = true
 	columns, part := r.table.columns, r.input.Parts[f.part]
 	var key []string
@@ -145,8 +146,8 @@ func (r *resolver) reject(f *fact, p *pointer) error {
 	reject := scdtype.Reject{Source: part.Name, Line: f.line, Column: columns[p.positions[0]].Name, Cells: map[string]*string{}}
 	reject.Reason = fmt.Sprintf("the dimension %s has no key %s; load it first, or set unmatched to infer or unknown",
 		p.dimension.name, strings.Join(key, ", "))
-	for i, v := range r.values {
-		reject.Cells[columns[i].Name] = v.Pointer()
+	for position, v := range r.values {
+		reject.Cells[columns[position].Name] = v.Pointer()
 	}
 	return r.input.Reject(&intake.Bad{
 		Reject: reject, Key: r.table.layout.AppendKey(nil, r.values), Err: fmt.Errorf("%s: %s", part.Place(reject.Line), reject.Reason),

@@ -3,9 +3,6 @@ package facts
 import (
 	"encoding/binary"
 
-	"github.com/RoaringBitmap/roaring/v2/roaring64"
-
-	"github.com/dimload/dimload/dynlookup"
 	"github.com/dimload/dimload/internal/engine/intake"
 	"github.com/dimload/dimload/internal/engine/run"
 	"github.com/dimload/dimload/internal/engine/spill"
@@ -19,11 +16,8 @@ type spool struct {
 	table  *table
 	shards run.Shards
 
-	log spill.Log
-	// keys has, by shard, each fact's place and key.
-	keys spill.Buckets[int]
-	// replaced has the offsets of the facts that a later row of their key replaces.
-	replaced *roaring64.Bitmap
+	log     spill.Log
+	repeats repeats
 	// wanted has, by dimension and shard, the place, time and natural key of each fact that needs a placeholder.
 	wanted spill.Buckets[wantedIn]
 
@@ -34,38 +28,89 @@ type spool struct {
 func newSpool(r *run.Run, in *run.Input, t *table) *spool {
 	return &spool{
 		input: in, table: t, shards: r.Memory.Shards(in.ExpectedRows()),
-		replaced: roaring64.New(), values: make(row.Row, t.layout.Sourced),
+		repeats: repeats{impossible: in.Unique()}, values: make(row.Row, t.layout.Sourced),
 	}
 }
 
 func (s *spool) close() {
 	s.log.Close()
-	s.keys.Close()
+	s.repeats.keys.Close()
 	s.wanted.Close()
 }
 
 // add appends a batch's facts that were not rejected.
 func (s *spool) add(b *batch) error {
+	infers := s.table.infers()
 	for i := range b.facts {
-		f := &b.facts[i]
-		if f.done {
+		if b.facts[i].done {
 			continue
 		}
-		r := f.sourceRow()
-		s.record = r.Encode(f.surrogateKeys.Pack(s.record[:0]))
+		s.record = appendFact(s.record[:0], b, i)
 		place, err := s.log.Append(s.record)
 		if err != nil {
 			return err
 		}
-		s.record = append(appendPlace(s.record[:0], place), f.key...)
-		if err := s.keys.Append(s.shards.Of(f.key), s.record); err != nil {
+		if err := s.noteKey(b.key(i), place); err != nil {
 			return err
 		}
-		if err := s.noteUnmatched(f, place); err != nil {
+		if !infers {
+			continue
+		}
+		if err := s.noteUnmatched(b, i, place); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+// replay passes on the facts that count, in the order of the source, but for so many first ones.
+func (s *spool) replay(skip int64, next *batcher) error {
+	var r intake.Row
+	surrogateKeys := make(row.Row, len(s.table.pointers))
+	err := s.log.Each(func(record []byte, place spill.Place) error {
+		skip--
+		if skip >= 0 || s.repeats.isReplaced(place) {
+			return nil
+		}
+		readFact(record, &r, surrogateKeys)
+		return next.add(&r, surrogateKeys)
+	})
+	if err != nil {
+		return err
+	}
+	return next.flush()
+}
+
+// The offsets of a spooled fact's fields. Its key, its surrogate keys and its values follow them.
+const (
+	timeOffset = 0
+	partOffset = timeOffset + 8
+	rankOffset = partOffset + 4
+	keyOffset  = rankOffset + 4
+)
+
+// appendFact appends fact i as a record. Its line is left out, since a spooled fact can no longer be rejected.
+func appendFact(dst []byte, b *batch, i int) []byte {
+	f, order := &b.facts[i], binary.LittleEndian
+	dst = order.AppendUint64(dst, uint64(f.at))
+	dst = order.AppendUint32(dst, uint32(f.part))
+	dst = order.AppendUint32(dst, f.rank)
+	dst = row.AppendValue(dst, b.key(i))
+	for n := range b.pointers {
+		dst = row.AppendValue(dst, b.surrogateKey(i, n))
+	}
+	return append(dst, b.values(i)...)
+}
+
+// readFact points r and surrogateKeys into a record.
+func readFact(record []byte, r *intake.Row, surrogateKeys row.Row) {
+	order := binary.LittleEndian
+	r.At = row.Time(order.Uint64(record[timeOffset:]))
+	r.Part = int(order.Uint32(record[partOffset:]))
+	r.Rank = order.Uint32(record[rankOffset:])
+	key := row.Row{nil}
+	rest := key.Unpack(record[keyOffset:])
+	r.Key, r.Values = key[0], surrogateKeys.Unpack(rest)
 }
 
 const placeSize = 8 + 4
@@ -77,74 +122,4 @@ func appendPlace(dst []byte, place spill.Place) []byte {
 
 func readPlace(record []byte) spill.Place {
 	return spill.Place{Offset: int64(binary.LittleEndian.Uint64(record)), Size: binary.LittleEndian.Uint32(record[8:])}
-}
-
-// findReplaced finds the rows that share a key. The last of them counts.
-func (s *spool) findReplaced() error {
-	for shard := range s.shards.Count {
-		count, _ := s.keys.Size(shard)
-		if count < 2 {
-			continue
-		}
-		if err := s.findReplacedIn(shard, int(count)); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-func (s *spool) findReplacedIn(shard, count int) error {
-	slots, err := dynlookup.NewDynamic(dynlookup.DynamicConfig{Fields: []dynlookup.Field{{Key: true}}, Rows: min(count, 1<<16)})
-	if err != nil {
-		return err
-	}
-	// latest has each key's last fact so far, by its slot.
-	var latest []spill.Place
-	key := row.Row{nil}
-	return s.keys.Each(shard, func(record []byte) error {
-		place := readPlace(record)
-		key[0] = record[placeSize:]
-		slot, _ := slots.Add(key)
-		if slot == len(latest) {
-			latest = append(latest, place)
-			return nil
-		}
-		earlier := latest[slot]
-		latest[slot] = place
-		s.replaced.Add(uint64(earlier.Offset))
-		return s.checkOrder(earlier, place)
-	})
-}
-
-// checkOrder refuses two rows of a key that differ, if nothing says which is the later.
-func (s *spool) checkOrder(earlier, later spill.Place) error {
-	if !s.input.CanTie() {
-		return nil
-	}
-	var rows [2]intake.Row
-	for i, place := range []spill.Place{earlier, later} {
-		record, err := s.log.Read(nil, place)
-		if err != nil {
-			return err
-		}
-		rows[i].Decode(make(row.Row, len(s.table.pointers)).Unpack(record))
-	}
-	return s.input.CheckTie(&rows[0], &rows[1])
-}
-
-// replay passes on the facts that count, in the order of the source.
-func (s *spool) replay(next *batcher) error {
-	var r intake.Row
-	surrogateKeys := make(row.Row, len(s.table.pointers))
-	err := s.log.Each(func(record []byte, place spill.Place) error {
-		if s.replaced.Contains(uint64(place.Offset)) {
-			return nil
-		}
-		r.Decode(surrogateKeys.Unpack(record))
-		return next.add(&r, surrogateKeys)
-	})
-	if err != nil {
-		return err
-	}
-	return next.flush()
 }

@@ -86,11 +86,13 @@ func (w *writer) write(ctx context.Context, b *batch) error {
 	return w.table.sql.CheckWritten(ctx, w.run.Tx, written)
 }
 
-// compose puts a fact into w.values.
-func (w *writer) compose(f *fact) {
+// compose puts fact i into w.values.
+func (w *writer) compose(b *batch, i int) {
 	sourced := w.table.layout.Sourced
-	w.values[:sourced].Unpack(f.values)
-	copy(w.values[sourced:], f.surrogateKeys)
+	w.values[:sourced].Unpack(b.values(i))
+	for n := range b.pointers {
+		w.values[sourced+n] = b.surrogateKey(i, n)
+	}
 	if !w.table.hasOwnTimes() {
 		w.values[w.table.timeColumn()] = w.loadTime
 	}
@@ -102,7 +104,7 @@ func (w *writer) insert(ctx context.Context, b *batch) error {
 		if b.facts[i].done {
 			continue
 		}
-		w.compose(&b.facts[i])
+		w.compose(b, i)
 		w.note("new", nil)
 		count++
 		if w.dry {

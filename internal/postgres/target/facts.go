@@ -18,12 +18,14 @@ type Facts struct {
 	table Table
 	// time is the column of the facts' times.
 	time row.Column
+	// existed is false for a table that this run makes.
+	existed bool
 }
 
 // NewFacts describes the columns that a run writes. The first keys of them are
 // the key, and the one at the position time has the facts' times.
 func NewFacts(catalog *Catalog, columns []row.Column, keys, time int) *Facts {
-	f := &Facts{table: Table{Catalog: catalog, Keys: keys}, time: columns[time]}
+	f := &Facts{table: Table{Catalog: catalog, Keys: keys}, time: columns[time], existed: catalog.Exists()}
 	for _, c := range columns {
 		f.table.Values = append(f.table.Values, history.Column{Column: c})
 	}
@@ -127,7 +129,10 @@ func (f *Facts) NewRows() *pg.Rows {
 // Insert copies count rows in, which have a value for each column.
 func (f *Facts) Insert(ctx context.Context, tx pgx.Tx, rows *pg.Rows, count int64) error {
 	t := &f.table
-	got, err := rows.Copy(ctx, tx, t.SQL()+" ("+strings.Join(f.names("", t.Values), ", ")+")", false)
+	into := t.SQL() + " (" + strings.Join(f.names("", t.Values), ", ") + ")"
+	// Frozen rows are indexed faster, and spare the server rewriting every page later.
+	freeze := !f.existed
+	got, err := rows.Copy(ctx, tx, into, freeze)
 	if err != nil {
 		return fmt.Errorf("insert into %s: %w", t, err)
 	}

@@ -84,8 +84,8 @@ func (d *Dimension) instant(bound row.Time) row.Time {
 	return midnight(bound.Time(), d.Zone)
 }
 
-// hasUnknown reports whether the table has the row with the ID history.UnknownID.
-func (d *Dimension) hasUnknown(ctx context.Context) (bool, error) {
+// HasUnknown reports whether the table has the row with the ID history.UnknownID.
+func (d *Dimension) HasUnknown(ctx context.Context) (bool, error) {
 	if d.unknown {
 		return true, nil
 	}
@@ -104,7 +104,7 @@ func (d *Dimension) hasUnknown(ctx context.Context) (bool, error) {
 
 // Unknown makes sure of the unknown row, and returns its surrogate key. Flush writes it.
 func (d *Dimension) Unknown(ctx context.Context) (row.Value, error) {
-	exists, err := d.hasUnknown(ctx)
+	exists, err := d.HasUnknown(ctx)
 	switch t := d.Table; {
 	case err == nil && d.rowZeroHasKey && d.Ledger.State.RowZeroShownBy != 0:
 		err = fmt.Errorf("facts need the unknown row of %s, but its surrogate key 0 is that of a source's key; "+

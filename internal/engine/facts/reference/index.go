@@ -23,6 +23,8 @@ type Index struct {
 	capacity int64
 
 	keys *dynlookup.Dynamic
+	// numbered is a shortcut to some of keys.
+	numbered numberedKeys
 	// The versions of the key in slot s are versions[ends[s]:ends[s+1]].
 	versions []version
 	ends     []int32
@@ -39,17 +41,20 @@ func Blank(key row.Row) bool {
 // NewIndex returns an empty Index that holds about so many versions at most.
 func (d *Dimension) NewIndex(capacity int64) *Index {
 	x := &Index{dimension: d, capacity: capacity}
-	x.reset()
+	x.reset(0)
 	return x
 }
 
-func (x *Index) reset() {
+// reset empties the Index, and makes room for so many keys.
+func (x *Index) reset(expected int64) {
 	d := x.dimension
 	var config dynlookup.DynamicConfig
 	for i, c := range d.Table.Values[:d.Table.Keys] {
 		config.Fields = append(config.Fields, dynlookup.Field{Column: c.Column, Input: i, Key: true})
 	}
+	config.Rows = int(expected)
 	x.keys, _ = dynlookup.NewDynamic(config) // a dimension has a key
+	x.numbered = numberedKeys{}
 	x.versions, x.ends, x.complete = nil, []int32{0}, false
 	maps.DeleteFunc(d.handles, func(id int64, _ string) bool { return id != history.UnknownID })
 }
@@ -61,7 +66,7 @@ func (x *Index) Complete() bool { return x.complete }
 // forget earlier ones. Expected is how many keys the run will ask for in all, or 0.
 func (x *Index) Fetch(ctx context.Context, keys iter.Seq[row.Row], count int, expected int64) error {
 	if int64(len(x.versions)) > x.capacity {
-		x.reset()
+		x.reset(0)
 	}
 	if x.complete {
 		return nil
@@ -83,7 +88,7 @@ func (x *Index) Fetch(ctx context.Context, keys iter.Seq[row.Row], count int, ex
 // scan reads the whole dimension, unless it proves not to fit.
 func (x *Index) scan(ctx context.Context) error {
 	table := x.dimension.Table
-	x.reset()
+	x.reset(table.Rows)
 	read, rows := make([]version, 0, table.Rows), int64(0)
 	err := table.Bounds(ctx, x.dimension.Run.Tx, func(v *target.Stored) error {
 		rows++
@@ -94,11 +99,14 @@ func (x *Index) scan(ctx context.Context) error {
 	})
 	if rows > x.capacity {
 		table.Rows = rows // the server's estimate was too low
-		x.reset()
+		x.reset(0)
 		return err
 	}
 	x.complete = true
 	x.add(read)
+	if table.Keys == 1 && table.Values[0].Type.Kind == row.KindInteger {
+		x.numbered = numberKeys(x.keys)
+	}
 	return err
 }
 
@@ -148,7 +156,10 @@ func (x *Index) add(read []version) {
 
 // Find appends the surrogate key of the version that a fact of a key and a time takes, if there is one.
 func (x *Index) Find(dst []byte, key row.Row, at row.Time) (_ []byte, found bool) {
-	slot := x.keys.Find(key)
+	slot := x.numbered.find(key)
+	if slot < 0 {
+		slot = x.keys.Find(key)
+	}
 	if slot < 0 {
 		return dst, false
 	}
@@ -159,7 +170,7 @@ func (x *Index) Find(dst []byte, key row.Row, at row.Time) (_ []byte, found bool
 // Infer adds a placeholder for a key that the dimension lacks. Dimension.Flush writes it.
 func (x *Index) Infer(key row.Row, at row.Time) error {
 	if int64(len(x.versions)) > x.capacity {
-		x.reset()
+		x.reset(0)
 	}
 	id, err := x.dimension.infer(key, at)
 	if err != nil {

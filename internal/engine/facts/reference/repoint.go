@@ -75,7 +75,7 @@ func (r *repointer) survey(ctx context.Context) error {
 		}
 		r.newest = max(r.newest, newest)
 	}
-	exists, err := d.hasUnknown(ctx)
+	exists, err := d.HasUnknown(ctx)
 	if exists {
 		r.unknown = d.surrogateKey(history.UnknownID)
 	}
