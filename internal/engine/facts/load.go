@@ -76,6 +76,11 @@ func (l *loader) Write(ctx context.Context, r *run.Run, in *run.Input, result *s
 	}
 	defer table.close()
 	_, _, result.SchemaChanges = table.sql.DDL()
+	corrections, err := warnOfCorrections(ctx, r, in)
+	if err != nil {
+		return err
+	}
+	result.Warnings = append(result.Warnings, corrections...)
 	in.NamesErased = table.namesErased
 	if err := in.Start(ctx); err != nil {
 		return err
