@@ -54,8 +54,18 @@ func openReferenced(ctx context.Context, r *run.Run, held *run.Table, d *scdtype
 	}
 	opened.versions = opened.store.ForFacts()
 	opened.versions.Zone = zone
-	opened.index = opened.versions.NewIndex(r.Memory.CacheKeys() / int64(len(r.Dimensions)))
+	opened.index = opened.versions.NewIndex(indexCapacity(r))
 	return opened, nil
+}
+
+// spoolBytes is what a spool's buffers take from the memory for caches.
+const spoolBytes = 12 << 20
+
+// indexCapacity returns how many versions each dimension's index may hold.
+func indexCapacity(r *run.Run) int64 {
+	caches := r.Memory.CacheBytes()
+	indexes := max(caches-spoolBytes, caches/4)
+	return indexes / run.KeyBytes / int64(len(r.Dimensions))
 }
 
 func (d *referenced) hasErasures() bool { return d.versions != nil && d.versions.Erased != nil }

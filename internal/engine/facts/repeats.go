@@ -2,6 +2,7 @@ package facts
 
 import (
 	"bytes"
+	"encoding/binary"
 
 	"github.com/RoaringBitmap/roaring/v2/roaring64"
 
@@ -115,4 +116,15 @@ func (s *spool) checkOrder(earlier, later spill.Place) error {
 		readFact(record, &rows[i], make(row.Row, len(s.table.pointers)))
 	}
 	return s.input.CheckTie(&rows[0], &rows[1])
+}
+
+const placeSize = 8 + 4
+
+func appendPlace(dst []byte, place spill.Place) []byte {
+	dst = binary.LittleEndian.AppendUint64(dst, uint64(place.Offset))
+	return binary.LittleEndian.AppendUint32(dst, place.Size)
+}
+
+func readPlace(record []byte) spill.Place {
+	return spill.Place{Offset: int64(binary.LittleEndian.Uint64(record)), Size: binary.LittleEndian.Uint32(record[8:])}
 }

@@ -18,29 +18,31 @@ type spool struct {
 
 	log     spill.Log
 	repeats repeats
-	// wanted has, by dimension and shard, the place, time and natural key of each fact that needs a placeholder.
-	wanted spill.Buckets[wantedIn]
+	// needsPlaceholders means that some fact lacks a version which may be inferred.
+	needsPlaceholders bool
 
 	record []byte
-	values row.Row
 }
 
 func newSpool(r *run.Run, in *run.Input, t *table) *spool {
 	return &spool{
 		input: in, table: t, shards: r.Memory.Shards(in.ExpectedRows()),
-		repeats: repeats{impossible: in.Unique()}, values: make(row.Row, t.layout.Sourced),
+		repeats: repeats{impossible: in.Unique()},
 	}
 }
 
 func (s *spool) close() {
 	s.log.Close()
 	s.repeats.keys.Close()
-	s.wanted.Close()
 }
 
 // add appends a batch's facts that were not rejected.
 func (s *spool) add(b *batch) error {
-	infers := s.table.infers()
+	for n, p := range s.table.pointers {
+		if p.infers() && b.anyLacks(n) {
+			s.needsPlaceholders = true
+		}
+	}
 	for i := range b.facts {
 		if b.facts[i].done {
 			continue
@@ -53,29 +55,27 @@ func (s *spool) add(b *batch) error {
 		if err := s.noteKey(b.key(i), place); err != nil {
 			return err
 		}
-		if !infers {
-			continue
-		}
-		if err := s.noteUnmatched(b, i, place); err != nil {
-			return err
-		}
 	}
 	return nil
 }
 
-// replay passes on the facts that count, in the order of the source, but for so many first ones.
-func (s *spool) replay(skip int64, next *batcher) error {
+// each calls f with the facts that count, in the order of the source, but for so many first ones.
+func (s *spool) each(skip int64, f func(r *intake.Row, surrogateKeys row.Row) error) error {
 	var r intake.Row
 	surrogateKeys := make(row.Row, len(s.table.pointers))
-	err := s.log.Each(func(record []byte, place spill.Place) error {
+	return s.log.Each(func(record []byte, place spill.Place) error {
 		skip--
 		if skip >= 0 || s.repeats.isReplaced(place) {
 			return nil
 		}
 		readFact(record, &r, surrogateKeys)
-		return next.add(&r, surrogateKeys)
+		return f(&r, surrogateKeys)
 	})
-	if err != nil {
+}
+
+// replay passes the facts of each on in batches.
+func (s *spool) replay(skip int64, next *batcher) error {
+	if err := s.each(skip, next.add); err != nil {
 		return err
 	}
 	return next.flush()
@@ -111,15 +111,4 @@ func readFact(record []byte, r *intake.Row, surrogateKeys row.Row) {
 	key := row.Row{nil}
 	rest := key.Unpack(record[keyOffset:])
 	r.Key, r.Values = key[0], surrogateKeys.Unpack(rest)
-}
-
-const placeSize = 8 + 4
-
-func appendPlace(dst []byte, place spill.Place) []byte {
-	dst = binary.LittleEndian.AppendUint64(dst, uint64(place.Offset))
-	return binary.LittleEndian.AppendUint32(dst, place.Size)
-}
-
-func readPlace(record []byte) spill.Place {
-	return spill.Place{Offset: int64(binary.LittleEndian.Uint64(record)), Size: binary.LittleEndian.Uint32(record[8:])}
 }

@@ -102,7 +102,8 @@ func (x *Index) scan(ctx context.Context) error {
 		x.reset(0)
 		return err
 	}
-	x.complete = true
+	// The versions that are kept never overtake those that are read, so they can share their memory.
+	x.versions, x.complete = read[:0], true
 	x.add(read)
 	if table.Keys == 1 && table.Values[0].Type.Kind == row.KindInteger {
 		x.numbered = numberKeys(x.keys)
