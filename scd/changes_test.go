@@ -114,8 +114,7 @@ func TestChangesRefusesWithTheCause(t *testing.T) {
 	b.once(2, rows("id,v", "1,B"))
 	b.undo(2)
 	b.refuses(3, rows("v", "A"), "id")
-	other := *b
-	other.dim.Name = "other"
+	other := b.sibling("other")
 	other.once(1, rows("id,v", "1,A"))
 	for cause, q := range map[string]scd.ChangesQuery{
 		"undone by run 3": {Run: 2}, "is an undo": {Run: 3}, "failed": {Run: 4}, "another table": {Run: 5},

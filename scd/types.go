@@ -61,6 +61,8 @@ const (
 type (
 	// Options are the choices of one run.
 	Options = scdtype.Options
+	// SharedTime gives several loads one time.
+	SharedTime = scdtype.SharedTime
 	// Progress says how far a run has come.
 	Progress = scdtype.Progress
 	// Traced is one source row and the dynamic lookup's answer to it.
@@ -92,6 +94,12 @@ type (
 	UndoOptions = scdtype.UndoOptions
 	// Undone reports an undo.
 	Undone = scdtype.Undone
+	// UndoneLoad is a load that an undo takes back.
+	UndoneLoad = scdtype.UndoneLoad
+	// UndoSinceOptions are the choices of one UndoSince.
+	UndoSinceOptions = scdtype.UndoSinceOptions
+	// UndoneSince reports an UndoSince.
+	UndoneSince = scdtype.UndoneSince
 	// EraseOptions are the choices of one Erase.
 	EraseOptions = scdtype.EraseOptions
 	// Erased reports an Erase.

@@ -13,6 +13,12 @@ func (w *Warehouse) Undo(ctx context.Context, d Dimension, o UndoOptions) (Undon
 	return dimension.Undo(ctx, w.database(), &d, o)
 }
 
+// UndoSince takes back every load of the dimensions from a time or a run on, and no
+// earlier one. It changes all the tables in one transaction, and each gets a run of its own.
+func (w *Warehouse) UndoSince(ctx context.Context, dimensions []Dimension, o UndoSinceOptions) (UndoneSince, error) {
+	return dimension.UndoSince(ctx, w.database(), dimensions, o)
+}
+
 // Erase removes a key's versions, and all that the ledger holds of it. No undo
 // brings them back, but a later load of a source that still has the key does. The
 // key has one value per key column, with "" for NULL.

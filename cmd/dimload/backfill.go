@@ -60,7 +60,11 @@ func (a *app) backfill(ctx context.Context, args []string, flags backfillFlags) 
 		return err
 	}
 	cfg.Recache(flags.recache)
-	job, err := cfg.BackfillJob(names[0], paths, string(flags.column))
+	name, err := cfg.MatchDimension(names[0])
+	if err != nil {
+		return err
+	}
+	job, err := cfg.BackfillJob(name, paths, string(flags.column))
 	if err != nil {
 		return err
 	}

@@ -13,21 +13,29 @@ import (
 	"github.com/dimload/dimload/internal/cli/display"
 )
 
-// consent is how undo and erase ask before they write.
+// consent is how a command that changes history asks before it writes.
 type consent struct {
-	yes, json bool
+	yes, dryRun, json bool
 	// refusal says why the answer was no.
 	refusal error
 }
 
 func (c *consent) add(cmd *cobra.Command) {
 	cmd.Flags().BoolVarP(&c.yes, "yes", "y", false, "do not ask first")
-	cmd.Flags().BoolVar(&c.json, "json", false, "print the result as one line of JSON")
+	cmd.Flags().BoolVar(&c.dryRun, "dry-run", false, "show what it would do, and write nothing")
+	cmd.Flags().BoolVar(&c.json, "json", false, "print one line of JSON per dimension")
 }
 
 // ask shows what is about to happen, and reports whether to go on.
 func (a *app) ask(ctx context.Context, c *consent, question string, preview func(*display.Stream)) bool {
-	if c.yes {
+	switch {
+	case c.dryRun && c.json:
+		return false
+	case c.dryRun:
+		preview(a.stdout)
+		a.stdout.Printf("Nothing was written.\n")
+		return false
+	case c.yes:
 		return true
 	}
 	preview(a.stderr)
@@ -53,11 +61,11 @@ func (a *app) ask(ctx context.Context, c *consent, question string, preview func
 	return false
 }
 
-// failed reports a failure of undo or erase.
+// failed reports the failure of a command that asks. The name is empty if the error is not about one dimension.
 func (a *app) failed(ctx context.Context, c *consent, name string, err error) error {
 	if reported := a.reportFailure(ctx, name, err); c.json {
 		_ = a.stdout.JSON(struct {
-			Dimension string `json:"dimension"`
+			Dimension string `json:"dimension,omitempty"`
 			failure
 		}{name, reported})
 	}

@@ -43,6 +43,9 @@ column. The source and your backups are yours to clean.`,
 				if err = cmp.Or(consent.refusal, err); err != nil {
 					return a.failed(ctx, &consent, dim.Name, err)
 				}
+				if consent.dryRun {
+					return a.reportErasePlan(&consent, dim.Name, erased)
+				}
 				caches, err := a.removeCaches()
 				if err != nil {
 					return a.failed(ctx, &consent, dim.Name, fmt.Errorf("the key is erased, but lookup cache files may still hold its values: %w; remove them", err))
@@ -67,6 +70,18 @@ column. The source and your backups are yours to clean.`,
 	consent.add(cmd)
 	table.add(cmd)
 	return cmd
+}
+
+// reportErasePlan completes a dry run, whose text has been printed in place of the question.
+func (a *app) reportErasePlan(c *consent, name string, plan scd.Erased) error {
+	if !c.json {
+		return nil
+	}
+	return a.stdout.JSON(struct {
+		Dimension string `json:"dimension"`
+		scd.Erased
+		DryRun bool `json:"dry_run"`
+	}{name, plan, true})
 }
 
 func printErased(out *display.Stream, name, leadIn string, e scd.Erased) {

@@ -3,6 +3,7 @@ package main
 import (
 	"cmp"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -116,7 +117,18 @@ func (p *versionTable) print(v scd.Version) error {
 	}
 	cells := slices.Insert(valueCells(v.Columns, v.Values, v.Changed), v.KeyColumns, display.Cell{Text: display.Time(v.Start, p.zone)}, end)
 	p.table.Add(append(cells, display.Cell{Text: strings.Join(v.Changed, ", "), Style: display.Faint})...)
+	if v.Deleted {
+		p.addDeletion(v)
+	}
 	return p.out.Err()
+}
+
+// addDeletion gives the key's going a line of its own, which starts where the version ends.
+func (p *versionTable) addDeletion(v scd.Version) {
+	key := valueCells(v.Columns[:v.KeyColumns], v.Values, nil)
+	start := display.Cell{Text: display.Time(*v.End, p.zone)}
+	blank := make([]display.Cell, 1+len(v.Columns)-v.KeyColumns)
+	p.table.Add(slices.Concat(key, []display.Cell{start}, blank, []display.Cell{{Text: "deleted", Style: display.Red}})...)
 }
 
 func (p *versionTable) flush() error {
@@ -134,7 +146,7 @@ type versionCSV struct {
 func (p *versionCSV) print(v scd.Version) error {
 	if !p.started {
 		p.started = true
-		if err := p.out.Write(row.Of(versionHeader(v)...)); err != nil {
+		if err := p.out.Write(row.Of(append(versionHeader(v), "deleted")...)); err != nil {
 			return err
 		}
 	}
@@ -142,7 +154,8 @@ func (p *versionCSV) print(v scd.Version) error {
 	if v.End != nil {
 		bounds[1] = row.Text(display.ExactTime(*v.End))
 	}
-	return p.out.Write(slices.Concat(v.Values[:v.KeyColumns], bounds, v.Values[v.KeyColumns:], row.Of(strings.Join(v.Changed, " "))))
+	notes := row.Of(strings.Join(v.Changed, " "), strconv.FormatBool(v.Deleted))
+	return p.out.Write(slices.Concat(v.Values[:v.KeyColumns], bounds, v.Values[v.KeyColumns:], notes))
 }
 
 func (p *versionCSV) flush() error { return p.out.Flush() }
@@ -166,7 +179,8 @@ func (p versionJSON) print(v scd.Version) error {
 		End          *time.Time         `json:"end"`
 		Values       map[string]*string `json:"values"`
 		Changed      []string           `json:"changed"`
-	}{v.SurrogateKey, texts(0, v.KeyColumns), v.Start, v.End, texts(v.KeyColumns, len(v.Columns)), append([]string{}, v.Changed...)})
+		Deleted      bool               `json:"deleted"`
+	}{v.SurrogateKey, texts(0, v.KeyColumns), v.Start, v.End, texts(v.KeyColumns, len(v.Columns)), append([]string{}, v.Changed...), v.Deleted})
 }
 
 func (versionJSON) flush() error { return nil }

@@ -19,9 +19,9 @@ func (a *app) loadCommand() *cobra.Command {
 		Short: "Load all dimensions and facts, or those named",
 		Long: `Load reads each source once and records what has changed, in one transaction per
 dimension. Loading the same rows again changes nothing. A dimension that fails
-is left as it was, and does not stop the others.`,
+is left as it was, and does not stop the others. All the dimensions get one time.`,
 		Example: `  dimload load
-  dimload load employees --dry-run
+  dimload load 'crm_*' --dry-run
   dimload load employees --source march.csv --at 2024-03-31
   dimload load --source staff.csv --table staff --key id --target local`,
 		ValidArgsFunction: a.completeNames((*config.Config).JobNames),
@@ -53,10 +53,10 @@ func chooseJobs(cfg *config.Config, names []string, source string) ([]config.Job
 	if source == "" {
 		return cfg.Jobs(names...)
 	}
-	if len(names) == 0 {
-		names = cfg.DimensionNames()
-	}
+	names, err := cfg.MatchDimensions(names...)
 	switch {
+	case err != nil:
+		return nil, err
 	case len(names) == 0:
 		return nil, usagef("the config has no dimension for --source to feed; add --table and --key")
 	case len(names) > 1:
@@ -72,6 +72,7 @@ func (a *app) runJobs(ctx context.Context, cfg *config.Config, jobs []config.Job
 		var failed []string
 		status := exitOK
 		flags.options.Arriving = map[string]int64{}
+		flags.options.SharedTime = new(scd.SharedTime)
 		for _, job := range jobs {
 			result, err := a.runJob(ctx, cfg, w, job, flags, failed)
 			result.Dimension, flags.options.Arriving[job.Name] = job.Name, result.New

@@ -27,8 +27,9 @@ and facts' tables. A load does this itself; migrate is for a loading role that m
 			if err != nil {
 				return err
 			}
-			if len(names) == 0 {
-				names = cfg.JobNames()
+			names, err = cfg.MatchJobs(names...)
+			if err != nil {
+				return err
 			}
 			dims, facts, err := tablesOf(cfg, names)
 			if err != nil {

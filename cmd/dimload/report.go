@@ -24,7 +24,11 @@ func (a *app) reportFailure(ctx context.Context, name string, err error) failure
 		return failure{}
 	}
 	message := explain(ctx, err)
-	a.printError(name + ": " + strings.TrimPrefix(message, name+": "))
+	if name == "" {
+		a.printError(message)
+	} else {
+		a.printError(name + ": " + strings.TrimPrefix(message, name+": "))
+	}
 	return failure{Error: message, Retryable: new(scd.Retryable(err))}
 }
 
@@ -85,12 +89,18 @@ func describeCounts(out *display.Stream, c scd.Counts) string {
 	return strings.Join(parts, ", ")
 }
 
-// printChanges shows old and new values side by side. A row that comes or goes
-// as a whole takes one line, however wide the table.
+// plannedActions words each action as something that is yet to be done.
+var plannedActions = map[string]string{
+	"new": "add", "changed": "change", "overwritten": "overwrite", "deleted": "close", "removed": "remove", "restored": "restore",
+}
+
+// printChanges shows a plan's old and new values side by side. A row that comes
+// or goes as a whole takes one line, however wide the table.
 func printChanges(out *display.Stream, changes []scd.KeyChange) {
-	table := out.Table("  ", "key", "action", "column", "old", "new")
+	table := out.Table("  ", "key", "would", "column", "old", "new")
 	for _, change := range changes {
-		key, action := display.Cell{Text: display.Key(change.Key)}, display.Cell{Text: change.Action, Style: display.ActionStyles[change.Action]}
+		key := display.Cell{Text: display.Key(change.Key)}
+		action := display.Cell{Text: plannedActions[change.Action], Style: display.ActionStyles[change.Action]}
 		hadValues := slices.ContainsFunc(change.Values, func(v scd.ValueChange) bool { return v.Old != nil })
 		switch {
 		case change.Action == "deleted" || change.Action == "removed":

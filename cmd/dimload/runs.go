@@ -1,10 +1,12 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -23,11 +25,12 @@ func (a *app) runsCommand() *cobra.Command {
 		asJSON  bool
 	)
 	cmd := &cobra.Command{
-		Use:   "runs [NAME]",
-		Short: "List the runs, or one run's rejected rows",
+		Use:   "runs [NAME | ID]",
+		Short: "List the runs, or show one run or its rejected rows",
 		Long:  "Runs lists loads, backfills, undos and erasures with their counts, newest first, failed ones too.",
 		Example: `  dimload runs
   dimload runs employees --limit 5 --json
+  dimload runs 41
   dimload runs --rejects 41`,
 		Args:              cobra.MaximumNArgs(1),
 		ValidArgsFunction: a.completeFirst((*config.Config).JobNames, cobra.ShellCompDirectiveNoFileComp),
@@ -40,13 +43,20 @@ func (a *app) runsCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			filter.Name = strings.Join(args, "")
-			filter.Table = cfg.TableOf(filter.Name)
+			given := strings.Join(args, "")
 			return a.withWarehouse(cmd.Context(), cfg, func(w *scd.Warehouse) error {
 				if rejects > 0 {
 					return a.listRejects(cmd.Context(), w, rejects, filter.Limit, asJSON)
 				}
-				return a.listRuns(cmd.Context(), w, filter, zone, asJSON)
+				id, notNumber := strconv.ParseInt(given, 10, 63)
+				if notNumber == nil && cfg.TableOf(given) == "" {
+					return a.showRun(cmd.Context(), w, id, zone, asJSON)
+				}
+				runs, err := findRuns(cmd.Context(), w, cfg, given, filter)
+				if err != nil {
+					return err
+				}
+				return a.listRuns(runs, zone, asJSON)
 			})
 		},
 	}
@@ -58,16 +68,55 @@ func (a *app) runsCommand() *cobra.Command {
 	return cmd
 }
 
-func (a *app) listRuns(ctx context.Context, w *scd.Warehouse, filter scd.RunFilter, zone *time.Location, asJSON bool) error {
-	runs, err := w.Runs(ctx, filter)
+// findRuns returns the runs of a name or a pattern, or all. A name need not be in the config any more.
+func findRuns(ctx context.Context, w *scd.Warehouse, cfg *config.Config, given string, filter scd.RunFilter) (runs []scd.Run, err error) {
+	names := []string{given}
+	if config.IsPattern(given) {
+		names, err = cfg.MatchJobs(given)
+		if err != nil {
+			return nil, err
+		}
+	}
+	for _, name := range names {
+		filter.Name, filter.Table = name, cfg.TableOf(name)
+		more, err := w.Runs(ctx, filter)
+		if err != nil {
+			return nil, err
+		}
+		runs = append(runs, more...)
+	}
+	slices.SortFunc(runs, func(a, b scd.Run) int { return cmp.Compare(b.ID, a.ID) })
+	return runs[:min(len(runs), filter.Limit)], nil
+}
+
+// showRun lists one run, and says where there is more to see of it.
+func (a *app) showRun(ctx context.Context, w *scd.Warehouse, id int64, zone *time.Location, asJSON bool) error {
+	run, err := w.Run(ctx, id)
+	if err != nil {
+		return err
+	}
+	if err := a.listRuns([]scd.Run{run}, zone, asJSON); err != nil || asJSON {
+		return err
+	}
+	isLoad := run.Kind == "load" || run.Kind == "backfill"
+	if isLoad && run.UndoneBy == nil && run.New+run.Changed+run.Overwritten+run.Deleted > 0 {
+		a.stdout.Printf("See what it changed with `dimload changes --run %d`.\n", id)
+	}
+	if run.Rejected > 0 {
+		a.stdout.Printf("See the rejected rows with `dimload runs --rejects %d`.\n", id)
+	}
+	return nil
+}
+
+func (a *app) listRuns(runs []scd.Run, zone *time.Location, asJSON bool) error {
 	display.RunsWithFlags(runs)
-	if err != nil || asJSON {
-		return printLines(a.stdout, runs, err)
+	if asJSON {
+		return printLines(a.stdout, runs, nil)
 	}
 	if len(runs) == 0 {
 		a.stderr.Printf("no runs match\n")
 	}
-	table := a.stdout.Table("", "run", "name", "kind", "status", "started", "took", "read", "result")
+	table := a.stdout.Table("", "run", "name", "kind", "status", "at", "started", "took", "read", "result")
 	for _, run := range runs {
 		status, outcome := display.Cell{Text: string(run.Status), Style: display.Green}, describeCounts(display.NewStream(nil), run.Counts)
 		switch {
@@ -76,8 +125,12 @@ func (a *app) listRuns(ctx context.Context, w *scd.Warehouse, filter scd.RunFilt
 		case run.UndoneBy != nil:
 			status = display.Cell{Text: fmt.Sprintf("undone by %d", *run.UndoneBy), Style: display.Faint}
 		}
+		var at display.Cell
+		if run.LoadedAt != nil {
+			at.Text = display.Time(*run.LoadedAt, zone)
+		}
 		table.Add(
-			display.Cell{Text: fmt.Sprint(run.ID), Right: true}, display.Cell{Text: run.Name}, display.Cell{Text: run.Kind}, status,
+			display.Cell{Text: fmt.Sprint(run.ID), Right: true}, display.Cell{Text: run.Name}, display.Cell{Text: run.Kind}, status, at,
 			display.Cell{Text: display.Time(run.StartedAt, zone)}, display.Cell{Text: display.Seconds(run.Seconds), Right: true},
 			display.Cell{Text: humanize.Comma(run.Read), Right: true}, display.Cell{Text: outcome},
 		)

@@ -12,6 +12,9 @@ type Options struct {
 	// At is the load's time. The default is the database's clock. A backfill
 	// refuses it, and a drop folder's files keep their own times.
 	At time.Time
+	// SharedTime, where At is not set, gives one time to all the dimensions that are loaded with it.
+	// As with the clock, a dimension whose last load is no earlier moves just past that.
+	SharedTime *SharedTime
 	// DryRun reports what would happen and leaves no trace in the database.
 	DryRun bool
 	// Arriving is for a fact's dry run. It has, by dimension, the count of new keys

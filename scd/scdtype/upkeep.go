@@ -1,6 +1,7 @@
 package scdtype
 
 import (
+	"errors"
 	"time"
 
 	"github.com/dimload/dimload/scd/row"
@@ -26,12 +27,55 @@ type Undone struct {
 	RunID int64 `json:"run_id"`
 	// Runs are the runs taken back.
 	Runs []int64 `json:"runs"`
+	// Loads says more of each of the Runs.
+	Loads []UndoneLoad `json:"loads"`
 	// Removed, Restored and Added count the versions that are deleted, that get
 	// other bounds or values, and that later observations now call for.
 	Removed  int64       `json:"removed"`
 	Restored int64       `json:"restored"`
 	Added    int64       `json:"added"`
 	Sample   []KeyChange `json:"sample,omitempty"`
+	// Warnings say what may not have been meant.
+	Warnings []string `json:"warnings,omitempty"`
+}
+
+// UndoneLoad is a load that an undo takes back.
+type UndoneLoad struct {
+	RunID int64 `json:"run_id"`
+	// At is the load's own time, or a backfill's last.
+	At time.Time `json:"at"`
+	// Wrote means that it changed the table.
+	Wrote bool `json:"wrote"`
+}
+
+// UndoSinceOptions are the choices of one UndoSince. One of Time and Run is required.
+type UndoSinceOptions struct {
+	// Time takes back the loads whose own times are this or later, whenever they ran.
+	Time time.Time
+	// Run takes back that run and the loads that ran after it, whatever their own times.
+	Run int64
+	// Confirm, if set, is shown what would be taken back. Nothing is written
+	// unless it returns true.
+	Confirm func(UndoneSince) bool
+	// LockTimeout and Memory are as in Options.
+	LockTimeout time.Duration
+	Memory      int64
+}
+
+// Validate returns an error unless the options say from when on to undo.
+func (o *UndoSinceOptions) Validate() error {
+	if o.Run < 0 || (o.Run == 0) == o.Time.IsZero() {
+		return errors.New("give either UndoSinceOptions.Time or UndoSinceOptions.Run, to say from when on to undo")
+	}
+	return nil
+}
+
+// UndoneSince reports an UndoSince.
+type UndoneSince struct {
+	// Dimensions has those that had a load to take back.
+	Dimensions []Undone
+	// Warnings name the loads that ran since Time, but that stay because their own times are earlier.
+	Warnings []string
 }
 
 // EraseOptions are the choices of one Erase.
@@ -67,6 +111,8 @@ type Version struct {
 	Start        time.Time
 	// End is nil for an active version.
 	End *time.Time
+	// Deleted means that the key went at End: no version follows at once.
+	Deleted bool
 	// Columns has the KeyColumns key columns, then the attributes.
 	Columns    []row.Column
 	KeyColumns int

@@ -174,7 +174,7 @@ func TestFaultsNameTheirLine(t *testing.T) {
 		whole + "    table: *nowhere":                               "line 5: *nowhere has no anchor",
 		whole + "    <<: 5":                                         "line 5: ",
 		whole + "    table: ${NOT_SET}":                             "line 5: dimensions.d.table: the environment variable NOT_SET is not set",
-		whole + "    table: ${NOT_SET:-t}":                          "takes no default",
+		whole + "    table: ${NOT_SET:t}":                           "as in ${NOT_SET:-default}",
 		whole + "timezone: Mars/Base":                               `line 5: timezone: "Mars/Base" is not a time zone`,
 		whole + "timezone: Local":                                   "is not a time zone",
 		whole + "---\ntarget: local":                                "line 6: a second YAML document",
@@ -215,7 +215,7 @@ func TestFaultsShowNoPassword(t *testing.T) {
 		"timezone: postgres://ann:hunter2@db/x",
 		"timezone: host=db password=hunter2",
 		"password: hunter2",
-		"timezone: ${ZONE:-hunter2}",
+		"timezone: ${ZONE:hunter2}",
 		"dimensions: {d: {max_rejects: 'postgres://db/x?password=hunter2'}}",
 	} {
 		c, err := Parse(DefaultFile, []byte(text))

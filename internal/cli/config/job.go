@@ -39,20 +39,19 @@ func (j Job) Schedule() (*schedule.Schedule, error) {
 // JobNames lists the jobs in the order in which they run.
 func (c *Config) JobNames() []string { return append(c.DimensionNames(), c.FactNames()...) }
 
-// Jobs builds the named jobs, or all of them, each after those that it follows.
-func (c *Config) Jobs(names ...string) ([]Job, error) {
-	all := c.JobNames()
-	for _, name := range names {
-		if !slices.Contains(all, name) {
-			return nil, c.unknown(name, all)
-		}
+// Jobs builds the jobs that names or patterns stand for, or all of them, each after those that it follows.
+func (c *Config) Jobs(patterns ...string) ([]Job, error) {
+	names, err := c.MatchJobs(patterns...)
+	if err != nil {
+		return nil, err
 	}
+	all := c.JobNames()
 	if len(all) == 0 {
 		return nil, &Error{File: c.file, Err: errors.New("it has no dimensions; `dimload init FILE` writes one")}
 	}
 	var jobs []Job
 	for _, name := range all {
-		if len(names) > 0 && !slices.Contains(names, name) {
+		if !slices.Contains(names, name) {
 			continue
 		}
 		job, err := c.job(name)

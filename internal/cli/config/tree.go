@@ -1,10 +1,8 @@
 package config
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
-	"os"
 	"regexp"
 	"slices"
 	"strings"
@@ -209,31 +207,4 @@ func (b *builder) mapping(entries *ast.MapNodeIter, line int) (node, error) {
 		}
 	}
 	return mapping, nil
-}
-
-var variable = regexp.MustCompile(`\$\$\{|\$\{[^}]*\}`)
-
-// scalar expands ${NAME} after parsing, so that no variable can change the
-// file's structure. $${ is a literal ${.
-func scalar(written string, line int) node {
-	n := node{kind: kindScalar, line: line}
-	n.text = variable.ReplaceAllStringFunc(written, func(match string) string {
-		if match == "$${" {
-			return "${"
-		}
-		// What follows a colon is a shell's default value, perhaps a password.
-		name, _, hasDefault := strings.Cut(match[2:len(match)-1], ":")
-		value, set := os.LookupEnv(name)
-		switch {
-		case hasDefault:
-			n.unset = fmt.Sprintf("${%s} takes no default value, only a variable's name", name)
-		case !set:
-			n.unset = cmp.Or(n.unset, fmt.Sprintf("the environment variable %s is not set", name))
-		case value == "" && match == written:
-			// An empty setting would silently mean its default, such as another table.
-			n.unset = fmt.Sprintf("the environment variable %s is empty", name)
-		}
-		return value
-	})
-	return n
 }

@@ -9,6 +9,8 @@ import (
 var flagNames = strings.NewReplacer(
 	"ChangesQuery.Since", "--since",
 	"ChangesQuery.Until", "--until",
+	"UndoSinceOptions.Run", "--since-run",
+	"UndoSinceOptions.Time", "--since",
 	"Options.AllowChanged", "--allow-changed",
 	"Options.AllowMissing", "--allow-missing",
 	"Options.At", "--at",

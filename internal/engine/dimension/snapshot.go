@@ -61,7 +61,7 @@ func (m *mapping) setOwnTimes(ctx context.Context) error {
 	case !m.options.At.IsZero():
 		times = append(times, row.TimeOf(m.options.At))
 	default:
-		return m.setSnapshots(ctx, []row.Time{presentTime(m.clock, m.run.Now, m.run.Table.Ledger.LastLoad)})
+		return m.setSnapshots(ctx, []row.Time{presentTime(m.clock, m.options.SharedTime.Take(m.run.Now), m.run.Table.Ledger.LastLoad)})
 	}
 	return m.setGivenTimes(ctx, times)
 }

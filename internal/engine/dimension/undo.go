@@ -3,6 +3,7 @@ package dimension
 import (
 	"context"
 	"fmt"
+	"time"
 
 	"github.com/dimload/dimload/internal/engine/history"
 	"github.com/dimload/dimload/internal/engine/run"
@@ -35,29 +36,55 @@ func undo(
 	ctx context.Context, db *pg.Database, d *scdtype.Dimension, o scdtype.UndoOptions, mode run.Mode, confirmed []int64,
 ) (undone scdtype.Undone, err error) {
 	undone.Dimension = d.Name
-	job := run.Job{
-		Name: d.Name, Kind: "undo", Table: d.TableName(), Mode: mode,
-		LockTimeout: o.LockTimeout, Memory: run.MemoryOf(o.Memory),
-	}
+	job := undoJob(d, mode, o.LockTimeout, o.Memory)
 	undone.RunID, err = run.Do(ctx, db, job, func(ctx context.Context, r *run.Run) error {
-		runs, err := undoable(ctx, r, d.Name, o.Run)
+		loads, err := undoable(ctx, r, d.Name, o.Run)
 		if err != nil {
 			return err
 		}
-		for _, each := range runs {
-			undone.Runs = append(undone.Runs, each.ID)
-		}
-		if confirmed != nil && confirmed[0] != undone.Runs[0] {
+		if confirmed != nil && confirmed[0] != loads[0].ID {
 			return fmt.Errorf("another run has changed %s since run %d was shown; nothing was taken back, so look again",
 				d.Name, confirmed[0])
 		}
-		if err := takeBack(ctx, r, d, runs[0].Watermarks, &undone); err != nil {
-			return err
-		}
-		r.Record.New, r.Record.Changed, r.Record.Deleted = undone.Added, undone.Restored, undone.Removed
-		return nil
+		undone.Warnings = reachWarnings(loads)
+		return undoLoads(ctx, r, d, loads, &undone)
 	})
 	return undone, err
+}
+
+func undoJob(d *scdtype.Dimension, mode run.Mode, lockTimeout time.Duration, memory int64) run.Job {
+	return run.Job{
+		Name: d.Name, Kind: "undo", Table: d.TableName(), Mode: mode, LockTimeout: lockTimeout, Memory: run.MemoryOf(memory),
+	}
+}
+
+// reachWarnings points out an undo that passes over the latest loads to reach an older one, which may be a good one.
+func reachWarnings(loads []ledger.Run) []string {
+	first, last := loads[0], loads[len(loads)-1]
+	days := int(last.OwnTime().Sub(first.OwnTime()).Hours() / 24)
+	if days < 1 {
+		return nil
+	}
+	age := fmt.Sprint(days, " days")
+	if days == 1 {
+		age = "a day"
+	}
+	return []string{fmt.Sprintf("the latest load changed nothing here, and run %d is %s older; "+
+		"to take back only what happened from some time on, use UndoSinceOptions.Time", first.ID, age)}
+}
+
+// undoLoads takes loads back in a run, and reports on that.
+func undoLoads(ctx context.Context, r *run.Run, d *scdtype.Dimension, loads []ledger.Run, undone *scdtype.Undone) error {
+	undone.Dimension = d.Name
+	for _, load := range loads {
+		undone.Runs = append(undone.Runs, load.ID)
+		undone.Loads = append(undone.Loads, scdtype.UndoneLoad{RunID: load.ID, At: load.OwnTime().UTC(), Wrote: load.Wrote})
+	}
+	if err := takeBack(ctx, r, d, loads[0].Watermarks, undone); err != nil {
+		return err
+	}
+	r.Record.New, r.Record.Changed, r.Record.Deleted = undone.Added, undone.Restored, undone.Removed
+	return nil
 }
 
 // undoable returns the runs to take back, or says why there are none.

@@ -50,32 +50,73 @@ var errEnough = errors.New("enough versions have been shown")
 // Versions calls f with the versions that a query selects, by key and then by time.
 func Versions(ctx context.Context, db *pg.Database, d *scdtype.Dimension, q scdtype.HistoryQuery, f func(scdtype.Version) error) error {
 	err := Read(ctx, db, d, func(table *Reading) error {
-		r, l := table.Run, table.Layout
+		l := table.Layout
 		key, err := parseKey(l, d, q.Key)
 		if err != nil {
 			return err
 		}
-		describer := versionDescriber{layout: l, clock: l.Rules.Clock, columns: l.SourcedColumns()}
-		asOf, count := describer.clock.Cut(row.TimeOf(q.AsOf)), 0
-		return l.Table.InOrder(ctx, r.Tx, key, func(stored *target.Stored) error {
-			v := describer.describe(stored)
-			if !q.AsOf.IsZero() && (asOf < stored.Start || asOf >= stored.End) {
-				return nil
-			}
-			if err := f(v); err != nil {
-				return err
-			}
-			count++
-			if count == q.Limit {
-				return errEnough
-			}
-			return nil
-		})
+		lister := versionLister{
+			describer: versionDescriber{layout: l, clock: l.Rules.Clock, columns: l.SourcedColumns()}, query: q, report: f,
+		}
+		if err := l.Table.InOrder(ctx, table.Run.Tx, key, lister.add); err != nil {
+			return err
+		}
+		return lister.release(true)
 	})
 	if errors.Is(err, errEnough) {
 		return nil
 	}
 	return err
+}
+
+// versionLister holds a version back until the next one shows whether its key was deleted.
+type versionLister struct {
+	describer versionDescriber
+	query     scdtype.HistoryQuery
+	report    func(scdtype.Version) error
+	reported  int
+	// held has a version, and then the restated ones that lie inside it.
+	held []heldVersion
+}
+
+type heldVersion struct {
+	scdtype.Version
+	start, end row.Time
+}
+
+func (l *versionLister) add(stored *target.Stored) error {
+	if len(l.held) > 0 {
+		last := &l.held[0]
+		sameKey := l.describer.layout.SameKey(last.Values, stored.Values)
+		restated := sameKey && stored.Start == stored.End && stored.End < last.end
+		if !restated {
+			if err := l.release(!sameKey || stored.Start > last.end); err != nil {
+				return err
+			}
+		}
+	}
+	l.held = append(l.held, heldVersion{l.describer.describe(stored), stored.Start, stored.End})
+	return nil
+}
+
+// release reports the held versions that the query selects.
+func (l *versionLister) release(gapFollows bool) error {
+	asOf := l.describer.clock.Cut(row.TimeOf(l.query.AsOf))
+	for i, v := range l.held {
+		if !l.query.AsOf.IsZero() && (asOf < v.start || asOf >= v.end) {
+			continue
+		}
+		v.Deleted = i == 0 && gapFollows && v.End != nil
+		if err := l.report(v.Version); err != nil {
+			return err
+		}
+		l.reported++
+		if l.reported == l.query.Limit {
+			return errEnough
+		}
+	}
+	l.held = l.held[:0]
+	return nil
 }
 
 // versionDescriber compares each version with the one before it.

@@ -173,14 +173,20 @@ func (r *Run) number(ctx context.Context, job Job) (err error) {
 	return err
 }
 
-func (r *Run) commit(ctx context.Context) error {
+// record lists the run as one that succeeded, and returns what it listed.
+func (r *Run) record(ctx context.Context) (ledger.Run, error) {
 	if err := r.Writes.Wait(); err != nil {
-		return err
+		return ledger.Run{}, err
 	}
 	record := r.Record
 	record.ID, record.Status = r.ID, string(scdtype.StatusOK)
 	record.Seconds = time.Since(record.StartedAt).Seconds()
-	if err := r.Table.Ledger.Record(ctx, record); err != nil {
+	return record, r.Table.Ledger.Record(ctx, record)
+}
+
+func (r *Run) commit(ctx context.Context) error {
+	record, err := r.record(ctx)
+	if err != nil {
 		return err
 	}
 	if err := ledger.Commit(ctx, r.Tx, r.DB, r.Table.Catalog.Relation, record); err != nil {

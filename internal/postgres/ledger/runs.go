@@ -29,6 +29,14 @@ type Run struct {
 	Watermarks []Watermark
 }
 
+// OwnTime returns the time of the run's load, or else when it started.
+func (r *Run) OwnTime() time.Time {
+	if r.LoadedAt == nil {
+		return r.StartedAt
+	}
+	return *r.LoadedAt
+}
+
 // Start returns the clock and, if asked, the ID of a new run. Called under the
 // table's lock, it gives the table's runs their IDs in the order that they commit.
 func Start(ctx context.Context, tx pgx.Tx, withID bool) (now time.Time, id int64, err error) {
@@ -164,15 +172,17 @@ func NoSuchRun(id int64) error {
 	return fmt.Errorf("run %d does not exist; `dimload runs` lists those that do", id)
 }
 
+// standsSQL is the condition for the loads of the table $1, after the run $2, that can be undone.
+const standsSQL = "table_id = $1 and id > $2 and status = 'ok' and kind in ('load', 'backfill') and undone_by is null"
+
 // Undoable returns, oldest first, the loads that stand: the one with an ID or,
 // for 0, the last that changed the table and those after it.
 func (t *Table) Undoable(ctx context.Context, id int64) ([]Run, error) {
-	const stands = "table_id = $1 and id > $2 and status = 'ok' and kind in ('load', 'backfill') and undone_by is null"
 	if id != 0 {
-		return selectRuns(ctx, t.tx, stands+" and id = $3", t.ID, t.State.ResetAfter, id)
+		return selectRuns(ctx, t.tx, standsSQL+" and id = $3", t.ID, t.State.ResetAfter, id)
 	}
-	lastWrite := "(select max(id) from dimload.runs where " + stands + " and wrote)"
-	return selectRuns(ctx, t.tx, stands+" and id >= "+lastWrite+" order by id", t.ID, t.State.ResetAfter)
+	lastWrite := "(select max(id) from dimload.runs where " + standsSQL + " and wrote)"
+	return selectRuns(ctx, t.tx, standsSQL+" and id >= "+lastWrite+" order by id", t.ID, t.State.ResetAfter)
 }
 
 func selectRuns(ctx context.Context, tx pgx.Tx, where string, args ...any) ([]Run, error) {
