@@ -44,9 +44,12 @@ type Reader struct {
 	items   splitter // nil until the first row is read
 	rows    int64
 	names   names
+	flat    flatScanner
 	decoder jsontext.Decoder
 	input   bytes.Buffer
 	scratch []byte
+	// decoderOnly lets tests compare flat with the decoder.
+	decoderOnly bool
 }
 
 // New returns a reader of UTF-8 text.
@@ -97,11 +100,23 @@ func (r *Reader) read(rec *record.Record, values bool) error {
 	}
 	rec.Reset(row.line)
 	r.rows++
-	err = r.readObject(rec, row.text, values)
+	ascii := record.IsASCII(row.text)
+	if !r.decoderOnly && (ascii || utf8.Valid(row.text)) && r.flat.scan(row.text, &r.names) {
+		err = r.takeMembers(rec, row.text, values)
+	} else {
+		err = r.readObject(rec, row.text, values)
+	}
+	if err != nil {
+		return reportFault(rec, row, err)
+	}
+	rec.Plain = ascii && bytes.IndexByte(row.text, '\\') < 0
+	return nil
+}
+
+// reportFault gives a record the fault that was found in its row, or returns it if it ends the read.
+func reportFault(rec *record.Record, row item, err error) error {
 	syntax, invalid := errors.AsType[*jsontext.SyntacticError](err)
 	switch {
-	case err == nil:
-		rec.Plain = record.IsASCII(row.text) && bytes.IndexByte(row.text, '\\') < 0
 	case errors.Is(err, record.ErrColumns), errors.Is(err, record.ErrDepth):
 		return record.AtLine(row.line, err)
 	case errors.Is(err, io.ErrUnexpectedEOF) && row.unfinished:
@@ -129,6 +144,23 @@ func advise(rest []byte, otherwise string) string {
 		return "remove the comma there"
 	}
 	return otherwise
+}
+
+// takeMembers is readObject for an object that r.flat has accepted.
+func (r *Reader) takeMembers(rec *record.Record, line []byte, values bool) error {
+	for _, m := range r.flat.members {
+		if err := m.name.meet(r.rows); err != nil {
+			return err
+		}
+		switch {
+		case !values:
+		case line[m.start] == '"' && !r.flat.escaped:
+			rec.Set(m.name.column, line[m.start+1:m.end-1])
+		default:
+			r.set(rec, m.name.column, line[m.start:m.end])
+		}
+	}
+	return nil
 }
 
 func (r *Reader) readObject(rec *record.Record, line []byte, values bool) error {

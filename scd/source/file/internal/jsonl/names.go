@@ -29,6 +29,8 @@ type spelling struct {
 	family  *family
 	lastRow int64
 	column  int
+	// next is what last followed this name's value.
+	next lead
 }
 
 // family is the spellings that may mean one column.
@@ -52,14 +54,18 @@ func (n *names) meet(quoted []byte, row int64) (*spelling, error) {
 		}
 		s = n.byQuoted[string(quoted)]
 	}
+	return s, s.meet(row)
+}
+
+func (s *spelling) meet(row int64) error {
 	if s.lastRow == row {
-		return nil, fmt.Errorf("the object has the name %.100s twice; rename one", s.text)
+		return fmt.Errorf("the object has the name %.100s twice; rename one", s.text)
 	}
 	if s.family.lastRow == row {
 		s.family.distinct = true
 	}
 	s.lastRow, s.family.lastRow = row, row
-	return s, nil
+	return nil
 }
 
 func (n *names) add(quoted []byte) error {
