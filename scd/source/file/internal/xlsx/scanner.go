@@ -21,6 +21,8 @@ type scanner struct {
 	// unmarked counts the bytes read since mark.
 	unmarked int
 	depth    int
+	// tagByTag lets tests compare the elements that are taken whole with their tags.
+	tagByTag bool
 
 	// The current tag, valid until the next.
 	name           []byte
@@ -36,7 +38,7 @@ func (b *Book) scan(part string) (*scanner, error) {
 	if err != nil {
 		return nil, err
 	}
-	x := &scanner{book: b, content: content}
+	x := &scanner{book: b, content: newReadAhead(content)}
 	x.buffered = bufio.NewReaderSize(x, 64<<10)
 	return x, nil
 }

@@ -37,17 +37,10 @@ func (b *Book) readShared(part string) error {
 	}
 	defer x.close()
 	for s := &b.shared; ; {
-		err := x.next()
-		switch {
-		case errors.Is(err, io.EOF):
+		s.text, err = x.appendShared(s.text)
+		if errors.Is(err, io.EOF) {
 			return nil
-		case err != nil:
-			return err
-		case !x.opens("si"):
-			continue
 		}
-		x.mark()
-		s.text, err = x.appendString(s.text, "si")
 		if err != nil {
 			return err
 		}
@@ -55,6 +48,23 @@ func (b *Book) readShared(part string) error {
 			return errShared
 		}
 		s.ends = append(s.ends, uint32(len(s.text))) //nolint:gosec // checked above
+	}
+}
+
+// appendShared reads the next shared string, or returns io.EOF.
+func (x *scanner) appendShared(dst []byte) ([]byte, error) {
+	for {
+		if text, ok := x.takeShared(); ok {
+			x.mark()
+			return append(dst, text...), nil
+		}
+		if err := x.next(); err != nil {
+			return dst, err
+		}
+		if x.opens("si") {
+			x.mark()
+			return x.appendString(dst, "si")
+		}
 	}
 }
 

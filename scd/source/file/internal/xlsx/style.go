@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"math"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -52,7 +53,9 @@ func (s style) codeFor(number []byte) (codeFormat, bool) {
 	return codeFormat{}, false
 }
 
-func isDigits(text []byte) bool { return len(bytes.TrimLeft(text, "0123456789")) == 0 }
+func isDigits(text []byte) bool {
+	return !slices.ContainsFunc(text, func(c byte) bool { return c-'0' > 9 })
+}
 
 // builtIn returns the style of a format that a workbook need not define. Those
 // from 27 to 58 differ among East Asian locales, and those from 71 are Thai.
@@ -106,9 +109,14 @@ func appendNumber(dst, stored []byte) ([]byte, bool) {
 	if err != nil {
 		return dst, false
 	}
-	mantissa, _, _ := bytes.Cut(bytes.ToLower(stored), []byte("e"))
+	mantissa, _, _ := bytes.Cut(stored, []byte("e"))
+	mantissa, _, _ = bytes.Cut(mantissa, []byte("E"))
 	if digits := len(bytes.Trim(mantissa, "-0.")); digits > 18 {
 		return append(dst, stored...), true // more than a float has, so another program meant them all
+	}
+	shortest := record.AppendFloat(dst, v, 64)
+	if len(shortest)-len(dst) <= 15 {
+		return shortest, true // rounding to 15 digits would change nothing
 	}
 	// Excel keeps 15 digits, and hides the binary error in 0.1+0.2 or 2.3*100.
 	if shown := rounded(v, 15); math.Abs(v) < 1e9 && shown == rounded(v, 12) {
@@ -118,7 +126,8 @@ func appendNumber(dst, stored []byte) ([]byte, bool) {
 }
 
 func rounded(v float64, digits int) float64 {
-	v, _ = strconv.ParseFloat(strconv.FormatFloat(v, 'e', digits-1, 64), 64) // it was just printed
+	text := strconv.AppendFloat(make([]byte, 0, 32), v, 'e', digits-1, 64)
+	v, _ = strconv.ParseFloat(string(text), 64) // it was just printed
 	return v
 }
 
