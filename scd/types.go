@@ -116,6 +116,8 @@ type (
 	ColumnChanges = scdtype.ColumnChanges
 	// Finding is something that Verify found.
 	Finding = scdtype.Finding
+	// Checked reports a check.
+	Checked = scdtype.Checked
 	// Verified sums up a Verify.
 	Verified = scdtype.Verified
 )

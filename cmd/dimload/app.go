@@ -25,13 +25,20 @@ type app struct {
 	accepted bool
 }
 
+func (a *app) configFile() string { return cmp.Or(string(a.configPath), config.DefaultFile) }
+
 // config reads the config file.
 func (a *app) config() (*config.Config, error) {
-	cfg, err := config.Read(cmp.Or(string(a.configPath), config.DefaultFile))
+	cfg, err := config.Read(a.configFile())
+	return cfg, withInitAdvice(err)
+}
+
+// withInitAdvice adds what to do to the error for a config that is not there.
+func withInitAdvice(err error) error {
 	if errors.Is(err, fs.ErrNotExist) {
-		return nil, fmt.Errorf("%w; write one with `dimload init FILE` or name one with --config", err)
+		return fmt.Errorf("%w; write one with `dimload init FILE` or name one with --config", err)
 	}
-	return cfg, err
+	return err
 }
 
 // optionalConfig is config for a command that can do without one.

@@ -68,6 +68,7 @@ Exit status: 0 done; 1 failed or refused, with the failed dimension untouched;
 	root.AddCommand(
 		a.demoCommand(),
 		a.initCommand(),
+		a.checkCommand(),
 		a.loadCommand(),
 		a.backfillCommand(),
 		a.serveCommand(),

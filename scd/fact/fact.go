@@ -42,3 +42,8 @@ func Load(ctx context.Context, w *scd.Warehouse, f Fact, o scd.Options) (scd.Res
 func Migrate(ctx context.Context, w *scd.Warehouse, f Fact, apply bool) (statements []string, err error) {
 	return facts.Migrate(ctx, (*pg.Database)(w), &f, apply)
 }
+
+// Check is scd.Warehouse.Check for a fact.
+func Check(ctx context.Context, w *scd.Warehouse, f Fact) scd.Checked {
+	return facts.Check(ctx, (*pg.Database)(w), &f)
+}

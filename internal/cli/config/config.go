@@ -50,12 +50,22 @@ type Config struct {
 }
 
 // Read reads a config file. If there is none, the error is fs.ErrNotExist.
-func Read(path string) (*Config, error) {
+func Read(path string) (*Config, error) { return strictly(Inspect(path)) }
+
+// Inspect is Read that goes on past the settings that are unknown or of the wrong shape, and returns their faults.
+func Inspect(path string) (c *Config, faults []error, err error) {
 	data, err := readHead(path, maxBytes+1)
 	if failed, ok := errors.AsType[*fs.PathError](err); ok {
-		return nil, &Error{File: path, Err: failed.Err}
+		return nil, nil, &Error{File: path, Err: failed.Err}
 	}
-	return Parse(path, data)
+	return parse(path, data)
+}
+
+func strictly(c *Config, faults []error, err error) (*Config, error) {
+	if len(faults) > 0 {
+		return nil, faults[0]
+	}
+	return c, err
 }
 
 // readHead returns up to size bytes of a file.
@@ -69,16 +79,17 @@ func readHead(path string, size int64) ([]byte, error) {
 }
 
 // Parse reads the content of the config file at path.
-func Parse(path string, data []byte) (*Config, error) {
+func Parse(path string, data []byte) (*Config, error) { return strictly(parse(path, data)) }
+
+func parse(path string, data []byte) (*Config, []error, error) {
 	root, err := parseTree(path, data)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	c := new(Config)
-	if err := decode(place{file: path, node: root}, reflect.ValueOf(c).Elem()); err != nil {
-		return nil, err
-	}
-	return c, nil
+	var d decoder
+	d.store(place{file: path, node: root}, reflect.ValueOf(c).Elem())
+	return c, d.faults, nil
 }
 
 // Dir returns the folder to which the config's paths are relative.

@@ -34,10 +34,28 @@ type orNull string
 // marker is a text that is taken as it is written, even where YAML reads NULL as no value.
 type marker string
 
+// maxFaults bounds the work on a file that is no config at all.
+const maxFaults = 100
+
+// decoder goes on after a setting's fault, so that all of them can be reported at once.
+type decoder struct{ faults []error }
+
+func (d *decoder) store(p place, v reflect.Value) {
+	if err := d.decode(p, v); err != nil && len(d.faults) < maxFaults {
+		d.faults = append(d.faults, err)
+	}
+}
+
+func (d *decoder) noteUnknown(p place, known []string) {
+	if len(d.faults) < maxFaults {
+		d.faults = append(d.faults, p.errorf("unknown setting; %s", suggest(p.Name(), known)))
+	}
+}
+
 // decode stores the setting at p in v, which is built of structs, named, maps,
 // slices, pointers, strings, bools and ints. A single value may stand for a
 // list of one.
-func decode(p place, v reflect.Value) error {
+func (d *decoder) decode(p place, v reflect.Value) error {
 	target := v.Addr().Interface()
 	if located, ok := target.(interface{ setPlace(place) }); ok {
 		located.setPlace(p)
@@ -58,18 +76,18 @@ func decode(p place, v reflect.Value) error {
 	switch {
 	case v.Kind() == reflect.Pointer:
 		v.Set(reflect.New(v.Type().Elem()))
-		return decode(p, v.Elem())
+		return d.decode(p, v.Elem())
 	case v.Kind() == reflect.Struct:
-		return decodeStruct(p, v)
+		return d.decodeStruct(p, v)
 	case v.Kind() == reflect.Map || isNamed:
-		return decodeEntries(p, v)
+		return d.decodeEntries(p, v)
 	case v.Kind() == reflect.Slice:
-		return decodeList(p, v)
+		return d.decodeList(p, v)
 	}
 	return decodeScalar(p, v)
 }
 
-func decodeStruct(p place, v reflect.Value) error {
+func (d *decoder) decodeStruct(p place, v reflect.Value) error {
 	names := make([]string, v.NumField())
 	for i := range names {
 		names[i] = v.Type().Field(i).Tag.Get("yaml")
@@ -82,19 +100,17 @@ func decodeStruct(p place, v reflect.Value) error {
 		setting := p.inside(child)
 		switch {
 		case slices.Contains(known, child.name):
-			if err := decode(setting, v.Field(slices.Index(names, child.name))); err != nil {
-				return err
-			}
+			d.store(setting, v.Field(slices.Index(names, child.name)))
 		case len(p.path) == 0 && strings.HasPrefix(child.name, "x-"):
 			// A home for anchors, as in a Compose file.
 		default:
-			return setting.errorf("unknown setting; %s", suggest(child.name, known))
+			d.noteUnknown(setting, known)
 		}
 	}
 	return nil
 }
 
-func decodeEntries(p place, v reflect.Value) error {
+func (d *decoder) decodeEntries(p place, v reflect.Value) error {
 	if p.node.kind != kindMapping {
 		return p.errorf("found %s where %s belong", p.node.kind, kindMapping)
 	}
@@ -103,9 +119,7 @@ func decodeEntries(p place, v reflect.Value) error {
 	}
 	for _, child := range p.node.children {
 		entry := reflect.New(v.Type().Elem()).Elem()
-		if err := decode(p.inside(child), entry); err != nil {
-			return err
-		}
+		d.store(p.inside(child), entry)
 		if v.Kind() == reflect.Map {
 			v.SetMapIndex(reflect.ValueOf(child.name), entry)
 		} else {
@@ -115,7 +129,7 @@ func decodeEntries(p place, v reflect.Value) error {
 	return nil
 }
 
-func decodeList(p place, v reflect.Value) error {
+func (d *decoder) decodeList(p place, v reflect.Value) error {
 	items := []place{p}
 	if p.node.kind == kindList {
 		items = nil
@@ -128,9 +142,7 @@ func decodeList(p place, v reflect.Value) error {
 		if item.node.kind == kindNull && v.Type().Elem() != reflect.TypeFor[marker]() {
 			return item.errorf(`this item is empty; remove it, or write "null" in quotes if that is a name`)
 		}
-		if err := decode(item, v.Index(i)); err != nil {
-			return err
-		}
+		d.store(item, v.Index(i))
 	}
 	return nil
 }
