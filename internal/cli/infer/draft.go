@@ -13,17 +13,19 @@ import (
 	"github.com/dimload/dimload/scd/source/file"
 )
 
-// Draft is a config that is yet to be written.
+// Draft is a dimension that is yet to be written.
 type Draft struct {
 	*Profile
-	// Target and URL are written as they are, so they may be a ${NAME}.
-	Target, URL string
+	// URL is written as it is, so it may be a ${NAME}. URLValue is its YAML, with an anchor or as an alias.
+	URL, URLValue string
 	// Name is the dimension's, and Store its table's, if that is another.
 	Name, Store string
 	// One of File, Table and Query is the source.
 	File, Table, Query string
 	// Settings has those that were given for the file.
 	Settings file.Source
+	// Hints adds the comments that a config needs only once.
+	Hints bool
 }
 
 //go:embed draft.tmpl
@@ -39,18 +41,15 @@ func quote(text string) string {
 	return strconv.Quote(text)
 }
 
-// YAML returns the config, with comments.
-func (d Draft) YAML() (string, error) {
-	t, err := template.New("").Funcs(template.FuncMap{
-		"text":  func(text string) string { return quote(strings.ReplaceAll(text, "${", "$${")) },
-		"quote": quote,
-		"rows":  func(footer int) int { return max(footer, 0) },
-	}).Parse(layout)
-	if err != nil {
-		return "", err
-	}
+var templates = template.Must(template.New("").Funcs(template.FuncMap{
+	"text":  func(text string) string { return quote(strings.ReplaceAll(text, "${", "$${")) },
+	"quote": quote,
+	"rows":  func(footer int) int { return max(footer, 0) },
+}).Parse(layout))
+
+func render[T string | Draft](name string, data T) (string, error) {
 	var out strings.Builder
-	err = t.Execute(&out, d)
+	err := templates.ExecuteTemplate(&out, name, data)
 	return out.String(), err
 }
 
@@ -91,6 +90,10 @@ func NameOf(base string) string {
 	if name = strings.TrimLeft(name, "0123456789_"); name == "" || name == "date" {
 		return "records"
 	}
-	// PostgreSQL's 63 bytes must hold the names of the indexes, too.
+	return shorten(name)
+}
+
+// shorten cuts a name, since PostgreSQL's 63 bytes must hold the names of the indexes too.
+func shorten(name string) string {
 	return strings.TrimRight(strings.ToValidUTF8(name[:min(len(name), 40)], ""), "_")
 }

@@ -36,6 +36,8 @@ type Column struct {
 	From string
 	// Type is empty where the source has types of its own.
 	Type string
+	// IsTime means that the source types it as a date or a time.
+	IsTime bool
 	// Note says why the column is text, where that may surprise.
 	Note string
 }
@@ -55,13 +57,12 @@ func Read(ctx context.Context, src source.Source, target string, key []string) (
 	}
 	defer r.Close()
 	info := r.Info()
-	p := &Profile{Format: info.Format, Live: info.Live}
+	p := newProfile(info)
 	if workbook, ok := r.(interface{ Sheet() string }); ok {
 		p.Sheet = workbook.Sheet()
 	}
-	p.Columns = nameColumns(info.Columns)
 	if len(key) == 0 && len(info.Unique) > 0 {
-		p.Key, p.Unique = slices.MinFunc(info.Unique, func(a, b []string) int { return len(a) - len(b) }), true
+		p.Key, p.Unique = shortestKey(info), true
 		return p, nil
 	}
 	keys, err := newKeyFinder(info.Columns, key)
@@ -95,6 +96,22 @@ func Read(ctx context.Context, src source.Source, target string, key []string) (
 	}
 	types.decide(p, positions)
 	return p, nil
+}
+
+func newProfile(info source.Info) *Profile {
+	p := &Profile{Format: info.Format, Live: info.Live, Columns: nameColumns(info.Columns)}
+	for i, c := range info.Columns {
+		p.Columns[i].IsTime = c.Type.IsTime()
+	}
+	return p
+}
+
+// shortestKey returns the smallest set of columns that the source vouches to be unique, or nil.
+func shortestKey(info source.Info) []string {
+	if len(info.Unique) == 0 {
+		return nil
+	}
+	return slices.MinFunc(info.Unique, func(a, b []string) int { return len(a) - len(b) })
 }
 
 func scan(r source.Reader, keys *keyFinder, types *typeFinder) (rows int64, err error) {

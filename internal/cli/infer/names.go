@@ -1,7 +1,6 @@
 package infer
 
 import (
-	"fmt"
 	"strings"
 
 	"github.com/dimload/dimload/scd/row"
@@ -22,11 +21,7 @@ func nameColumns(source []row.Column) []Column {
 		if c.Header == "" || c.Name == row.Name(c.Name) {
 			continue
 		}
-		wanted := row.Name(signWords.Replace(c.Header))
-		name := wanted
-		for n := 2; taken[name]; n++ {
-			name = fmt.Sprint(wanted, "_", n)
-		}
+		name := Unused(row.Name(signWords.Replace(c.Header)), func(name string) bool { return taken[name] })
 		taken[name] = true
 		columns[i] = Column{Name: name, From: c.Header}
 	}
