@@ -57,6 +57,9 @@ type Dimension struct {
 	Watermark Watermark `json:"-"`
 	// Meta names the bookkeeping columns.
 	Meta Meta `json:"meta,omitzero"`
+	// Views keeps a view <table>_current of the active versions, and a function
+	// <table>_as_of(timestamptz) for those in force at a time, in step with the table.
+	Views bool `json:"views,omitzero"`
 	// DistributeBy names the key column by which a new table is distributed on Citus.
 	DistributeBy string `json:"distribute_by,omitzero"`
 }

@@ -78,6 +78,7 @@ dimensions:
     first_start: 1900-01-01
     new_columns: fill
     distribute_by: id
+    views: true
     meta:
       {surrogate_key: sk, checksum: md5, start: since, end: until, open_end: null,
        current_flag: live, flag_values: [Y, N], version: v, like: dbt}

@@ -49,6 +49,8 @@ type Dimension struct {
 	Schedule string `yaml:"schedule"`
 	// The names and conventions of the bookkeeping columns.
 	Meta Meta `yaml:"meta"`
+	// Keeps a view <table>_current and a function <table>_as_of(timestamptz) in step with the table.
+	Views bool `yaml:"views"`
 	// The key column by which a new table is distributed on Citus.
 	DistributeBy string `yaml:"distribute_by"`
 }
@@ -118,7 +120,7 @@ func (c *Config) describe(d *Dimension) (scd.Dimension, error) {
 		Duplicates: d.Duplicates, Missing: d.Missing, NewColumns: d.NewColumns,
 		MaxMissing: d.MaxMissing, MaxChanged: d.MaxChanged, MaxRejects: d.MaxRejects,
 		EffectiveAt: d.EffectiveAt, DeletedWhen: scd.DeletedWhen(d.DeletedWhen), Late: d.Late, Zone: zone,
-		DistributeBy: d.DistributeBy,
+		DistributeBy: d.DistributeBy, Views: d.Views,
 		Meta: scd.Meta{
 			SurrogateKey: d.Meta.SurrogateKey, Checksum: d.Meta.Checksum, Start: d.Meta.Start, End: d.Meta.End,
 			OpenEnd: string(d.Meta.OpenEnd), CurrentFlag: d.Meta.CurrentFlag, Version: d.Meta.Version, Like: d.Meta.Like,

@@ -17,5 +17,5 @@ func Check(ctx context.Context, db *pg.Database, d *scdtype.Dimension) scdtype.C
 	if err != nil {
 		return scdtype.Checked{Faults: []error{err}}
 	}
-	return run.Check(ctx, db, job, sources, &loader{dimension: d})
+	return run.Check(ctx, db, job, sources, withViews(&loader{dimension: d}))
 }

@@ -32,7 +32,7 @@ func Load(
 	if err != nil {
 		return scdtype.Result{Dimension: d.Name, Status: scdtype.StatusFailed}, err
 	}
-	return run.Load(ctx, db, job, sources, o, &loader{dimension: d, past: past, options: o})
+	return run.Load(ctx, db, job, sources, o, withViews(&loader{dimension: d, past: past, options: o}))
 }
 
 // Migrate returns the DDL that a dimension's table needs for its sources, and runs it if apply is set.
@@ -44,7 +44,7 @@ func Migrate(ctx context.Context, db *pg.Database, d *scdtype.Dimension, apply b
 	if err != nil {
 		return nil, err
 	}
-	return run.Migrate(ctx, db, job, sources, &loader{dimension: d}, apply)
+	return run.Migrate(ctx, db, job, sources, withViews(&loader{dimension: d}), apply)
 }
 
 // describe checks a load's settings, and returns them as package run takes them.

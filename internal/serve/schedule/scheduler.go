@@ -134,22 +134,6 @@ func (s *Scheduler) Follow(plan Plan) {
 	}
 }
 
-// Request asks for a run that begins after this call, and returns a function that
-// waits for it. Requests that are waiting together share one run.
-func (s *Scheduler) Request(name string) (wait func(context.Context) (Outcome, error), err error) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	w := s.workers[name]
-	if w == nil || s.starts.Err() != nil {
-		return nil, ErrStopped
-	}
-	if w.queued == nil {
-		w.queued = &request{at: s.now(), done: make(chan struct{})}
-		w.nudge()
-	}
-	return w.queued.wait, nil
-}
-
 // Status reports on a job.
 func (s *Scheduler) Status(name string) Status {
 	s.mu.Lock()
@@ -201,26 +185,4 @@ func (s *Scheduler) firstOwing(names []string, t time.Time) (name string, retryi
 		}
 	}
 	return "", false
-}
-
-type request struct {
-	at      time.Time
-	done    chan struct{}
-	outcome Outcome
-}
-
-func (r *request) answer(outcome Outcome) {
-	if r != nil {
-		r.outcome = outcome
-		close(r.done)
-	}
-}
-
-func (r *request) wait(ctx context.Context) (Outcome, error) {
-	select {
-	case <-r.done:
-		return r.outcome, nil
-	case <-ctx.Done():
-		return Outcome{}, ctx.Err()
-	}
 }

@@ -131,11 +131,11 @@ func (w *world) after(d time.Duration, want ...string) {
 }
 
 func (w *world) request(s *Scheduler, name string) Outcome {
-	wait, err := s.Request(name)
+	requests, err := s.Request(name)
 	if err != nil {
 		return Outcome{Err: err}
 	}
-	outcome, _ := wait(w.t.Context())
+	outcome, _ := requests[0].Wait(w.t.Context())
 	return outcome
 }
 
@@ -279,7 +279,7 @@ func TestStopLeavesAnUnfinishedTimeToTheNextService(t *testing.T) {
 		grace, cancel := context.WithTimeout(w.t.Context(), 30*time.Second)
 		defer cancel()
 		s.Stop(grace)
-		if o, _ := queued(w.t.Context()); !errors.Is(o.Err, ErrStopped) {
+		if o, _ := queued[0].Wait(w.t.Context()); !errors.Is(o.Err, ErrStopped) {
 			t.Errorf("a queued request gave %+v", o)
 		}
 		w.start(jobs...)

@@ -29,8 +29,8 @@ type worker struct {
 	// Guarded by s.mu.
 	job     Job
 	status  Status
-	queued  *request // not begun
-	serving *request // begun, and not answered
+	queued  *Request // not begun
+	serving *Request // begun, and not answered
 	// next is the earliest scheduled time that is not settled, or zero.
 	next time.Time
 	// due is the scheduled time in hand. It stays put while the job waits for

@@ -47,6 +47,7 @@ type Site struct {
 	Loopback bool
 
 	readers chan struct{}
+	tickets tickets
 }
 
 // Handler returns the site's routes.
@@ -64,7 +65,10 @@ func (s *Site) Handler() http.Handler {
 	route("/jobs/{name}", "/api/jobs/{name}", localOrToken, s.job, "before")
 	route("/jobs/{name}/runs/{id}", "/api/jobs/{name}/runs/{id}", tokenOnly, s.run)
 	route("/jobs/{name}/history", "/api/jobs/{name}/history", tokenOnly, s.history, "key")
-	mux.Handle("POST /api/jobs/{name}/runs", s.guard(tokenOnly, s.accepting(http.HandlerFunc(s.start), "wait")))
+	start := s.guard(tokenOnly, s.accepting(http.HandlerFunc(s.start), "wait"))
+	mux.Handle("POST /api/runs", start)
+	mux.Handle("POST /api/jobs/{name}/runs", start)
+	mux.Handle("GET /api/requests/{id}", s.guard(tokenOnly, s.accepting(http.HandlerFunc(s.poll))))
 	mux.Handle("GET /", s.guard(localOrToken, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		s.refuse(w, r, refusal{http.StatusNotFound, "There is nothing at this address."})
 	})))
@@ -98,45 +102,6 @@ func (s *Site) ready(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	_, _ = fmt.Fprintln(w, "ok")
-}
-
-// ended is what `dimload load --json` prints.
-type ended struct {
-	scd.Result
-	Error     string `json:"error,omitempty"`
-	Retryable *bool  `json:"retryable,omitempty"`
-}
-
-// start asks for a run. The run goes on if a caller who waits hangs up.
-func (s *Site) start(w http.ResponseWriter, r *http.Request) {
-	waits := r.URL.Query().Get("wait")
-	job, err := s.Catalog().find(r.PathValue("name"))
-	if err == nil && !slices.Contains([]string{"", "true", "false"}, waits) {
-		err = refusal{http.StatusBadRequest, "Write wait=true or wait=false."}
-	}
-	if err != nil {
-		s.refuse(w, r, err)
-		return
-	}
-	wait, err := s.Scheduler.Request(job.Name)
-	if err != nil {
-		s.refuse(w, r, err)
-		return
-	}
-	if waits != "true" {
-		writeJSON(w, http.StatusAccepted, map[string]string{"dimension": job.Name, "status": "queued"})
-		return
-	}
-	outcome, err := wait(r.Context())
-	switch {
-	case err != nil:
-	case outcome.Err == nil:
-		writeJSON(w, http.StatusOK, ended{Result: outcome.Result})
-	case outcome.Retryable:
-		writeJSON(w, http.StatusServiceUnavailable, ended{outcome.Result, outcome.Err.Error(), new(true)})
-	default:
-		writeJSON(w, http.StatusUnprocessableEntity, ended{outcome.Result, outcome.Err.Error(), new(false)})
-	}
 }
 
 func (c Catalog) find(name string) (schedule.Job, error) {
