@@ -96,7 +96,7 @@ dimensions:
 		},
 		Duplicates: scd.DuplicatesLast, Missing: scd.MissingClose, MaxMissing: "500", MaxChanged: "50%", MaxRejects: 3,
 		EffectiveAt: "changed", DeletedWhen: scd.DeletedWhen{Column: "op", Equals: "007"}, Late: scd.LateRestate,
-		FirstStart: got.FirstStart, Zone: got.Zone, NewColumns: scd.NewColumnsFill, DistributeBy: "id",
+		FirstStart: got.FirstStart, Zone: got.Zone, NewColumns: scd.NewColumnsFill, DistributeBy: "id", Views: true,
 		Watermark: scd.Watermark{Column: "changed", LookBack: "500"},
 		Meta: scd.Meta{
 			SurrogateKey: "sk", Checksum: "md5", Start: "since", End: "until", OpenEnd: scd.OpenEndNull,
