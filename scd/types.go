@@ -118,6 +118,10 @@ type (
 	Finding = scdtype.Finding
 	// Checked reports a check.
 	Checked = scdtype.Checked
+	// RepairOptions are the choices of one Repair.
+	RepairOptions = scdtype.RepairOptions
+	// Repaired reports a Repair.
+	Repaired = scdtype.Repaired
 	// Verified sums up a Verify.
 	Verified = scdtype.Verified
 )

@@ -49,6 +49,13 @@ func (w *Warehouse) Verify(ctx context.Context, d Dimension, f func(Finding) err
 	return dimension.Verify(ctx, w.database(), &d, f)
 }
 
+// Repair mends overlaps, several active versions, ends before starts, wrong flags and numbers, and
+// surrogate keys that are repeated or NULL. It deletes no row and changes no start or loaded
+// value. Undo takes it back, for as long as no later run that stands has changed the table.
+func (w *Warehouse) Repair(ctx context.Context, d Dimension, o RepairOptions) (Repaired, error) {
+	return dimension.Repair(ctx, w.database(), &d, o)
+}
+
 // Settings returns the settings with which a table was last loaded, for a program
 // that has none of its own for it. It returns nil if the ledger has none.
 func (w *Warehouse) Settings(ctx context.Context, table string) (*StoredSettings, error) {

@@ -12,19 +12,28 @@ import (
 
 func (a *app) verifyCommand() *cobra.Command {
 	var (
-		table  tableFlags
-		asJSON bool
+		table   tableFlags
+		consent consent
+		repairs bool
+		options scd.RepairOptions
 	)
 	cmd := &cobra.Command{
 		Use:   "verify [NAME...]",
 		Short: "Check Type-2 tables for faults",
 		Long: `Verify names each key with a fault, such as an overlap, two active versions or a
 wrong checksum, and then exits 1. Gaps and equal neighbours are noted but are no
-fault. It only reads, so it can check a table that another tool keeps.`,
+fault. It only reads, so it can check a table that another tool keeps.
+
+With --repair it first mends what the versions' starts can settle. It shows that
+and asks first, deletes no row, and can be undone.`,
 		Example: `  dimload verify
-  dimload verify --table dw.customers --key customer_id --json`,
+  dimload verify --table dw.customers --key customer_id --json
+  dimload verify customers --repair`,
 		ValidArgsFunction: a.completeNames((*config.Config).DimensionNames),
 		RunE: func(cmd *cobra.Command, names []string) error {
+			if !repairs && (consent.yes || consent.dryRun) {
+				return usagef("--yes and --dry-run are for --repair; without it, verify only reads")
+			}
 			cfg, names, err := a.dimensionsFor(table, names)
 			if err != nil {
 				return err
@@ -36,7 +45,13 @@ fault. It only reads, so it can check a table that another tool keeps.`,
 				}
 				var outcome error
 				for _, dim := range dims {
-					if !a.verify(cmd.Context(), w, dim, asJSON) {
+					if repairs {
+						if err := a.repair(cmd.Context(), w, dim, consent, options); err != nil {
+							outcome = err
+							continue
+						}
+					}
+					if !consent.dryRun && !a.verify(cmd.Context(), w, dim, consent.json) {
 						outcome = exitFailed
 					}
 				}
@@ -44,7 +59,10 @@ fault. It only reads, so it can check a table that another tool keeps.`,
 			})
 		},
 	}
-	cmd.Flags().BoolVar(&asJSON, "json", false, "print one line of JSON per finding, then one per dimension")
+	cmd.Flags().BoolVar(&repairs, "repair", false, "mend overlaps, ends, flags and repeated surrogate keys")
+	addLockTimeout(cmd, &options.LockTimeout)
+	consent.add(cmd)
+	cmd.Flags().Lookup("json").Usage = "print one line of JSON per finding, then one per dimension"
 	table.add(cmd)
 	return cmd
 }
@@ -63,7 +81,11 @@ func (a *app) verify(ctx context.Context, w *scd.Warehouse, dim scd.Dimension, a
 		if finding.Fault {
 			kind = out.Paint(display.Red, finding.Kind)
 		}
-		out.Printf("%s: key %s: %s: %s\n", display.Text(dim.Name), display.Text(display.Key(finding.Key)), kind, display.Text(finding.Detail))
+		about := dim.Name
+		if finding.Key != nil {
+			about += ": key " + display.Key(finding.Key)
+		}
+		out.Printf("%s: %s: %s\n", display.Text(about), kind, display.Text(finding.Detail))
 		return out.Err()
 	})
 	sound, failed := err == nil && verified.Faults == 0, a.reportFailure(ctx, dim.Name, err)

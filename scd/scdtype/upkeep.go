@@ -42,6 +42,8 @@ type Undone struct {
 // UndoneLoad is a load that an undo takes back.
 type UndoneLoad struct {
 	RunID int64 `json:"run_id"`
+	// Kind is "load", "backfill" or "repair".
+	Kind string `json:"kind"`
 	// At is the load's own time, or a backfill's last.
 	At time.Time `json:"at"`
 	// Wrote means that it changed the table.
@@ -138,4 +140,23 @@ type Verified struct {
 	Versions int64 `json:"versions"`
 	Faults   int64 `json:"faults"`
 	Notes    int64 `json:"notes"`
+}
+
+// RepairOptions are the choices of one Repair.
+type RepairOptions struct {
+	// Confirm, if set, is shown what would be mended, if anything. Nothing is unless it returns true.
+	Confirm func(Repaired) bool
+	// LockTimeout is as in Options.
+	LockTimeout time.Duration
+}
+
+// Repaired reports a Repair.
+type Repaired struct {
+	Dimension string `json:"dimension"`
+	// RunID is 0 if there was nothing to mend, or if Confirm declined.
+	RunID int64 `json:"run_id"`
+	// Mended counts the versions that get another end, flag or number, and Rekeyed those that get a new surrogate key.
+	Mended  int64       `json:"mended"`
+	Rekeyed int64       `json:"rekeyed"`
+	Sample  []KeyChange `json:"sample,omitempty"`
 }

@@ -78,17 +78,29 @@ func undoLoads(ctx context.Context, r *run.Run, d *scdtype.Dimension, loads []le
 	undone.Dimension = d.Name
 	for _, load := range loads {
 		undone.Runs = append(undone.Runs, load.ID)
-		undone.Loads = append(undone.Loads, scdtype.UndoneLoad{RunID: load.ID, At: load.OwnTime().UTC(), Wrote: load.Wrote})
+		undone.Loads = append(undone.Loads, scdtype.UndoneLoad{
+			RunID: load.ID, Kind: load.Kind, At: load.OwnTime().UTC(), Wrote: load.Wrote,
+		})
 	}
-	if err := takeBack(ctx, r, d, loads[0].Watermarks, undone); err != nil {
-		return err
+	var err error
+	if loads[0].Kind == ledger.KindRepair {
+		err = takeBackRepair(ctx, r, d, loads[0].ID, undone)
+	} else {
+		err = takeBack(ctx, r, d, loads[0].Watermarks, undone)
 	}
 	r.Record.New, r.Record.Changed, r.Record.Deleted = undone.Added, undone.Restored, undone.Removed
-	return nil
+	return err
 }
 
 // undoable returns the runs to take back, or says why there are none.
 func undoable(ctx context.Context, r *run.Run, name string, id int64) ([]ledger.Run, error) {
+	repair, err := undoableRepair(ctx, r, id)
+	if err != nil {
+		return nil, err
+	}
+	if repair != nil {
+		return []ledger.Run{*repair}, nil
+	}
 	var asked *ledger.Run
 	if r.Table.HasLedger {
 		runs, err := r.Table.Ledger.Undoable(ctx, id)

@@ -3,7 +3,6 @@ package dimension
 import (
 	"context"
 	"fmt"
-	"strconv"
 
 	"github.com/RoaringBitmap/roaring/v2/roaring64"
 
@@ -153,19 +152,12 @@ func (v *verifier) checkDerived(s *target.Stored) {
 	rules := &v.layout.Rules
 	for i := v.layout.Sourced; i < len(s.Values); i++ {
 		c := &rules.Columns[i]
-		var kind string
-		var want row.Value
-		switch {
-		case c.Role == history.Flag && s.End == history.Open:
-			kind, want = "flag", rules.Active
-		case c.Role == history.Flag:
-			kind, want = "flag", rules.Inactive
-		case c.Role == history.Number:
-			kind, want = "version", strconv.AppendInt(nil, v.number, 10)
-		default:
-			continue
+		kind := "flag"
+		if c.Role == history.Number {
+			kind = "version"
 		}
-		if !c.Equal(s.Values[i], want) {
+		want, follows := rules.Expected(i, &s.Version, v.number)
+		if follows && !c.Equal(s.Values[i], want) {
 			v.fault(s, kind, fmt.Sprintf("version %s has %s in %s, not %s", s.SurrogateKey(), s.Values[i], c.Name, want))
 		}
 	}

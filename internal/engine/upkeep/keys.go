@@ -64,23 +64,14 @@ func eachKey(ctx context.Context, table *dimension.Reading, s scope, f func(*sto
 	if err := r.list(ctx, s, &list); err != nil {
 		return err
 	}
-
-	var batch []row.Row
-	err = list.Each(func(record []byte, _ spill.Place) error {
-		key := make(row.Row, table.Layout.Table.Keys)
-		key.Unpack(slices.Clone(record))
-		batch = append(batch, key)
-		if len(batch) < keysPerBatch {
-			return nil
+	return list.InBatches(keysPerBatch, func(records [][]byte) error {
+		batch := make([]row.Row, len(records))
+		for i, record := range records {
+			batch[i] = make(row.Row, table.Layout.Table.Keys)
+			batch[i].Unpack(record)
 		}
-		full := batch
-		batch = nil
-		return r.visit(ctx, full, f)
+		return r.visit(ctx, batch, f)
 	})
-	if err != nil || len(batch) == 0 {
-		return err
-	}
-	return r.visit(ctx, batch, f)
 }
 
 func (r *keyReader) list(ctx context.Context, s scope, list *spill.Log) error {

@@ -245,7 +245,8 @@ func (u *Undo) Record(ctx context.Context, by int64) error {
 func (t *Table) forgetKey(ctx context.Context) error {
 	t.State.Key, t.State.Settings = nil, nil
 	// Facts' placeholders stay, and so do starts that a placeholder has moved.
-	_, err := t.tx.Exec(ctx, `with images as (delete from dimload.images where table_id = $1)
+	_, err := t.tx.Exec(ctx, `with images as (delete from dimload.images where table_id = $1
+			and run_id not in (select id from dimload.runs where table_id = $1 and kind = '`+KindRepair+`'))
 		delete from dimload.events where table_id = $1 and kind not in ($2, $3)`,
 		t.ID, int16(history.Placeholder), int16(history.Origin))
 	return pg.Explain(err)

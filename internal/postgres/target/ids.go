@@ -137,7 +137,7 @@ func (t *Table) Number(ctx context.Context, tx pgx.Tx, last int64, write bool) (
 
 func (t *Table) unidentifiedError() error {
 	return fmt.Errorf("%s does not identify the rows of %s: it is NULL or repeated; "+
-		"run `dimload verify` and repair those rows",
+		"`dimload verify --repair` mends that",
 		t.SurrogateKey.Name, t)
 }
 

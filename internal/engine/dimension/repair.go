@@ -1,0 +1,239 @@
+package dimension
+
+import (
+	"context"
+	"slices"
+	"strconv"
+
+	"github.com/dimload/dimload/internal/engine/history"
+	"github.com/dimload/dimload/internal/engine/run"
+	"github.com/dimload/dimload/internal/engine/schema"
+	"github.com/dimload/dimload/internal/postgres/ledger"
+	"github.com/dimload/dimload/internal/postgres/pg"
+	"github.com/dimload/dimload/internal/postgres/target"
+	"github.com/dimload/dimload/scd/row"
+	"github.com/dimload/dimload/scd/scdtype"
+)
+
+// The cells of a repair's images. They have names that no loaded column has, so that undoing a load passes over them.
+const (
+	cellEnd          = "\tend"
+	cellSurrogateKey = "\tsurrogate key"
+	cellFlag         = "\tflag"
+	cellNumber       = "\tnumber"
+)
+
+var cellOfRole = map[history.Role]string{history.Flag: cellFlag, history.Number: cellNumber}
+
+// Repair mends a table's bounds, flags, numbers and surrogate keys. A sound table gets no run.
+func Repair(ctx context.Context, db *pg.Database, d *scdtype.Dimension, o scdtype.RepairOptions) (scdtype.Repaired, error) {
+	if err := d.Validate(); err != nil {
+		return scdtype.Repaired{Dimension: d.Name}, err
+	}
+	job := run.Job{
+		Name: d.Name, Kind: ledger.KindRepair, Table: d.TableName(), Mode: run.Dry,
+		LockTimeout: o.LockTimeout, Memory: run.MemoryOf(0),
+	}
+	// No lock is held while someone decides.
+	plan, err := repair(ctx, db, job, d)
+	if err != nil || plan.Mended+plan.Rekeyed == 0 || o.Confirm != nil && !o.Confirm(plan) {
+		return plan, err
+	}
+	job.Mode = run.Write
+	return repair(ctx, db, job, d)
+}
+
+func repair(ctx context.Context, db *pg.Database, job run.Job, d *scdtype.Dimension) (scdtype.Repaired, error) {
+	m := &mender{repaired: scdtype.Repaired{Dimension: d.Name}}
+	id, err := run.Do(ctx, db, job, func(ctx context.Context, r *run.Run) (err error) {
+		m.run = r
+		m.layout, err = r.StoredLayout(ctx, r.Table, schema.OfDimension(d), schema.Show)
+		if err != nil {
+			return err
+		}
+		m.clock = newClock(m.layout, d)
+		strays, err := m.layout.Table.Strays(ctx, r.Tx)
+		if err != nil {
+			return err
+		}
+		m.repaired.Rekeyed = int64(len(strays))
+		if job.Mode != run.Write {
+			return m.survey(ctx, func(row.Row) error { return nil })
+		}
+		return m.write(ctx, strays)
+	})
+	m.repaired.RunID = id
+	return m.repaired, err
+}
+
+// mender is one pass of a repair.
+type mender struct {
+	run      *run.Run
+	layout   *schema.Layout
+	clock    history.Clock
+	repaired scdtype.Repaired
+	// rekeyed has, for each surrogate key that the repair has issued, the one that it replaced.
+	rekeyed map[string]*string
+}
+
+// survey goes through the table, counts what needs mending, and calls damaged with each key that does.
+func (m *mender) survey(ctx context.Context, damaged func(key row.Row) error) error {
+	var versions []history.Version
+	hasNewKey := false
+	endKey := func() error {
+		updates := m.mend(versions)
+		m.describe(updates)
+		if len(updates) == 0 && !hasNewKey {
+			return nil
+		}
+		return damaged(versions[0].Values)
+	}
+	err := m.layout.Table.InOrder(ctx, m.run.Tx, nil, func(stored *target.Stored) error {
+		if len(versions) > 0 && !m.layout.SameKey(versions[0].Values, stored.Values) {
+			if err := endKey(); err != nil {
+				return err
+			}
+			versions, hasNewKey = versions[:0], false
+		}
+		_, isNew := m.rekeyed[stored.SurrogateKey()]
+		hasNewKey = hasNewKey || isNew
+		versions = append(versions, detached(stored))
+		return nil
+	})
+	if err != nil {
+		return err
+	}
+	return endKey()
+}
+
+// detached returns a version that stays valid after the call that it was passed to.
+func detached(stored *target.Stored) history.Version {
+	v := stored.Version
+	v.Values = stored.Values.Clone()
+	return v
+}
+
+// mend leaves a key alone if one of its versions lacks a bound, since nothing says what that should be.
+func (m *mender) mend(versions []history.Version) []history.Update {
+	lacksBound := func(v history.Version) bool { return v.Start == history.Never || v.End == target.Endless }
+	if slices.ContainsFunc(versions, lacksBound) {
+		return nil
+	}
+	return m.layout.Rules.Mend(versions)
+}
+
+func (m *mender) describe(updates []history.Update) {
+	m.repaired.Mended += int64(len(updates))
+	table := m.layout.Table
+	for _, u := range updates[:min(len(updates), run.SampleKeys-len(m.repaired.Sample))] {
+		columns := make([]row.Column, len(table.Values))
+		for i, c := range table.Values {
+			columns[i] = c.Column
+		}
+		change := run.DescribeChange("changed", columns, u.Old.Values[:table.Keys], u.Old.Values, u.New.Values)
+		if u.New.End != u.Old.End {
+			end := scdtype.ValueChange{Column: table.End.Name, Old: m.endText(u.Old.End), New: m.endText(u.New.End)}
+			change.Values = slices.Insert(change.Values, 0, end)
+		}
+		m.repaired.Sample = append(m.repaired.Sample, change)
+	}
+}
+
+func (m *mender) endText(end row.Time) *string {
+	if end == history.Open {
+		return new("open")
+	}
+	return new(m.clock.Moment(end).String())
+}
+
+func (m *mender) write(ctx context.Context, strays []target.Stray) error {
+	r, table := m.run, m.layout.Table
+	if len(strays) > 0 {
+		last, err := table.LastID(ctx, r.Tx, r.Table.Ledger.State.LastVersion, true)
+		if err != nil {
+			return err
+		}
+		m.rekeyed, err = table.Rekey(ctx, r.Tx, strays, last)
+		if err != nil {
+			return err
+		}
+	}
+	store, err := Open(ctx, r, r.Table, m.layout)
+	if err != nil {
+		return err
+	}
+	defer store.Close()
+	list := store.newKeyList()
+	defer list.close()
+	if err := m.survey(ctx, list.add); err != nil {
+		return err
+	}
+	err = list.log.InBatches(store.batchLimit().keys, func(records [][]byte) error { return m.writeBatch(ctx, store, records) })
+	if err != nil {
+		return err
+	}
+	store.wrote = store.wrote || len(strays) > 0
+	r.Record.Changed, r.Record.Wrote = m.repaired.Mended+m.repaired.Rekeyed, store.wrote
+	return store.Finish(ctx)
+}
+
+// writeBatch mends some keys, each of which is a packed row.
+func (m *mender) writeBatch(ctx context.Context, store *Store, packed [][]byte) error {
+	var wanted target.Keys
+	for i, record := range packed {
+		key := make(row.Row, store.table.Keys)
+		key.Unpack(record)
+		wanted.Add(i, key)
+	}
+	versions, cells := make([][]history.Version, len(packed)), make([][]history.Cell, len(packed))
+	handles := map[int64]string{}
+	err := store.table.ByKeyFrom(ctx, m.run.Tx, &wanted, history.Never, func(i int, stored *target.Stored) error {
+		versions[i] = append(versions[i], detached(stored))
+		handles[stored.ID] = stored.SurrogateKey()
+		if former, isNew := m.rekeyed[stored.SurrogateKey()]; isNew {
+			cells[i] = append(cells[i], history.Cell{Column: cellSurrogateKey, Version: new(stored.ID), Value: former})
+		}
+		return nil
+	})
+	if err != nil {
+		return err
+	}
+	for i := range packed {
+		plan := &history.Plan{Updates: m.mend(versions[i])}
+		image := history.Image{Run: m.run.ID, Late: history.Never, Cells: append(cells[i], m.formerCells(plan.Updates)...)}
+		plan.Images = []history.Image{image}
+		if err := store.addUpdates(ctx, versions[i][0].Values, plan, handles); err != nil {
+			return err
+		}
+	}
+	return store.flushAndWait(ctx)
+}
+
+// formerCells returns what the updates replace.
+func (m *mender) formerCells(updates []history.Update) (cells []history.Cell) {
+	for _, u := range updates {
+		end := strconv.FormatInt(int64(u.Old.End), 10)
+		cells = append(cells, history.Cell{Column: cellEnd, Version: &u.Old.ID, Value: &end})
+		for i, c := range m.layout.Table.Values {
+			if name := cellOfRole[c.Role]; name != "" {
+				cells = append(cells, history.Cell{Column: name, Version: &u.Old.ID, Value: u.Old.Values[i].Pointer()})
+			}
+		}
+	}
+	return cells
+}
+
+// addUpdates is addPlan for versions that the Store has not fetched itself. handles has their surrogate keys.
+func (s *Store) addUpdates(ctx context.Context, key row.Row, plan *history.Plan, handles map[int64]string) error {
+	for _, u := range plan.Updates {
+		s.filling.table.Handles[u.Old.ID] = handles[u.Old.ID]
+	}
+	return s.addPlan(ctx, key, plan)
+}
+
+func (s *Store) flushAndWait(ctx context.Context) error {
+	if err := s.Flush(ctx); err != nil {
+		return err
+	}
+	return s.wait()
+}
