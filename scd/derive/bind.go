@@ -19,6 +19,8 @@ type binding struct {
 	plan    *plan
 	req     source.Request
 	closers []func() error
+	// digests has each lookup's Digest.
+	digests []func() string
 
 	source dynlookup.Layout
 	// info describes the mapped rows.
@@ -56,6 +58,7 @@ func (b *binding) bind(ctx context.Context, info source.Info) error {
 	b.closers = append(b.closers, server.Close)
 	b.info, b.width = info, len(info.Columns)
 	b.info.Computed = true
+	b.info.Basis = func() source.Basis { return b.basis(info) }
 	b.source = dynlookup.Layout{
 		Columns: info.Columns, Format: info.Format, Formats: info.Formats, Printed: info.Printed, Cast: server.Cast,
 	}
@@ -74,6 +77,7 @@ func (b *binding) bind(ctx context.Context, info source.Info) error {
 		return err
 	}
 	b.bindMarker()
+	b.info.Filtered = b.info.Filtered || b.plan.Where != ""
 	b.countLeadingKeyCells()
 	return nil
 }

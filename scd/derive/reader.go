@@ -91,8 +91,13 @@ func (r *reader) advance() (int, error) {
 		r.unreadable, values = bad, bad.Row
 	}
 	copy(r.work, values)
-	r.deleted = r.marker.stage == nil && r.marker.marks(r.work)
+	r.deleted = r.onlyKeys() || r.marker.stage == nil && r.marker.marks(r.work)
 	return 0, nil
+}
+
+// onlyKeys reports whether the rows have nothing but their keys. They pass the same stages as deletes.
+func (r *reader) onlyKeys() bool {
+	return r.info.Cursor != nil && r.info.Cursor.Extent() == source.OtherKeys
 }
 
 // pass runs the stages from one on, and reports whether the filter kept the row.
@@ -102,7 +107,7 @@ func (r *reader) pass(from int) (kept bool, err error) {
 	}
 	s := r.marker.stage
 	if s != nil {
-		r.deleted = s.index < from && s.ran && r.marker.marks(r.work)
+		r.deleted = r.onlyKeys() || s.index < from && s.ran && r.marker.marks(r.work)
 	}
 	for _, s := range r.stages[from:] {
 		s.ran = false
@@ -125,7 +130,7 @@ func (r *reader) pass(from int) (kept bool, err error) {
 		}
 		s.ran = true
 		if s == r.marker.stage {
-			r.deleted = r.marker.marks(r.work)
+			r.deleted = r.onlyKeys() || r.marker.marks(r.work)
 		}
 	}
 	return true, nil

@@ -104,7 +104,7 @@ func (b *binding) call(ctx context.Context, l lookup.Lookup, inputs []expression
 	if err != nil {
 		return expression.Operand{}, err
 	}
-	b.closers = append(b.closers, bound.Close)
+	b.closers, b.digests = append(b.closers, bound.Close), append(b.digests, bound.Digest)
 	o := expression.Column(bound.Returns, bound.Returns.Columns[0], 0)
 	o.Eval = func(work row.Row) (row.Value, error) {
 		values, err := args.eval(work)
@@ -138,12 +138,12 @@ func (b *binding) bindLookup(ctx context.Context, s *stage) error {
 	if err != nil {
 		return err
 	}
-	b.closers = append(b.closers, connected.Close)
+	b.closers, b.digests = append(b.closers, connected.Close), append(b.digests, connected.Digest)
 	for i, c := range connected.Returns.Columns {
 		s.made = append(s.made, expression.Column(connected.Returns, c, s.slot+i))
 	}
 	if l.Multiple == dynlookup.MultipleAll {
-		b.info.Unique = nil
+		b.info.Unique, b.info.Filtered = nil, true
 	}
 	s.run = func(work row.Row) ([]row.Row, error) {
 		values, err := args.eval(work)

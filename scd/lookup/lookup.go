@@ -3,6 +3,7 @@ package lookup
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -157,6 +158,8 @@ type Bound struct {
 	*dynlookup.Lookup
 	// Returns describes the returned columns.
 	Returns dynlookup.Layout
+	// Digest returns a text that changes when the lookup's settings or rows do. It is "" if that cannot be told.
+	Digest  func() string
 	server  *cast.Server
 	session io.Closer
 }
@@ -203,5 +206,13 @@ func (l Lookup) Open(ctx context.Context, req source.Request, input dynlookup.La
 		return nil, errors.Join(l.wrong(err), b.Close())
 	}
 	b.Returns = o.returns(c.layout, b.Columns())
+	b.Digest = func() string {
+		rows, err := c.digest()
+		if rows == "" || err != nil { // the first row meets that error again
+			return ""
+		}
+		settings, _ := json.Marshal(def)
+		return digest(o.identity + string(settings) + rows)
+	}
 	return b, nil
 }

@@ -37,6 +37,8 @@ type cache struct {
 	types   map[string]row.Type
 	rows    dynlookup.Cache
 	session io.Closer
+	// digest returns a text that changes with the rows that the cache answers from, or "" if that cannot be told.
+	digest func() (string, error)
 }
 
 func (l Lookup) opener(ctx context.Context, req source.Request, input dynlookup.Layout) (*opener, error) {
@@ -126,15 +128,21 @@ func (o *opener) read(ctx context.Context, use func(dynlookup.Layout, dynlookup.
 // static describes the source now, and builds the cache when it is first needed.
 func (o *opener) static(ctx context.Context) (cache, error) {
 	c, err := o.describe(ctx)
-	c.rows = dynlookup.Lazy(sync.OnceValues(func() (*dynlookup.Static, error) { return o.build(ctx, c.types) }))
+	var sum rowSum
+	build := sync.OnceValues(func() (*dynlookup.Static, error) { return o.build(ctx, c.types, &sum) })
+	c.rows = dynlookup.Lazy(build)
+	c.digest = func() (string, error) {
+		_, err := build()
+		return describeColumns(c.layout.Columns) + sum.String(), err
+	}
 	return c, err
 }
 
-func (o *opener) build(ctx context.Context, types map[string]row.Type) (static *dynlookup.Static, err error) {
+func (o *opener) build(ctx context.Context, types map[string]row.Type, sum *rowSum) (static *dynlookup.Static, err error) {
 	def := o.Definition
 	def.Types = types
 	err = o.read(ctx, func(layout dynlookup.Layout, rows dynlookup.Rows) error {
-		static, err = dynlookup.NewStatic(def, layout, rows)
+		static, err = dynlookup.NewStatic(def, layout, sum.of(rows, len(o.OrderedBy) > 0 || o.inputs != nil))
 		return err
 	})
 	return static, err

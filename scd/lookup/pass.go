@@ -21,6 +21,8 @@ type Connected struct {
 	// per match. They are valid until the next call.
 	Match func(input row.Row) ([]row.Row, error)
 	Close func() error
+	// Digest is as in Bound. It is nil for a dynamic lookup, whose answers depend on the rows before.
+	Digest func() string
 }
 
 // Connect is Open for a connected lookup, which may be dynamic. A dynamic cache
@@ -33,7 +35,7 @@ func (l Lookup) Connect(ctx context.Context, req source.Request, input dynlookup
 	if err != nil {
 		return Connected{}, err
 	}
-	return Connected{b.Returns, b.Match, b.Close}, nil
+	return Connected{b.Returns, b.Match, b.Close, b.Digest}, nil
 }
 
 // Input is a source of rows to look up.

@@ -19,16 +19,21 @@ import (
 // persistent opens the cache's file at once: a trusted one tells the columns of a
 // source that may be out of reach.
 func (o *opener) persistent(ctx context.Context) (cache, error) {
+	var stamps []string
 	p := dynlookup.Persistent{
 		Dir: o.CacheDir, Name: cmp.Or(o.CacheName, o.Name), Definition: o.Definition, Source: o.identity,
 		Trust: o.Trust, Recache: o.Recache,
-		Stamp: func() (string, error) { return o.stamp(ctx) },
+		Stamp: func() (string, error) {
+			stamp, err := o.stamp(ctx)
+			stamps = append(stamps, stamp)
+			return stamp, err
+		},
 		Build: func() (*dynlookup.Static, error) {
 			c, err := o.describe(ctx)
 			if err != nil {
 				return nil, err
 			}
-			return o.build(ctx, c.types)
+			return o.build(ctx, c.types, new(rowSum))
 		},
 		Rebuilding: func(reason error) {
 			zerolog.Ctx(ctx).Info().Str("lookup", o.Name).Str("reason", reason.Error()).
@@ -43,7 +48,12 @@ func (o *opener) persistent(ctx context.Context) (cache, error) {
 	if err != nil {
 		return cache{}, err
 	}
-	return cache{layout: static.Layout(), rows: static}, nil
+	// A trusted cache has no stamp, and one whose source changed under its build has two.
+	stamp := ""
+	if len(slices.Compact(stamps)) == 1 {
+		stamp = stamps[0]
+	}
+	return cache{layout: static.Layout(), rows: static, digest: func() (string, error) { return stamp, nil }}, nil
 }
 
 // stamp digests the source's columns and the values that the lookup uses.

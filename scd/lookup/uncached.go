@@ -38,7 +38,8 @@ func (o *opener) uncached(ctx context.Context, database postgres.Source) (cache,
 		}
 		return session.Where(strings.Join(terms, " and "), args)
 	}
-	return cache{layout: layout, types: o.Types, rows: dynlookup.Uncached(fetch), session: session}, nil
+	rows := dynlookup.Uncached(fetch)
+	return cache{layout: layout, types: o.Types, rows: rows, session: session, digest: session.Digest}, nil
 }
 
 // withoutEquality lists the types that have no = in SQL. They are compared as they are printed.

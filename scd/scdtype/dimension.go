@@ -55,6 +55,9 @@ type Dimension struct {
 	NewColumns NewColumns `json:"new_columns,omitzero"`
 	// Watermark makes loads read only the rows that are new since the last one.
 	Watermark Watermark `json:"-"`
+	// FullEvery is how often a table or query is read whole, where fewer rows would do.
+	// The default is 7 days, and a negative value means never.
+	FullEvery time.Duration `json:"-"`
 	// Meta names the bookkeeping columns.
 	Meta Meta `json:"meta,omitzero"`
 	// Views keeps a view <table>_current of the active versions, and a function
@@ -143,8 +146,8 @@ type Watermark struct {
 	// Column grows whenever a row changes: a time or a number.
 	Column string
 	// LookBack is how far behind the watermark a read starts, to catch rows that
-	// committed late: a duration such as "1h" (the default for times) or a
-	// number (10000 by default).
+	// committed late: a duration such as "1h" (the default for times, and for numbers
+	// that count time since 1970) or a number (10000 by default).
 	LookBack string
 }
 

@@ -25,6 +25,11 @@ type Fact struct {
 	Key []string
 	// Sources are read in order, as one. Of a source.Folder, the unseen files are read.
 	Sources []source.Source
+	// Watermark makes loads read only the rows that are new since the last one.
+	Watermark Watermark
+	// FullEvery is how often a table or query is read whole, where fewer rows would do.
+	// The default is 7 days, and a negative value means never.
+	FullEvery time.Duration
 	// Include, if set, lists the only source columns to store, beside those that
 	// other settings name. Exclude lists columns whose values are never stored or shown.
 	Include, Exclude []string

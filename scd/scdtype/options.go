@@ -26,7 +26,7 @@ type Options struct {
 	AllowMissing, AllowChanged bool
 	// Late, if set, takes the place of Dimension.Late for this run.
 	Late Late
-	// Full reads the whole source, whatever the watermark and the files seen.
+	// Full reads the whole source, whatever was read before.
 	Full bool
 	// From and To, if set, keep a backfill or a drop folder to the snapshots
 	// between them, both included. Other loads refuse them.

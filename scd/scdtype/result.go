@@ -23,6 +23,25 @@ type Counts struct {
 	Rejected    int64 `json:"rejected"`
 }
 
+// Method is how a load chose the rows to fetch.
+type Method string
+
+// The values of Reading.Method.
+const (
+	MethodFull      Method = "full"
+	MethodChanges   Method = "changes" // the rows written since the last load, by their transaction ids
+	MethodWatermark Method = "watermark"
+)
+
+// Reading says how a load read its sources.
+type Reading struct {
+	// Fetched counts the rows that left the sources. Under MethodChanges, Counts has the others too.
+	Fetched int64  `json:"fetched"`
+	Method  Method `json:"method,omitempty"`
+	// Reason says why a load read everything.
+	Reason string `json:"reason,omitempty"`
+}
+
 // Result reports one run. A failed run returns one too, beside its error.
 type Result struct {
 	Dimension string `json:"dimension"`
@@ -30,6 +49,7 @@ type Result struct {
 	RunID  int64  `json:"run_id"`
 	Status Status `json:"status"`
 	Counts
+	Reading
 	Seconds float64 `json:"seconds"`
 	// At is the load's time, or a backfill's last.
 	At     time.Time `json:"-"`

@@ -37,8 +37,10 @@ type Request struct {
 	// Skip reports that a column's values are not wanted. The source still
 	// lists the column, and may give NULL for it. Nil skips nothing.
 	Skip func(column string) bool
-	// Since, if set, asks a database for only the rows from a watermark on.
-	Since *Since
+	// Tracking, if set, asks a database for a Cursor.
+	Tracking *Tracking
+	// Shared is set if the source is one of a list.
+	Shared *Shared
 	// LockTimeout bounds a database's wait for a lock. Zero leaves it to the source.
 	LockTimeout time.Duration
 }
@@ -49,12 +51,6 @@ func (r Request) Skips(columns []row.Column, name string) bool {
 	return r.Skip != nil && r.Skip(name) && !slices.ContainsFunc(columns, func(c row.Column) bool {
 		return c.Name != name && row.SameName(c.Name, name)
 	})
-}
-
-// Since selects the rows whose Column is at least Value, or is NULL.
-type Since struct {
-	Column string
-	Value  string
 }
 
 // Reader yields the rows of an open source.
@@ -104,10 +100,15 @@ type Info struct {
 	Live bool
 	// Computed means that the rows have passed through expressions, lookups or a filter of package derive.
 	Computed bool
+	// Filtered means that package derive may give no row, or several, for one of the source's.
+	Filtered bool
 	// Ordered means that the order of the rows is meant, as in a file.
 	Ordered bool
-	// Partial means that Request.Since left rows out.
-	Partial bool
+	// Cursor is set if Request.Tracking asked for one, and the source has one.
+	// A reader that wraps another passes it on only if it sets Basis too.
+	Cursor Cursor
+	// Basis is set for rows that are Computed. It may take as long as reading the lookups does.
+	Basis func() Basis
 	// Printed vouches that the values of typed columns are valid and spelt as
 	// PostgreSQL prints them, so that they need no second check.
 	Printed bool

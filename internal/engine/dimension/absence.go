@@ -19,6 +19,7 @@ func (r *router) advanceTo(snapshot int) error {
 func (r *router) endSnapshot() error {
 	snapshot := r.snapshots[r.current]
 	seen := r.seen.bitmap()
+	r.repeatsKeys = r.repeatsKeys || r.spared.bits.IntersectionCardinality(&r.seen.bits) > 0
 	if snapshot.closes && r.absent.Any() {
 		r.absent.InPlaceDifference(&r.seen.bits)
 	}

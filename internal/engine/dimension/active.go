@@ -14,28 +14,25 @@ import (
 	"github.com/dimload/dimload/scd/row"
 )
 
-// readActive calls f with the active versions of the given keys, or of all for nil,
+// readActive calls f with the active versions,
 // with the values at the given positions and a checksum that can be trusted.
 // Stored checksums of another recipe are computed from the values, and replaced,
 // but for those that show an edit by hand.
 func (s *Store) readActive(
-	ctx context.Context, positions []int, since row.Time, keys *target.Keys, f func(*target.Stored) error,
+	ctx context.Context, positions []int, since row.Time, f func(*target.Stored) error,
 ) error {
 	l, tx := s.layout, s.run.Tx
 	if l.Trusted {
-		return s.table.Active(ctx, tx, positions, since, keys, f)
+		return s.table.Active(ctx, tx, positions, since, f)
 	}
 	replaces := s.writes() && s.table.Checksum != ""
-	if replaces {
-		keys = nil // the new recipe is recorded for the whole table
-	}
 
 	var outdated spill.Log
 	defer outdated.Close()
 	var hasher checksum.Hasher
 	var record []byte
 	positions = slices.Concat(positions, l.RestampPositions())
-	err := s.table.Active(ctx, tx, positions, since, keys, func(v *target.Stored) error {
+	err := s.table.Active(ctx, tx, positions, since, func(v *target.Stored) error {
 		stored := v.Sum
 		sum, edited := l.Restamp(&hasher, &v.Version)
 		v.Sum = sum

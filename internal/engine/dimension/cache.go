@@ -8,7 +8,6 @@ import (
 
 	"github.com/dimload/dimload/checksum"
 	"github.com/dimload/dimload/dynlookup"
-	"github.com/dimload/dimload/internal/engine/history"
 	"github.com/dimload/dimload/internal/engine/intake"
 	"github.com/dimload/dimload/internal/engine/run"
 	"github.com/dimload/dimload/internal/engine/schema"
@@ -52,8 +51,6 @@ type storedVersion struct {
 	event               int64
 	active, placeholder bool
 }
-
-func (v storedVersion) isRowZero() bool { return v.active && v.id == history.UnknownID }
 
 const (
 	activeFlag = 1 << iota

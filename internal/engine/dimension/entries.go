@@ -9,10 +9,8 @@ import (
 
 	"github.com/dimload/dimload/checksum"
 	"github.com/dimload/dimload/internal/engine/history"
-	"github.com/dimload/dimload/internal/engine/intake"
 	"github.com/dimload/dimload/internal/engine/schema"
 	"github.com/dimload/dimload/internal/postgres/ledger"
-	"github.com/dimload/dimload/internal/postgres/pg"
 	"github.com/dimload/dimload/internal/postgres/target"
 	"github.com/dimload/dimload/scd/row"
 )
@@ -41,37 +39,16 @@ type tableEntries struct {
 	first row.Time
 	// needsClosed means that an absence may cut a closed version short.
 	needsClosed bool
-	// keys and ledgerKeys, if set, keep to some keys.
-	keys       *target.Keys
-	ledgerKeys *pg.Array
-	// active counts the active keys that have been read.
-	active int64
+	// active counts the active keys that have been read, but for placeholders.
+	active, placeholders int64
 }
 
-// newTableEntries returns the entries of the keys in some rows, or of all keys for nil.
-func (m *mapping) newTableEntries(rows []*intake.Chunk) *tableEntries {
+// newTableEntries returns the entries of all the table's keys.
+func (m *mapping) newTableEntries() *tableEntries {
 	l, first, lastLoad := m.input.Layout, m.snapshots[0].at, m.run.Table.Ledger.LastLoad
 	// Closed versions reach past the first snapshot only if it is late, or if others have written them.
 	late := first <= lastLoad || first < m.clock.Cut(row.TimeOf(m.run.Now)) || lastLoad == history.Never || l.Rules.Dated
-	e := &tableEntries{store: m.store, layout: l, first: first, needsClosed: m.closes && late}
-	if rows == nil {
-		return e
-	}
-
-	e.keys, e.ledgerKeys = new(target.Keys), new(pg.Array)
-	listed, key := map[string]bool{}, make(row.Row, l.Table.Keys)
-	for _, chunk := range rows {
-		for _, r := range chunk.Rows {
-			if r.Bad != nil || listed[string(r.Key)] {
-				continue
-			}
-			listed[string(r.Key)] = true
-			key.Unpack(r.Values)
-			e.keys.Add(0, key)
-			e.ledgerKeys.Add(l.AppendKey([]byte{}, key))
-		}
-	}
-	return e
+	return &tableEntries{store: m.store, layout: l, first: first, needsClosed: m.closes && late}
 }
 
 // read is an entryReader.
@@ -111,12 +88,13 @@ func (e *tableEntries) readActive(ctx context.Context, add func(row.Row) error) 
 	entry := newEntry()
 	key, state, stored := []byte{}, []byte{}, []byte{}
 	var hasher checksum.Hasher
-	return e.store.readActive(ctx, positions, since, e.keys, func(v *target.Stored) error {
+	return e.store.readActive(ctx, positions, since, func(v *target.Stored) error {
 		version := storedVersion{id: v.ID, start: v.Start, active: true, placeholder: placeholders.Contains(uint64(v.ID))}
 		key = schema.Shorten(l.AppendKey(key[:0], v.Values), 0)
 		stored = version.append(stored[:0])
 		entry[keyField], entry[stateField], entry[storedField] = key, nil, stored
 		if version.placeholder {
+			e.placeholders++
 			return add(entry)
 		}
 
@@ -148,7 +126,7 @@ func (e *tableEntries) readEvents(ctx context.Context, add func(row.Row) error) 
 	entry := newEntry()
 	key, packed := []byte{}, []byte{}
 	book, dated := e.store.held.Ledger, e.layout.Rules.Dated
-	return book.Newest(ctx, e.ledgerKeys, dated, func(ledgerKey []byte, event history.Event) error {
+	return book.Newest(ctx, dated, func(ledgerKey []byte, event history.Event) error {
 		key = schema.Shorten(append(key[:0], ledgerKey...), 0)
 		packed = packed[:0]
 		for _, n := range []int64{int64(event.Kind), int64(event.At), int64(event.Effective), event.ID} {

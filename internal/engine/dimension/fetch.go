@@ -31,6 +31,8 @@ type wantedKey struct {
 	// activeOnly means that id is the active version, and that the run has one
 	// observation of the key, after that version's start. fetch clears it if the rules need more.
 	activeOnly bool
+	// unknown means that no cache has said whether the key is active. fetch finds its active version by the key.
+	unknown bool
 
 	versions, images []spill.Place
 	events           []history.Event
@@ -88,6 +90,9 @@ func (f *fetcher) fetch(ctx context.Context, keys []wantedKey) error {
 	if err := f.fetchByID(ctx, tx, keys); err != nil {
 		return err
 	}
+	if err := f.fetchActive(ctx, tx, keys); err != nil {
+		return err
+	}
 	if err := f.fetchEvents(ctx, keys); err != nil {
 		return err
 	}
@@ -99,7 +104,7 @@ func (f *fetcher) fetchByID(ctx context.Context, tx pgx.Tx, keys []wantedKey) er
 	var ids pg.Array
 	byID := map[int64]*wantedKey{}
 	for i := range keys {
-		if k := &keys[i]; k.activeOnly || k.key == nil {
+		if k := &keys[i]; k.activeOnly && !k.unknown || k.key == nil {
 			ids.AddInt(k.id)
 			byID[k.id] = k
 		}
@@ -121,6 +126,26 @@ func (f *fetcher) fetchByID(ctx context.Context, tx pgx.Tx, keys []wantedKey) er
 			table.SurrogateKey.Name, table)
 	}
 	return err
+}
+
+// fetchActive reads the active versions of the keys that no cache has answered for.
+func (f *fetcher) fetchActive(ctx context.Context, tx pgx.Tx, keys []wantedKey) error {
+	table := f.layout.Table
+	var wanted target.Keys
+	for i := range keys {
+		if k := &keys[i]; k.activeOnly && k.unknown {
+			k.activeOnly = false
+			wanted.Add(i, k.key[:table.Keys])
+		}
+	}
+	return table.ActiveByKey(ctx, tx, &wanted, func(i int, v *target.Stored) error {
+		k := &keys[i]
+		if len(k.versions) > 0 {
+			return twoActive(f.layout, v.Values)
+		}
+		k.activeOnly = v.Start < k.from && v.ID != history.UnknownID
+		return f.keep(k, v)
+	})
 }
 
 func (f *fetcher) fetchEvents(ctx context.Context, keys []wantedKey) error {

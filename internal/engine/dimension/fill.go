@@ -6,20 +6,37 @@ import (
 
 	"github.com/dimload/dimload/dynlookup"
 	"github.com/dimload/dimload/internal/engine/history"
-	"github.com/dimload/dimload/internal/engine/intake"
 	"github.com/dimload/dimload/scd/row"
 )
 
 // errCacheFull means that the table has more keys than were expected, and than fit in memory.
 var errCacheFull = errors.New("the cache is full")
 
-// fillFromTable returns a cache of the keys in some rows, or of all keys for nil.
-func (m *mapping) fillFromTable(ctx context.Context, keys int64, rows []*intake.Chunk) (*cache, error) {
-	cache, err := newCache(m.input.Layout, m.run.Memory, keys)
+// startCache returns the cache for a pass over the input, or errCacheFull.
+func (m *mapping) startCache(ctx context.Context) (_ *cache, err error) {
+	if !m.byKey {
+		return m.fillFromTable(ctx)
+	}
+	m.active = m.run.Table.Ledger.State.Active
+	if m.dimension.MaxChanged != "" && m.input.Changes() == nil {
+		if m.active, err = m.input.Layout.Table.CountActive(ctx, m.run.Tx); err != nil {
+			return nil, err
+		}
+	}
+	return newCache(m.input.Layout, m.run.Memory, min(m.input.ExpectedRows(), m.run.Memory.CacheKeys()))
+}
+
+// fillFromTable returns a cache of all the table's keys.
+func (m *mapping) fillFromTable(ctx context.Context) (*cache, error) {
+	keys := m.expectedKeys()
+	if keys > m.run.Memory.CacheKeys() {
+		return nil, errCacheFull
+	}
+	cache, err := newCache(m.input.Layout, m.run.Memory, keys+keys/16)
 	if err != nil {
 		return nil, err
 	}
-	entries := m.newTableEntries(rows)
+	entries := m.newTableEntries()
 	// Stopping a query would cost the connection, so entries that do not fit are read and dropped.
 	overflowed := false
 	err = m.fill(ctx, cache, func(ctx context.Context, kind entryKind, add func(row.Row) error) error {
@@ -38,15 +55,8 @@ func (m *mapping) fillFromTable(ctx context.Context, keys int64, rows []*intake.
 		return nil, errCacheFull
 	}
 
-	switch {
-	case rows == nil:
-		m.active = entries.active
-	case m.dimension.MaxChanged != "":
-		m.active, err = m.input.Layout.Table.CountActive(ctx, m.run.Tx)
-	default:
-		m.active = m.run.Table.Ledger.State.Active
-	}
-	return cache, err
+	m.noteActive(entries)
+	return cache, nil
 }
 
 // fill adds entries to an empty cache.
@@ -108,4 +118,10 @@ func (c *cache) addClosed(entry row.Row) error {
 	}
 	c.closedLater.Set(uint(slot))
 	return nil
+}
+
+// noteActive takes the counts of entries that have all been read.
+func (m *mapping) noteActive(entries *tableEntries) {
+	m.active = entries.active
+	m.input.CountedBefore(entries.active + entries.placeholders)
 }

@@ -32,6 +32,7 @@ func Load(
 	if err != nil {
 		return scdtype.Result{Dimension: d.Name, Status: scdtype.StatusFailed}, err
 	}
+	sources.Digest = digestOf(d, o.Late)
 	return run.Load(ctx, db, job, sources, o, withViews(&loader{dimension: d, past: past, options: o}))
 }
 
@@ -52,7 +53,8 @@ func describe(d *scdtype.Dimension, past *Past) (run.Job, run.Sources, error) {
 	job := run.Job{Name: d.Name, Kind: "load", Table: d.TableName()}
 	sources := run.Sources{
 		List: d.Sources, Settings: schema.OfDimension(d), Zone: d.Location(),
-		Watermark: d.Watermark, DeletedWhen: d.DeletedWhen, MaxRejects: d.MaxRejects,
+		Watermark: d.Watermark, FullEvery: d.FullEvery, DeletedWhen: d.DeletedWhen, MaxRejects: d.MaxRejects,
+		NeedsKeys: d.Missing == scdtype.MissingClose,
 	}
 	if past != nil {
 		job.Kind = "backfill"
@@ -123,6 +125,7 @@ func (l *loader) Write(ctx context.Context, r *run.Run, in *run.Input, result *s
 		return err
 	}
 	l.report(m, result)
+	m.settleBookmark()
 	if l.options.DryRun {
 		return store.Finish(ctx)
 	}
@@ -155,7 +158,7 @@ func (l *loader) setRules(ctx context.Context, r *run.Run, in *run.Input) error 
 	}
 	setTimeRules(in.Layout, l.dimension, &book.State)
 	rules.Late = l.latePolicy(in)
-	rules.Live = l.past == nil && in.Live() && !in.Partial()
+	rules.Live = l.past == nil && in.Live() && in.Method() != scdtype.MethodWatermark
 	rules.Correctable = l.past == nil && len(in.Files) > 1
 	if rules.FirstStart != rules.FormerFirstStart && !r.Table.Empty {
 		in.Layout.Stale = true
@@ -196,6 +199,7 @@ func (l *loader) latePolicy(in *run.Input) history.Late {
 func (l *loader) report(m *mapping, result *scdtype.Result) {
 	result.Counts = m.tally.counts(m.input.Accepted())
 	result.Sample = m.tally.sample.changes
+	m.input.WarnOfMissed(m.tally.missed, result)
 	for i, s := range m.snapshots {
 		result.At = m.clock.Moment(s.at).Time()
 		if s.closes && s.suspended {

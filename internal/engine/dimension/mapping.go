@@ -33,6 +33,12 @@ type mapping struct {
 	replaced []int64
 	// active is how many keys were active before the run.
 	active int64
+	// byKey means that the cache starts empty, and the planner looks each key up in the table.
+	byKey bool
+	// rest is nil unless the load leaves rows out, and must account for their keys.
+	rest *rest
+	// repeatsKeys means that a snapshot had several rows of a key.
+	repeatsKeys bool
 }
 
 func newMapping(r *run.Run, in *run.Input, store *Store, l *loader) *mapping {
@@ -41,7 +47,7 @@ func newMapping(r *run.Run, in *run.Input, store *Store, l *loader) *mapping {
 		clock: in.Layout.Rules.Clock, rejectedKeys: map[string][]byte{},
 		backfill: l.past != nil,
 		stacked:  l.past != nil && l.past.Column != "",
-		closes:   l.dimension.Missing == scdtype.MissingClose && !in.Partial(),
+		closes:   l.dimension.Missing == scdtype.MissingClose,
 		tally:    newTally(in.Layout, l.dimension.Exclude, l.options.DryRun),
 	}
 }
@@ -57,19 +63,23 @@ func (m *mapping) execute(ctx context.Context) error {
 	if err := m.findCorrections(ctx); err != nil {
 		return err
 	}
-	fewRows, err := m.smallSource(ctx)
-	if err != nil {
+	if err := m.openRest(ctx); err != nil {
 		return err
 	}
-	var keys int64
-	if fewRows == nil {
-		keys = m.expectedKeys()
+	defer m.rest.close()
+	if err := m.passOverInput(ctx); err != nil {
+		return err
 	}
-	if keys > m.run.Memory.CacheKeys() {
-		return m.executeInParts(ctx)
-	}
+	return m.accountForRest(ctx)
+}
 
-	cache, err := m.fillFromTable(ctx, keys+keys/16, fewRows)
+// passOverInput takes the rows that are fetched through the stages.
+func (m *mapping) passOverInput(ctx context.Context) (err error) {
+	layout := m.input.Layout
+	if m.byKey, err = m.hasFewRows(ctx); err != nil {
+		return err
+	}
+	cache, err := m.startCache(ctx)
 	if errors.Is(err, errCacheFull) {
 		return m.executeInParts(ctx)
 	}
@@ -77,14 +87,13 @@ func (m *mapping) execute(ctx context.Context) error {
 		return err
 	}
 	// An ALTER must wait until the run's own readers have ended, or it could wait for them for ever.
-	layout := m.input.Layout
-	streams := fewRows == nil && len(m.snapshots) == 1 && m.store.indexed && len(layout.Table.Changes()) == 0 && !layout.Stale
-	rest := newPartition(m.run.Memory.Shards(0))
-	defer rest.close()
-	if err := m.pass(ctx, cache, m.readInput, streams, rest); err != nil {
+	streams := len(m.snapshots) == 1 && m.store.indexed && len(layout.Table.Changes()) == 0 && !layout.Stale
+	overflow := newPartition(m.run.Memory.Shards(0))
+	defer overflow.close()
+	if err := m.pass(ctx, cache, m.readInput, streams && (!m.byKey || m.input.Partial()), overflow); err != nil {
 		return err
 	}
-	return m.passOverPartition(ctx, rest, nil)
+	return m.passOverPartition(ctx, overflow, nil)
 }
 
 // rowReader calls route with rows, in the order of their snapshots.
@@ -95,6 +104,9 @@ func (m *mapping) readInput(ctx context.Context, route func(int, *intake.Row) er
 		snapshot := m.snapshotOf(r)
 		m.snapshots[snapshot].rows++
 		m.noteRejectedKey(r)
+		if err := m.rest.noteFetched(r.Key); err != nil {
+			return err
+		}
 		return route(snapshot, r)
 	})
 }
@@ -106,8 +118,8 @@ func (m *mapping) noteRejectedKey(r *intake.Row) {
 }
 
 // pass takes rows through a cache, and writes their keys. If it streams, it writes while it
-// reads. Once the cache is full, the rows of further keys are left in rest.
-func (m *mapping) pass(ctx context.Context, cache *cache, read rowReader, streams bool, rest *partition) error {
+// reads. Once the cache is full, the rows of further keys are left in overflow.
+func (m *mapping) pass(ctx context.Context, cache *cache, read rowReader, streams bool, overflow *partition) error {
 	queue := newQueue(m.store, m.newPlanner(), m.input.Unique())
 	defer queue.close()
 	if streams {
@@ -126,7 +138,7 @@ func (m *mapping) pass(ctx context.Context, cache *cache, read rowReader, stream
 			m.snapshots[snapshot].suspended = true
 			return nil
 		case cache.full() && cache.find(r.Key) < 0:
-			return rest.addRow(int64(snapshot), r)
+			return overflow.addRow(int64(snapshot), r)
 		case len(r.Values) == 0:
 			return router.spare(r)
 		}
@@ -138,19 +150,24 @@ func (m *mapping) pass(ctx context.Context, cache *cache, read rowReader, stream
 	if err := router.advanceTo(len(m.snapshots)); err != nil {
 		return err
 	}
+	m.repeatsKeys = m.repeatsKeys || router.repeatsKeys
 	m.input.Report(len(m.snapshots)-1, len(m.snapshots), true)
 	return queue.finish(ctx, cache, router.sightings())
 }
 
-// smallSource returns all the rows of a source that is so much smaller than the
-// table that its keys are quicker to look up than the table is to scan.
-func (m *mapping) smallSource(ctx context.Context) ([]*intake.Chunk, error) {
-	table := m.run.Table
-	limit := min(max(table.Ledger.State.Active, table.Catalog.Rows)/20, m.run.Memory.CacheKeys())
-	if m.closes || table.Empty || !m.store.indexed || m.input.Parts[0].Rows > 2*limit {
-		return nil, nil
+// hasFewRows reports whether so few rows come that their keys are quicker to look up than the table is to scan.
+func (m *mapping) hasFewRows(ctx context.Context) (bool, error) {
+	table, layout := m.run.Table, m.input.Layout
+	restamps := !layout.Trusted && layout.Table.Checksum != ""
+	if m.input.Partial() {
+		return true, nil
 	}
-	return m.input.Peek(ctx, int(limit))
+	limit := min(max(table.Ledger.State.Active, table.Catalog.Rows)/20, m.run.Memory.CacheKeys())
+	needsCache := m.closes || restamps || m.options.Trace != nil
+	if needsCache || table.Empty || !m.store.indexed || m.input.Parts[0].Rows > 2*limit {
+		return false, nil
+	}
+	return m.input.HasAtMost(ctx, int(limit))
 }
 
 // expectedKeys estimates how many keys the table and the last snapshot have together. 0 means unknown.

@@ -140,7 +140,7 @@ func (p *planner) appendRows(
 		switch {
 		case !c.dropped:
 			r.Values = p.unpack(c.row.Values)
-			r.Unseen = p.input.BeyondWatermark(r.Part, r.Values)
+			r.Unseen = c.row.Age == intake.Beyond
 		case before != nil:
 			r = *before
 		default:

@@ -146,7 +146,7 @@ func (m *mapping) setStackedTimes(ctx context.Context, sorted *sortedRows) ([]in
 }
 
 func (m *mapping) sortEntries(ctx context.Context, p *partition, sorted *sortedRows) error {
-	entries := m.newTableEntries(nil)
+	entries := m.newTableEntries()
 	for kind := range entryKinds {
 		err := entries.read(ctx, kind, func(entry row.Row) error {
 			if kind == activeEntry && len(sorted.doubtful) > 0 {
@@ -158,7 +158,7 @@ func (m *mapping) sortEntries(ctx context.Context, p *partition, sorted *sortedR
 			return err
 		}
 	}
-	m.active = entries.active
+	m.noteActive(entries)
 	return nil
 }
 
@@ -232,10 +232,10 @@ func (m *mapping) passOverShards(ctx context.Context, p *partition, shards []int
 	}
 	finer := memory.Shards(0)
 	finer.Level = p.shards.Level + 1
-	rest := newPartition(finer)
-	defer rest.close()
-	if err := m.pass(ctx, cache, readRows, false, rest); err != nil {
+	overflow := newPartition(finer)
+	defer overflow.close()
+	if err := m.pass(ctx, cache, readRows, false, overflow); err != nil {
 		return err
 	}
-	return m.passOverPartition(ctx, rest, nil)
+	return m.passOverPartition(ctx, overflow, nil)
 }

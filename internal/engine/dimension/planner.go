@@ -20,6 +20,8 @@ type planner struct {
 	layout     *schema.Layout
 	duplicates scdtype.Duplicates
 	snapshots  []*snapshot
+	// byKey is the mapping's.
+	byKey bool
 
 	// These are reused from batch to batch.
 	changes []change
@@ -35,7 +37,7 @@ type planner struct {
 func (m *mapping) newPlanner() *planner {
 	return &planner{
 		store: m.store, tally: m.tally, input: m.input, layout: m.input.Layout,
-		duplicates: m.dimension.Duplicates, snapshots: m.snapshots,
+		duplicates: m.dimension.Duplicates, snapshots: m.snapshots, byKey: m.byKey,
 	}
 }
 
@@ -96,7 +98,9 @@ func (p *planner) want(key batchKey, changes []change, space row.Row) wantedKey 
 		wanted.key = key.sightings.onlyRejected[key.slot]
 	}
 	oneObservation := len(p.snapshots) == 1 && len(changes) <= 1
-	wanted.activeOnly = oneObservation && stored.active && !stored.placeholder && stored.start < wanted.from
+	wanted.unknown = p.byKey && wanted.key != nil
+	inForce := stored.active && !stored.placeholder && stored.start < wanted.from
+	wanted.activeOnly = oneObservation && (inForce || wanted.unknown)
 	return wanted
 }
 
@@ -116,7 +120,7 @@ func (p *planner) planKey(ctx context.Context, key batchKey, wanted *wantedKey, 
 		return err
 	}
 	p.tally.count(wanted.key, plan)
-	p.tally.showedRowZero = p.tally.showedRowZero || len(changes) > 0 && key.stored.isRowZero()
+	p.tally.review(stored, changes, plan)
 	return p.store.addPlan(ctx, wanted.key, plan)
 }
 

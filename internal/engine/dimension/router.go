@@ -48,6 +48,8 @@ type router struct {
 	rejectedKeys map[string][]byte
 	onlyRejected map[int]row.Row
 
+	// repeatsKeys means that a snapshot has had several rows of a key, good or bad.
+	repeatsKeys bool
 	// pending has the keys that any snapshot has left for the rules.
 	pending bitset.BitSet
 	// absent has the keys that a snapshot has found absent, and no later one has shown.
@@ -84,6 +86,7 @@ func (r *router) route(ctx context.Context, in *intake.Row) error {
 		r.trace(r.traced(in, answer))
 	}
 	arrival := r.arrive(in, answer.Slot)
+	r.repeatsKeys = r.repeatsKeys || arrival.repeat
 	switch answer.NewLookupRow {
 	case dynlookup.Inserted: // 1: the key has no active version
 		return r.insert(ctx, in, arrival)

@@ -1,10 +1,13 @@
 package dimension
 
 import (
+	"cmp"
 	"context"
+	"encoding/json"
 	"fmt"
 	"time"
 
+	"github.com/dimload/dimload/checksum"
 	"github.com/dimload/dimload/internal/engine/run"
 	"github.com/dimload/dimload/internal/engine/schema"
 	"github.com/dimload/dimload/internal/postgres/pg"
@@ -37,4 +40,13 @@ func Settings(ctx context.Context, db *pg.Database, table string) (*scdtype.Stor
 		return nil, fmt.Errorf("%s was loaded in a time zone that cannot be found; give its settings: %w", r.Table.Catalog, err)
 	}
 	return stored, nil
+}
+
+// digestOf digests the settings that bear on what becomes of a row, which the brakes and limits do not.
+func digestOf(d *scdtype.Dimension, late scdtype.Late) string {
+	settings := *d
+	settings.Table, settings.MaxMissing, settings.MaxChanged, settings.MaxRejects = "", "", "", 0
+	settings.Late = cmp.Or(late, d.Late)
+	encoded, _ := json.Marshal(settings) // the ledger stores the same
+	return checksum.Of(encoded, []byte(d.Location().String())).String()
 }

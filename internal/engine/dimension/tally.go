@@ -1,7 +1,10 @@
 package dimension
 
 import (
+	"slices"
+
 	"github.com/dimload/dimload/internal/engine/history"
+	"github.com/dimload/dimload/internal/engine/intake"
 	"github.com/dimload/dimload/internal/engine/schema"
 	"github.com/dimload/dimload/scd/row"
 	"github.com/dimload/dimload/scd/scdtype"
@@ -19,6 +22,11 @@ type tally struct {
 	sampled bool
 	// showedRowZero means that a row had the key of the version with the surrogate key 0.
 	showedRowZero bool
+	// unsettled is as in history.Plan, of any key. missed counts the keys that were changed by a row from behind.
+	unsettled bool
+	missed    int64
+	// carried is nil unless the load reads by transaction ids.
+	carried *carried
 	// keysCounted numbers the key that is being counted.
 	keysCounted int64
 }
@@ -44,6 +52,8 @@ func newTally(l *schema.Layout, exclude []string, sampled bool) *tally {
 
 func (t *tally) reset(snapshots int) {
 	t.snapshots, t.sample.changes = make([]effects, snapshots), nil
+	t.unsettled, t.missed = false, 0
+	t.carried.reset()
 	for i := range t.snapshots {
 		t.snapshots[i].observed = history.NewMarks()
 	}
@@ -65,6 +75,20 @@ func (t *tally) count(key row.Row, plan *history.Plan) {
 	}
 	if t.sampled {
 		t.sample.add(key, plan)
+	}
+}
+
+// review notes what a key's plan means for later loads.
+func (t *tally) review(stored *history.Key, changes []change, plan *history.Plan) {
+	t.unsettled = t.unsettled || plan.Unsettled
+	t.carried.supersede(stored)
+	if len(changes) == 0 {
+		return
+	}
+	isRowZero := func(v history.Version) bool { return v.ID == history.UnknownID && v.End == history.Open }
+	t.showedRowZero = t.showedRowZero || slices.ContainsFunc(stored.Versions, isRowZero)
+	if plan.Writes() && !slices.ContainsFunc(changes, func(c change) bool { return c.row.Age != intake.Behind }) {
+		t.missed++
 	}
 }
 

@@ -3,9 +3,11 @@ package facts
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
 	"slices"
 
+	"github.com/dimload/dimload/checksum"
 	"github.com/dimload/dimload/internal/engine/intake"
 	"github.com/dimload/dimload/internal/engine/run"
 	"github.com/dimload/dimload/internal/engine/schema"
@@ -40,11 +42,23 @@ func Migrate(ctx context.Context, db *pg.Database, f *scdtype.Fact, apply bool) 
 func describe(f *scdtype.Fact) (run.Job, run.Sources) {
 	job := run.Job{Name: f.Name, Kind: "fact", Table: f.TableName()}
 	for _, r := range f.References {
-		job.Dimensions = append(job.Dimensions, run.Lock{Table: r.Dimension.TableName(), Write: r.Unmatched.Provides()})
+		job.Dimensions = append(job.Dimensions, run.Lock{
+			Table: r.Dimension.TableName(), SurrogateKey: r.Dimension.MetaWithDefaults().SurrogateKey, Write: r.Unmatched.Provides(),
+		})
 	}
 	return job, run.Sources{
 		List: f.Sources, Amends: true, Settings: schema.OfFact(f), Zone: f.Location(), MaxRejects: f.MaxRejects, TimeSetting: "`at`",
+		Watermark: f.Watermark, FullEvery: f.FullEvery, Digest: digestOf(f),
 	}
+}
+
+// digestOf digests the settings that bear on what becomes of a row.
+func digestOf(f *scdtype.Fact) string {
+	settings := *f
+	settings.Table, settings.Sources, settings.MaxRejects, settings.Zone = "", nil, 0, nil
+	settings.Watermark, settings.FullEvery = scdtype.Watermark{}, 0
+	encoded, _ := json.Marshal(settings) // it has only plain values left
+	return checksum.Of(encoded, []byte(f.Location().String())).String()
 }
 
 // loader is a fact's part in a load.
@@ -103,6 +117,11 @@ func (l *loader) Write(ctx context.Context, r *run.Run, in *run.Input, result *s
 	}
 
 	result.New, result.Changed, result.Sample = writer.inserted, writer.updated, writer.sample
+	in.WarnOfMissed(in.Missed(result.New+result.Changed), result)
+	if changes := in.Changes(); changes != nil {
+		in.Carry(changes.Rows - in.Read())
+	}
+	in.Grew(result.New)
 	result.Unchanged = in.Accepted() - result.New - result.Changed
 	result.Warnings = append(result.Warnings, table.warnings()...)
 	if l.options.DryRun {

@@ -16,6 +16,8 @@ type Plan struct {
 	Images     []Image
 	Marks      []Mark
 	Effects    []Effect
+	// Unsettled means that a row stands for another state than the key's last, so that it may do something if it is read again.
+	Unsettled bool
 }
 
 // Update is a version before and after a Plan.
@@ -51,6 +53,26 @@ const (
 // Writes reports whether the plan changes the table.
 func (p *Plan) Writes() bool { return len(p.Inserts)+len(p.Updates)+len(p.Deletes) > 0 }
 
+// Activated returns how many more active versions the key has after the plan.
+func (p *Plan) Activated() (more int64) {
+	count := func(v *Version) int64 {
+		if v.End == Open {
+			return 1
+		}
+		return 0
+	}
+	for _, v := range p.Inserts {
+		more += count(v)
+	}
+	for _, u := range p.Updates {
+		more += count(u.New) - count(u.Old)
+	}
+	for _, v := range p.Deletes {
+		more -= count(v)
+	}
+	return more
+}
+
 func (p *Plan) addEffect(load int, outcome Outcome) {
 	p.Effects = append(p.Effects, Effect{load, outcome})
 }
@@ -60,5 +82,5 @@ func (p *Plan) reset() {
 	p.Inserts, p.Updates, p.Deletes = p.Inserts[:0], p.Updates[:0], p.Deletes[:0]
 	p.Made, p.Closed = p.Made[:0], p.Closed[:0]
 	p.DropEvents, p.AddEvents, p.Images = p.DropEvents[:0], p.AddEvents[:0], p.Images[:0]
-	p.Marks, p.Effects = p.Marks[:0], p.Effects[:0]
+	p.Marks, p.Effects, p.Unsettled = p.Marks[:0], p.Effects[:0], false
 }

@@ -18,6 +18,7 @@ func (p *Planner) remember(g *rowGroup, state *version, changed bool) {
 	if state != nil {
 		p.noteRepetition(g, p.firstOfLastRun(g, state), state, changed)
 	}
+	p.plan.Unsettled = state != p.active()
 	p.lastSeen = nil
 	if !p.noteColumns(g, state) && !p.Dated {
 		p.lastSeen = state

@@ -60,6 +60,9 @@ func (c *converter) convertRow(chunk *Chunk, n int, packed []byte) {
 		chunk.out = schema.Shorten(l.AppendKey(chunk.out, c.values), start)
 		r.Key = chunk.out[start:]
 	}
+	if c.OnlyKeys {
+		return
+	}
 	found := chunk.faults[n]
 	if f.err != nil || found != nil && !c.overlooks(r, found) {
 		r.Bad = c.reject(chunk.recipe, r, f, found)
@@ -78,15 +81,6 @@ func (c *converter) convertRow(chunk *Chunk, n int, packed []byte) {
 	if len(l.Overwritten) > 0 {
 		r.OverwriteSum = l.Rules.Sum(&c.hasher, c.values, l.Overwritten)
 	}
-	if l.Watermark >= 0 {
-		chunk.noteWatermark(&l.Table.Values[l.Watermark].Type, c.values[l.Watermark])
-	}
-}
-
-func (c *Chunk) noteWatermark(t *row.Type, v row.Value) {
-	if v != nil && (c.High == nil || t.Compare(v, c.High) > 0) {
-		c.High = append(c.High[:0], v...)
-	}
 }
 
 var errNull = errors.New("the table does not take NULL there")
@@ -102,10 +96,12 @@ func (c *converter) typeRow(recipe *recipe, n int, r *Row, packed []byte) (keyed
 			return false, f
 		}
 	}
-	r.Deleted = recipe.isDelete != nil && recipe.isDelete(c.raw[l.Sourced])
+	r.Deleted = c.OnlyKeys || recipe.isDelete != nil && recipe.isDelete(c.raw[l.Sourced])
 	copy(c.values, c.raw)
 	work := recipe.work
-	if r.Deleted {
+	if c.OnlyKeys {
+		work = recipe.all[:l.Table.Keys]
+	} else if r.Deleted {
 		work = recipe.all
 	} else if len(recipe.typed) < len(work) && c.allText(packed) {
 		work = recipe.typed
@@ -118,7 +114,7 @@ func (c *converter) typeRow(recipe *recipe, n int, r *Row, packed []byte) (keyed
 		v, field := c.raw[i], &recipe.fields[i]
 		var err error
 		switch {
-		case r.Deleted && i >= l.Table.Keys && i != l.EffectiveAt && i != l.Watermark:
+		case r.Deleted && i >= l.Table.Keys && i != l.EffectiveAt:
 			v = nil // a delete's other cells mean nothing
 		case v == nil && field.notNull:
 			err = errNull
@@ -139,7 +135,7 @@ func (c *converter) typeRow(recipe *recipe, n int, r *Row, packed []byte) (keyed
 			"fill it in, or check `key`", l.DescribeKey(c.values))}
 	}
 	i := l.EffectiveAt
-	if i >= 0 {
+	if i >= 0 && !c.OnlyKeys {
 		format := &c.parsed
 		if l.Table.Values[i].Type.Kind == row.KindText {
 			format = recipe.fields[i].format

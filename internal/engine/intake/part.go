@@ -22,6 +22,8 @@ type Spec struct {
 	SnapshotColumn string
 	// TimeSetting names, for messages, the setting that gives rows their time. The default is effective_at.
 	TimeSetting string
+	// OnlyKeys means that nothing but each row's Key is wanted. That is nil if it cannot be read.
+	OnlyKeys bool
 	// Hides means that some of the sources' columns must be shown nowhere.
 	Hides bool
 	// Target is the server that reads the types that Go does not.

@@ -22,12 +22,27 @@ type Row struct {
 	// Rank is its place in its source's order. Where that leaves rows tied, they have the same.
 	Rank    uint32
 	Deleted bool
+	Age     Age
 	// Key is the natural key, shortened. Values has the sourced columns, packed.
 	Key, Values []byte
 	// Bad is set for a bad row, which has only Part, Line, and as much of SnapshotAt
 	// and Key as could be read.
 	Bad *Bad
 }
+
+// Age says how a row stands to what earlier loads have read.
+type Age uint8
+
+// The ages. Most rows have none.
+const (
+	// Beyond is a row whose watermark is greater than any that was loaded, so it is no replay.
+	Beyond Age = iota + 1
+	// Behind is a row that the load would have left out, had it not read everything.
+	Behind
+)
+
+// Ager is a source.Reader that knows the Age of what Next last returned.
+type Ager interface{ Age() Age }
 
 // Bad is what is known of a bad row.
 type Bad struct {
@@ -52,7 +67,8 @@ const (
 	sumAt          = snapshotAt + 8
 	overwriteSumAt = sumAt + len(checksum.Sum{})
 	deletedAt      = overwriteSumAt + len(checksum.Sum{})
-	keySizeAt      = deletedAt + 1
+	ageAt          = deletedAt + 1
+	keySizeAt      = ageAt + 1
 	keyAt          = keySizeAt + 1
 )
 
@@ -70,7 +86,7 @@ func (r *Row) Encode(dst []byte) []byte {
 	if r.Deleted {
 		deleted = 1
 	}
-	dst = append(dst, deleted, byte(len(r.Key)))
+	dst = append(dst, deleted, byte(r.Age), byte(len(r.Key)))
 	dst = append(dst, r.Key...)
 	return append(dst, r.Values...)
 }
@@ -88,6 +104,7 @@ func (r *Row) Decode(record []byte) {
 		Sum:          checksum.Sum(record[sumAt:]),
 		OverwriteSum: checksum.Sum(record[overwriteSumAt:]),
 		Deleted:      record[deletedAt] != 0,
+		Age:          Age(record[ageAt]),
 		Key:          record[keyAt:valuesAt],
 		Values:       record[valuesAt:],
 	}

@@ -31,8 +31,6 @@ const (
 type Chunk struct {
 	Part int
 	Rows []Row
-	// High is the greatest watermark among them, or NULL.
-	High row.Value
 
 	recipe   *recipe
 	raw, out []byte
@@ -157,6 +155,7 @@ func (s *Stream) newChunk(r *recipe) *Chunk {
 func (c *Chunk) fill() (ended bool, err error) {
 	r := c.recipe
 	ranked := r.Ordered && r.CanTie()
+	ager, _ := r.Reader.(Ager)
 	for len(c.Rows) < chunkRows && len(c.raw) < chunkBytes {
 		values, err := r.Reader.Next()
 		if err != nil {
@@ -183,6 +182,9 @@ func (c *Chunk) fill() (ended bool, err error) {
 		next := Row{Part: r.index, Line: r.Reader.Line()}
 		if ranked {
 			next.Rank = uint32(source.RankOf(r.Reader))
+		}
+		if ager != nil {
+			next.Age = ager.Age()
 		}
 		c.Rows = append(c.Rows, next)
 	}
@@ -224,18 +226,18 @@ func (s *Stream) Next(ctx context.Context) (chunk *Chunk, err error) {
 	return chunk, err
 }
 
-// Peek returns all the chunks if they have no more than limit rows, and
-// otherwise nil. Next yields them either way.
-func (s *Stream) Peek(ctx context.Context, limit int) ([]*Chunk, error) {
+// HasAtMost reports whether there are no more than limit rows, as far as
+// reading ahead can tell. Next yields them either way.
+func (s *Stream) HasAtMost(ctx context.Context, limit int) (bool, error) {
 	for rows, bytes := 0, 0; rows <= limit && len(s.ahead) < readAhead && bytes < readAheadBytes; {
 		chunk, err := s.receive(ctx)
 		if err != nil || chunk == nil {
-			return s.ahead, err
+			return err == nil, err
 		}
 		s.ahead = append(s.ahead, chunk)
 		rows, bytes = rows+len(chunk.Rows), bytes+len(chunk.raw)
 	}
-	return nil, nil
+	return false, nil
 }
 
 // Close stops reading, and closes the parts.

@@ -2,7 +2,7 @@ package run
 
 import (
 	"context"
-	"fmt"
+	"errors"
 	"slices"
 	"time"
 
@@ -37,13 +37,31 @@ type Input struct {
 	values row.Row
 	now    time.Time
 
-	read, rejected int64
-	rejects        ledger.Rejects
-	// highest has each part's greatest watermark, or NULL.
-	highest []row.Value
-	// loaded has the greatest watermark that earlier loads read of each part, or NULL.
-	loaded []row.Value
+	// behind counts the rows of the age intake.Behind.
+	read, rejected, behind int64
+	rejects                ledger.Rejects
+	// readOf counts each part's rows. waiting has the parts with a fact whose dimension lacks its key.
+	readOf  []int64
+	waiting map[string]bool
+	shared  source.Shared
+
+	reading scdtype.Reading
+	// trackers has one for each part that is a table or a query, and nil for the others.
+	trackers       []*tracker
+	targetMoment   source.Moment
+	ownTransaction uint64
+	// obstacle is why the next load must read everything, or "".
+	obstacle string
+	// bookmark is nil unless a load of these sources can read by transaction ids, and changes unless this one does.
+	bookmark *ledger.Bookmark
+	changes  *Changes
+	// counted means that the bookmark has the table's rows from before the load, to which it adds growth.
+	counted bool
+	growth  int64
 }
+
+// openAttempts is how often sources are opened while their tables are being replaced.
+const openAttempts = 3
 
 // open opens the sources that are due, and lays the table out for them. It returns nil if none is.
 func (r *Run) open(ctx context.Context, sources Sources, o scdtype.Options) (*Input, error) {
@@ -54,19 +72,24 @@ func (r *Run) open(ctx context.Context, sources Sources, o scdtype.Options) (*In
 	if err != nil || len(due) == 0 {
 		return nil, err
 	}
-	in := &Input{db: r.DB, now: r.Now, sources: sources, options: o, highest: make([]row.Value, len(due))}
-	in.narrowEncoding = r.Tx.Conn().PgConn().ParameterStatus("server_encoding") != "UTF8"
-	if err := in.open(ctx, r, due); err != nil {
+	for attempt := 1; ; attempt++ {
+		in := &Input{db: r.DB, now: r.Now, sources: sources, options: o, readOf: make([]int64, len(due))}
+		in.narrowEncoding = r.Tx.Conn().PgConn().ParameterStatus("server_encoding") != "UTF8"
+		err := in.open(ctx, r, due)
+		if err == nil {
+			return in, nil
+		}
 		in.close()
-		return nil, err
+		if !errors.Is(err, source.ErrRewritten) || attempt == openAttempts {
+			return nil, err
+		}
 	}
-	return in, nil
 }
 
 func (in *Input) open(ctx context.Context, r *Run, due []chosen) (err error) {
 	described := make([]schema.Source, len(due))
 	for i, next := range due {
-		if err := in.openPart(ctx, next, r.Table.Ledger.State.Watermarks); err != nil {
+		if err := in.openPart(ctx, next, len(due) > 1); err != nil {
 			return err
 		}
 		described[i].Info = in.Parts[i].Info
@@ -83,70 +106,40 @@ func (in *Input) open(ctx context.Context, r *Run, due []chosen) (err error) {
 		return err
 	}
 	in.values = make(row.Row, in.Layout.Sourced)
-	if in.erased, err = r.Table.Erased(ctx, in.Layout); err != nil {
-		return err
-	}
-	if err := in.checkWatermark(); err != nil {
-		return err
-	}
-	// A new column's values are in the rows behind the watermark too.
-	for _, part := range in.Parts {
-		if in.Layout.Grown && part.Partial {
-			if err := reopenWhole(ctx, part); err != nil {
-				return err
-			}
-		}
-	}
-	return nil
+	in.erased, err = r.Table.Erased(ctx, in.Layout)
+	return err
 }
 
-// openPart opens the next source, from its watermark if it has one.
-func (in *Input) openPart(ctx context.Context, next chosen, marks []ledger.Watermark) (err error) {
+// openPart opens the next source, which may be one of a list.
+func (in *Input) openPart(ctx context.Context, next chosen, inList bool) (err error) {
 	settings := in.sources.Settings
-	whole := source.Request{
+	request := source.Request{
 		Target: in.db.URL(), Connect: in.db.Connect, LockTimeout: in.options.LockTimeout,
 		Key: settings.KeyNames(), Skip: settings.Skip(), Deletes: source.Deletes(in.sources.DeletedWhen),
 	}
 	for _, name := range []string{settings.EffectiveAt, settings.Watermark, in.sources.SnapshotColumn} {
 		if name != "" {
-			whole.Times = append(append(whole.Times, name), settings.Column(name).From...)
+			request.Times = append(append(request.Times, name), settings.Column(name).From...)
 		}
 	}
-	part := &intake.Part{Open: func(ctx context.Context) (source.Reader, error) { return next.source.Open(ctx, whole) }}
-
-	request, mark := whole, ledger.Watermark{}
-	if index := len(in.Parts); index < len(marks) && next.file == nil {
-		mark = marks[index]
-		request.Since = in.since(mark)
+	request.Tracking = in.tracking()
+	if inList {
+		request.Shared = &in.shared
 	}
-	if part.Reader, err = next.source.Open(ctx, request); err != nil {
+	part := &intake.Part{Open: func(ctx context.Context) (source.Reader, error) { return next.source.Open(ctx, request) }}
+
+	if part.Reader, err = part.Open(ctx); err != nil {
 		return err
 	}
 	part.Info = part.Reader.Info()
 	in.Parts = append(in.Parts, part)
-	if part.Partial && origin(part) != mark.Source {
-		return reopenWhole(ctx, part) // the watermark was another source's
-	}
-	return nil
-}
-
-func reopenWhole(ctx context.Context, part *intake.Part) (err error) {
-	part.Close()
-	if part.Reader, err = part.Open(ctx); err != nil {
-		return err
-	}
-	info := part.Reader.Info()
-	if !slices.Equal(info.Columns, part.Columns) {
-		return fmt.Errorf("%s changed while it was being opened; load it again", part.Name)
-	}
-	part.Info = info
 	return nil
 }
 
 // warnings lists the settings that the table or the sources overrule.
 func (in *Input) warnings() []string {
 	warnings := in.Layout.Warnings
-	if in.usesWatermark() && !in.Live() {
+	if in.sources.Watermark.Column != "" && !in.sources.Backfill && len(in.Files) == 0 && !in.Live() {
 		warnings = append(warnings, "the watermark has no effect, since no source is a table or a query")
 	}
 	return warnings
@@ -155,11 +148,6 @@ func (in *Input) warnings() []string {
 // Live reports whether any source is a table or a query.
 func (in *Input) Live() bool {
 	return slices.ContainsFunc(in.Parts, func(p *intake.Part) bool { return p.Live })
-}
-
-// Partial reports whether a watermark leaves rows out.
-func (in *Input) Partial() bool {
-	return slices.ContainsFunc(in.Parts, func(p *intake.Part) bool { return p.Partial })
 }
 
 // Computed reports whether the rows pass through expressions, lookups or a filter.
@@ -181,5 +169,11 @@ func (in *Input) close() {
 	} else {
 		intake.CloseAll(in.Parts)
 	}
+	for _, t := range in.trackers {
+		if t != nil {
+			t.release()
+		}
+	}
+	in.shared.Close()
 	in.rejects.Close()
 }

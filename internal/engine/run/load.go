@@ -1,6 +1,7 @@
 package run
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -71,13 +72,20 @@ func (r *Run) load(ctx context.Context, sources Sources, o scdtype.Options, load
 	}
 	defer in.close()
 	result.Warnings = in.warnings()
-	in.noteLoaded(r.Record.Watermarks)
+	if err := in.resume(ctx, r); err != nil {
+		return err
+	}
 
 	err = loader.Write(ctx, r, in, result)
 	result.Read, result.Rejected = in.read, in.rejected
 	r.Record.Counts = result.Counts
-	if err != nil || o.DryRun {
+	if err != nil {
 		return err
+	}
+	result.Reading = in.report()
+	r.Record.Reading = result.Reading
+	if o.DryRun {
+		return nil
 	}
 	if !result.At.IsZero() {
 		r.Record.LoadedAt = &result.At
@@ -86,9 +94,16 @@ func (r *Run) load(ctx context.Context, sources Sources, o scdtype.Options, load
 }
 
 // remember writes the rejects to the ledger, and how far each source has been read.
-func (r *Run) remember(ctx context.Context, in *Input) error {
+func (r *Run) remember(ctx context.Context, in *Input) (err error) {
 	book := r.Table.Ledger
-	book.State.Watermarks = in.advanceWatermarks(book.State.Watermarks, r.Now)
+	if book.State.Watermarks, err = in.rememberWatermarks(book.State.Watermarks); err != nil {
+		return err
+	}
+	mark, err := in.rememberChanges(ctx, r)
+	if err != nil {
+		return err
+	}
+	book.State.Bookmark = cmp.Or(mark, book.State.Bookmark)
 	if err := book.AddRejects(ctx, r.ID, &in.rejects); err != nil {
 		return fmt.Errorf("record the rejects: %w", err)
 	}
@@ -96,7 +111,11 @@ func (r *Run) remember(ctx context.Context, in *Input) error {
 		return nil
 	}
 	var names, digests []string
-	for _, file := range in.Files {
+	for i, file := range in.Files {
+		// A file stays due while any of its facts waits for its key.
+		if len(in.Files) == len(in.Parts) && in.waiting[in.Parts[i].Name] {
+			file.Digest = ""
+		}
 		names, digests = append(names, file.Name), append(digests, file.Digest)
 	}
 	return book.AddFiles(ctx, r.ID, names, digests)

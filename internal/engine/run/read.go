@@ -11,17 +11,21 @@ import (
 
 // Start begins to read, type and checksum the rows in the background. The layout's types must be final.
 func (in *Input) Start(ctx context.Context) (err error) {
-	s := &in.sources
-	in.stream, err = intake.Read(ctx, &intake.Spec{
-		Layout: in.Layout, Zone: s.Zone, Target: in.db, TimeSetting: s.TimeSetting, Hides: s.Settings.Skip() != nil,
-		Deletes: source.Deletes(s.DeletedWhen), SnapshotColumn: s.SnapshotColumn, NarrowEncoding: in.narrowEncoding,
-	}, in.Parts)
+	in.stream, err = intake.Read(ctx, in.spec(), in.Parts)
 	return err
 }
 
-// Peek returns all the rows if there are no more than limit, and otherwise nil. Each yields them either way.
-func (in *Input) Peek(ctx context.Context, limit int) ([]*intake.Chunk, error) {
-	return in.stream.Peek(ctx, limit)
+func (in *Input) spec() *intake.Spec {
+	s := &in.sources
+	return &intake.Spec{
+		Layout: in.Layout, Zone: s.Zone, Target: in.db, TimeSetting: s.TimeSetting, Hides: s.Settings.Skip() != nil,
+		Deletes: source.Deletes(s.DeletedWhen), SnapshotColumn: s.SnapshotColumn, NarrowEncoding: in.narrowEncoding,
+	}
+}
+
+// HasAtMost reports whether the sources have no more than so many rows. Each yields them either way.
+func (in *Input) HasAtMost(ctx context.Context, rows int) (bool, error) {
+	return in.stream.HasAtMost(ctx, rows)
 }
 
 // Each reads the sources to their end, and calls f with each row, which is valid
@@ -38,14 +42,18 @@ func (in *Input) Each(ctx context.Context, f func(*intake.Row) error) error {
 				continue
 			}
 			in.read++
+			if r.Age == intake.Behind {
+				in.behind++
+			}
 			if in.erased != nil && in.predatesErasure(r) {
+				in.leaveErased()
 				continue
 			}
 			if r.Bad != nil && in.NamesErased != nil && in.NamesErased(r.Bad) {
 				conceal(r.Bad, in.Parts[r.Part])
 			}
 			if r.Bad != nil {
-				if err := in.Reject(r.Bad); err != nil {
+				if err := in.reject(r.Bad); err != nil {
 					return err
 				}
 			} else if err := in.Layout.Lacking[r.Part]; err != nil && !r.Deleted {
@@ -55,14 +63,35 @@ func (in *Input) Each(ctx context.Context, f func(*intake.Row) error) error {
 				return err
 			}
 		}
-		in.noteWatermark(chunk)
+		in.readOf[chunk.Part] += int64(len(chunk.Rows))
 		in.reportPart(chunk.Part)
 	}
 }
 
-// Reject sets a bad row aside, or returns the error with which it fails the load.
+// Reject is reject for a row that is sound, and that a later load may be able to take as it is.
 func (in *Input) Reject(bad *intake.Bad) error {
+	if in.waiting == nil {
+		in.waiting = map[string]bool{}
+	}
+	in.waiting[bad.Source] = true
+	return in.reject(bad)
+}
+
+// leaveErased notes that a row of an erased key was dropped. Nothing in the ledger stands for such a row.
+func (in *Input) leaveErased() {
+	if in.bookmark != nil {
+		in.ReadAllNext("the source still has a row of an erased key")
+	}
+}
+
+// reject sets a bad row aside, or returns the error with which it fails the load.
+func (in *Input) reject(bad *intake.Bad) error {
 	in.rejected++
+	for i, t := range in.trackers {
+		if t != nil && in.Parts[i].Name == bad.Source {
+			t.rejected = append(t.rejected, bad.Line)
+		}
+	}
 	limit := in.sources.MaxRejects
 	if in.rejected <= int64(limit) && !bad.Fatal {
 		return in.rejects.Add(bad.Reject, bad.Key)
@@ -73,6 +102,9 @@ func (in *Input) Reject(bad *intake.Bad) error {
 	}
 	return failure
 }
+
+// Read returns how many rows there have been so far.
+func (in *Input) Read() int64 { return in.read }
 
 // Accepted returns how many of the rows so far were not rejected.
 func (in *Input) Accepted() int64 { return in.read - in.rejected }

@@ -65,8 +65,9 @@ type Run struct {
 	// Record is what the ledger will list. The work fills in its counts.
 	Record ledger.Run
 
-	// table is the job's. version is that of the dimload schema, or 0 until it is known.
+	// table and locks are the job's. version is that of the dimload schema, or 0 until it is known.
 	table   string
+	locks   []Lock
 	version int
 }
 
@@ -98,7 +99,7 @@ func Begin(ctx context.Context, db *pg.Database, job Job) (*Run, error) {
 }
 
 func newRun(db *pg.Database, job Job) *Run {
-	r := &Run{DB: db, table: job.Table, Memory: job.Memory}
+	r := &Run{DB: db, table: job.Table, locks: job.Dimensions, Memory: job.Memory}
 	r.Record = ledger.Run{Name: job.Name, Kind: job.Kind, StartedAt: time.Now()}
 	if !job.Scheduled.IsZero() {
 		r.Record.ScheduledAt = &job.Scheduled
@@ -177,6 +178,10 @@ func (r *Run) number(ctx context.Context, job Job) (err error) {
 func (r *Run) record(ctx context.Context) (ledger.Run, error) {
 	if err := r.Writes.Wait(); err != nil {
 		return ledger.Run{}, err
+	}
+	state := &r.Table.Ledger.State
+	if state.Bookmark != nil && state.Bookmark.Run != r.ID {
+		state.Bookmark = &ledger.Bookmark{Run: r.ID, Obstacle: "another kind of run, or another source, has come between"}
 	}
 	record := r.Record
 	record.ID, record.Status = r.ID, string(scdtype.StatusOK)

@@ -28,8 +28,13 @@ type Sources struct {
 	Settings    *schema.Settings
 	Zone        *time.Location
 	Watermark   scdtype.Watermark
+	FullEvery   time.Duration
 	DeletedWhen scdtype.DeletedWhen
 	MaxRejects  int
+	// Digest changes with any setting that bears on what becomes of a row.
+	Digest string
+	// NeedsKeys means that the load asks for the keys of the rows that a watermark leaves out.
+	NeedsKeys bool
 	// TimeSetting names the setting that gives rows their time, for messages.
 	TimeSetting string
 }

@@ -30,7 +30,7 @@ type Table struct {
 
 // Lock asks for a dimension's table on behalf of a fact.
 type Lock struct {
-	Table string
+	Table, SurrogateKey string
 	// Write means that the run may add rows. Otherwise it only keeps other runs from changing the table.
 	Write bool
 }

@@ -64,7 +64,7 @@ type Draft struct {
 func newDraft(s *Settings, existing Existing) (*Draft, error) {
 	table := &target.Table{Catalog: existing.Catalog, Keys: len(s.Key), Ledger: existing.LedgerID}
 	d := &Draft{Table: table, settings: s, existing: existing, layout: &Layout{
-		Table: table, State: existing.State, Rules: history.Rules{FirstStart: history.Never}, EffectiveAt: -1, Watermark: -1,
+		Table: table, State: existing.State, Rules: history.Rules{FirstStart: history.Never}, EffectiveAt: -1,
 	}}
 	if s.isFact() {
 		return d, nil

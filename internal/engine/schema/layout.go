@@ -22,8 +22,8 @@ type Layout struct {
 	Sourced int
 	// Overwritten lists the Type 1 columns that the checksum does not cover.
 	Overwritten []int
-	// EffectiveAt and Watermark are those columns' positions, or -1.
-	EffectiveAt, Watermark int
+	// EffectiveAt is that column's position, or -1.
+	EffectiveAt int
 	// Inputs has, for each source, where it has each sourced column, or -1.
 	Inputs [][]int
 	// Lacking has, for each source that lacks a column which only a delete can do

@@ -57,9 +57,6 @@ func ForLoad(s *Settings, existing Existing, loading Loading) (*Draft, error) {
 	if s.EffectiveAt != "" {
 		l.EffectiveAt = l.Position(s.EffectiveAt)
 	}
-	if s.Watermark != "" {
-		l.Watermark = l.Position(s.Watermark)
-	}
 	if s.DistributeBy != "" && !d.Table.Exists() {
 		d.Table.DistributedBy = d.Table.Values[l.Position(s.DistributeBy)].Name
 	}

@@ -48,7 +48,8 @@ func OfDimension(d *scdtype.Dimension) *Settings {
 
 // OfFact returns what decides a fact table's columns.
 func OfFact(f *scdtype.Fact) *Settings {
-	s := &Settings{Key: f.Key, Include: f.Include, Exclude: f.Exclude, Columns: slices.Clone(f.Columns), EffectiveAt: f.At}
+	s := &Settings{Key: f.Key, Include: f.Include, Exclude: f.Exclude, Columns: slices.Clone(f.Columns)}
+	s.EffectiveAt, s.Watermark = f.At, f.Watermark.Column
 	for _, r := range f.References {
 		s.Pointers = append(s.Pointers, r.Column)
 		// Repointing needs the columns of the natural key, so they are always stored.
@@ -157,8 +158,13 @@ func (s *Settings) KeyNames() (names [][]string) {
 	return names
 }
 
-// WatermarkName returns the watermark column's name in a database source.
-func (s *Settings) WatermarkName() string { return aliases(s.Column(s.Watermark))[0] }
+// WatermarkNames returns the names that the watermark column may have in a database source.
+func (s *Settings) WatermarkNames() []string {
+	if s.Watermark == "" {
+		return nil
+	}
+	return aliases(s.Column(s.Watermark))
+}
 
 // Skip returns a test for the source columns whose values must go nowhere, or
 // nil if there can be none.

@@ -142,7 +142,9 @@ func (t *Table) Erase(ctx context.Context, e Erasure) error {
 	}
 	values := slices.Concat(slices.Concat(e.Parts...), e.Watermarks)
 	// Without its watermarks, the next load reads all of the source.
-	holdsValue := func(w Watermark) bool { return slices.Contains(values, w.Value) || slices.Contains(values, w.Greatest) }
+	holdsValue := func(w Watermark) bool {
+		return slices.Contains(values, w.Value) || slices.Contains(values, w.Greatest) || slices.Contains(values, w.Pending)
+	}
 	if slices.ContainsFunc(t.State.Watermarks, holdsValue) {
 		t.State.Watermarks = nil
 	}
@@ -155,7 +157,7 @@ func (t *Table) Erase(ctx context.Context, e Erasure) error {
 		where table_id = any($1) and key is null and reason <> '(erased)'`, entries)
 	batch.Queue(`update dimload.runs set watermarks = null where table_id = any($1)
 		and exists (select from jsonb_array_elements(watermarks) w
-			where w ->> 'value' = any($2) or w ->> 'greatest' = any($2))`, entries, values)
+			where w ->> 'value' = any($2) or w ->> 'greatest' = any($2) or w ->> 'pending' = any($2))`, entries, values)
 	batch.Queue(`update dimload.tables set state = state - 'watermarks'
 		where id = any($1) and id <> $2 and state ? 'watermarks'`, entries, t.ID)
 	// A fact whose first load failed has left no reference.

@@ -39,6 +39,12 @@ func (t *Table) Events(ctx context.Context, keys *pg.Array, f func(key int, e hi
 		})
 }
 
+// EventKeys calls f with the ID and the key of every event, but for the marks of rejected rows.
+func (t *Table) EventKeys(ctx context.Context, f func(id int64, key []byte) error) error {
+	query := fmt.Sprintf("select id, key from dimload.events where table_id = $1 and kind <> %d", history.Rejected)
+	return t.scan(ctx, query, nil, 1, 2, func(r row.Row) error { return f(pg.BinaryInt(r[0]), r[1]) })
+}
+
 // storedKind is an event's kind, negated if the event is withdrawn.
 func storedKind(e *history.Event) int64 {
 	if e.Withdrawn {
@@ -47,12 +53,10 @@ func storedKind(e *history.Event) int64 {
 	return int64(e.Kind)
 }
 
-// Newest calls f with one event of each key, of all keys or of those given, that bears on its next row.
+// Newest calls f with one event of each key that bears on its next row.
 // That is one that awaits a row if there is any, and otherwise, if rows are dated, its newest observation.
 // The kind is Restated where only the rules can tell which that is.
-func (t *Table) Newest(
-	ctx context.Context, keys *pg.Array, dated bool, f func(key []byte, e history.Event) error,
-) error {
+func (t *Table) Newest(ctx context.Context, dated bool, f func(key []byte, e history.Event) error) error {
 	if t.State.LastEvent == 0 {
 		return nil
 	}
@@ -62,15 +66,11 @@ func (t *Table) Newest(
 		where = fmt.Sprintf("(%s or kind between %d and %d or kind = %d)",
 			awaits, history.Seen, history.Ended, history.Restated)
 	}
-	var params [][]byte
-	if keys != nil {
-		params, where = [][]byte{keys.Param()}, where+" and key = any($2)"
-	}
 	query := fmt.Sprintf(`select distinct on (key)
 			id, case when claimed < max(claimed) over (partition by key, at) then %[1]d else kind end::bigint, at, claimed, key
 		from dimload.events where table_id = $1 and %[2]s
 		order by key, %[3]s desc, kind = %[1]d desc, at desc, id desc`, history.Restated, where, awaits)
-	return t.scan(ctx, query, params, 4, 5, func(r row.Row) error {
+	return t.scan(ctx, query, nil, 4, 5, func(r row.Row) error {
 		e := history.Event{ID: pg.BinaryInt(r[0]), Kind: history.EventKind(pg.BinaryInt(r[1]))}
 		e.At, e.Effective = pg.BinaryTime(r[2]), pg.BinaryTime(r[3])
 		return f(r[4], e)

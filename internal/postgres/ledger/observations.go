@@ -152,3 +152,18 @@ func decodeMarks(versions, events []byte) (history.Marks, error) {
 	e, eventsErr := decode(events)
 	return history.Marks{Versions: v, Events: e}, errors.Join(versionsErr, eventsErr)
 }
+
+// LastSeen returns what the last load that stands saw.
+func (t *Table) LastSeen(ctx context.Context) (history.Marks, error) {
+	const query = `
+		with last as (select id, chain from dimload.observations where table_id = $1 and not undone order by id desc limit 1)
+		select o.versions, o.events from last
+		join dimload.observations o on o.table_id = $1 and o.id between last.chain and last.id and o.chain = last.chain`
+	seen := history.NewMarks()
+	return seen, t.scan(ctx, query, nil, 2, 2, func(r row.Row) error {
+		difference, err := decodeMarks(r[0], r[1])
+		seen.Versions.Xor(difference.Versions)
+		seen.Events.Xor(difference.Events)
+		return err
+	})
+}

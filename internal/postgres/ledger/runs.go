@@ -21,6 +21,7 @@ type Run struct {
 	Seconds               float64
 	LoadedAt, ScheduledAt *time.Time
 	scdtype.Counts
+	scdtype.Reading
 	Error string
 	// Wrote means that the run changed the table.
 	Wrote    bool
@@ -121,11 +122,12 @@ func Storable(text string) string {
 func queueRun(batch *pgx.Batch, r Run, table int32) error {
 	watermarks, err := json.Marshal(r.Watermarks)
 	batch.Queue(`insert into dimload.runs (id, name, table_id, kind, status, started_at, seconds, loaded_at, scheduled_at,
-			read, new, changed, unchanged, overwritten, deleted, rejected, error, wrote, watermarks)
+			read, new, changed, unchanged, overwritten, deleted, rejected, error, wrote, watermarks, fetched, method, reason)
 		values ($1, $2, nullif($3, 0), $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16,
-			nullif($17, ''), $18, nullif($19, 'null')::jsonb)`,
+			nullif($17, ''), $18, nullif($19, 'null')::jsonb, $20, nullif($21, ''), nullif($22, ''))`,
 		r.ID, r.Name, table, r.Kind, r.Status, r.StartedAt, r.Seconds, r.LoadedAt, r.ScheduledAt,
-		r.Read, r.New, r.Changed, r.Unchanged, r.Overwritten, r.Deleted, r.Rejected, r.Error, r.Wrote, string(watermarks))
+		r.Read, r.New, r.Changed, r.Unchanged, r.Overwritten, r.Deleted, r.Rejected, r.Error, r.Wrote, string(watermarks),
+		r.Fetched, string(r.Method), r.Reason)
 	return err
 }
 
@@ -185,9 +187,13 @@ func (t *Table) Undoable(ctx context.Context, id int64) ([]Run, error) {
 	return selectRuns(ctx, t.tx, standsSQL+" and id >= "+lastWrite+" order by id", t.ID, t.State.ResetAfter)
 }
 
+// selectRuns takes the newer columns from the row as JSON, since a run that only reads cannot migrate the schema.
 func selectRuns(ctx context.Context, tx pgx.Tx, where string, args ...any) ([]Run, error) {
 	rows, _ := tx.Query(ctx, `select id, name, kind, status, started_at, seconds, loaded_at, scheduled_at,
-		read, new, changed, unchanged, overwritten, deleted, rejected, coalesce(error, ''), wrote, undone_by, watermarks
+		read, new, changed, unchanged, overwritten, deleted, rejected,
+		coalesce(to_jsonb(runs) ->> 'fetched', read::text)::bigint,
+		coalesce(to_jsonb(runs) ->> 'method', ''), coalesce(to_jsonb(runs) ->> 'reason', ''),
+		coalesce(error, ''), wrote, undone_by, watermarks
 		from dimload.runs where `+where, args...)
 	runs, err := pgx.CollectRows(rows, pgx.RowToStructByPos[Run])
 	if err != nil {

@@ -58,6 +58,7 @@ type State struct {
 	// Active is about how many keys are active.
 	Active     int64       `json:"active,omitempty"`
 	Watermarks []Watermark `json:"watermarks,omitempty"`
+	Bookmark   *Bookmark   `json:"bookmark,omitempty"`
 
 	// FirstStart is the start that each key's earliest version has been given, if any.
 	FirstStart *row.Time `json:"first_start,omitempty"`
@@ -85,16 +86,6 @@ type Recipe struct {
 	Type1 []bool `json:"type1,omitempty"`
 	// Edited means that some active versions have kept a former recipe's checksum, because they were edited by hand.
 	Edited bool `json:"edited,omitempty"`
-}
-
-// Watermark is how far one source has been read.
-type Watermark struct {
-	Source string `json:"source"`
-	Column string `json:"column"`
-	Type   string `json:"type"`
-	Value  string `json:"value"`
-	// Greatest is the greatest value that has been loaded, where Value is held back from it.
-	Greatest string `json:"greatest,omitempty"`
 }
 
 // SetFirstStart notes the start of each key's earliest version, which may be history.Never.

@@ -59,7 +59,7 @@ func (t *Table) Forget(ctx context.Context, write bool) error {
 
 // Rewind forgets how far the sources were read, so that the next load reads all of them.
 func (t *Table) Rewind(ctx context.Context, write bool) error {
-	t.State.Watermarks, t.rewound = nil, true
+	t.State.Watermarks, t.State.Bookmark, t.rewound = nil, nil, true
 	if !write {
 		return nil
 	}

@@ -5,6 +5,7 @@ import (
 	"strconv"
 
 	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgconn"
 
 	"github.com/dimload/dimload/scd/row"
 )
@@ -77,4 +78,14 @@ func Scan(
 	}
 	_, err := result.Close()
 	return Explain(err)
+}
+
+// QueryAll runs queries in one round trip.
+func QueryAll(ctx context.Context, tx pgx.Tx, queries ...string) ([]*pgconn.Result, error) {
+	var batch pgconn.Batch
+	for _, query := range queries {
+		batch.ExecParams(query, nil, nil, nil, nil)
+	}
+	results, err := tx.Conn().PgConn().ExecBatch(ctx, &batch).ReadAll()
+	return results, Explain(err)
 }

@@ -23,6 +23,8 @@ type Catalog struct {
 	Storage string
 	// DistributedBy is the table's distribution column on Citus.
 	DistributedBy string
+	// OnCitus means that its rows lie on other servers.
+	OnCitus bool
 	// Triggers lists the triggers and rules that an insert or an update sets off, or is "".
 	Triggers string
 }
@@ -93,8 +95,8 @@ func Inspect(ctx context.Context, tx pgx.Tx, table pg.Relation) (*Catalog, error
 		return nil
 	})
 	if err == nil && citus {
-		err = tx.QueryRow(ctx, `select coalesce(max(column_to_column_name(logicalrelid, partkey)), '')
-			from pg_dist_partition where logicalrelid = $1::oid and partkey is not null`, table.OID).Scan(&c.DistributedBy)
+		err = tx.QueryRow(ctx, `select coalesce(max(column_to_column_name(logicalrelid, partkey)), ''),
+			count(*) > 0 from pg_dist_partition where logicalrelid = $1::oid`, table.OID).Scan(&c.DistributedBy, &c.OnCitus)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("describe %s: %w", table, pg.Explain(err))

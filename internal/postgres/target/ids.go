@@ -59,7 +59,7 @@ func (t *Table) LastID(ctx context.Context, tx pgx.Tx, issued int64, write bool)
 	if t.sequence() != "" {
 		queries = append(queries, t.lastDrawnSQL(write))
 	}
-	results, err := queryAll(ctx, tx, queries...)
+	results, err := pg.QueryAll(ctx, tx, queries...)
 	if err != nil {
 		return 0, fmt.Errorf("read the last surrogate key of %s: %w", t, err)
 	}

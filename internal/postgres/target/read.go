@@ -132,18 +132,13 @@ func untagged(f func(*Stored) error) func(int, *Stored) error {
 	return func(_ int, v *Stored) error { return f(v) }
 }
 
-// Active calls f with the active versions of the given keys, or of all for nil.
+// Active calls f with the active versions.
 // Only the values at the given positions are read, and a start before since
 // reads as history.Never, which spares the server a column.
 func (t *Table) Active(
-	ctx context.Context, tx pgx.Tx, positions []int, since row.Time, keys *Keys, f func(*Stored) error,
+	ctx context.Context, tx pgx.Tx, positions []int, since row.Time, f func(*Stored) error,
 ) error {
 	s, where := selection{positions: positions, since: since}, " where "+t.ActiveSQL()
-	if keys != nil {
-		return keys.each(t, func(join string, params [][]byte) error {
-			return t.read(ctx, tx, s, join+where, params, false, untagged(f))
-		})
-	}
 	// In the order of an index, the scan jumps about the table and loses the order
 	// of the source, on which the cache counts for its speed.
 	if _, err := tx.Exec(ctx, "set local enable_indexscan = off; set local synchronize_seqscans = off"); err != nil {
@@ -154,6 +149,15 @@ func (t *Table) Active(
 	}
 	_, err := tx.Exec(ctx, "set local enable_indexscan to default")
 	return err
+}
+
+// ActiveByKey calls f with the active versions of the keys, and each one's key's tag.
+func (t *Table) ActiveByKey(ctx context.Context, tx pgx.Tx, keys *Keys, f func(tag int, v *Stored) error) error {
+	s := t.everything()
+	s.ends = false
+	return keys.each(t, func(join string, params [][]byte) error {
+		return t.read(ctx, tx, s, join+" where "+t.ActiveSQL(), params, true, f)
+	})
 }
 
 // CountActive returns the number of active versions.

@@ -7,7 +7,6 @@ import (
 	"strconv"
 
 	"github.com/jackc/pgx/v5"
-	"github.com/jackc/pgx/v5/pgconn"
 
 	"github.com/dimload/dimload/internal/engine/history"
 	"github.com/dimload/dimload/internal/postgres/pg"
@@ -33,7 +32,7 @@ func (t *Table) Samples(ctx context.Context, tx pgx.Tx) (first, last Sample, err
 	}
 	query := fmt.Sprintf("select %s from %s t where %s is not null", textsSQL(names), t.SQL(), key)
 	known := fmt.Sprintf("%s and %s::text <> '0' order by %[2]s", query, key)
-	results, err := queryAll(ctx, tx, known+" limit 1", known+" desc limit 1", "select 1 from "+t.SQL()+" limit 1")
+	results, err := pg.QueryAll(ctx, tx, known+" limit 1", known+" desc limit 1", "select 1 from "+t.SQL()+" limit 1")
 	if err != nil || len(results[2].Rows) == 0 {
 		return nil, nil, err
 	}
@@ -53,16 +52,6 @@ func textsSQL(names []string) string {
 		list += ", " + pg.Quote(name) + "::text"
 	}
 	return list
-}
-
-// queryAll runs queries in one round trip.
-func queryAll(ctx context.Context, tx pgx.Tx, queries ...string) ([]*pgconn.Result, error) {
-	var batch pgconn.Batch
-	for _, query := range queries {
-		batch.ExecParams(query, nil, nil, nil, nil)
-	}
-	results, err := tx.Conn().PgConn().ExecBatch(ctx, &batch).ReadAll()
-	return results, pg.Explain(err)
 }
 
 // Sightings says what became of some samples. A sample whose row is gone counts as none of these.
@@ -96,7 +85,7 @@ func (c *Catalog) LookFor(ctx context.Context, tx pgx.Tx, samples ...Sample) (Si
 		queries = append(queries, fmt.Sprintf("select %s from %s where %s limit 1",
 			textsSQL(names), c.SQL(), c.findSQL(sample)))
 	}
-	results, err := queryAll(ctx, tx, queries...)
+	results, err := pg.QueryAll(ctx, tx, queries...)
 	if err != nil {
 		return Sightings{}, fmt.Errorf("read %s: %w", c, err)
 	}

@@ -2,14 +2,13 @@ package mysql
 
 import (
 	"fmt"
+	"strings"
 
 	"github.com/dimload/dimload/scd/row"
 )
 
 // dialect is MySQL's selection.Dialect.
 type dialect struct {
-	// args are the values of the statement's parameters.
-	args []any
 	// baseTable means that the rows come from no view or query.
 	baseTable bool
 }
@@ -37,8 +36,7 @@ func (d *dialect) Value(column row.Column) string {
 func (d *dialect) AtLeast(column row.Column, watermark string) string {
 	at, err := row.ParseTime(row.Text(watermark), nil)
 	if err != nil || column.Type.Kind != row.KindTimestamptz {
-		d.args = append(d.args, watermark)
-		return quote(column.Name) + " >= ?"
+		return quote(column.Name) + " >= " + literal(column, watermark)
 	}
 	// The first test can use an index. It goes by the server's clocks, so it leaves a day for them to be turned back.
 	const day = 24 * 60 * 60
@@ -57,4 +55,18 @@ func (d *dialect) Rank(columns []row.Column, _ string) []string {
 		}
 	}
 	return values
+}
+
+// literal spells a watermark. As a string, a large number would be compared as a float.
+func literal(column row.Column, watermark string) string {
+	plain := strings.Map(func(r rune) rune {
+		if strings.ContainsRune("0123456789-+:. ", r) {
+			return r
+		}
+		return -1
+	}, watermark)
+	if column.Type.IsTime() {
+		return "'" + plain + "'"
+	}
+	return plain
 }

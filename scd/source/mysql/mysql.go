@@ -3,12 +3,8 @@ package mysql
 import (
 	"cmp"
 	"context"
-	"database/sql"
 	"fmt"
 	"strings"
-	"time"
-
-	"github.com/go-sql-driver/mysql"
 
 	"github.com/dimload/dimload/scd/source"
 	"github.com/dimload/dimload/scd/source/internal/selection"
@@ -43,56 +39,63 @@ func (s Source) Open(ctx context.Context, req source.Request) (source.Reader, er
 	if err := s.Validate(); err != nil {
 		return nil, err
 	}
-	config, _ := parseURL(s.URL) // Validate has checked it
-	connector, err := mysql.NewConnector(config)
-	if err != nil {
-		return nil, errURL
-	}
-	r := &reader{db: sql.OpenDB(connector), info: s.settings().Info(req)}
+	r := &reader{info: s.settings().Info()}
 	r.ctx, r.cancel = context.WithCancel(ctx)
-	if err := s.prepare(r, req); err != nil {
+	err := s.join(ctx, r, req)
+	if err == nil {
+		err = s.prepare(r, req)
+	}
+	if err != nil {
 		_ = r.Close()
 		return nil, fmt.Errorf("open %s: %w", r.info.Name, markTransient(err))
 	}
 	return r, nil
 }
 
-// sessionSettings let a read take as long as it needs. The server would also give
-// up on a reader that is busy writing for a minute. MariaDB runs only the first
-// of the comments, and MySQL only the second.
-//
-// The time zone stays the server's, since it decides what a view or a query means.
-const sessionSettings = `set /*M! max_statement_time = 0, */ /*!50708 max_execution_time = 0, */
-	net_write_timeout = 86400, sql_select_limit = 18446744073709551615, lock_wait_timeout = %d`
-
-func (s Source) prepare(r *reader, req source.Request) (err error) {
-	r.tx, err = r.db.BeginTx(r.ctx, &sql.TxOptions{ReadOnly: true, Isolation: sql.LevelRepeatableRead})
-	if err != nil {
-		return explainConnect(err)
-	}
-	lockSeconds := max(1, int64(cmp.Or(req.LockTimeout, 10*time.Minute).Seconds()))
-	if _, err := r.tx.ExecContext(r.ctx, fmt.Sprintf(sessionSettings, lockSeconds)); err != nil {
+// join gives a reader its transaction. The sources of a list are read one
+// after another, so those with the same URL take turns in one.
+func (s Source) join(ctx context.Context, r *reader, req source.Request) (err error) {
+	if req.Shared == nil {
+		r.tx, err = begin(r.ctx, s.URL, req.LockTimeout)
+		r.ownsTx = err == nil
 		return err
 	}
+	var found bool
+	if r.tx, found = req.Shared.Snapshot(s.URL).(*transaction); found {
+		return nil
+	}
+	if r.tx, err = begin(ctx, s.URL, req.LockTimeout); err == nil {
+		req.Shared.Keep(s.URL, r.tx)
+	}
+	return err
+}
 
+func (s Source) prepare(r *reader, req source.Request) (err error) {
 	from := s.settings().Subquery()
 	if s.Table != "" {
 		table := parseTable(s.Table)
 		from = table.sql()
-		if r.info.Unique, err = table.uniqueSets(r.ctx, r.tx); err != nil {
+		if r.info.Unique, err = table.uniqueSets(r.ctx, r.tx.Tx); err != nil {
 			return err
 		}
-		if r.info.Rows, r.dialect.baseTable, err = table.inspect(r.ctx, r.tx); err != nil {
+		if r.info.Rows, r.dialect.baseTable, err = table.inspect(r.ctx, r.tx.Tx); err != nil {
 			return err
 		}
 	}
-	if s.Filter != "" || req.Since != nil {
+	if s.Filter != "" {
 		r.info.Rows = 0
 	}
 	if err := r.describe(from); err != nil {
 		return err
 	}
-	r.statement, err = selection.New(&r.dialect, s.settings(), from, r.info.Columns, req)
+	statement, err := selection.New(&r.dialect, s.settings(), from, r.info.Columns, req)
+	if err != nil {
+		return err
+	}
+	r.cursor, err = selection.NewCursor(database{&r.dialect, r}, statement, r.info.Columns, req)
+	if err == nil && req.Tracking != nil {
+		r.info.Cursor = r.cursor
+	}
 	return err
 }
 

@@ -3,6 +3,7 @@ package mysql
 import (
 	"context"
 	"database/sql"
+	"errors"
 	"fmt"
 	"io"
 
@@ -12,21 +13,20 @@ import (
 )
 
 type reader struct {
-	selection.Ranks
-	ctx       context.Context
-	cancel    context.CancelFunc
-	db        *sql.DB
-	tx        *sql.Tx
-	info      source.Info
-	dialect   dialect
-	statement selection.Select
+	ctx     context.Context
+	cancel  context.CancelFunc
+	tx      *transaction
+	ownsTx  bool
+	info    source.Info
+	dialect dialect
+	cursor  *selection.Cursor
 
-	rows    *sql.Rows
-	cells   []*cell
-	rank    [][]byte
-	targets []any // the cells and the rank, for Scan
-	values  row.Row
-	line    int64
+	rows     *sql.Rows
+	cells    []*cell
+	trailing [][]byte
+	targets  []any // the cells and the trailing columns, for Scan
+	values   row.Row
+	line     int64
 }
 
 func (r *reader) Info() source.Info { return r.info }
@@ -56,26 +56,26 @@ func (r *reader) describe(from string) error {
 
 // start prepares the query even if it has no parameter: only then does the
 // server send a FLOAT with all its digits.
-func (r *reader) start() error {
-	statement, err := r.tx.PrepareContext(r.ctx, r.statement.SQL()) // it is closed with the transaction
+func (r *reader) start(selected selection.Select) error {
+	statement, err := r.tx.PrepareContext(r.ctx, selected.SQL()) // it is closed with the transaction
 	if err != nil {
 		return err
 	}
 	r.values = make(row.Row, len(r.cells))
-	r.rank = make([][]byte, r.statement.RankColumns())
+	r.trailing, r.targets = make([][]byte, selected.Trailing()), nil
 	for _, c := range r.cells {
 		r.targets = append(r.targets, c)
 	}
-	for i := range r.rank {
-		r.targets = append(r.targets, &r.rank[i])
+	for i := range r.trailing {
+		r.targets = append(r.targets, &r.trailing[i])
 	}
-	r.rows, err = statement.QueryContext(r.ctx, r.dialect.args...) //nolint:rowserrcheck // scan checks it
+	r.rows, err = statement.QueryContext(r.ctx) //nolint:rowserrcheck // scan checks it
 	return err
 }
 
 func (r *reader) scan() (more bool, err error) {
-	if r.rows == nil {
-		if err := r.start(); err != nil {
+	if selected, due := r.cursor.Start(); due {
+		if err := r.start(selected); err != nil {
 			return false, err
 		}
 	}
@@ -94,7 +94,6 @@ func (r *reader) Next() (row.Row, error) {
 		return nil, io.EOF
 	}
 	r.line++
-	r.See(r.rank)
 	var bad *source.BadRow
 	for i, c := range r.cells {
 		r.values[i] = c.value
@@ -102,6 +101,7 @@ func (r *reader) Next() (row.Row, error) {
 			bad = &source.BadRow{Row: r.values, Column: r.info.Columns[i].Name, Reason: c.fault.Error()}
 		}
 	}
+	r.cursor.Advance(r.values, r.trailing)
 	if bad != nil {
 		return nil, bad
 	}
@@ -114,6 +114,29 @@ func (r *reader) Close() error {
 	if r.rows != nil {
 		_ = r.rows.Close() // Next has reported its error, or the read is given up
 	}
-	_ = r.db.Close() // nothing was written
+	if r.ownsTx {
+		return r.tx.Close()
+	}
 	return nil
+}
+
+// Rank implements source.Ranker.
+func (r *reader) Rank() int64 { return r.cursor.Rank() }
+
+// database is a reader as a selection.Database. Without transaction ids, nothing asks it for more than one number.
+type database struct {
+	*dialect
+	reader *reader
+}
+
+func (d database) Numbers(query string) ([]int64, error) {
+	var number int64
+	err := d.reader.tx.QueryRowContext(d.reader.ctx, query).Scan(&number)
+	switch {
+	case errors.Is(err, sql.ErrNoRows):
+		return nil, nil
+	case err != nil:
+		return nil, fmt.Errorf("read %s: %w", d.reader.info.Name, markTransient(err))
+	}
+	return []int64{number}, nil
 }

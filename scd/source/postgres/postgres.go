@@ -1,7 +1,6 @@
 package postgres
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -35,7 +34,12 @@ func (s Source) Open(ctx context.Context, req source.Request) (source.Reader, er
 	if err != nil {
 		return nil, err
 	}
-	return &reader{Session: session}, nil
+	r := &reader{Session: session}
+	if err := r.track(s, req); err != nil {
+		_ = r.Close()
+		return nil, fmt.Errorf("open %s: %w", r.info.Name, explain(err))
+	}
+	return r, nil
 }
 
 // Session connects and learns the source's columns. The context covers the whole session.
@@ -48,7 +52,7 @@ func (s Source) Session(ctx context.Context, req source.Request) (*Session, erro
 	if database == nil {
 		return nil, errors.New("a database source needs a URL, or a target to read from")
 	}
-	info := settings.Info(req)
+	info := settings.Info()
 	tx, err := database.Begin(ctx, pgx.ReadOnly)
 	if err != nil {
 		return nil, fmt.Errorf("open %s: %w", info.Name, err)
@@ -68,13 +72,19 @@ func (s Source) prepare(ctx context.Context, session *Session, settings selectio
 	// see as a deadlock. Synchronised scans would start in the middle of a table.
 	setup := fmt.Sprintf("%s; set local synchronize_seqscans = off; set local row_security = %t",
 		pg.LockTimeoutSQL(req.LockTimeout), s.RowSecurity)
-	if _, err := tx.Exec(ctx, setup); err != nil {
+	isolated := (req.Tracking != nil || req.Shared != nil) && pg.Version(tx.Conn()) >= pg.MomentVersion
+	var err error
+	if isolated {
+		err = beginSnapshot(ctx, tx, setup, req.Shared)
+	} else {
+		_, err = tx.Exec(ctx, setup)
+	}
+	if err != nil {
 		return err
 	}
 
 	from := settings.Subquery()
 	var table pg.Relation
-	var err error
 	if s.Table != "" {
 		if table, err = findTable(ctx, tx, s.Table); err != nil {
 			return err
@@ -84,7 +94,8 @@ func (s Source) prepare(ctx context.Context, session *Session, settings selectio
 		}
 		from = table.SQL()
 	}
-	if s.Filter == "" && req.Since == nil {
+	session.table = table
+	if s.Filter == "" {
 		info.Rows = table.Rows
 	}
 
@@ -97,6 +108,11 @@ func (s Source) prepare(ctx context.Context, session *Session, settings selectio
 	}
 	if info.Columns, err = pg.Describe(ctx, tx, "select * from "+from); err != nil {
 		return err
+	}
+	if isolated {
+		if err := checkNotRewritten(ctx, tx, from); err != nil {
+			return err
+		}
 	}
 	if err := checkCollations(ctx, tx, from, info.Columns, req.Key); err != nil {
 		return err
@@ -118,24 +134,4 @@ func explain(err error) error {
 			"or set the source's row_security to true to take only the rows that this role sees", err)
 	}
 	return pg.Explain(err)
-}
-
-// dialect is PostgreSQL's selection.Dialect.
-type dialect struct{}
-
-func (dialect) Quote(name string) string { return pg.Quote(name) }
-
-func (dialect) Value(column row.Column) string { return pg.Quote(column.Name) }
-
-func (dialect) AtLeast(column row.Column, watermark string) string {
-	if column.Type.Kind == row.KindTimestamptz {
-		// Without its offset, the time would be read in the role's zone.
-		withOffset, _ := instant.Parse(nil, row.Text(watermark), nil)
-		watermark = cmp.Or(string(withOffset), watermark)
-	}
-	return pg.Quote(column.Name) + " >= " + pg.Literal(watermark)
-}
-
-func (dialect) Rank(_ []row.Column, clause string) []string {
-	return []string{`dense_rank() over (` + clause + `) as "?"`}
 }

@@ -20,6 +20,7 @@ type Session struct {
 	cancel    context.CancelFunc
 	tx        pg.Tx
 	info      source.Info
+	table     pg.Relation
 	statement selection.Select
 	spelling  spelling
 
@@ -121,28 +122,4 @@ func (s *Session) failed(err error) error {
 		return nil
 	}
 	return fmt.Errorf("read %s: %w", s.info.Name, explain(err))
-}
-
-// reader yields all of a session's rows.
-type reader struct {
-	*Session
-	selection.Ranks
-	line int64
-}
-
-func (r *reader) Line() int64 { return r.line }
-
-func (r *reader) Next() (row.Row, error) {
-	if r.result == nil {
-		if err := r.start(r.statement, nil); err != nil {
-			return nil, err
-		}
-	}
-	values, err := r.next()
-	if err != nil {
-		return nil, err
-	}
-	r.line++
-	r.See(r.result.Values()[len(values):])
-	return values, nil
 }

@@ -27,13 +27,12 @@ func (s Settings) Validate() error {
 }
 
 // Info returns what is known of the rows before the database is asked.
-func (s Settings) Info(req source.Request) source.Info {
+func (s Settings) Info() source.Info {
 	return source.Info{
 		Name:      cmp.Or(s.Table, "the query"),
 		Selection: s.Query + s.Filter,
 		Live:      true,
 		Ordered:   len(s.OrderBy) > 0,
-		Partial:   req.Since != nil,
 	}
 }
 
@@ -61,8 +60,8 @@ type Select struct {
 	values     []string
 	conditions []string
 	orderBy    string
-	// rank follows the values in each row of the result.
-	rank []string
+	// rank follows the values in each row of the result, and extra follows that.
+	rank, extra []string
 }
 
 // New returns the statement that reads what a request wants of a table or subquery.
@@ -79,14 +78,6 @@ func New(dialect Dialect, settings Settings, from string, columns []row.Column, 
 			value = "null"
 		}
 		s.values = append(s.values, value)
-	}
-	if req.Since != nil {
-		at := row.Index(columns, req.Since.Column)
-		if at < 0 {
-			return s, fmt.Errorf("watermark names the column %q, which the source lacks", req.Since.Column)
-		}
-		reached := dialect.AtLeast(columns[at], req.Since.Value)
-		s = s.Where(reached + " or " + dialect.Quote(columns[at].Name) + " is null")
 	}
 	return s.ordered(dialect, columns, settings.OrderBy)
 }
@@ -129,12 +120,18 @@ func (s Select) Unordered() Select {
 	return s
 }
 
-// RankColumns returns how many columns follow the source's own in the result.
-func (s Select) RankColumns() int { return len(s.rank) }
+// Trailing returns how many columns follow the source's own in the result.
+func (s Select) Trailing() int { return len(s.rank) + len(s.extra) }
+
+// Of returns the statement for other expressions of the same rows, in no order.
+func (s Select) Of(expressions ...string) Select {
+	s.values = expressions
+	return s.Unordered()
+}
 
 // SQL returns the statement.
 func (s Select) SQL() string {
-	list := strings.Join(slices.Concat(s.values, s.rank), ", ")
+	list := strings.Join(slices.Concat(s.values, s.rank, s.extra), ", ")
 	// The line breaks end a comment on a filter's last line.
 	where := "(" + strings.Join(s.conditions, "\n) and (") + "\n)"
 	return "select " + list + " from " + s.from + " where " + where + s.orderBy

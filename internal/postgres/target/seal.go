@@ -1,0 +1,73 @@
+package target
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+
+	"github.com/jackc/pgx/v5"
+
+	"github.com/dimload/dimload/internal/postgres/pg"
+)
+
+// Seal is what a load knew of a table's rows. With their transaction ids,
+// it shows whether anyone but dimload has written to them. Its JSON form is stored.
+type Seal struct {
+	// Rows is how many there were, and LastKey their highest surrogate key, if that is a growing number.
+	Rows    int64 `json:"rows"`
+	LastKey int64 `json:"last_key,omitempty"`
+}
+
+// Sealed is the rows of a table that a Seal is about.
+type Sealed struct {
+	Table *Catalog
+	// Where is a condition on the table t, or "" for all rows.
+	Where string
+	// Key is the surrogate key if it is a growing number. Rows that runs have added since can then be told.
+	Key string
+}
+
+// ActiveRows returns the active versions, as the rows to seal.
+func (t *Table) ActiveRows() Sealed {
+	sealed := Sealed{Table: t.Catalog, Where: t.ActiveSQL()}
+	if t.Numbered() && !t.Descending {
+		sealed.Key = t.SurrogateKey.Name
+	}
+	return sealed
+}
+
+// Writers says which transactions may have written to a table since it was sealed.
+type Writers struct {
+	// Horizon is the oldest of them, and Run the run that made the Seal.
+	Horizon uint64
+	Run     int64
+}
+
+// A run's record is written by the same transaction as its rows. Runs that began a
+// little earlier are included, since a long transaction holds the horizon back.
+const foreignSQL = `age(t.xmin) between (select age((txid_snapshot_xmax(txid_current_snapshot()) %% 4294967296)::text::xid))
+		and (select age('%[1]d'::xid))
+	and t.xmin <> all(array(select xmin from dimload.runs where id > %[2]d - 1000 and age(xmin) <= age('%[1]d'::xid)))`
+
+// Check returns the rows' Seal as it is now, and whether they are those of an old one but for what runs have written.
+func (s Sealed) Check(ctx context.Context, tx pgx.Tx, old Seal, since Writers) (now Seal, intact bool, err error) {
+	if !s.Table.Exists() {
+		return Seal{}, old.Rows == 0, nil
+	}
+	added, lastKey, foreign := "false", "0", "false"
+	if s.Key != "" {
+		added, lastKey = fmt.Sprintf("t.%s > %d", pg.Quote(s.Key), old.LastKey), "t."+pg.Quote(s.Key)
+	}
+	if since.Run != 0 {
+		foreign = fmt.Sprintf(foreignSQL, uint32(since.Horizon), since.Run)
+	}
+	query := fmt.Sprintf(`select count(*), count(*) filter (where %[1]s), count(*) filter (where %[2]s),
+		coalesce(max(%[3]s) filter (where %[1]s), 0)::bigint from %[4]s t where %[5]s`,
+		added, foreign, lastKey, s.Table.SQL(), cmp.Or(s.Where, "true"))
+	var addedRows, foreignRows int64
+	if err := tx.QueryRow(ctx, query).Scan(&now.Rows, &addedRows, &foreignRows, &now.LastKey); err != nil {
+		return now, false, fmt.Errorf("read %s: %w", s.Table, pg.Explain(err))
+	}
+	now.LastKey = max(now.LastKey, old.LastKey)
+	return now, foreignRows == 0 && now.Rows-addedRows == old.Rows, nil
+}
