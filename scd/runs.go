@@ -20,6 +20,7 @@ type Run struct {
 	Seconds   float64   `json:"seconds"`
 	// Counts are of versions for an undo or an erase.
 	Counts
+	Reading
 	Error string `json:"error,omitempty"`
 	// LoadedAt is the load's time, and ScheduledAt the scheduled time that it stood for.
 	LoadedAt    *time.Time `json:"loaded_at,omitempty"`
@@ -65,7 +66,11 @@ func (w *Warehouse) Run(ctx context.Context, id int64) (Run, error) {
 }
 
 func runOf(r ledger.Run) Run {
-	return Run{r.ID, r.Name, r.Kind, Status(r.Status), r.StartedAt.UTC(), r.Seconds, r.Counts, r.Error, utc(r.LoadedAt), utc(r.ScheduledAt), r.UndoneBy}
+	return Run{
+		ID: r.ID, Name: r.Name, Kind: r.Kind, Status: Status(r.Status), StartedAt: r.StartedAt.UTC(), Seconds: r.Seconds,
+		Counts: r.Counts, Reading: r.Reading, Error: r.Error,
+		LoadedAt: utc(r.LoadedAt), ScheduledAt: utc(r.ScheduledAt), UndoneBy: r.UndoneBy,
+	}
 }
 
 func utc(t *time.Time) *time.Time {

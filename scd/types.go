@@ -69,6 +69,10 @@ type (
 	Traced = scdtype.Traced
 	// Result reports one run.
 	Result = scdtype.Result
+	// Reading says how a load read its sources.
+	Reading = scdtype.Reading
+	// Method is how a load chose the rows to fetch.
+	Method = scdtype.Method
 	// Status is how a run ended.
 	Status = scdtype.Status
 	// Counts are of source rows, except Deleted, which counts keys.
@@ -79,6 +83,13 @@ type (
 	ValueChange = scdtype.ValueChange
 	// Reject is a bad row that a run set aside.
 	Reject = scdtype.Reject
+)
+
+// The values of Reading.Method.
+const (
+	MethodFull      = scdtype.MethodFull
+	MethodChanges   = scdtype.MethodChanges
+	MethodWatermark = scdtype.MethodWatermark
 )
 
 // The values of Result.Status.

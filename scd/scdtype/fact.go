@@ -88,6 +88,7 @@ func (f *Fact) Validate() error {
 		validateKey(f.Key, f.Exclude),
 		validateSelection(f.Include, f.Exclude, f.MaxRejects),
 		validateColumns(f.Columns, f.Key),
+		f.Watermark.validate(f.Exclude),
 		f.validateRows(),
 		f.validateReferences(),
 	)

@@ -94,12 +94,18 @@ func (d *Dimension) validateRows() error {
 		return badSetting("it needs both column and equals", "deleted_when")
 	case d.DeletedWhen.Column != "" && (row.HasName(d.Key, d.DeletedWhen.Column) || row.SameName(d.EffectiveAt, d.DeletedWhen.Column)):
 		return badSetting("its column is not stored, so it cannot be part of the key or effective_at", "deleted_when")
-	case d.Watermark.Column == "" && d.Watermark.LookBack != "":
+	}
+	return d.Watermark.validate(d.Exclude)
+}
+
+func (w Watermark) validate(exclude []string) error {
+	switch {
+	case w.Column == "" && w.LookBack != "":
 		return badSetting("it needs a watermark column", "source", "look_back")
-	case d.Watermark.Column != "" && row.HasName(d.Exclude, d.Watermark.Column):
+	case w.Column != "" && row.HasName(exclude, w.Column):
 		return badSetting("the watermark is kept in the ledger, and excluded values are kept nowhere; give it `change: ignore` instead", "exclude")
 	}
-	if back := d.Watermark.LookBack; back != "" {
+	if back := w.LookBack; back != "" {
 		duration, timeErr := time.ParseDuration(back)
 		if _, countErr := strconv.ParseUint(back, 10, 63); countErr != nil && (timeErr != nil || duration < 0) {
 			return badSetting(fmt.Sprintf("%q is neither a duration such as 1h nor a count", back), "source", "look_back")

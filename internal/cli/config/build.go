@@ -19,7 +19,7 @@ func (c *Config) Dimension(name, path string) (scd.Dimension, error) {
 		return dim, err
 	}
 	if path == "" {
-		dim.Sources, dim.Watermark, err = c.sources(d)
+		err = c.addSources(d, &dim)
 	} else {
 		dim.Sources, err = givenFile(d, path)
 	}
@@ -71,22 +71,21 @@ func (c *Config) find(name string) (*Dimension, scd.Dimension, error) {
 	return d, dim, err
 }
 
-func (c *Config) sources(d *Dimension) ([]source.Source, scd.Watermark, error) {
+// addSources gives a dimension its configured sources.
+func (c *Config) addSources(d *Dimension, dim *scd.Dimension) error {
 	if len(d.Source) == 0 {
-		return nil, scd.Watermark{}, d.errorf("it needs a source, such as `source: {file: %s.csv}`", d.Name())
+		return d.errorf("it needs a source, such as `source: {file: %s.csv}`", d.Name())
 	}
-	watermark := scd.Watermark{Column: d.Source[0].Watermark, LookBack: d.Source[0].LookBack}
-	sources := make([]source.Source, len(d.Source))
-	for i, s := range d.Source {
-		var err error
-		if sources[i], err = c.source(s); err != nil {
-			return nil, watermark, err
+	for _, s := range d.Source {
+		built, err := c.source(s)
+		if err != nil {
+			return err
 		}
-		if s.Watermark != watermark.Column || s.LookBack != watermark.LookBack {
-			return nil, watermark, s.errorf("the sources of one dimension need the same watermark and look_back")
-		}
+		dim.Sources = append(dim.Sources, built)
 	}
-	return sources, watermark, nil
+	reading, err := readingOf(d.Source)
+	dim.Watermark, dim.FullEvery = reading.watermark, reading.fullEvery
+	return err
 }
 
 func givenFile(d *Dimension, path string) ([]source.Source, error) {

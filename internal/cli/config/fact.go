@@ -97,9 +97,6 @@ func (c *Config) Fact(name string) (fact.Fact, error) {
 		built.References = append(built.References, fact.Reference{Column: r.Name(), Dimension: dim, Match: r.Match, Unmatched: r.Unmatched})
 	}
 	for _, s := range f.Source {
-		if s.Watermark != "" {
-			return built, s.at("watermark").errorf("a fact takes no watermark; keep to its recent rows with a filter")
-		}
 		src, err := c.source(s)
 		if err == nil {
 			src, err = c.apply(f.place, mapping, f.Lookups, src)
@@ -109,6 +106,11 @@ func (c *Config) Fact(name string) (fact.Fact, error) {
 		}
 		built.Sources = append(built.Sources, src)
 	}
+	reading, err := readingOf(f.Source)
+	if err != nil {
+		return built, err
+	}
+	built.Watermark, built.FullEvery = reading.watermark, reading.fullEvery
 	return built, f.locate(built.Validate())
 }
 

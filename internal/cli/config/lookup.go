@@ -146,6 +146,8 @@ func (l *Lookup) check() error {
 		return l.at("filter").errorf("the source has a filter too; keep one")
 	case l.Source.Watermark != "":
 		return l.at("source", "watermark").errorf("a lookup reads its whole source; remove it")
+	case l.Source.FullEvery != "":
+		return l.at("source", "full_every").errorf("a lookup reads its whole source; remove it")
 	case l.Source.File == file.Stdin || strings.Contains(l.Source.File, file.DateMark):
 		return l.at("source", "file").errorf("a lookup needs one file that it can read again; name one")
 	case !knownMode:

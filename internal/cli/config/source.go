@@ -56,8 +56,10 @@ type Source struct {
 	RowSecurity bool `yaml:"row_security"`
 	// A time or number column that grows whenever a row changes. Loads then read only the newer rows.
 	Watermark string `yaml:"watermark"`
-	// How far behind the watermark a read starts. The default is 1h for a time and 10000 for a number.
+	// How far behind the watermark a read starts. The default is 1h for a time, also one counted since 1970, and 10000 for another number.
 	LookBack string `yaml:"look_back"`
+	// How often a table or query is read whole, where fewer rows would do: a duration such as 12h or 7d (the default), or never.
+	FullEvery string `yaml:"full_every"`
 }
 
 var (
@@ -65,7 +67,7 @@ var (
 		"format", "encoding", "date_format", "decimal", "sheet", "exact",
 		"nulls", "separator", "quote", "escape", "header", "footer",
 	}
-	databaseSettings = []string{"url", "filter", "order_by", "row_security", "watermark", "look_back"}
+	databaseSettings = []string{"url", "filter", "order_by", "row_security", "watermark", "look_back", "full_every"}
 )
 
 // source checks a source's settings and builds it.

@@ -32,14 +32,16 @@ func (p *Planner) addVersion(load *Load, r *Row, before *version, start, end row
 	p.insert(v)
 	if before == nil {
 		p.plan.addEffect(load.Index, New)
-		return v
+		// A row that replaces a delete or an absence of its own instant leaves no gap.
+		before = p.inForce(start - 1)
+	} else {
+		p.plan.addEffect(load.Index, Changed)
 	}
 	for i := range p.Columns {
-		if p.Columns[i].ignores(v.Values[i]) {
+		if before != nil && p.Columns[i].ignores(v.Values[i]) {
 			p.set(v, i, before.Values[i])
 		}
 	}
-	p.plan.addEffect(load.Index, Changed)
 	return v
 }
 

@@ -21,6 +21,7 @@ func (p *Planner) chooseInstant(g *rowGroup) {
 	case p.returns(g):
 		g.at = g.load.At
 	case p.Late == Splice:
+		g.newest = g.effective == newest
 		p.placeCorrectionOfAdopted(g)
 	case g.effective == newest || p.repeatsLastInstant(g):
 		p.placeEdit(g)

@@ -82,16 +82,28 @@ func (p *Planner) keepPassingValues(i int, value row.Value) {
 		return
 	}
 	c := &p.Columns[i]
+	var before *sighting
 	imaged := Never
-	for _, s := range p.seen {
+	for n := range p.seen {
+		s := &p.seen[n]
 		next := s.row.Values[i]
-		if c.ignores(next) || c.Equal(value, next) {
+		if c.ignores(next) {
 			continue
 		}
-		// A value that came and went within one instant was never the newest.
-		if s.since != imaged {
-			p.keepImage([]Cell{{Column: c.Name, Value: value.Pointer()}}, s.since-1)
+		cell := Cell{Column: c.Name, Value: value.Pointer()}
+		switch {
+		case c.Equal(value, next):
+		case before == nil || before.since != s.since || before.load == s.load:
+			// A value that came and went within one load's instant was never the newest.
+			if s.since != imaged {
+				p.keepImage([]Cell{cell}, s.since-1)
+			}
+			imaged = s.since
+		default:
+			// Time cannot tell two files' rows of one instant apart.
+			cell.Handover = &Handover{p.supplierOf(before.load), p.supplierOf(s.load)}
+			p.keepImage([]Cell{cell}, s.since)
 		}
-		value, imaged = next, s.since
+		value, before = next, s
 	}
 }

@@ -55,6 +55,8 @@ type keyState struct {
 	// corrected has the values that came from the loads which the Correction replaces.
 	corrected   undoneValues
 	repetitions []repetition
+	// forgotten has the observations with values that an undo drops, by their time.
+	forgotten map[row.Time][]*event
 	// removed has the stored versions that an undo deletes.
 	removed []*version
 	// placeholder is set aside, so that the key plans as a new one.

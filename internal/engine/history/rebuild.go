@@ -47,12 +47,19 @@ func (p *Planner) rebuild(from row.Time, u *Undo) {
 	}
 	versions = append(versions, p.leftovers(pool)...)
 	p.setVersions(slices.DeleteFunc(versions, func(v *version) bool {
-		undone := v.old != nil && v.empty() && has(u.Undone, v.ID) && !pool.mustStay(v)
+		undone := v.old != nil && v.empty() && (has(u.Undone, v.ID) || p.copiesForgotten(v, u)) && !pool.mustStay(v)
 		if undone {
 			p.removed = append(p.removed, v)
 		}
 		return undone
 	}))
+}
+
+// copiesForgotten reports whether a later run made a version only for an observation that is now dropped.
+func (p *Planner) copiesForgotten(v *version, u *Undo) bool {
+	return slices.ContainsFunc(p.forgotten[v.Start], func(e *event) bool {
+		return e.Run < u.MadeBy[v.ID] && p.Same(e.version.Values, v.Values)
+	})
 }
 
 // leftovers removes the rows that no observation has taken, and returns those that stay, as empty versions.

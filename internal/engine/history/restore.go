@@ -14,6 +14,10 @@ func (p *Planner) restoreOverwritten(images []Image, u *Undo) {
 	if p.versions.len() == 0 {
 		return
 	}
+	images = slices.DeleteFunc(slices.Clone(images), func(image Image) bool {
+		handover := image.Cells[0].Handover
+		return image.Late != Never && handover != nil && (u.counts(handover.To) || !u.counts(handover.From))
+	})
 	slices.SortStableFunc(images, func(a, b Image) int {
 		return cmp.Or(cmp.Compare(a.Run, b.Run), cmp.Compare(a.Late, b.Late))
 	})

@@ -63,7 +63,7 @@ func (pool *rowPool) mustStay(v *version) bool {
 		return true
 	}
 	listed := len(u.snapshots.versions[v.ID]) > 0 || has(u.replaced.Versions, v.ID)
-	retracted := v.retracted != nil && !has(u.Runs, u.MadeBy[v.ID])
+	retracted := v.retracted != nil && u.keepsLoadsOf(u.MadeBy[v.ID])
 	return listed || retracted || pool.observed[v] || v.replayed != nil
 }
 

@@ -54,6 +54,12 @@ func (u *Undo) loadsOf(run int64) span {
 	}
 }
 
+// keepsLoadsOf reports whether a run is left with loads that stand or are replaced.
+func (u *Undo) keepsLoadsOf(run int64) bool {
+	loads := u.loadsOf(run)
+	return loads.from < loads.to && !has(u.Runs, run)
+}
+
 func (u *Undo) supplierAt(position int) *Supplier {
 	load := &u.arrivals().loads[position]
 	return &Supplier{load.Run, load.At}

@@ -164,9 +164,20 @@ func (p *Planner) forgetEvents(u *Undo) row.Time {
 	}
 	var kept []*event
 	lastRunAt := map[row.Time]int64{}
-	for _, e := range slices.Concat(p.events.all(), p.voided, p.withdrawn) {
+	all := slices.Concat(p.events.all(), p.voided, p.withdrawn)
+	seen := map[observation]bool{}
+	for _, e := range all {
+		if e.Kind == Seen && u.fateOf(e) == stands {
+			seen[observation{at: e.At, version: e.version}] = true
+		}
+	}
+	for _, e := range all {
 		fate := u.fateOf(e)
+		if e.Kind == Origin && !e.Withdrawn && seen[observation{at: e.At, version: e.version}] {
+			fate = stands // a row that stands says the same
+		}
 		if fate == forgotten {
+			p.noteForgotten(e)
 			note(e)
 			p.drop(e)
 			continue
@@ -232,4 +243,15 @@ func (p *Planner) datedLoadsListing(u *Undo) *roaring64.Bitmap {
 		}
 	}
 	return positions
+}
+
+// noteForgotten keeps an observation that is dropped, for which a split may have made a copy.
+func (p *Planner) noteForgotten(e *event) {
+	if e.version == nil {
+		return
+	}
+	if p.forgotten == nil {
+		p.forgotten = map[row.Time][]*event{}
+	}
+	p.forgotten[e.At] = append(p.forgotten[e.At], e)
 }

@@ -173,7 +173,8 @@ func (w *worker) logOutcome(t task, o Outcome, reason string) {
 		event.Str(zerolog.ErrorFieldName, reason).Bool("retryable", o.Retryable).Int("attempt", w.faults+1)
 	} else {
 		event.Int64("read", o.Read).Int64("new", o.New).Int64("changed", o.Changed).Int64("unchanged", o.Unchanged).
-			Int64("overwritten", o.Overwritten).Int64("deleted", o.Deleted).Int64("rejected", o.Rejected)
+			Int64("overwritten", o.Overwritten).Int64("deleted", o.Deleted).Int64("rejected", o.Rejected).
+			Int64("fetched", o.Fetched).Str("method", string(o.Method))
 	}
 	event.Msg(message)
 }

@@ -19,11 +19,11 @@ const scenariosPerDatabase = 100
 type database struct {
 	url  string
 	drop func()
-	// pool is the product's, and conn the test's own.
-	pool   *pgxpool.Pool
-	conn   *pgx.Conn
-	folder string
-	uses   int
+	// pool is the product's, conn the test's own, and writer that of a source's other user.
+	pool         *pgxpool.Pool
+	conn, writer *pgx.Conn
+	folder       string
+	uses         int
 }
 
 const emptyDatabase = `
@@ -57,6 +57,8 @@ func (db *database) create(ctx context.Context) {
 	must(err)
 	db.conn, err = pgx.Connect(ctx, db.url)
 	must(err)
+	db.writer, err = pgx.Connect(ctx, db.url)
+	must(err)
 	db.exec(ctx, "set timezone = 'UTC'")
 }
 
@@ -66,6 +68,7 @@ func (db *database) close() {
 	}
 	db.pool.Close()
 	must(db.conn.Close(context.Background()))
+	must(db.writer.Close(context.Background()))
 	must(os.RemoveAll(db.folder))
 	db.drop()
 }

@@ -112,7 +112,9 @@ func (l loadStep) once(w *world) bool {
 		options = w.settings.options(snapshots[0].at)
 	}
 	options.AllowMissing = !l.guarded
+	endWriting := w.writeBeside()
 	result, err := w.withDryRun(options, call)
+	endWriting()
 	if len(snapshots) > 0 && snapshots[0].at == present {
 		snapshots[0].at = instantOf(time.Now())
 		if err == nil && !w.settings[dateBounds] {
@@ -142,6 +144,7 @@ func (l loadStep) once(w *world) bool {
 	run := loadRun{id: result.RunID, before: w.stored}
 	w.check()
 	run.after = w.stored
+	w.noteOutcome(result)
 	if seen.inFolder {
 		run.files, run.idle = snapshots, len(snapshots) == 0
 	}

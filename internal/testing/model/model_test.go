@@ -46,8 +46,8 @@ func TestProductMatchesTheModel(t *testing.T) {
 	}
 	workers.Wait()
 
-	t.Logf("%d steps, %d of them refused; %d of %d timelines were compared at every instant",
-		totals.steps, totals.refused, totals.exactTimelines, totals.timelines)
+	t.Logf("%d steps, %d of them refused and %d shortcuts; %d of %d timelines were compared at every instant",
+		totals.steps, totals.refused, totals.shortcuts, totals.exactTimelines, totals.timelines)
 	for check, seeds := range totals.failedSeeds {
 		t.Errorf("%d scenarios failed the check %q, such as %v", len(seeds), check, seeds[:min(len(seeds), 30)])
 	}
@@ -72,6 +72,8 @@ func runSeed(t *testing.T, db *database, seed uint64, totals *tally) {
 // coverage counts what scenarios did, to show that the checks had something to check.
 type coverage struct {
 	steps, refused, timelines, exactTimelines int
+	// shortcuts counts the loads that fetched fewer rows than they read.
+	shortcuts int
 }
 
 // tally sums up the scenarios of all workers.
@@ -86,6 +88,7 @@ func (t *tally) add(seed uint64, result outcome) int {
 	t.mutex.Lock()
 	defer t.mutex.Unlock()
 	t.steps += result.steps
+	t.shortcuts += result.shortcuts
 	t.refused += result.refused
 	t.timelines += result.timelines
 	t.exactTimelines += result.exactTimelines

@@ -11,10 +11,9 @@ import (
 // in time it goes: those for absence, late data and the newest row.
 func (m *keyModel) see(s settings, seen sighting) (expected verdict) {
 	if s[effectiveAt] && s[missingClose] {
-		for _, earlier := range m.sightings {
-			if earlier.loadedAt > seen.loadedAt {
-				m.giveUp("effective_at with missing: close is not promised for loads out of order")
-			}
+		isLater := func(earlier sighting) bool { return earlier.loadedAt > seen.loadedAt }
+		if m.passedOverAt > seen.loadedAt || slices.ContainsFunc(m.sightings, isLater) {
+			m.giveUp("effective_at with missing: close is not promised for loads out of order")
 		}
 	}
 	wasShown := slices.ContainsFunc(m.sightings, func(earlier sighting) bool { return len(earlier.rows) > 0 })
@@ -116,6 +115,7 @@ func (m *keyModel) placeByOwnTime(s settings, seen *sighting, group []observatio
 
 	case claimed > m.newestClaim() && claimed >= began:
 		// The newest row is never late, even where an older one was seen again at a later load's time.
+		m.untidy = m.untidy || s[dateBounds] && claimed < newest.at
 		m.observations = m.until(claimed)
 		return m.placeAt(s, seen, group, claimed)
 

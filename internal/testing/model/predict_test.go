@@ -73,6 +73,7 @@ func (m *keyModel) loadRows(s settings, seen sighting, k key, all []record) (exp
 		if s[missingClose] && len(own) == 0 && !keyUnread {
 			return m.see(s, seen)
 		}
+		m.passedOverAt = max(m.passedOverAt, seen.loadedAt)
 		return expected
 	}
 	slices.SortStableFunc(rows, func(a, b record) int { return cmp.Compare(timeOf(a), timeOf(b)) })

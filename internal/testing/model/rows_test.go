@@ -116,6 +116,13 @@ func (d *drawer) rows(today int) []record {
 		if d.leans(d.bias.absent) {
 			continue
 		}
+		if d.leans(d.calm) {
+			if _, known := d.lastRows[k]; !known {
+				d.row(k, today)
+			}
+			rows = append(rows, d.lastRows[k])
+			continue
+		}
 		for range pick(d, 0, 0, 0, 1, 1, 1, 1, 1, 1, 1, 2, 3) {
 			rows = append(rows, d.row(k, today))
 		}
@@ -139,6 +146,9 @@ func (d *drawer) row(k key, today int) record {
 	}
 	if d.leans(d.bias.badValues) {
 		r.flaw = badValue
+	}
+	if d.calm > 0 {
+		d.lastRows[k] = r
 	}
 	return r
 }

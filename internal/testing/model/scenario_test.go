@@ -45,6 +45,8 @@ type drawer struct {
 	settings settings
 	// disorder is the percentage of loads and rows that are out of order.
 	disorder int
+	// calm is the percentage of keys that have just the one row that they last had.
+	calm     int
 	today    int
 	lastRows map[key]record
 	// serial makes values that no other row has.
@@ -63,6 +65,9 @@ func drawScenario(seed uint64) scenario {
 	var steps []step
 	if d.settings[adopted] {
 		steps = append(steps, drawAdoption(d))
+	}
+	if d.settings[fromTable] {
+		d.calm = pick(d, 0, 60, 85)
 	}
 	if seed%seedsPerPlot == 0 {
 		return plots[seed/seedsPerPlot%uint64(len(plots))].draw(d, steps)
@@ -88,9 +93,19 @@ type outcome struct {
 	coverage
 	transcript string
 	fault      *fault
+	// loads is what each load did.
+	loads []string
 }
 
-func (s scenario) play(ctx context.Context, db *database) (result outcome) {
+func (s scenario) play(ctx context.Context, db *database) outcome {
+	result := s.playOnce(ctx, db)
+	if result.fault == nil && s.settings[besideFull] && s.settings[fromTable] {
+		result.fault = s.compareWithFull(ctx, db, result)
+	}
+	return result
+}
+
+func (s scenario) playOnce(ctx context.Context, db *database) (result outcome) {
 	w := newWorld(ctx, db, s.settings)
 	defer func() {
 		stopped := recover()
@@ -98,7 +113,8 @@ func (s scenario) play(ctx context.Context, db *database) (result outcome) {
 		if stopped != nil && !isFault {
 			panic(stopped)
 		}
-		result = outcome{coverage: w.coverage, transcript: w.transcript.String(), fault: failed}
+		result = outcome{coverage: w.coverage, transcript: w.transcript.String(), fault: failed, loads: w.outcomes}
+		w.endWriter()
 	}()
 	// Shrinking may have left out the step that makes a table with date bounds.
 	if !slices.ContainsFunc(s.steps, isAdoption) {

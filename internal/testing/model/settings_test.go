@@ -16,6 +16,8 @@ const (
 	fromQuery    setting = "source: query"
 	fromFolder   setting = "source: folder"
 	orderBy      setting = "order_by"
+	besideFull   setting = "beside a full read"
+	openWriter   setting = "an open transaction"
 	uniqueSource setting = "unique source"
 
 	effectiveAt    setting = "effective_at"
@@ -75,6 +77,8 @@ var settingGroups = []struct {
 }{
 	{percent: 55, oneOf: []setting{fromTable, fromTable, fromQuery, fromFolder, fromFolder}},
 	{percent: 85, oneOf: []setting{orderBy, orderBy, uniqueSource}},
+	{percent: 40, needs: fromTable, oneOf: []setting{besideFull}},
+	{percent: 25, needs: fromTable, oneOf: []setting{openWriter}},
 	{percent: 50, oneOf: []setting{effectiveAt}},
 	{percent: 45, oneOf: []setting{lateSplice, lateRestate, lateRestate, lateError}},
 	{percent: 40, oneOf: []setting{missingClose}},
@@ -202,7 +206,7 @@ func (w *world) dimension() scd.Dimension {
 
 // dimensionForUpkeep returns the settings for an undo or an erase, which may be those in the ledger.
 func (w *world) dimensionForUpkeep() scd.Dimension {
-	if !w.settings[withoutConfig] || len(w.runs) == 0 {
+	if !w.settings[withoutConfig] || !slices.ContainsFunc(w.runs, func(run loadRun) bool { return !run.idle }) {
 		return w.dimension()
 	}
 	stored, err := w.warehouse.Settings(w.ctx, w.tableName())
@@ -239,6 +243,7 @@ func (w *world) columnSettings() []scd.Column {
 // options returns the options of a run at a time.
 func (s settings) options(at instant) scd.Options {
 	options := scd.Options{Memory: chosen(s, map[setting]int64{smallMemory: 1})}
+	options.Full = s[alwaysFull]
 	if at != present {
 		options.At = at.time()
 	}

@@ -56,9 +56,11 @@ func (w *world) sourceColumns() []column {
 // sourceLines returns the cells of each row, in the order of sourceColumns.
 func (w *world) sourceLines(rows []record) [][]string {
 	lines := make([][]string, len(rows))
+	count := map[key]int{}
 	for i, r := range rows {
 		all := w.settings.spell(r)
-		all[sequence] = fmt.Sprint(i)
+		count[r.key]++
+		all[sequence] = fmt.Sprint(count[r.key])
 		for _, c := range w.sourceColumns() {
 			lines[i] = append(lines[i], all[c])
 		}
@@ -105,16 +107,27 @@ func (w *world) writeFolder(s snapshot) source.Source {
 	return file.Folder{Source: file.Source{Path: filepath.Join(w.db.folder, "drop_"+file.DateMark+".csv")}}
 }
 
+// writeTable writes only the rows that differ, so that the others keep their transaction ids.
 func (w *world) writeTable(s snapshot) source.Source {
-	sql := "delete from src.people;"
-	if !w.sourceTableMade {
-		sql = w.createSourceTable()
-		w.sourceTableMade = true
-	}
 	// The rows go in backwards, so that only order_by can put them in order.
 	lines := w.sourceLines(s.rows)
 	slices.Reverse(lines)
-	w.exec("%s %s", sql, insertInto("src.people", lines))
+	if !w.sourceTableMade {
+		w.exec("%s", w.createSourceTable())
+		w.sourceTableMade, w.sourceRows = true, nil
+	}
+	isKept := func(line []string) bool {
+		same := func(other []string) bool { return slices.Equal(line, other) }
+		return len(filter(lines, same)) == len(filter(w.sourceRows, same))
+	}
+	isNew := func(line []string) bool { return !isKept(line) }
+	var sql string
+	for _, line := range filter(w.sourceRows, isNew) {
+		sql += fmt.Sprintf("delete from src.people where (%s) is not distinct from %s;",
+			strings.Join(w.namesOf(w.sourceColumns()), ", "), valuesOf(line))
+	}
+	w.writeSource(sql + insertInto("src.people", filter(lines, isNew)))
+	w.sourceRows = lines
 	return postgres.Source{Table: "src.people", OrderBy: w.orderBy()}
 }
 
@@ -150,9 +163,13 @@ func insertInto(table string, lines [][]string) string {
 	}
 	rows := make([]string, len(lines))
 	for i, line := range lines {
-		rows[i] = strings.ReplaceAll("('"+strings.Join(line, "', '")+"')", "''", "null")
+		rows[i] = valuesOf(line)
 	}
 	return "insert into " + table + " values " + strings.Join(rows, ", ") + ";"
+}
+
+func valuesOf(line []string) string {
+	return strings.ReplaceAll("('"+strings.Join(line, "', '")+"')", "''", "null")
 }
 
 // filtered applies the setting where.

@@ -24,6 +24,7 @@ type world struct {
 	renamed                  map[column]string
 	retyped                  map[column]string
 	sourceTableMade          bool
+	sourceRows               [][]string
 	folder                   map[instant][]record
 
 	model naiveModel
@@ -39,6 +40,8 @@ type world struct {
 
 	coverage
 	transcript strings.Builder
+	// outcomes has what each load did, for a scenario that is played beside a full read.
+	outcomes []string
 }
 
 func newWorld(ctx context.Context, db *database, s settings) *world {
