@@ -116,7 +116,7 @@ func (a *app) listRuns(runs []scd.Run, zone *time.Location, asJSON bool) error {
 	if len(runs) == 0 {
 		a.stderr.Printf("no runs match\n")
 	}
-	table := a.stdout.Table("", "run", "name", "kind", "status", "at", "started", "took", "read", "result")
+	table := a.stdout.Table("", "run", "name", "kind", "status", "at", "started", "took", "read", "fetched", "result")
 	for _, run := range runs {
 		status, outcome := display.Cell{Text: string(run.Status), Style: display.Green}, describeCounts(display.NewStream(nil), run.Counts)
 		switch {
@@ -132,7 +132,8 @@ func (a *app) listRuns(runs []scd.Run, zone *time.Location, asJSON bool) error {
 		table.Add(
 			display.Cell{Text: fmt.Sprint(run.ID), Right: true}, display.Cell{Text: run.Name}, display.Cell{Text: run.Kind}, status, at,
 			display.Cell{Text: display.Time(run.StartedAt, zone)}, display.Cell{Text: display.Seconds(run.Seconds), Right: true},
-			display.Cell{Text: humanize.Comma(run.Read), Right: true}, display.Cell{Text: outcome},
+			display.Cell{Text: humanize.Comma(run.Read), Right: true}, display.Cell{Text: describeFetched(run.Reading), Right: true},
+			display.Cell{Text: outcome},
 		)
 	}
 	table.Flush()
@@ -170,4 +171,15 @@ func printLines[T any](out *display.Stream, items []T, err error) error {
 		err = out.JSON(items[i])
 	}
 	return err
+}
+
+// describeFetched says how many rows left the source, and how they were chosen.
+func describeFetched(r scd.Reading) string {
+	switch r.Method {
+	case "":
+		return ""
+	case scd.MethodFull:
+		return "all"
+	}
+	return fmt.Sprintf("%s (%s)", humanize.Comma(r.Fetched), r.Method)
 }

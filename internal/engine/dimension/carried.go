@@ -38,7 +38,7 @@ func (c *carried) supersede(stored *history.Key) {
 	for _, e := range stored.Events {
 		if c.last.Events.Contains(uint64(e.ID)) {
 			c.superseded.Events.Add(uint64(e.ID))
-			accepted = accepted || e.Kind != history.Rejected && e.Kind != history.Absent
+			accepted = accepted || e.Kind != history.Rejected
 		}
 	}
 	if accepted {

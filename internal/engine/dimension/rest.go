@@ -43,11 +43,22 @@ func (m *mapping) openRest(ctx context.Context) error {
 	}
 	book := m.run.Table.Ledger
 	last, err := book.LastSeen(ctx)
+	if err != nil {
+		return err
+	}
+	// Only the first load that lacks a key lists its absence.
+	if m.closes && m.input.Layout.Rules.Dated && !last.Events.IsEmpty() {
+		absences, err := book.Absences(ctx)
+		if err != nil {
+			return err
+		}
+		last.Events.AndNot(absences)
+	}
 	m.rest = &rest{last: last, shards: run.Shards{Count: int(book.State.Active/keysPerShard) + 1}}
 	if changes != nil {
 		m.tally.carried = &carried{last: last, superseded: history.NewMarks()}
 	}
-	return err
+	return nil
 }
 
 func (r *rest) close() {

@@ -55,7 +55,7 @@ func (p *Planner) isNewest(s *sighting) bool {
 		return false
 	}
 	if s.newest {
-		return p.nextObserved(s.load.At, withValues) == Open
+		return p.nextObserved(max(s.load.At, s.at), withValues) == Open
 	}
 	for i := p.rowPosition(s.at, s.effective); i < p.events.len(); i++ {
 		if p.events.at(i).version != nil {

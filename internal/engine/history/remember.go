@@ -87,7 +87,7 @@ func (p *Planner) sameRow(e *event, effective row.Time, state *version) bool {
 
 // beganWith reports whether a stored version's start is already the observation that some rows repeat.
 func (p *Planner) beganWith(v *version, g *rowGroup) bool {
-	if v == nil || v.old == nil || v.origin != nil {
+	if v == nil || v.old == nil || v.origin != nil || p.lastEventAt(g.at) != nil {
 		return false
 	}
 	return v.Start == g.at && v.Start == g.effective && !p.IsFirstStart(v.Start)

@@ -165,16 +165,19 @@ func (p *Planner) forgetEvents(u *Undo) row.Time {
 	var kept []*event
 	lastRunAt := map[row.Time]int64{}
 	all := slices.Concat(p.events.all(), p.voided, p.withdrawn)
-	seen := map[observation]bool{}
+	// repeatsRow has the origins that say the same as a row that stands.
+	repeatsRow := map[*event]bool{}
 	for _, e := range all {
-		if e.Kind == Seen && u.fateOf(e) == stands {
-			seen[observation{at: e.At, version: e.version}] = true
+		if e.Kind == Seen && e.version.origin != nil && u.fateOf(e) == stands {
+			origin := e.version.origin
+			repeatsRow[origin] = repeatsRow[origin] || origin.At == e.At && origin.Effective == e.Effective
 		}
 	}
 	for _, e := range all {
 		fate := u.fateOf(e)
-		if e.Kind == Origin && !e.Withdrawn && seen[observation{at: e.At, version: e.version}] {
-			fate = stands // a row that stands says the same
+		if fate == forgotten && repeatsRow[e] {
+			p.forget(&e.version.origin)
+			continue
 		}
 		if fate == forgotten {
 			p.noteForgotten(e)

@@ -5,6 +5,8 @@ import (
 	"encoding/json"
 	"fmt"
 
+	"github.com/RoaringBitmap/roaring/v2/roaring64"
+
 	"github.com/dimload/dimload/internal/engine/history"
 	"github.com/dimload/dimload/internal/postgres/pg"
 	"github.com/dimload/dimload/scd/row"
@@ -43,6 +45,16 @@ func (t *Table) Events(ctx context.Context, keys *pg.Array, f func(key int, e hi
 func (t *Table) EventKeys(ctx context.Context, f func(id int64, key []byte) error) error {
 	query := fmt.Sprintf("select id, key from dimload.events where table_id = $1 and kind <> %d", history.Rejected)
 	return t.scan(ctx, query, nil, 1, 2, func(r row.Row) error { return f(pg.BinaryInt(r[0]), r[1]) })
+}
+
+// Absences returns the IDs of the events that say that a load lacked a key.
+func (t *Table) Absences(ctx context.Context) (*roaring64.Bitmap, error) {
+	ids := roaring64.New()
+	query := fmt.Sprintf("select id from dimload.events where table_id = $1 and kind = %d", history.Absent)
+	return ids, t.scan(ctx, query, nil, 1, 1, func(r row.Row) error {
+		ids.Add(uint64(pg.BinaryInt(r[0])))
+		return nil
+	})
 }
 
 // storedKind is an event's kind, negated if the event is withdrawn.
