@@ -243,7 +243,7 @@ func TestACorrectionHandsTheOpenEndFromOneVersionToAnother(t *testing.T) {
 	drop := b.dropFolder()
 	drop(map[int]string{2: "id,v\n1,A\n2,A\n", 6: "id,v\n2,A\n"})
 	drop(map[int]string{2: "id,v\n1,A\n"})
-	b.has("1 A 1 6", "2 A 1 6", "2 A 6 open")
+	b.has("1 A 1 6", "2 A 1 open")
 }
 
 func TestARowThatMovesToAnEarlierFileBringsItsIgnoredValue(t *testing.T) {

@@ -3,58 +3,13 @@ package scd_test
 import (
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 	"time"
 
 	"github.com/dimload/dimload/scd"
 	"github.com/dimload/dimload/scd/source/file"
 )
-
-func (b *bench) reads(n int, want int64) {
-	b.Helper()
-	if got := b.once(n, src).Read; got != want {
-		b.Fatalf("day %d: read %d rows, want %d", n, got, want)
-	}
-}
-
-func TestWatermark(t *testing.T) {
-	b := newBench(t)
-	b.dim.Watermark, b.dim.Missing = scd.Watermark{Column: "t"}, scd.MissingClose
-	b.exec("create table src (id int, v text, t timestamp); insert into src values (1, 'A', '2024-01-01'), (2, 'A', '2024-01-02'), (3, 'A', '2024-01-03')")
-	b.reads(4, 3)
-	// Row 4 commits late, within the look-back. A partial read closes nothing.
-	b.exec("delete from src where id = 1; insert into src values (4, 'A', '2024-01-02 23:30'), (5, 'A', '2024-01-05')")
-	b.reads(5, 3)
-	b.reads(6, 1)
-	b.undo(0)
-	b.reads(7, 3)
-	b.expect("select count(*) from dim where end_date = '9999-12-31'", "5")
-
-	if result, err := b.try(scd.Options{At: day(8), Full: true}, src); err != nil || result.Deleted != 1 {
-		t.Fatalf("a full read gave %+v (%v)", result.Counts, err)
-	}
-	b.exec("alter table src add tier text default 'gold'")
-	b.reads(9, 4)
-	b.exec("truncate dim")
-	b.reads(10, 4)
-}
-
-func TestARowDatedAheadDoesNotHideChanges(t *testing.T) {
-	b := newBench(t)
-	b.dim.Watermark = scd.Watermark{Column: "t"}
-	b.exec("create table src as select 1 as id, 'A' as v, timestamptz '2099-01-01' as t")
-	b.reads(1, 1)
-	b.exec("insert into src values (2, 'A', now())")
-	b.reads(2, 2)
-}
-
-func TestANumberAsWatermark(t *testing.T) {
-	b := newBench(t)
-	b.dim.Watermark = scd.Watermark{Column: "id", LookBack: "2"}
-	b.exec("create table src as select id, 'A' as v from generate_series(1, 10) id")
-	b.reads(1, 10)
-	b.reads(2, 3)
-}
 
 func TestADropFolderLoadsEachFileOnce(t *testing.T) {
 	b, dir := newBench(t), t.TempDir()
@@ -78,4 +33,96 @@ func TestADropFolderLoadsEachFileOnce(t *testing.T) {
 	drop("x_2024-01-01.csv", "id,v\n1,A\n", 1)
 	drop("x_2024-01-01.csv", "id,v\n1,A\n2,A\n", 2)
 	b.has("1 A 1 9", "1 B 9 open", "2 A 1 open")
+}
+
+func TestWatermark(t *testing.T) {
+	const byWatermark = scd.MethodWatermark
+	onQuietServer(t, map[string]func(*bench){
+		"late rows, deletes, undo and new columns": func(b *bench) {
+			b.dim.Watermark, b.dim.Missing = scd.Watermark{Column: "t"}, scd.MissingClose
+			b.exec(`create table src (id int, v text, t timestamp);
+				insert into src values (1, 'A', '2024-01-01'), (2, 'A', '2024-01-02'), (3, 'A', '2024-01-03')`)
+			b.readsAll(4, src, "no watermark yet")
+			// Row 4 commits late, within the look-back.
+			b.exec("delete from src where id = 1; insert into src values (4, 'A', '2024-01-02 23:30'), (5, 'A', '2024-01-05')")
+			b.counts(b.fetches(5, src, byWatermark, 3).Counts, scd.Counts{Read: 3, New: 2, Unchanged: 1, Deleted: 1})
+			b.fetches(6, src, byWatermark, 1)
+			b.undo(0)
+			b.fetches(7, src, byWatermark, 3)
+			b.has("1 A 4 7", "2 A 4 open", "3 A 4 open", "4 A 7 open", "5 A 7 open")
+			b.exec("alter table src add tier text default 'gold'")
+			b.readsAll(9, src, "columns")
+			b.exec("truncate dim")
+			b.readsAll(10, src, "no watermark yet")
+		},
+		"a key that comes back with its old value": func(b *bench) {
+			b.dim.Watermark, b.dim.Missing = scd.Watermark{Column: "id", LookBack: "0"}, scd.MissingClose
+			b.exec("create table src as select id, 'A' as v from generate_series(1, 2) id")
+			b.once(1, src)
+			b.exec("delete from src where id = 1")
+			b.once(2, src)
+			b.exec("insert into src values (1, 'A')")
+			b.once(3, src)
+			b.once(4, src)
+			b.has("1 A 1 2", "1 A 4 open", "2 A 1 open")
+		},
+		"a row dated ahead": func(b *bench) {
+			b.dim.Watermark = scd.Watermark{Column: "t"}
+			b.exec("create table src (id int, v text, t timestamptz); insert into src values (1, 'A', '2099-01-01'), (2, 'A', '2024-01-01')")
+			b.once(1, src)
+			b.exec("insert into src values (3, 'A', '2024-01-02')")
+			b.counts(b.fetches(2, src, byWatermark, 3).Counts, scd.Counts{Read: 3, New: 1, Unchanged: 2})
+		},
+		"an open transaction": func(b *bench) {
+			b.dim.Watermark = scd.Watermark{Column: "id", LookBack: "0"}
+			b.exec("create table src (id serial, v text); insert into src (v) values ('A'), ('A')")
+			b.once(1, src)
+			commit := b.begin("insert into src (v) values ('late'), ('late')")
+			b.exec("insert into src (v) values ('B')")
+			b.fetches(2, src, byWatermark, 2)
+			b.fetches(3, src, byWatermark, 2)
+			commit()
+			// Some transaction is always open on a busy server, and the watermark moves on all the same.
+			b.begin("select pg_current_xact_id()")
+			b.counts(b.fetches(4, src, byWatermark, 4).Counts, scd.Counts{Read: 4, New: 2, Unchanged: 2})
+			b.fetches(5, src, byWatermark, 1)
+		},
+		"a rejected row": func(b *bench) {
+			b.dim.Watermark, b.dim.MaxRejects = scd.Watermark{Column: "id", LookBack: "0"}, 1
+			b.dim.Columns = []scd.Column{{Name: "v", Type: "integer"}}
+			b.exec("create table src (id int, v text); insert into src values (1, '1'), (2, 'bad'), (3, '3')")
+			b.once(1, src)
+			b.exec("update src set v = '2' where id = 2")
+			b.counts(b.fetches(2, src, byWatermark, 2).Counts, scd.Counts{Read: 2, New: 1, Unchanged: 1})
+			b.fetches(3, src, byWatermark, 1)
+		},
+		"a counter that starts again": func(b *bench) {
+			b.dim.Watermark = scd.Watermark{Column: "n"}
+			b.exec("create table src as select 1 as id, 'A' as v, 900000 as n")
+			b.once(1, src)
+			b.exec("update src set v = 'B', n = 5")
+			b.readsAll(2, src, "fallen below")
+			b.fetches(3, src, byWatermark, 1)
+		},
+		"milliseconds since 1970": func(b *bench) {
+			b.dim.Watermark = scd.Watermark{Column: "ms"}
+			b.exec("create table src as select 1 as id, 'A' as v, 1704067200000 as ms")
+			b.once(1, src)
+			b.exec("insert into src values (2, 'A', 1704067200000 - 59 * 60000), (3, 'A', 1704067200000 - 61 * 60000)")
+			b.fetches(2, src, byWatermark, 2)
+			b.dim.Watermark.LookBack = "2h"
+			b.fetches(3, src, byWatermark, 3)
+		},
+		"a change that left the watermark alone": func(b *bench) {
+			b.dim.Watermark = scd.Watermark{Column: "id", LookBack: "0"}
+			b.exec(tenRows)
+			b.once(1, src)
+			b.exec("update src set v = 'B' where id in (1, 10)")
+			b.dim.FullEvery = time.Nanosecond
+			result := b.readsAll(2, src, "full_every")
+			if result.Changed != 2 || !strings.Contains(strings.Join(result.Warnings, ""), "found 1 changed") {
+				b.Fatalf("got %+v", result)
+			}
+		},
+	})
 }

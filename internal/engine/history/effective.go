@@ -156,7 +156,11 @@ func (p *Planner) placeAtAdoptedStart(g *rowGroup) {
 // made that from a row with the same effective_at and began it later.
 func (p *Planner) placeCorrectionOfAdopted(g *rowGroup) {
 	v := p.active()
-	if v != nil && v.Start > g.at && p.storedEffective(v) == g.effective && !p.observedAt(g.at) && !p.matches(v, g.last()) {
+	if v == nil || v.Start <= g.at || p.storedEffective(v) != g.effective || p.observedAt(g.at) {
+		return
+	}
+	first := p.lastEventAt(v.Start)
+	if (first == nil || first.Kind == Origin) && !p.matches(v, g.last()) {
 		g.at = v.Start
 	}
 }

@@ -32,10 +32,13 @@ func (p *Planner) noteColumns(g *rowGroup, state *version) (noted bool) {
 			continue
 		}
 		given := slices.ContainsFunc(g.rows, func(r Row) bool { return !r.Deleted && !c.ignores(r.Values[i]) })
+		if given {
+			p.given.Set(uint(i))
+		}
 		switch {
 		case state == nil && given && c.Role == Overwrite:
 			p.markNote(g, BeforeDelete, c)
-		case state != nil && !given && p.mayHaveValue(state, i):
+		case state != nil && !given && p.hasValue(state, i):
 			p.markNote(g, KeptValue, c)
 			noted = true
 		}
@@ -43,9 +46,12 @@ func (p *Planner) noteColumns(g *rowGroup, state *version) (noted bool) {
 	return noted
 }
 
-// mayHaveValue allows for a new version getting its Type 1 values only at the end of the plan.
-func (p *Planner) mayHaveValue(v *version, i int) bool {
-	return v.Values[i] != nil || p.Columns[i].Role == Overwrite && (len(p.seen) > 1 || p.versions.len() > 1)
+// hasValue allows for a new version getting its Type 1 values only at the end of the plan.
+func (p *Planner) hasValue(v *version, i int) bool {
+	if v.Values[i] != nil || p.Columns[i].Role != Overwrite {
+		return v.Values[i] != nil
+	}
+	return p.given.Test(uint(i)) || p.anyStored != nil && p.anyStored.Values[i] != nil
 }
 
 func (p *Planner) markNote(g *rowGroup, kind EventKind, c *Column) {

@@ -1,6 +1,8 @@
 package history
 
 import (
+	"github.com/bits-and-blooms/bitset"
+
 	"github.com/dimload/dimload/checksum"
 	"github.com/dimload/dimload/scd/row"
 )
@@ -46,6 +48,9 @@ type keyState struct {
 	earlyStart row.Time
 	// lastSeen is the version that the last snapshot saw, if another sight of it needs only a mark.
 	lastSeen *version
+	// anyStored is one of the stored versions, or nil. given has the columns that a row of the run has given a value in.
+	anyStored *Version
+	given     bitset.BitSet
 	// filled means that a Filled column has had its first value.
 	filled bool
 	// overwroteEdit means that new Type 1 values have replaced ones that were edited by hand.
@@ -92,6 +97,9 @@ func (p *Planner) begin(key *Key) {
 	p.marks, p.seen = p.marks[:0], p.seen[:0]
 	p.keyState = keyState{activeOnly: key.ActiveOnly, earlyStart: Never}
 
+	if len(key.Versions) > 0 {
+		p.anyStored = &key.Versions[0]
+	}
 	p.readVersions(key.Versions)
 	p.readEvents(key.Events)
 	p.setPlaceholderAside()

@@ -94,7 +94,15 @@ func (s *Server) Close() error {
 // Restart has to recover from the write-ahead log. It is for fault tests.
 func (s *Server) Crash(ctx context.Context) error { return s.cluster.stop(ctx, "immediate") }
 
-// Restart starts a crashed server again, and waits until it takes connections.
+// Stop shuts the server down cleanly, until Restart. It is for fault tests.
+func (s *Server) Stop(ctx context.Context) error { return s.cluster.stop(ctx, "fast") }
+
+// Run runs one of the server's programs as its account, with PGDATA set. It is for fault tests.
+func (s *Server) Run(ctx context.Context, program string, args ...string) error {
+	return run(s.cluster.command(ctx, program, args...))
+}
+
+// Restart starts a stopped or crashed server again, and waits until it takes connections.
 func (s *Server) Restart(ctx context.Context) error { return s.cluster.start(ctx) }
 
 // makeTempDir returns the absolute path of a new folder with exactly this mode.

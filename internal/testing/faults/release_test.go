@@ -135,7 +135,7 @@ const everything = `select oid::regclass::text, md5(query_to_xml(format('select 
 func (w warehouse) refusesAll(url string, words ...string) {
 	before := w.query(everything)
 	for name, err := range warehouseAt(w.T, url).operations() {
-		w.Run(name, func(t *testing.T) { warehouse{T: t}.says(err, words...) })
+		w.T.Run(name, func(t *testing.T) { warehouse{T: t}.says(err, words...) })
 	}
 	for _, now := range w.query(everything) {
 		if !slices.Contains(before, now) {

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"os"
 	"sync"
+	"testing"
 	"time"
 
 	"github.com/testcontainers/testcontainers-go"
@@ -65,4 +66,19 @@ func startContainer(ctx context.Context) (string, error) {
 	}
 	stopServer = func() error { return testcontainers.TerminateContainer(container) }
 	return container.ConnectionString(ctx, "sslmode=disable")
+}
+
+// Private starts a server for one test alone, which may stop it, or count on no other transaction being open there.
+func Private(t testing.TB, settings ...string) *localpg.Server {
+	t.Helper()
+	server, err := localpg.Temp(t.Context(), append([]string{"fsync=off", "autovacuum=off"}, settings...)...)
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() {
+		if err := server.Close(); err != nil {
+			t.Error(err)
+		}
+	})
+	return server
 }

@@ -4,6 +4,7 @@ package mysql_test
 
 import (
 	"cmp"
+	"context"
 	"database/sql"
 	"errors"
 	"fmt"
@@ -69,7 +70,7 @@ func startServer(t testing.TB, setup string) (string, *sql.DB) {
 	return "mariadb://root@/hr?socket=" + socket, db
 }
 
-func read(t *testing.T, s mysql.Source, req source.Request) (source.Info, []string) {
+func read(t *testing.T, s source.Source, req source.Request) (source.Info, []string) {
 	t.Helper()
 	r, err := s.Open(t.Context(), req)
 	check(t, err)
@@ -141,16 +142,17 @@ func TestMariaDB(t *testing.T) {
 	t.Run("zero dates are bad rows", func(t *testing.T) {
 		info, rows := read(t, mysql.Source{URL: url, Table: "odd`staff"}, source.Request{})
 		expect(t, rows, "bad 1 born (1): 0000-00-00 is a zero o", "2, b, 1990-01-31, 2024-01-02 00:00:00+00", "bad 3 born (3): 1990-00-31 is a zero o")
-		if fmt.Sprint(info.Unique) != "[[id]]" || !info.Live || info.Ordered || info.Partial {
+		if fmt.Sprint(info.Unique) != "[[id]]" || !info.Live || info.Ordered {
 			t.Errorf("%+v", info)
 		}
 	})
 	t.Run("watermark, skip and order", func(t *testing.T) {
-		info, rows := read(t, mysql.Source{URL: url, Table: "odd`staff", Filter: "id > 0 -- all?", OrderBy: []string{"e mail desc"}}, source.Request{
-			Since: &source.Since{Column: "seen", Value: "2024-01-02 00:00:00+00"}, Skip: func(name string) bool { return name == "born" },
+		staff := mysql.Source{URL: url, Table: "odd`staff", Filter: "id > 0 -- all?", OrderBy: []string{"e mail desc"}}
+		info, rows := read(t, since{staff, "seen", "2024-01-02 00:00:00+00"}, source.Request{
+			Skip: func(name string) bool { return name == "born" },
 		})
 		expect(t, rows, "3, c, NULL, NULL", "2, b, NULL, 2024-01-02 00:00:00+00")
-		if !info.Ordered || !info.Partial {
+		if !info.Ordered {
 			t.Errorf("%+v", info)
 		}
 	})
@@ -182,8 +184,30 @@ func TestMariaDB(t *testing.T) {
 		}
 		_, rows = read(t, mysql.Source{URL: url, Query: query}, source.Request{})
 		expect(t, rows, append([]string{"bad 1 ts (0): 0000-00-00 00:00:00 is", "1, 2024-02-01 02:00:00.25+00, 2024-01-31"}, repeated...)...)
-		_, rows = read(t, mysql.Source{URL: url, Table: "times"}, source.Request{Since: &source.Since{Column: "ts", Value: "2024-11-03 06:00:00"}})
+		_, rows = read(t, since{mysql.Source{URL: url, Table: "times"}, "ts", "2024-11-03 06:00:00"}, source.Request{})
 		expect(t, rows, "3, 2024-11-03 06:30:00+00")
+	})
+	t.Run("a list is read in one snapshot, and its other keys after it", func(t *testing.T) {
+		exec(t, "create table near (id int, v text); create table far (id int, v text); insert into far values (1, 'A'), (2, 'A')")
+		req := source.Request{Shared: new(source.Shared), Key: [][]string{{"id"}}, Tracking: &source.Tracking{Watermark: []string{"id"}}}
+		defer req.Shared.Close()
+		_, rows := read(t, mysql.Source{URL: url, Table: "near"}, req)
+		expect(t, rows)
+		exec(t, "insert into near values (1, 'A'); delete from far where id = 1")
+		r, err := since{mysql.Source{URL: url, Table: "far"}, "id", "2"}.Open(t.Context(), req)
+		check(t, err)
+		defer r.Close()
+		cursor := r.Info().Cursor
+		for _, extent := range []source.Extent{source.Recent, source.OtherKeys, source.Audit} {
+			cursor.Select(source.Since{Watermark: "2"}, extent)
+			for values, err := r.Next(); err == nil; values, err = r.Next() {
+				rows = append(rows, fmt.Sprint(values[0], " ", values[1], " ", cursor.Behind()))
+			}
+		}
+		expect(t, rows, "2 A false", "1 NULL false", "1 A true", "2 A false")
+		if reaches, err := cursor.Reaches("3"); reaches || err != nil {
+			t.Errorf("the watermark reaches 3 (%v)", err)
+		}
 	})
 	t.Run("tied rows have one rank", func(t *testing.T) {
 		exec(t, "create table ranked (n int, s varchar(9)); insert into ranked values (1, 'a'), (1, 'A'), (1, 'b'), (2, 'b'), (null, 'b')")
@@ -257,4 +281,19 @@ func BenchmarkRead(b *testing.B) {
 			}
 		})
 	}
+}
+
+// since is a source that is read from a watermark on.
+type since struct {
+	source.Source
+	column, value string
+}
+
+func (s since) Open(ctx context.Context, req source.Request) (source.Reader, error) {
+	req.Tracking = &source.Tracking{Watermark: []string{s.column}}
+	r, err := s.Source.Open(ctx, req)
+	if err == nil {
+		r.Info().Cursor.Select(source.Since{Watermark: s.value}, source.Recent)
+	}
+	return r, err
 }
