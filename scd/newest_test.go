@@ -179,3 +179,21 @@ func TestAFilesRowThatAClosedVersionWasMadeFromDoesNotReopenIt(t *testing.T) {
 	b.load(11, rows("id,v,ts", "1,A,2024-01-01"))
 	b.has("1 A 2 4")
 }
+
+func TestAnEditOfAnAdoptedRowIsActiveUnderSplice(t *testing.T) {
+	b := newBench(t)
+	b.dim.EffectiveAt, b.dim.Late = "at", scd.LateSplice
+	b.exec(`create table dim (dim_key bigint, id text, v text, at timestamp, start_date timestamp, end_date timestamp);
+		insert into dim values (1, '1', 'A', '2024-01-02', '2024-01-03', '9999-12-31')`)
+	b.load(9, rows("id,v,at", "1,B,2024-01-02"))
+	b.has("1 A 3 3", "1 B 3 open")
+}
+
+func TestAnEarlierRowOfTheSameDayWithTheSameValuesIsNotLate(t *testing.T) {
+	b := newBench(t)
+	b.dim.EffectiveAt, b.dim.Late = "at", scd.LateError
+	b.exec("create table dim (dim_key bigint, id text, v text, at timestamp, start_date date, end_date date)")
+	b.load(9, rows("id,v,at", "1,A,2024-01-07 18:00"))
+	b.load(12, rows("id,v,at", "1,A,2024-01-07 12:00"))
+	b.has("1 A 7 open")
+}

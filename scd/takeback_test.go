@@ -290,3 +290,46 @@ func TestUndoUnderFirstStartPassesAVersionThatACorrectionEmptied(t *testing.T) {
 	b.expect("select v, start_date::date from dim where start_date < end_date", "B|2024-01-01")
 	b.sound()
 }
+
+func TestACorrectionReplacesOnlyTheFixedValuesThatItsFileGave(t *testing.T) {
+	b := newBench(t)
+	b.dim.Columns = []scd.Column{{Name: "born", Change: scd.ChangeFixed}}
+	drop := b.dropFolder()
+	drop(map[int]string{5: "id,v,born\n1,A,first\n"})
+	drop(map[int]string{1: "id,v,born\n1,A,late\n2,A,typo\n"})
+	drop(map[int]string{1: "id,v,born\n1,A,later\n2,A,mended\n"})
+	b.expect("select id, born from dim order by id", "1|first", "2|mended")
+	b.undo(0)
+	b.expect("select id, born from dim order by id", "1|first", "2|typo")
+}
+
+func TestACorrectionLeavesNoIgnoredValueInACopyOrARevivedVersion(t *testing.T) {
+	b := newBench(t)
+	b.dim.Columns = []scd.Column{{Name: "note", Change: scd.ChangeIgnore}}
+	drop := b.dropFolder()
+	drop(map[int]string{3: "id,v,note\n1,A,wrong\n2,A,wrong\n", 9: "id,v,note\n1,A,later\n"})
+	drop(map[int]string{3: "id,v,note\n1,A,right\n2,B,right\n", 5: "id,v,note\n1,B,between\n"})
+	drop(map[int]string{1: "id,v,note\n2,A,early\n"})
+	b.expect("select id, v, note from dim where start_date < end_date order by id, start_date",
+		"1|A|right", "1|B|between", "1|A|right", "2|A|early", "2|B|right")
+}
+
+func TestACorrectionTakesBackARowThatItsNextRowHadReplaced(t *testing.T) {
+	b := newBench(t)
+	b.dim.Columns = []scd.Column{{Name: "v", Previous: "was"}}
+	drop := b.dropFolder()
+	drop(map[int]string{2: "id,v\n1,A\n1,B\n2,A\n2,B\n"})
+	drop(map[int]string{2: "id,v\n1,B\n2,A\n2,B\n"})
+	b.expect("select id, was from dim where v = 'B' order by id", "1|~", "2|A")
+}
+
+func TestACorrectionGivesAnAdoptedTableItsType1ValueBack(t *testing.T) {
+	b := newBench(t)
+	b.dim.Columns = []scd.Column{{Name: "name", Change: scd.ChangeOverwrite}}
+	b.exec(`create table dim (dim_key bigint, id text, v text, name text, start_date timestamp, end_date timestamp);
+		insert into dim values (1, '1', 'A', 'own', '2024-01-01', '9999-12-31')`)
+	drop := b.dropFolder()
+	drop(map[int]string{3: "id,v,name\n1,A,wrong\n"})
+	drop(map[int]string{3: "id,v,name\n"})
+	b.expect("select name from dim", "own")
+}

@@ -61,6 +61,7 @@ dimensions:
       order_by: seq
       watermark: changed
       look_back: 500
+      full_every: 1.5d
     table: dw.staff
     key: id
     exclude: [secret]
@@ -97,7 +98,7 @@ dimensions:
 		Duplicates: scd.DuplicatesLast, Missing: scd.MissingClose, MaxMissing: "500", MaxChanged: "50%", MaxRejects: 3,
 		EffectiveAt: "changed", DeletedWhen: scd.DeletedWhen{Column: "op", Equals: "007"}, Late: scd.LateRestate,
 		FirstStart: got.FirstStart, Zone: got.Zone, NewColumns: scd.NewColumnsFill, DistributeBy: "id", Views: true,
-		Watermark: scd.Watermark{Column: "changed", LookBack: "500"},
+		Watermark: scd.Watermark{Column: "changed", LookBack: "500"}, FullEvery: 36 * time.Hour,
 		Meta: scd.Meta{
 			SurrogateKey: "sk", Checksum: "md5", Start: "since", End: "until", OpenEnd: scd.OpenEndNull,
 			CurrentFlag: "live", FlagValues: [2]string{"Y", "N"}, Version: "v", Like: "dbt",

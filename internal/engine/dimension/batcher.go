@@ -8,9 +8,13 @@ import (
 	"github.com/dimload/dimload/internal/engine/panics"
 )
 
-// A streamed batch goes out at every minBatchKeys if the planner is idle, and
-// otherwise grows until it is full. So a distant server gets few, large statements.
-const minBatchKeys = 512
+// A streamed batch goes out at every minBatchKeys if the planner is idle, and otherwise grows
+// until it is full. Each may be batchGrowth times as large as the last: the server is then busy
+// writing one while the next is planned, and a distant one gets few, large statements.
+const (
+	minBatchKeys = 512
+	batchGrowth  = 3
+)
 
 // batch is some keys, and their encoded changes.
 type batch struct {
@@ -31,7 +35,9 @@ type batchKey struct {
 
 // batcher gathers keys into batches, and has a planner work on one while the next is gathered.
 type batcher struct {
-	limit   batchLimit
+	limit batchLimit
+	// allowed is how many keys the next batch may have.
+	allowed int
 	filling *batch
 	work    chan *batch
 	free    chan *batch
@@ -43,7 +49,7 @@ type batcher struct {
 
 // startBatcher starts the goroutine that has the planner, and its store, to itself until stop returns.
 func startBatcher(ctx context.Context, planner *planner, limit batchLimit) *batcher {
-	b := &batcher{limit: limit, filling: new(batch), work: make(chan *batch), free: make(chan *batch, 2), done: make(chan struct{})}
+	b := &batcher{limit: limit, allowed: limit.first, filling: new(batch), work: make(chan *batch), free: make(chan *batch, 2), done: make(chan struct{})}
 	b.endWork = sync.OnceFunc(func() { close(b.work) })
 	planAll := func() error {
 		for next := range b.work {
@@ -73,7 +79,7 @@ func (b *batcher) endKey(ctx context.Context, key batchKey) error {
 	filling := b.filling
 	key.end = len(filling.ends)
 	filling.keys = append(filling.keys, key)
-	if len(filling.keys) >= b.limit.keys || len(filling.data) >= b.limit.bytes {
+	if len(filling.keys) >= min(b.allowed, b.limit.keys) || len(filling.data) >= b.limit.bytes {
 		return b.send(ctx)
 	}
 	if streamed := key.sightings == nil; streamed && len(filling.keys)%minBatchKeys == 0 {
@@ -99,6 +105,7 @@ func (b *batcher) send(ctx context.Context) error {
 }
 
 func (b *batcher) startBatch() {
+	b.allowed = min(b.allowed*batchGrowth, b.limit.keys)
 	select {
 	case b.filling = <-b.free:
 	default:

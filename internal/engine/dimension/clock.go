@@ -2,23 +2,11 @@ package dimension
 
 import (
 	"fmt"
-	"math"
 	"time"
 
 	"github.com/dimload/dimload/internal/engine/history"
-	"github.com/dimload/dimload/internal/engine/schema"
 	"github.com/dimload/dimload/scd/row"
-	"github.com/dimload/dimload/scd/scdtype"
 )
-
-func newClock(l *schema.Layout, d *scdtype.Dimension) history.Clock {
-	start, end := l.Table.Start.Type, l.Table.End.Type
-	if start.Kind == row.KindDate || end.Kind == row.KindDate {
-		return history.Clock{Zone: d.Location(), Step: history.Day}
-	}
-	step := row.Time(math.Pow10(6 - min(start.Size, end.Size)))
-	return history.Clock{Zone: d.Location(), Step: step, Wall: l.Table.WallClock != nil}
-}
 
 // presentTime returns the time of a load that was given none: now, but after the last load's.
 // With date bounds, a day's loads share its date.

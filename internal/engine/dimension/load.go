@@ -169,7 +169,7 @@ func (l *loader) setRules(ctx context.Context, r *run.Run, in *run.Input) error 
 // setTimeRules gives a layout's rules the settings that concern time.
 func setTimeRules(l *schema.Layout, d *scdtype.Dimension, state *ledger.State) {
 	rules := &l.Rules
-	rules.Dated, rules.Clock = d.EffectiveAt != "", newClock(l, d)
+	rules.Dated, rules.Clock = d.EffectiveAt != "", l.Clock(d.Location())
 	if rules.Dated {
 		rules.EffectiveAt = l.Position(d.EffectiveAt)
 	}

@@ -79,6 +79,9 @@ func (m *mapping) passOverInput(ctx context.Context) (err error) {
 	if m.byKey, err = m.hasFewRows(ctx); err != nil {
 		return err
 	}
+	if m.input.Partial() && m.input.ExpectedRows() > minBatchKeys {
+		m.store.fetcher.reader.prepare(ctx)
+	}
 	cache, err := m.startCache(ctx)
 	if errors.Is(err, errCacheFull) {
 		return m.executeInParts(ctx)

@@ -51,7 +51,7 @@ func repair(ctx context.Context, db *pg.Database, job run.Job, d *scdtype.Dimens
 		if err != nil {
 			return err
 		}
-		m.clock = newClock(m.layout, d)
+		m.clock = m.layout.Clock(d.Location())
 		strays, err := m.layout.Table.Strays(ctx, r.Tx)
 		if err != nil {
 			return err

@@ -9,7 +9,6 @@ import (
 	"github.com/dimload/dimload/internal/engine/run"
 	"github.com/dimload/dimload/internal/engine/schema"
 	"github.com/dimload/dimload/internal/postgres/pg"
-	"github.com/dimload/dimload/internal/postgres/target"
 )
 
 // sideReaderAfter is how many batches make a second connection worth its cost.
@@ -19,30 +18,50 @@ const sideReaderAfter = 2
 // is busy writing. That shows the same rows, since the run holds the table's lock
 // and plans each key once.
 type sideReader struct {
-	run   *run.Run
-	table *target.Table
+	run *run.Run
+	// name is the table's, in SQL.
+	name string
 	// possible is false if the run changes the table in other ways before it plans keys.
 	possible bool
 	batches  int
-	side     *pg.Tx
+	// opening is set while the transaction is on its way.
+	opening chan *pg.Tx
+	side    *pg.Tx
 }
 
 func newSideReader(r *run.Run, held *run.Table, l *schema.Layout) sideReader {
 	t := l.Table
 	rewrites := !l.Trusted && t.Checksum != "" || l.Stale || !t.Numbered() || len(t.Changes()) > 0
-	return sideReader{run: r, table: t, possible: held.Mode == run.Write && !held.Empty && !rewrites && t.DistributedBy == ""}
+	return sideReader{run: r, name: t.SQL(), possible: held.Mode == run.Write && !held.Empty && !rewrites && t.DistributedBy == ""}
+}
+
+// prepare starts to open the second connection, if there can be one.
+func (s *sideReader) prepare(ctx context.Context) {
+	if !s.possible {
+		return
+	}
+	opening := make(chan *pg.Tx, 1)
+	s.possible, s.opening = false, opening
+	go func() { opening <- s.open(ctx) }()
 }
 
 // next returns the transaction in which to fetch the next batch.
 func (s *sideReader) next(ctx context.Context) (pgx.Tx, error) {
 	s.batches++
-	if s.possible && s.batches == sideReaderAfter {
-		s.side = s.open(ctx)
+	if s.batches == sideReaderAfter {
+		s.prepare(ctx)
+		s.await()
 	}
 	if s.side != nil {
 		return s.side, nil
 	}
 	return s.run.Tx, s.run.Writes.Wait()
+}
+
+func (s *sideReader) await() {
+	if s.opening != nil {
+		s.side, s.opening = <-s.opening, nil
+	}
 }
 
 // open returns nil if no transaction can be had at once. Waiting behind DDL that
@@ -51,12 +70,8 @@ func (s *sideReader) open(ctx context.Context) *pg.Tx {
 	// A pool that has no connection to spare keeps its client waiting.
 	ctx, cancel := context.WithTimeout(ctx, time.Second)
 	defer cancel()
-	tx, err := s.run.DB.Begin(ctx, pgx.ReadOnly)
+	tx, err := s.run.DB.Begin(ctx, pgx.ReadOnly, run.PreferIndexes, "lock table "+s.name+" in access share mode nowait")
 	if err != nil {
-		return nil
-	}
-	if _, err := tx.Exec(ctx, run.PreferIndexes+"; lock table "+s.table.SQL()+" in access share mode nowait"); err != nil {
-		tx.Close()
 		return nil
 	}
 	return &tx
@@ -69,6 +84,7 @@ func (s *sideReader) stop() {
 }
 
 func (s *sideReader) close() {
+	s.await()
 	if s.side != nil {
 		s.side.Close()
 	}

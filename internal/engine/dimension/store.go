@@ -102,15 +102,20 @@ func (s *Store) reset() {
 }
 
 // batchLimit is the most keys, and bytes of their values, that are fetched and written at once.
-type batchLimit struct{ keys, bytes int }
+type batchLimit struct {
+	keys, bytes int
+	// first is the most keys in the first batch.
+	first int
+}
 
 func (s *Store) batchLimit() batchLimit {
+	memory := s.run.Memory
 	if s.indexed {
-		return batchLimit{keys: 8192, bytes: 2 << 20}
+		return batchLimit{keys: max(8192, memory.BatchRows()/8), bytes: max(2<<20, memory.BatchBytes()/4), first: 2 * minBatchKeys}
 	}
 	// Each statement on a table without indexes scans all of it.
-	memory := s.run.Memory
-	return batchLimit{keys: max(8192, memory.BatchRows()/2), bytes: max(2<<20, memory.BatchBytes())}
+	keys := max(8192, memory.BatchRows()/2)
+	return batchLimit{keys: keys, bytes: max(2<<20, memory.BatchBytes()), first: keys}
 }
 
 // prepare makes or alters the table for the run's first write.
@@ -303,5 +308,6 @@ func (s *Store) Finish(ctx context.Context) (err error) {
 		}
 	}
 	state.Storage, state.LastVersion, state.LastEvent = t.Storage, s.Planner.LastVersion, s.Planner.LastEvent
-	return s.held.Ledger.AddJournal(ctx, s.run.ID, s.Planner.Dated, s.journal)
+	s.held.Ledger.AddJournal(s.run.ID, s.Planner.Dated, s.journal)
+	return nil
 }

@@ -96,7 +96,7 @@ func (u *sinceUndoer) findLoadsByTime(ctx context.Context, r *run.Run, t *tableT
 	if err != nil {
 		return err
 	}
-	book, clock := r.Table.Ledger, newClock(layout, t.dimension)
+	book, clock := r.Table.Ledger, layout.Clock(t.dimension.Location())
 	bound := clock.Cut(row.TimeOf(u.options.Time))
 	t.since.Time, t.since.Cut = u.options.Time, clock.Moment(bound).Time()
 	t.found, err = book.UndoableSince(ctx, t.since)

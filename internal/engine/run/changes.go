@@ -5,6 +5,7 @@ import (
 	"context"
 	"slices"
 
+	"github.com/dimload/dimload/internal/engine/history"
 	"github.com/dimload/dimload/internal/postgres/ledger"
 	"github.com/dimload/dimload/internal/postgres/target"
 	"github.com/dimload/dimload/scd/row"
@@ -141,10 +142,18 @@ func (in *Input) movedSince(last *ledger.Bookmark, lastLoad row.Time) string {
 		return "the source was rewritten or emptied, or has other partitions"
 	case last.Basis != now.Basis || last.Columns != now.Columns || in.changesTable():
 		return reasonBasis
-	case !in.options.At.IsZero() && row.TimeOf(in.options.At) < lastLoad:
+	case in.isBefore(lastLoad):
 		return "the load's time is before an earlier load's"
 	}
 	return ""
+}
+
+// isBefore reports whether the load was given a time before a dimension's last load.
+func (in *Input) isBefore(lastLoad row.Time) bool {
+	if in.options.At.IsZero() || lastLoad == history.Never {
+		return false
+	}
+	return in.Layout.Clock(in.sources.Zone).Cut(row.TimeOf(in.options.At)) < lastLoad
 }
 
 // checkSeals gives the bookmark the tables' seals, and reports whether only runs have written to them since the last.

@@ -38,8 +38,16 @@ func Load(ctx context.Context, db *pg.Database, job Job, sources Sources, o scdt
 	job.Mode = modeOf(o.DryRun)
 	job.LockTimeout, job.Memory, job.Scheduled = o.LockTimeout, MemoryOf(o.Memory), o.Scheduled
 	result := scdtype.Result{Dimension: job.Name, Status: scdtype.StatusOK, DryRun: o.DryRun}
-	id, err := Do(ctx, db, job, func(ctx context.Context, r *Run) error {
-		return r.load(ctx, sources, o, loader, &result)
+	r := newRun(db, job)
+	early := r.openEarly(ctx, sources, o)
+	defer early.close()
+	id, err := r.do(ctx, job, func(ctx context.Context, r *Run) error {
+		in, err := r.open(ctx, sources, o, early)
+		if err != nil || in == nil {
+			return err
+		}
+		defer in.close()
+		return r.load(ctx, in, loader, &result)
 	})
 	switch {
 	case errors.Is(err, ErrAlreadyRan):
@@ -63,20 +71,15 @@ func modeOf(dry bool) Mode {
 	return Write
 }
 
-// load is the order of a load under its lock: open, read and write, remember.
-func (r *Run) load(ctx context.Context, sources Sources, o scdtype.Options, loader Loader, result *scdtype.Result) error {
+// load is the order of a load under its lock: choose the rows, read and write, remember.
+func (r *Run) load(ctx context.Context, in *Input, loader Loader, result *scdtype.Result) error {
 	r.Record.Watermarks = r.Table.Ledger.State.Watermarks
-	in, err := r.open(ctx, sources, o)
-	if err != nil || in == nil {
-		return err
-	}
-	defer in.close()
 	result.Warnings = in.warnings()
 	if err := in.resume(ctx, r); err != nil {
 		return err
 	}
 
-	err = loader.Write(ctx, r, in, result)
+	err := loader.Write(ctx, r, in, result)
 	result.Read, result.Rejected = in.read, in.rejected
 	r.Record.Counts = result.Counts
 	if err != nil {
@@ -84,7 +87,7 @@ func (r *Run) load(ctx context.Context, sources Sources, o scdtype.Options, load
 	}
 	result.Reading = in.report()
 	r.Record.Reading = result.Reading
-	if o.DryRun {
+	if in.options.DryRun {
 		return nil
 	}
 	if !result.At.IsZero() {

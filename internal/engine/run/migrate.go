@@ -22,7 +22,7 @@ func MigrateLedger(ctx context.Context, db *pg.Database, apply bool) ([]string, 
 	if err != nil || !apply {
 		return statements, err
 	}
-	return statements, ledger.Ensure(ctx, tx, db, 0)
+	return statements, ledger.Ensure(ctx, tx, db, 0, new(pgx.Batch))
 }
 
 // Migrate returns the DDL that a job's table needs for its sources as they are
@@ -34,7 +34,7 @@ func Migrate(ctx context.Context, db *pg.Database, job Job, sources Sources, loa
 		return nil, err
 	}
 	defer r.Close()
-	in, err := r.open(ctx, sources, scdtype.Options{Full: true})
+	in, err := r.open(ctx, sources, scdtype.Options{Full: true}, nil)
 	if err != nil || in == nil {
 		return nil, err
 	}

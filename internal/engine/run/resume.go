@@ -11,7 +11,6 @@ import (
 	"github.com/dimload/dimload/checksum"
 	"github.com/dimload/dimload/internal/engine/intake"
 	"github.com/dimload/dimload/internal/postgres/ledger"
-	"github.com/dimload/dimload/internal/postgres/pg"
 	"github.com/dimload/dimload/scd/row"
 	"github.com/dimload/dimload/scd/scdtype"
 	"github.com/dimload/dimload/scd/source"
@@ -51,9 +50,7 @@ func (in *Input) resume(ctx context.Context, r *Run) (err error) {
 	case !slices.ContainsFunc(in.trackers, func(t *tracker) bool { return t != nil }):
 		return nil
 	}
-	if in.targetMoment, in.ownTransaction, err = pg.ReadMoment(ctx, r.Tx); err != nil {
-		return err
-	}
+	in.targetMoment, in.ownTransaction = r.moment, r.ownTransaction
 	if in.sources.Watermark.Column != "" {
 		err = in.resumeWatermarks(r.Table.Ledger.State.Watermarks)
 	} else {

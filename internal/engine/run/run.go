@@ -6,12 +6,11 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/jackc/pgx/v5"
-
 	"github.com/dimload/dimload/internal/postgres/ledger"
 	"github.com/dimload/dimload/internal/postgres/pg"
 	"github.com/dimload/dimload/scd/row"
 	"github.com/dimload/dimload/scd/scdtype"
+	"github.com/dimload/dimload/scd/source"
 )
 
 // Mode says what a run may do to a table.
@@ -69,6 +68,11 @@ type Run struct {
 	table   string
 	locks   []Lock
 	version int
+	// locked is closed once the run has its locks.
+	locked chan struct{}
+	// moment is where the server's transactions stood then. ownTransaction is the run's id among them, or 0.
+	moment         source.Moment
+	ownTransaction uint64
 }
 
 // ErrAlreadyRan means that a run has succeeded for the job's scheduled time.
@@ -77,7 +81,10 @@ var ErrAlreadyRan = errors.New("the scheduled time has been run already")
 // Do is the life cycle of a run: lock, number, work, record, commit. It returns
 // the ID under which the run or its failure was recorded, or 0.
 func Do(ctx context.Context, db *pg.Database, job Job, work func(context.Context, *Run) error) (id int64, err error) {
-	r := newRun(db, job)
+	return newRun(db, job).do(ctx, job, work)
+}
+
+func (r *Run) do(ctx context.Context, job Job, work func(context.Context, *Run) error) (id int64, err error) {
 	err = r.transact(ctx, job, work)
 	if err == nil {
 		return r.ID, nil
@@ -91,7 +98,11 @@ func Do(ctx context.Context, db *pg.Database, job Job, work func(context.Context
 // Begin locks a job's tables for work that the ledger does not list. The caller closes the Run.
 func Begin(ctx context.Context, db *pg.Database, job Job) (*Run, error) {
 	r := newRun(db, job)
-	if err := r.begin(ctx, job); err != nil {
+	err := r.begin(ctx, job)
+	if err == nil {
+		err = r.start(ctx, job, false)
+	}
+	if err != nil {
 		r.Close()
 		return nil, err
 	}
@@ -99,7 +110,7 @@ func Begin(ctx context.Context, db *pg.Database, job Job) (*Run, error) {
 }
 
 func newRun(db *pg.Database, job Job) *Run {
-	r := &Run{DB: db, table: job.Table, locks: job.Dimensions, Memory: job.Memory}
+	r := &Run{DB: db, table: job.Table, locks: job.Dimensions, Memory: job.Memory, locked: make(chan struct{})}
 	r.Record = ledger.Run{Name: job.Name, Kind: job.Kind, StartedAt: time.Now()}
 	if !job.Scheduled.IsZero() {
 		r.Record.ScheduledAt = &job.Scheduled
@@ -116,62 +127,13 @@ func (r *Run) transact(ctx context.Context, job Job, work func(context.Context, 
 	if err := r.begin(ctx, job); err != nil {
 		return err
 	}
-	if job.Mode != Write {
-		return work(ctx, r)
-	}
-	if err := r.number(ctx, job); err != nil {
+	if err := r.start(ctx, job, job.Mode == Write); err != nil {
 		return err
 	}
-	if err := work(ctx, r); err != nil {
+	if err := work(ctx, r); err != nil || job.Mode != Write {
 		return err
 	}
 	return r.commit(ctx)
-}
-
-func (r *Run) begin(ctx context.Context, job Job) (err error) {
-	access, settings := pgx.ReadOnly, pg.LockTimeoutSQL(job.LockTimeout)+"; "+PreferIndexes+"; "+ledger.ShowAllRowsSQL
-	switch job.Mode {
-	case Write:
-		access = pgx.ReadWrite
-	case Read:
-		settings = "set transaction isolation level repeatable read; " + settings + "; savepoint ledger"
-	}
-	if r.Tx, err = r.DB.Begin(ctx, access); err != nil {
-		return err
-	}
-	if _, err := r.Tx.Exec(ctx, settings); err != nil {
-		return err
-	}
-	if job.Mode == Write {
-		if err := ledger.Ensure(ctx, r.Tx, r.DB, job.LockTimeout); err != nil {
-			return err
-		}
-		r.version = ledger.Latest()
-	}
-	if r.Dimensions, err = r.lockDimensions(ctx, job); err != nil {
-		return err
-	}
-	if r.Table, err = r.lock(ctx, job.Table, job.Mode); err != nil {
-		return err
-	}
-	r.Now, _, err = ledger.Start(ctx, r.Tx, false)
-	return err
-}
-
-// number gives the run its ID, unless its scheduled time has been run. Under the
-// table's lock, a table's runs get their IDs in the order that they commit.
-func (r *Run) number(ctx context.Context, job Job) (err error) {
-	if !job.Scheduled.IsZero() {
-		ran, err := r.Table.Ledger.RanFor(ctx, job.Name, job.Scheduled)
-		if err != nil {
-			return err
-		}
-		if ran {
-			return ErrAlreadyRan
-		}
-	}
-	_, r.ID, err = ledger.Start(ctx, r.Tx, true)
-	return err
 }
 
 // record lists the run as one that succeeded, and returns what it listed.

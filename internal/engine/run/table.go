@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/jackc/pgx/v5"
+
 	"github.com/dimload/dimload/internal/postgres/ledger"
 	"github.com/dimload/dimload/internal/postgres/pg"
 	"github.com/dimload/dimload/internal/postgres/target"
@@ -39,12 +41,14 @@ type Lock struct {
 // two runs wait for each other. Two Locks on one table share its Table.
 func (r *Run) lockDimensions(ctx context.Context, job Job) ([]*Table, error) {
 	names, writes := make([]string, len(job.Dimensions)), map[string]bool{}
+	relations := map[string]pg.Relation{}
 	for i, lock := range job.Dimensions {
 		relation, err := pg.Resolve(ctx, r.Tx, lock.Table)
 		if err != nil {
 			return nil, err
 		}
 		names[i] = relation.SQL()
+		relations[names[i]] = relation
 		// The facts of an erased key take the unknown row, which may have to be added.
 		if !lock.Write && job.Mode == Write {
 			if lock.Write, err = r.hasErasures(ctx, relation); err != nil {
@@ -61,10 +65,10 @@ func (r *Run) lockDimensions(ctx context.Context, job Job) ([]*Table, error) {
 		if writes[name] {
 			mode = job.Mode
 		}
-		table, err := r.lock(ctx, name, mode)
+		table, err := r.hold(ctx, relations[name], mode)
 		if err == nil && mode != job.Mode && table.Ledger.State.Salt != "" {
 			// Its first key was erased while this run waited for the lock.
-			table, err = r.lock(ctx, name, job.Mode)
+			table, err = r.hold(ctx, relations[name], job.Mode)
 		}
 		if err != nil {
 			return nil, err
@@ -91,25 +95,35 @@ func (r *Run) checkFactTable() error {
 	return nil
 }
 
-// lock takes a table's lock, and reads what is known of the table.
-func (r *Run) lock(ctx context.Context, name string, mode Mode) (*Table, error) {
-	var relation pg.Relation
-	var err error
-	if mode == Read {
-		relation, err = pg.Resolve(ctx, r.Tx, name)
-	} else {
-		relation, err = pg.LockTable(ctx, r.Tx, name, mode == Write)
-	}
+// hold takes a table's lock, and reads what is known of the table.
+func (r *Run) hold(ctx context.Context, relation pg.Relation, mode Mode) (*Table, error) {
+	relation, err := r.lock(ctx, relation.SQL(), relation, mode)
 	if err != nil {
 		return nil, err
 	}
+	return r.describe(ctx, relation, mode)
+}
 
-	candidates, version, err := r.candidates(ctx, relation, mode)
-	if err != nil {
+// lock takes the lock of the table that a name was resolved to, and returns the table as it then is.
+func (r *Run) lock(ctx context.Context, name string, relation pg.Relation, mode Mode) (pg.Relation, error) {
+	if mode == Read {
+		return relation, nil
+	}
+	return pg.LockTable(ctx, r.Tx, name, relation, mode == Write)
+}
+
+// describe reads what the catalog and the ledger know of a table.
+func (r *Run) describe(ctx context.Context, relation pg.Relation, mode Mode) (_ *Table, err error) {
+	var batch pgx.Batch
+	var candidates []*ledger.Table
+	version := r.version
+	if version > 0 && mode != Read {
+		ledger.QueueCandidates(&batch, r.Tx, version, relation, &candidates)
+	} else if candidates, version, err = r.candidates(ctx, relation, mode); err != nil {
 		return nil, err
 	}
 	t := &Table{Mode: mode, Ledger: ledger.Unknown(r.Tx, version, relation), HasLedger: version > 0}
-	if t.Catalog, err = target.Inspect(ctx, r.Tx, relation); err != nil {
+	if t.Catalog, err = target.InspectWith(ctx, r.Tx, relation, &batch); err != nil {
 		return nil, err
 	}
 	if err := t.identify(ctx, r.Tx, version, candidates); err != nil || mode != Write {

@@ -55,7 +55,7 @@ func transactTogether(ctx context.Context, members []member, work func(context.C
 		}
 	}
 	for i, m := range members {
-		if err := m.number(ctx, m.job); err != nil {
+		if err := m.start(ctx, m.job, true); err != nil {
 			return m.Run, err
 		}
 		if err := work(ctx, m.position, m.Run); err != nil {
@@ -70,8 +70,12 @@ func transactTogether(ctx context.Context, members []member, work func(context.C
 
 // join locks the member's table in another run's transaction.
 func (m member) join(ctx context.Context, other *Run) (err error) {
-	m.Tx, m.Now, m.version = other.Tx, other.Now, other.version
-	m.Table, err = m.lock(ctx, m.job.Table, Write)
+	m.Tx, m.version = other.Tx, other.version
+	relation, err := pg.Resolve(ctx, m.Tx, m.job.Table)
+	if err != nil {
+		return err
+	}
+	m.Table, err = m.hold(ctx, relation, Write)
 	return err
 }
 

@@ -2,7 +2,9 @@ package schema
 
 import (
 	"cmp"
+	"math"
 	"slices"
+	"time"
 
 	"github.com/dimload/dimload/internal/engine/history"
 	"github.com/dimload/dimload/internal/postgres/ledger"
@@ -89,4 +91,14 @@ func (l *Layout) columns(count int) []row.Column {
 		columns[i] = l.Table.Values[i].Column
 	}
 	return columns
+}
+
+// Clock returns the clock of a dimension's bounds.
+func (l *Layout) Clock(zone *time.Location) history.Clock {
+	start, end := l.Table.Start.Type, l.Table.End.Type
+	if start.Kind == row.KindDate || end.Kind == row.KindDate {
+		return history.Clock{Zone: zone, Step: history.Day}
+	}
+	step := row.Time(math.Pow10(6 - min(start.Size, end.Size)))
+	return history.Clock{Zone: zone, Step: step, Wall: l.Table.WallClock != nil}
 }

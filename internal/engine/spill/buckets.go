@@ -2,6 +2,9 @@ package spill
 
 import "github.com/dimload/dimload/scd/row"
 
+// bucketMemory is larger than a Log's, since it is divided among many lists.
+const bucketMemory = 4 << 20
+
 // Buckets sorts records into lists by a key, keeping their order within each.
 // The zero Buckets is empty.
 type Buckets[K comparable] struct {
@@ -30,7 +33,7 @@ func (b *Buckets[K]) Append(key K, record []byte) error {
 	into.records++
 	into.bytes += int64(len(record))
 	b.buffered += len(record)
-	if b.buffered < memory {
+	if b.buffered < bucketMemory {
 		return nil
 	}
 	for _, each := range b.buckets {

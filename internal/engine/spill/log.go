@@ -12,8 +12,8 @@ import (
 	"slices"
 )
 
-// memory is how many bytes are held before they go to disk.
-const memory = 4 << 20
+// memory is how many bytes a Log holds before they go to disk.
+const memory = 1 << 20
 
 // Log is a list of records. The zero Log is empty, and makes its file only when
 // it outgrows memory.

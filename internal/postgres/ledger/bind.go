@@ -82,7 +82,7 @@ func (t *Table) queueState(batch *pgx.Batch) error {
 
 // SaveState writes the state of a dimension to which a fact load has added rows.
 func (t *Table) SaveState(ctx context.Context) error {
-	var batch pgx.Batch
+	batch := t.takeDeferred()
 	if err := t.queueState(&batch); err != nil {
 		return err
 	}

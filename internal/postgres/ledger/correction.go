@@ -44,6 +44,10 @@ func (t *Table) Replacing(ctx context.Context, run int64, loads []int64) (*Undo,
 // PlanCorrection works out what it changes that a run replaces some loads. The
 // run's observations have been added, and the journal has what it has written so far.
 func (t *Table) PlanCorrection(ctx context.Context, run int64, loads []int64, written Journal) (*Undo, error) {
+	observations := t.takeDeferred()
+	if err := t.tx.SendBatch(ctx, &observations).Close(); err != nil {
+		return nil, pg.Explain(err)
+	}
 	past, err := t.ReadPast(ctx)
 	if err != nil {
 		return nil, err

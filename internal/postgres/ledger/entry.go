@@ -42,7 +42,14 @@ const entriesSQL = pg.Reusable + `
 // Candidates returns the entries that are linked to a table or have its name, the likeliest first.
 // version is the schema's.
 func Candidates(ctx context.Context, tx pgx.Tx, version int, table pg.Relation) ([]*Table, error) {
-	return readEntries(ctx, tx, version, table, "c.oid = $1 or (t.schema_name, t.table_name) = ($2, $3)")
+	return readEntries(ctx, tx, version, table, isCandidate)
+}
+
+const isCandidate = "c.oid = $1 or (t.schema_name, t.table_name) = ($2, $3)"
+
+// QueueCandidates is Candidates as part of a batch.
+func QueueCandidates(batch *pgx.Batch, tx pgx.Tx, version int, table pg.Relation, into *[]*Table) {
+	queueEntries(batch, tx, version, table, isCandidate, into)
 }
 
 // Orphans returns the entries of dimensions whose tables are not known to exist. A table under
@@ -52,18 +59,26 @@ func Orphans(ctx context.Context, tx pgx.Tx, version int, table pg.Relation) ([]
 		"c.oid is null and t.state ? 'eldest' and (t.schema_name, t.table_name) is distinct from ($2, $3)")
 }
 
-func readEntries(ctx context.Context, tx pgx.Tx, version int, table pg.Relation, where string) ([]*Table, error) {
+func readEntries(ctx context.Context, tx pgx.Tx, version int, table pg.Relation, where string) (entries []*Table, err error) {
+	var batch pgx.Batch
+	queueEntries(&batch, tx, version, table, where, &entries)
+	err = tx.SendBatch(ctx, &batch).Close()
+	return entries, pg.Explain(err)
+}
+
+func queueEntries(batch *pgx.Batch, tx pgx.Tx, version int, table pg.Relation, where string, into *[]*Table) {
 	in := catalogOf(version)
 	query := fmt.Sprintf(entriesSQL, in.tables, in.links, in.references, shapeSQL("$1"), where)
-	rows, _ := tx.Query(ctx, query, table.OID, table.Schema, table.Name)
-	entries, err := pgx.CollectRows(rows, func(r pgx.CollectableRow) (*Table, error) {
-		t := Unknown(tx, version, table)
-		return t, t.scanEntry(r)
+	batch.Queue(query, table.OID, table.Schema, table.Name).Query(func(rows pgx.Rows) (err error) {
+		*into, err = pgx.CollectRows(rows, func(r pgx.CollectableRow) (*Table, error) {
+			t := Unknown(tx, version, table)
+			return t, t.scanEntry(r)
+		})
+		if err != nil {
+			return fmt.Errorf("read the ledger of %s: %w", table, pg.Explain(err))
+		}
+		return nil
 	})
-	if err != nil {
-		return nil, fmt.Errorf("read the ledger of %s: %w", table, pg.Explain(err))
-	}
-	return entries, nil
 }
 
 func (t *Table) scanEntry(r pgx.CollectableRow) error {

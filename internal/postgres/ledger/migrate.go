@@ -29,14 +29,23 @@ func Latest() int {
 // Version returns the schema's version, 0 if there is none, and whether it is
 // this release's. A newer one is an error, and so is a server that is too old.
 func Version(ctx context.Context, tx pgx.Tx) (version int, current bool, err error) {
+	return versionWith(ctx, tx, new(pgx.Batch))
+}
+
+// versionWith is Version, which sends the queries of a batch along with its first.
+func versionWith(ctx context.Context, tx pgx.Tx, batch *pgx.Batch) (version int, current bool, err error) {
 	if err := pg.CheckVersion(tx); err != nil {
 		return 0, false, err
 	}
 	var exists bool
 	// to_regclass would answer from a cache that a wait for an advisory lock does not refresh.
-	err = tx.QueryRow(ctx, pg.Reusable+`select exists (select from pg_class c join pg_namespace n on n.oid = c.relnamespace
-		where nspname = 'dimload' and relname = 'schema_migrations')`).Scan(&exists)
-	if err == nil && exists {
+	batch.Queue(pg.Reusable + `select exists (select from pg_class c join pg_namespace n on n.oid = c.relnamespace
+		where nspname = 'dimload' and relname = 'schema_migrations')`).
+		QueryRow(func(r pgx.Row) error { return r.Scan(&exists) })
+	if err := tx.SendBatch(ctx, batch).Close(); err != nil {
+		return 0, false, err
+	}
+	if exists {
 		err = tx.QueryRow(ctx, "select coalesce(max(version), 0) from dimload.schema_migrations").Scan(&version)
 	}
 	if err != nil {
@@ -60,14 +69,11 @@ func HidesRows(err error) bool {
 
 // Read calls read in a transaction of its own, with the schema's version, unless there is no ledger yet.
 func Read(ctx context.Context, db *pg.Database, read func(tx pg.Tx, version int) error) error {
-	tx, err := db.Begin(ctx, pgx.ReadOnly)
+	tx, err := db.Begin(ctx, pgx.ReadOnly, ShowAllRowsSQL)
 	if err != nil {
 		return err
 	}
 	defer tx.Close()
-	if _, err := tx.Exec(ctx, ShowAllRowsSQL); err != nil {
-		return err
-	}
 	version, _, err := Version(ctx, tx)
 	if err != nil || version == 0 {
 		return err
@@ -79,9 +85,9 @@ func Read(ctx context.Context, db *pg.Database, read func(tx pg.Tx, version int)
 func Absent(err error) bool { return pg.Code(err) == "42P01" }
 
 // Ensure migrates the schema if tx finds it behind. It commits by itself, so
-// that a first load that fails can be recorded.
-func Ensure(ctx context.Context, tx pgx.Tx, db *pg.Database, lockTimeout time.Duration) error {
-	if _, current, err := Version(ctx, tx); err != nil || current {
+// that a first load that fails can be recorded. The queries of a batch share its first round trip.
+func Ensure(ctx context.Context, tx pgx.Tx, db *pg.Database, lockTimeout time.Duration, with *pgx.Batch) error {
+	if _, current, err := versionWith(ctx, tx, with); err != nil || current {
 		return err
 	}
 	own, err := db.Begin(ctx, pgx.ReadWrite)

@@ -6,7 +6,6 @@ import (
 	"fmt"
 
 	"github.com/RoaringBitmap/roaring/v2/roaring64"
-	"github.com/jackc/pgx/v5"
 
 	"github.com/dimload/dimload/internal/engine/history"
 	"github.com/dimload/dimload/internal/postgres/pg"
@@ -58,7 +57,7 @@ func (c *chain) add(id int64, seen history.Marks) encodedMarks {
 	return stored
 }
 
-// AddObservations stores what each load of a run saw.
+// AddObservations stores what each load of a run saw, along with its record.
 func (t *Table) AddObservations(ctx context.Context, loads []history.Snapshot) error {
 	if len(loads) == 0 {
 		return nil
@@ -70,14 +69,13 @@ func (t *Table) AddObservations(ctx context.Context, loads []history.Snapshot) e
 	const insert = `insert into dimload.observations
 		(versions, events, table_id, id, run_id, at, feed, complete, chain, size)
 		values ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10)`
-	var batch pgx.Batch
 	for _, load := range loads {
 		id++
 		stored := c.add(id, load.Seen)
-		batch.Queue(insert, stored.versions, stored.events,
+		t.deferred.Queue(insert, stored.versions, stored.events,
 			t.ID, id, load.Run, load.At.String(), load.Dated, load.Complete, c.id, size(load.Seen))
 	}
-	return pg.Explain(t.tx.SendBatch(ctx, &batch).Close())
+	return nil
 }
 
 // LoadTimes returns the times of the loads that stand, from a time on and in order.

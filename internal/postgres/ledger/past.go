@@ -20,14 +20,13 @@ type Journal struct {
 // NewJournal returns an empty Journal.
 func NewJournal() Journal { return Journal{roaring64.New(), roaring64.New(), roaring64.New()} }
 
-// AddJournal stores what a run wrote, if it wrote anything. Dated means that its rows had their own times.
-func (t *Table) AddJournal(ctx context.Context, run int64, dated bool, j Journal) error {
+// AddJournal stores what a run wrote along with its record, if it wrote anything. Dated means that its rows had their own times.
+func (t *Table) AddJournal(run int64, dated bool, j Journal) {
 	if j.Made.IsEmpty() && j.Touched.IsEmpty() && j.Closed.IsEmpty() {
-		return nil
+		return
 	}
-	_, err := t.tx.Exec(ctx, `insert into dimload.journal (table_id, run_id, feed, made, touched, closed)
+	t.deferred.Queue(`insert into dimload.journal (table_id, run_id, feed, made, touched, closed)
 		values ($1, $2, $3, $4, $5, $6)`, t.ID, run, dated, encode(j.Made), encode(j.Touched), encode(j.Closed))
-	return pg.Explain(err)
 }
 
 // Past is all that a table's runs saw and wrote. Only late data and undo read it.

@@ -38,16 +38,16 @@ func (r *Run) OwnTime() time.Time {
 	return *r.LoadedAt
 }
 
-// Start returns the clock and, if asked, the ID of a new run. Called under the
+// QueueStart reads the clock and, unless id is nil, the ID of a new run. Under the
 // table's lock, it gives the table's runs their IDs in the order that they commit.
-func Start(ctx context.Context, tx pgx.Tx, withID bool) (now time.Time, id int64, err error) {
-	next := "0"
-	if withID {
-		next = "nextval('dimload.run_ids')"
+func QueueStart(batch *pgx.Batch, now *time.Time, id *int64) {
+	batch.Queue("select clock_timestamp()").QueryRow(func(r pgx.Row) error { return r.Scan(now) })
+	if id != nil {
+		batch.Queue(nextRunSQL).QueryRow(func(r pgx.Row) error { return r.Scan(id) })
 	}
-	err = tx.QueryRow(ctx, "select clock_timestamp(), "+next).Scan(&now, &id)
-	return now, id, pg.Explain(err)
 }
+
+const nextRunSQL = "select nextval('dimload.run_ids')"
 
 // RanFor reports whether a run of a name has succeeded on the table for a scheduled time or a later one.
 func (t *Table) RanFor(ctx context.Context, name string, scheduled time.Time) (ran bool, err error) {
@@ -58,7 +58,7 @@ func (t *Table) RanFor(ctx context.Context, name string, scheduled time.Time) (r
 
 // Record writes the table's state and a run that succeeded.
 func (t *Table) Record(ctx context.Context, run Run) error {
-	var batch pgx.Batch
+	batch := t.takeDeferred()
 	if err := t.queueState(&batch); err != nil {
 		return err
 	}
@@ -82,7 +82,7 @@ func RecordFailure(ctx context.Context, db *pg.Database, table string, run Run) 
 		return 0, err
 	}
 	if run.ID == 0 {
-		if _, run.ID, err = Start(ctx, tx, true); err != nil {
+		if err := tx.QueryRow(ctx, nextRunSQL).Scan(&run.ID); err != nil {
 			return 0, err
 		}
 	}

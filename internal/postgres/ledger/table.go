@@ -32,6 +32,8 @@ type Table struct {
 	// rewound and respelling stand for what a run that only reads could not store.
 	rewound    bool
 	respelling [][]byte
+	// deferred has writes that nothing reads before the run is recorded, and that go along with that.
+	deferred pgx.Batch
 }
 
 // Unknown returns the ledger of a table that has none. version is the schema's.
@@ -98,4 +100,9 @@ func (t *Table) scan(
 	}
 	query, params = t.respelt(query, append([][]byte{strconv.AppendInt(nil, int64(t.ID), 10)}, params...))
 	return pg.Scan(ctx, t.tx, query, params, binary, columns, f)
+}
+
+func (t *Table) takeDeferred() (batch pgx.Batch) {
+	batch, t.deferred = t.deferred, pgx.Batch{}
+	return batch
 }

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/jackc/pgx/v5"
@@ -77,8 +78,8 @@ var errStandby = errors.New("the target is a standby, which cannot be written to
 	"name the primary, or list all hosts with target_session_attrs=primary")
 
 // Begin starts a READ COMMITTED transaction under fixed settings. A stricter
-// level would take its snapshot before it waits for a lock.
-func (d *Database) Begin(ctx context.Context, access pgx.TxAccessMode) (Tx, error) {
+// level would take its snapshot before it waits for a lock. Any setup goes in the same round trip.
+func (d *Database) Begin(ctx context.Context, access pgx.TxAccessMode, setup ...string) (Tx, error) {
 	conn, release, err := d.connect(ctx)
 	if err != nil {
 		return Tx{}, err
@@ -88,7 +89,7 @@ func (d *Database) Begin(ctx context.Context, access pgx.TxAccessMode) (Tx, erro
 		return Tx{}, errStandby
 	}
 	begin := "begin isolation level read committed " + string(access) + fixedSettings(Version(conn))
-	tx, err := conn.BeginTx(ctx, pgx.TxOptions{BeginQuery: begin})
+	tx, err := conn.BeginTx(ctx, pgx.TxOptions{BeginQuery: strings.Join(append([]string{begin}, setup...), "; ")})
 	if err != nil {
 		release()
 		return Tx{}, fmt.Errorf("begin a transaction: %w", err)

@@ -30,32 +30,13 @@ func LockTimeoutSQL(timeout time.Duration) string {
 	return fmt.Sprintf("set local lock_timeout = %d", min(max(1, timeout.Milliseconds()), 1<<31-1))
 }
 
-// LockTable resolves a table's name and waits for other runs on it. A writer
-// also locks other writers out of the table, if it exists.
-func LockTable(ctx context.Context, tx pgx.Tx, name string, writer bool) (Relation, error) {
-	table, err := Resolve(ctx, tx, name)
-	if err != nil {
-		return table, err
-	}
-	_, err = tx.Exec(ctx, LockSQL(table.String(), !writer))
-	if err == nil {
-		// The run that held the lock may have made the table.
-		table, err = Resolve(ctx, tx, name)
-	}
-	if err == nil && table.OID != 0 && table.Kind != "r" && table.Kind != "p" {
-		return table, fmt.Errorf("%s is a view or a foreign table, and history needs a plain or partitioned table; "+
-			"set `table` to another name", table)
-	}
-	if err == nil && writer && table.OID != 0 {
-		lock := "lock table " + table.SQL() + " in share row exclusive mode"
-		_, err = tx.Exec(ctx, "savepoint locking; "+lock+"; release locking")
-		if Code(err) == "42P01" { // it was dropped during the wait
-			_, err = tx.Exec(ctx, "rollback to locking; release locking")
-		}
-		if err == nil {
-			// Whoever held its lock may have replaced it.
-			table, err = Resolve(ctx, tx, name)
-		}
+// LockTable waits for other runs on the table that a name has been resolved to, and returns what
+// the name means after that. A writer also locks other writers out of the table, if it exists.
+func LockTable(ctx context.Context, tx pgx.Tx, name string, table Relation, writer bool) (Relation, error) {
+	found, err := lockOnce(ctx, tx, name, table, writer)
+	if err == nil && found.OID != table.OID {
+		// Whoever held the lock has made, dropped or replaced the table.
+		found, err = lockOnce(ctx, tx, name, found, writer)
 	}
 	switch {
 	case Code(err) == "55P03":
@@ -63,8 +44,35 @@ func LockTable(ctx context.Context, tx pgx.Tx, name string, writer bool) (Relati
 			"try again later, or raise Options.LockTimeout", table, err)
 	case err != nil:
 		return table, fmt.Errorf("lock %s: %w", table, Explain(err))
+	case found.OID != 0 && !found.isTable():
+		return found, fmt.Errorf("%s is a view or a foreign table, and history needs a plain or partitioned table; "+
+			"set `table` to another name", found)
 	}
-	return table, nil
+	return found, nil
+}
+
+func (r Relation) isTable() bool { return r.Kind == "r" || r.Kind == "p" }
+
+func lockOnce(ctx context.Context, tx pgx.Tx, name string, table Relation, writer bool) (found Relation, err error) {
+	var batch pgx.Batch
+	batch.Queue(LockSQL(table.String(), !writer))
+	if writer && table.isTable() {
+		batch.Queue("savepoint locking")
+		batch.Queue("lock table " + table.SQL() + " in share row exclusive mode")
+		batch.Queue("release locking")
+	}
+	if err := QueueResolve(&batch, name, &found); err != nil {
+		return found, err
+	}
+	err = tx.SendBatch(ctx, &batch).Close()
+	if Code(err) != "42P01" && Code(err) != "3F000" {
+		return found, err
+	}
+	// It was dropped during the wait.
+	if _, err := tx.Exec(ctx, "rollback to locking; release locking"); err != nil {
+		return found, err
+	}
+	return Resolve(ctx, tx, name)
 }
 
 // CreateSchema makes a schema unless it exists. IF NOT EXISTS would race, and

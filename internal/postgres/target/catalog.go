@@ -73,35 +73,49 @@ const columnsSQL = pg.Reusable + `
 
 // Inspect describes a table.
 func Inspect(ctx context.Context, tx pgx.Tx, table pg.Relation) (*Catalog, error) {
+	return InspectWith(ctx, tx, table, new(pgx.Batch))
+}
+
+// InspectWith is Inspect in one round trip with the queries of a batch.
+func InspectWith(ctx context.Context, tx pgx.Tx, table pg.Relation, batch *pgx.Batch) (*Catalog, error) {
 	c := &Catalog{Relation: table}
-	if table.OID == 0 {
-		return c, nil
-	}
-	described, err := pg.Describe(ctx, tx, "select * from "+table.SQL())
-	if err != nil {
-		return nil, fmt.Errorf("describe %s: %w", table, err)
-	}
-	rows, _ := tx.Query(ctx, columnsSQL, table.OID, table.SQL())
-	var column Column
 	var citus bool
-	_, err = pgx.ForEachRow(rows, []any{
-		&column.Declared, &column.NotNull, &column.Defaulted, &column.Generated, &column.Sequence, &column.Increment,
-		&column.Indexed, &column.Unique, &column.LooseCollation, &c.Storage, &c.Triggers, &citus,
-	}, func() error {
-		if len(c.Columns) < len(described) {
-			column.Column = described[len(c.Columns)]
-			c.Columns = append(c.Columns, column)
-		}
-		return nil
-	})
-	if err == nil && citus {
-		err = tx.QueryRow(ctx, `select coalesce(max(column_to_column_name(logicalrelid, partkey)), ''),
-			count(*) > 0 from pg_dist_partition where logicalrelid = $1::oid`, table.OID).Scan(&c.DistributedBy, &c.OnCitus)
+	if table.OID != 0 {
+		c.queueColumns(batch, &citus)
 	}
+	if err := tx.SendBatch(ctx, batch).Close(); err != nil || !citus {
+		return c, pg.Explain(err)
+	}
+	err := tx.QueryRow(ctx, `select coalesce(max(column_to_column_name(logicalrelid, partkey)), ''),
+		count(*) > 0 from pg_dist_partition where logicalrelid = $1::oid`, table.OID).Scan(&c.DistributedBy, &c.OnCitus)
 	if err != nil {
 		return nil, fmt.Errorf("describe %s: %w", table, pg.Explain(err))
 	}
 	return c, nil
+}
+
+func (c *Catalog) queueColumns(batch *pgx.Batch, citus *bool) {
+	var described []row.Column
+	// This keeps the columns from changing, also in a run that takes no other lock on the table.
+	batch.Queue("select from " + c.SQL() + " where false")
+	pg.QueueColumns(batch, c.Relation, &described)
+	batch.Queue(columnsSQL, c.OID, c.SQL()).Query(func(rows pgx.Rows) error {
+		var column Column
+		_, err := pgx.ForEachRow(rows, []any{
+			&column.Declared, &column.NotNull, &column.Defaulted, &column.Generated, &column.Sequence, &column.Increment,
+			&column.Indexed, &column.Unique, &column.LooseCollation, &c.Storage, &c.Triggers, citus,
+		}, func() error {
+			if len(c.Columns) < len(described) {
+				column.Column = described[len(c.Columns)]
+				c.Columns = append(c.Columns, column)
+			}
+			return nil
+		})
+		if err != nil {
+			return fmt.Errorf("describe %s: %w", c, pg.Explain(err))
+		}
+		return nil
+	})
 }
 
 // Exists reports whether the table is there.

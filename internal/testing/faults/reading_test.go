@@ -192,7 +192,7 @@ func TestASourceThatIsRefilledDuringTheWaitForItsLockLosesNoKey(t *testing.T) {
 			w.await("exists (select from pg_stat_activity where datname = current_database() and wait_event_type = 'Lock')")
 			commit()
 			w.must(<-loaded)
-			w.versions("dim", "v", "1 A 1 2", "1 B 2 open")
+			w.versions("dim", "v", "1 A 1-2", "1 B 2-")
 		})
 	}
 }

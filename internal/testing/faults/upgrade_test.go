@@ -75,7 +75,7 @@ func TestTheFirstReleasesWarehouseIsReadWithoutMigrating(t *testing.T) {
 	before := w.query(everything)
 
 	w.counts(w.members, scd.Options{DryRun: true}, scd.Counts{})
-	w.counts(w.accounts, scd.Options{DryRun: true}, scd.Counts{Read: 1, Unchanged: 1})
+	w.counts(w.accounts, scd.Options{DryRun: true}, scd.Counts{Read: 2, Unchanged: 2})
 	facts, err := fact.Load(t.Context(), w.Warehouse, w.payments, scd.Options{DryRun: true})
 	if err != nil || facts.Unchanged != 1 {
 		t.Errorf("the facts counted %+v (%v)", facts.Counts, err)
@@ -135,7 +135,7 @@ func TestTheFirstReleasesWarehouseIsMigratedOnFirstUse(t *testing.T) {
 	w.expect("select members_key from paid where n = '2'", "0")
 
 	w.accounts.Key, w.accounts.Columns = []string{"area", "id"}, []scd.Column{{Name: "area", From: []string{"region"}}}
-	w.counts(w.accounts, scd.Options{}, scd.Counts{Read: 1, Unchanged: 1})
+	w.counts(w.accounts, scd.Options{}, scd.Counts{Read: 2, Unchanged: 2})
 	w.load(w.accounts, 25, values("region, id, plan, changed", "('north', 1, 'L', timestamp '2024-01-12')"))
 	w.versions("accounts", "plan", "1 A 1-12", "1 L 12-15", "1 A 15-", "2 A 1-")
 }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/dimload/dimload/internal/postgres/pg"
 	"github.com/dimload/dimload/scd/row"
+	"github.com/dimload/dimload/scd/source"
 )
 
 func findTable(ctx context.Context, tx pgx.Tx, name string) (pg.Relation, error) {
@@ -20,35 +21,66 @@ func findTable(ctx context.Context, tx pgx.Tx, name string) (pg.Relation, error)
 	return table, err
 }
 
-// uniqueSets lists the indexes that hold for every row that a scan returns.
-func uniqueSets(ctx context.Context, tx pgx.Tx, table pg.Relation) ([][]string, error) {
+// describe locks the tables that the session reads, and asks the catalog all that it needs in one round trip.
+func (s *Session) describe(ctx context.Context, from string, req source.Request) (err error) {
+	var batch pgx.Batch
+	if s.table.OID == 0 {
+		if s.info.Columns, err = pg.Describe(ctx, s.tx, "select * from "+from); err != nil {
+			return err
+		}
+	}
+	batch.Queue("select from " + from + " limit 0")
+	if needsSnapshot(req) {
+		queueRewriteCheck(&batch)
+	}
+	if s.table.OID != 0 {
+		pg.QueueColumns(&batch, s.table, &s.info.Columns)
+		queueUniqueSets(&batch, s.table, &s.info.Unique)
+	}
+	var loose []string
+	version := pg.Version(s.tx.Conn())
+	if version >= looseCollationsVersion {
+		queueLooseCollations(&batch, &loose)
+	}
+	if req.Tracking != nil && version >= pg.MomentVersion {
+		s.signs = queueSigns(&batch, s.table)
+	}
+	if err := s.tx.SendBatch(ctx, &batch).Close(); err != nil || len(loose) == 0 {
+		return err
+	}
+	return checkCollations(ctx, s.tx, from, s.info.Columns, req.Key, loose)
+}
+
+// queueUniqueSets lists the indexes that hold for every row that a scan returns.
+func queueUniqueSets(batch *pgx.Batch, table pg.Relation, into *[][]string) {
 	// An index has an operator class for each key column, and none for those that it only includes.
-	rows, _ := tx.Query(ctx, `
+	batch.Queue(`
 		select array_agg(a.attname::text) from pg_index i
 			join pg_class c on c.oid = i.indrelid
 			join pg_attribute a on a.attrelid = i.indrelid
 				and a.attnum = any((i.indkey::int2[])[0:cardinality(i.indclass::oid[]) - 1])
 		where i.indrelid = $1 and i.indisunique and i.indisvalid and i.indpred is null and i.indexprs is null
 			and (c.relkind = 'p' or not c.relhassubclass)
-		group by i.indexrelid having bool_and(a.attnotnull)`, table.OID)
-	return pgx.CollectRows(rows, pgx.RowTo[[]string])
+		group by i.indexrelid having bool_and(a.attnotnull)`, table.OID).Query(func(rows pgx.Rows) (err error) {
+		*into, err = pgx.CollectRows(rows, pgx.RowTo[[]string])
+		return err
+	})
 }
 
 // looseCollationsVersion is the first that has nondeterministic collations.
 const looseCollationsVersion = 12
 
-// checkCollations refuses to match rows by a column whose collation takes different texts for equal.
-func checkCollations(ctx context.Context, tx pgx.Tx, from string, columns []row.Column, key [][]string) error {
-	if pg.Version(tx.Conn()) < looseCollationsVersion {
-		return nil
-	}
-	rows, _ := tx.Query(ctx, `
-		select unnest(array[quote_ident(collname), collnamespace::regnamespace || '.' || quote_ident(collname)])
-		from pg_collation where not collisdeterministic`)
-	loose, err := pgx.CollectRows(rows, pgx.RowTo[string])
-	if err != nil || len(loose) == 0 {
+// queueLooseCollations lists the collations that take different texts for equal.
+func queueLooseCollations(batch *pgx.Batch, into *[]string) {
+	batch.Queue(`select unnest(array[quote_ident(collname), collnamespace::regnamespace || '.' || quote_ident(collname)])
+		from pg_collation where not collisdeterministic`).Query(func(rows pgx.Rows) (err error) {
+		*into, err = pgx.CollectRows(rows, pgx.RowTo[string])
 		return err
-	}
+	})
+}
+
+// checkCollations refuses to match rows by a column that has one of the loose collations.
+func checkCollations(ctx context.Context, tx pgx.Tx, from string, columns []row.Column, key [][]string, loose []string) error {
 	for _, name := range slices.Concat(key...) {
 		at := row.Index(columns, name)
 		if at < 0 || columns[at].Type.Kind != row.KindText {

@@ -53,7 +53,14 @@ func (s Source) Session(ctx context.Context, req source.Request) (*Session, erro
 		return nil, errors.New("a database source needs a URL, or a target to read from")
 	}
 	info := settings.Info()
-	tx, err := database.Begin(ctx, pgx.ReadOnly)
+	// A load may hold the lock that this read waits for, which the server cannot
+	// see as a deadlock. Synchronised scans would start in the middle of a table.
+	setup := fmt.Sprintf("%s; set local synchronize_seqscans = off; set local row_security = %t",
+		pg.LockTimeoutSQL(req.LockTimeout), s.RowSecurity)
+	if needsSnapshot(req) {
+		setup += "; set transaction isolation level repeatable read"
+	}
+	tx, err := database.Begin(ctx, pgx.ReadOnly, setup)
 	if err != nil {
 		return nil, fmt.Errorf("open %s: %w", info.Name, err)
 	}
@@ -66,55 +73,30 @@ func (s Source) Session(ctx context.Context, req source.Request) (*Session, erro
 	return session, nil
 }
 
-func (s Source) prepare(ctx context.Context, session *Session, settings selection.Settings, req source.Request) error {
+func (s Source) prepare(ctx context.Context, session *Session, settings selection.Settings, req source.Request) (err error) {
 	tx, info := session.tx, &session.info
-	// A load may hold the lock that this read waits for, which the server cannot
-	// see as a deadlock. Synchronised scans would start in the middle of a table.
-	setup := fmt.Sprintf("%s; set local synchronize_seqscans = off; set local row_security = %t",
-		pg.LockTimeoutSQL(req.LockTimeout), s.RowSecurity)
-	isolated := (req.Tracking != nil || req.Shared != nil) && pg.Version(tx.Conn()) >= pg.MomentVersion
-	var err error
-	if isolated {
-		err = beginSnapshot(ctx, tx, setup, req.Shared)
-	} else {
-		_, err = tx.Exec(ctx, setup)
-	}
-	if err != nil {
+	if err := shareSnapshot(ctx, tx, req.Shared); err != nil {
 		return err
 	}
-
 	from := settings.Subquery()
-	var table pg.Relation
 	if s.Table != "" {
-		if table, err = findTable(ctx, tx, s.Table); err != nil {
+		if session.table, err = findTable(ctx, tx, s.Table); err != nil {
 			return err
 		}
-		if info.Unique, err = uniqueSets(ctx, tx, table); err != nil {
-			return err
-		}
-		from = table.SQL()
+		from = session.table.SQL()
 	}
-	session.table = table
 	if s.Filter == "" {
-		info.Rows = table.Rows
+		info.Rows = session.table.Rows
 	}
 
 	// A stored table has the same values under any settings.
-	runsUsersSQL := s.Query != "" || s.Filter != "" || s.RowSecurity || table.Kind == "v"
+	runsUsersSQL := s.Query != "" || s.Filter != "" || s.RowSecurity || session.table.Kind == "v"
 	if runsUsersSQL {
 		if err := pg.UseRoleSettings(ctx, tx); err != nil {
 			return err
 		}
 	}
-	if info.Columns, err = pg.Describe(ctx, tx, "select * from "+from); err != nil {
-		return err
-	}
-	if isolated {
-		if err := checkNotRewritten(ctx, tx, from); err != nil {
-			return err
-		}
-	}
-	if err := checkCollations(ctx, tx, from, info.Columns, req.Key); err != nil {
+	if err := session.describe(ctx, from, req); err != nil {
 		return err
 	}
 	if session.spelling, err = newSpelling(ctx, tx, info.Columns, runsUsersSQL); err != nil {

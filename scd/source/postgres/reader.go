@@ -24,11 +24,11 @@ func (r *reader) track(s Source, req source.Request) (err error) {
 		return err
 	}
 	r.info.Cursor = r.cursor
-	if pg.Version(r.tx.Conn()) < pg.MomentVersion {
+	if r.signs == nil {
 		return nil
 	}
-	signs, err := readSigns(r.ctx, r.tx, s, r.table, r.info.Columns)
-	r.cursor.Track(signs, transactions{signs.Next}, req.Tracking.Addresses)
+	r.signs.Obstacle, err = r.obstacle(s)
+	r.cursor.Track(r.signs.Signs, transactions{r.signs.Next}, req.Tracking.Addresses)
 	return err
 }
 

@@ -16,11 +16,13 @@ import (
 
 // Session asks a source many questions on one connection, as a lookup does.
 type Session struct {
-	ctx       context.Context
-	cancel    context.CancelFunc
-	tx        pg.Tx
-	info      source.Info
-	table     pg.Relation
+	ctx    context.Context
+	cancel context.CancelFunc
+	tx     pg.Tx
+	info   source.Info
+	table  pg.Relation
+	// signs is nil unless they were asked for, and the server has them.
+	signs     *signs
 	statement selection.Select
 	spelling  spelling
 

@@ -1,7 +1,6 @@
 package postgres
 
 import (
-	"context"
 	"slices"
 	"strings"
 
@@ -14,12 +13,14 @@ import (
 
 // signsSQL describes the relation with the OID $1: its tables, its columns, and what rules transaction ids out.
 // A label of any enum or a field of any composite type may be nested in a column, so all of them count.
+// So do the settings that decide what a filter means.
 const signsSQL = pg.Reusable + `
 	with recursive family (oid) as (
 			select $1::oid union select i.inhrelid from pg_inherits i join family f on i.inhparent = f.oid),
 		tables as (select c.* from pg_class c where c.oid = any(array(select oid from family)))
 	select md5(coalesce((select string_agg(oid || '/' || relfilenode, ' ' order by oid) from tables), '')),
 		md5(concat(current_database(), current_user, pg_get_viewdef($1),
+			current_setting('timezone'), current_setting('datestyle'), current_setting('intervalstyle'),
 			(select string_agg(row(a.attnum, a.attname, a.atttypid, a.atttypmod, a.attcollation, d.adbin)::text, ' '
 					order by a.attrelid, a.attnum)
 				from pg_attribute a left join pg_attrdef d on (d.adrelid, d.adnum) = (a.attrelid, a.attnum)
@@ -33,41 +34,46 @@ const signsSQL = pg.Reusable + `
 			when oid = $1 and row_security_active(oid) then 'row-level security applies to the source'
 			when oid = $1 and not has_table_privilege(oid, 'select') then 'the role may read only some of the source''s columns'
 			end) from tables), ''),
-		concat_ws(' ', current_setting('timezone'), current_setting('datestyle'), current_setting('intervalstyle')),
 		to_regclass('pg_catalog.pg_dist_partition') is not null`
 
-func readSigns(ctx context.Context, tx pgx.Tx, s Source, table pg.Relation, columns []row.Column) (signs source.Signs, err error) {
-	if signs.Moment, _, err = pg.ReadMoment(ctx, tx); err != nil {
-		return signs, err
-	}
-	var settings string
-	var citus bool
-	err = tx.QueryRow(ctx, signsSQL, table.OID).Scan(&signs.Tables, &signs.Columns, &signs.Obstacle, &settings, &citus)
-	if err != nil {
-		return signs, err
-	}
-	// These settings decide what a filter means.
-	signs.Columns += " " + settings
+// signs is source.Signs as the catalog has them.
+type signs struct {
+	source.Signs
+	// citus means that the database has that extension.
+	citus bool
+}
+
+// queueSigns returns signs that are filled in once the batch has been sent.
+func queueSigns(batch *pgx.Batch, table pg.Relation) *signs {
+	s := new(signs)
+	pg.QueueMoment(batch, &s.Moment, new(uint64))
+	batch.Queue(signsSQL, table.OID).QueryRow(func(r pgx.Row) error { return r.Scan(&s.Tables, &s.Columns, &s.Obstacle, &s.citus) })
+	return s
+}
+
+// obstacle says why transaction ids cannot tell a source's changes, or returns "".
+func (r *reader) obstacle(s Source) (obstacle string, err error) {
 	switch {
 	case s.Query != "":
-		signs.Obstacle = "the source is a query"
-	case table.Kind == "v":
-		signs.Obstacle = "the source is a view"
-	case slices.ContainsFunc(columns, namesObjects):
-		signs.Obstacle = "a column of the source names objects, which may be renamed"
-	case signs.Obstacle != "":
-	case citus:
-		err = tx.QueryRow(ctx, `select coalesce(min('the source is a Citus table'), '')
-			from pg_dist_partition where logicalrelid = $1::oid`, table.OID).Scan(&signs.Obstacle)
+		return "the source is a query", nil
+	case r.table.Kind == "v":
+		return "the source is a view", nil
+	case slices.ContainsFunc(r.info.Columns, namesObjects):
+		return "a column of the source names objects, which may be renamed", nil
+	case r.signs.Obstacle != "":
+		return r.signs.Obstacle, nil
+	case r.signs.citus:
+		err = r.tx.QueryRow(r.ctx, `select coalesce(min('the source is a Citus table'), '')
+			from pg_dist_partition where logicalrelid = $1::oid`, r.table.OID).Scan(&obstacle)
 	}
-	if err != nil || signs.Obstacle != "" || s.Filter == "" {
-		return signs, err
+	if err != nil || obstacle != "" || s.Filter == "" {
+		return obstacle, err
 	}
-	immutable, err := isImmutable(ctx, tx, s.Filter, columns)
+	immutable, err := isImmutable(r.ctx, r.tx, s.Filter, r.info.Columns)
 	if !immutable {
-		signs.Obstacle = "the filter may depend on more than the row"
+		return "the filter may depend on more than the row", err
 	}
-	return signs, err
+	return "", nil
 }
 
 func namesObjects(c row.Column) bool {

@@ -29,7 +29,7 @@ func find(
 	for _, r := range references {
 		table, err := pg.Resolve(ctx, tx, pg.Quote(r.Schema, r.Table))
 		if err == nil && lock && table.OID != 0 {
-			table, err = pg.LockTable(ctx, tx, table.SQL(), true)
+			table, err = pg.LockTable(ctx, tx, table.SQL(), table, true)
 		}
 		if err != nil {
 			return nil, err

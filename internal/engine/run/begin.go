@@ -1,0 +1,73 @@
+package run
+
+import (
+	"context"
+
+	"github.com/jackc/pgx/v5"
+
+	"github.com/dimload/dimload/internal/postgres/ledger"
+	"github.com/dimload/dimload/internal/postgres/pg"
+)
+
+func (r *Run) begin(ctx context.Context, job Job) (err error) {
+	access, settings := pgx.ReadOnly, pg.LockTimeoutSQL(job.LockTimeout)+"; "+PreferIndexes+"; "+ledger.ShowAllRowsSQL
+	switch job.Mode {
+	case Write:
+		access = pgx.ReadWrite
+	case Read:
+		settings = "set transaction isolation level repeatable read; " + settings + "; savepoint ledger"
+	}
+	if r.Tx, err = r.DB.Begin(ctx, access, settings); err != nil {
+		return err
+	}
+	relation, err := r.resolve(ctx, job)
+	if err != nil {
+		return err
+	}
+	if r.Dimensions, err = r.lockDimensions(ctx, job); err != nil {
+		return err
+	}
+	if relation, err = r.lock(ctx, job.Table, relation, job.Mode); err != nil {
+		return err
+	}
+	close(r.locked)
+	r.Table, err = r.describe(ctx, relation, job.Mode)
+	return err
+}
+
+// resolve finds the job's table, and brings the ledger up to date for a run that writes.
+func (r *Run) resolve(ctx context.Context, job Job) (relation pg.Relation, err error) {
+	if job.Mode != Write {
+		return pg.Resolve(ctx, r.Tx, job.Table)
+	}
+	var batch pgx.Batch
+	if err := pg.QueueResolve(&batch, job.Table, &relation); err != nil {
+		return relation, err
+	}
+	err = ledger.Ensure(ctx, r.Tx, r.DB, job.LockTimeout, &batch)
+	r.version = ledger.Latest()
+	return relation, err
+}
+
+// start reads the clock, and if numbered is set gives the run its ID, unless its scheduled time has been run.
+func (r *Run) start(ctx context.Context, job Job, numbered bool) error {
+	var id *int64
+	if numbered {
+		id = &r.ID
+	}
+	if numbered && !job.Scheduled.IsZero() {
+		ran, err := r.Table.Ledger.RanFor(ctx, job.Name, job.Scheduled)
+		if err != nil {
+			return err
+		}
+		if ran {
+			return ErrAlreadyRan
+		}
+	}
+	var batch pgx.Batch
+	ledger.QueueStart(&batch, &r.Now, id)
+	if job.Mode != Read {
+		pg.QueueMoment(&batch, &r.moment, &r.ownTransaction)
+	}
+	return pg.Explain(r.Tx.SendBatch(ctx, &batch).Close())
+}
