@@ -38,9 +38,11 @@ type race struct {
 	*testing.B
 	shape
 	url, target, dir, binary string
-	keys, round              int
-	theirs, ours             []float64
-	peak                     int64
+	// service is the address of the service, once it runs.
+	service      string
+	keys, round  int
+	theirs, ours []float64
+	peak         int64
 }
 
 func startServer(b *testing.B) string {
@@ -98,14 +100,14 @@ func (r *race) generate(n int) string {
 }
 
 // some returns a condition for another share of the keys each time.
-func (r *race) some(percent int) string {
+func (r *race) some(percent float64) string {
 	r.round++
-	return fmt.Sprintf("abs(hashtextextended(concat(%s), %d) %% 100) < %d", r.keyList(), r.round, percent)
+	return fmt.Sprintf("abs(hashtextextended(concat(%s), %d) %% 1000) < %g", r.keyList(), r.round, 10*percent)
 }
 
 // change changes a share of the rows, and adds a fifth as many.
-func (r *race) change(percent int) {
-	r.sql("update src set amount = amount + 1 where " + r.some(percent) + "; insert into src " + r.generate(r.keys*percent/500))
+func (r *race) change(percent float64) {
+	r.sql("update src set amount = amount + 1 where " + r.some(percent) + "; insert into src " + r.generate(int(float64(r.keys)*percent/500)))
 }
 
 func (r *race) firstSQL(from, at string) string {
@@ -181,7 +183,12 @@ func (r *race) heat(sql string, args ...string) {
 	if r.sql("vacuum analyze"); sql != "" {
 		r.theirs = append(r.theirs, timed(func() { r.psql(sql) }))
 	}
-	r.ours = append(r.ours, timed(func() { r.peak = max(r.peak, r.dimload(args...)) }))
+	run := func() int64 { return r.dimload(args...) }
+	if slices.Equal(args, []string{"load"}) {
+		r.serve()
+		run = r.load
+	}
+	r.ours = append(r.ours, timed(func() { r.peak = max(r.peak, run()) }))
 	if sql == "" {
 		return
 	}

@@ -61,10 +61,11 @@ func BenchmarkNightly(b *testing.B) {
 	for _, c := range []struct {
 		name    string
 		shape   shape
-		percent int
+		percent float64
 		prepare func(*race)
 	}{
 		{"unchanged", plain(""), 0, nil},
+		{"sparse", plain(""), 0.5, nil},
 		{"plain", plain(""), 5, nil},
 		{"half changed", plain(""), 50, nil},
 		{"100 columns", wide(), 5, nil},
@@ -81,13 +82,25 @@ func BenchmarkNightly(b *testing.B) {
 	} {
 		b.Run(c.name, func(b *testing.B) {
 			r := newRace(b, c.shape)
-			if r.both(); c.prepare != nil {
+			if c.prepare != nil {
 				c.prepare(r)
 			}
+			r.both()
 			r.run(func() {
 				r.change(c.percent)
 				r.heat(r.nextSQL("src", "now()"), "load")
 			})
+		})
+	}
+}
+
+// BenchmarkFullRead reads every row, and finds none changed.
+func BenchmarkFullRead(b *testing.B) {
+	for name, s := range map[string]shape{"plain": plain(""), "100 columns": wide(), "text key": keyed("id 'customer/' || md5(i::text)")} {
+		b.Run(name, func(b *testing.B) {
+			r := newRace(b, s)
+			r.both()
+			r.run(func() { r.heat(r.nextSQL("src", "now()"), "load", "--full") })
 		})
 	}
 }
@@ -101,6 +114,7 @@ func BenchmarkFiftyVersions(b *testing.B) {
 		r.sql(fmt.Sprintf(`insert into %s (%s, %s, checksum, start_date, end_date)
 			select -(%[2]s * 50 + n), %[3]s, checksum, date '2000-01-01' + n, date '2000-01-02' + n from %[1]s, generate_series(1, 49) n order by n`, table, key, r.names("")))
 	}
+	r.dimload("load") // the first load after a write by hand reads everything
 	r.run(func() {
 		r.change(5)
 		r.heat(r.nextSQL("src", "now()"), "load")
