@@ -133,6 +133,10 @@ type (
 	RepairOptions = scdtype.RepairOptions
 	// Repaired reports a Repair.
 	Repaired = scdtype.Repaired
+	// CompactOptions are the choices of one Compact.
+	CompactOptions = scdtype.CompactOptions
+	// Compacted reports a Compact.
+	Compacted = scdtype.Compacted
 	// Verified sums up a Verify.
 	Verified = scdtype.Verified
 )

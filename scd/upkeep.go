@@ -56,6 +56,13 @@ func (w *Warehouse) Repair(ctx context.Context, d Dimension, o RepairOptions) (R
 	return dimension.Repair(ctx, w.database(), &d, o)
 }
 
+// Compact merges neighbouring versions that are equal in the tracked columns. The earlier one keeps
+// its surrogate key and takes the other's facts, and late data still lands where it belongs.
+// Neither it nor the runs before it can be undone afterwards.
+func (w *Warehouse) Compact(ctx context.Context, d Dimension, o CompactOptions) (Compacted, error) {
+	return dimension.Compact(ctx, w.database(), &d, o)
+}
+
 // Settings returns the settings with which a table was last loaded, for a program
 // that has none of its own for it. It returns nil if the ledger has none.
 func (w *Warehouse) Settings(ctx context.Context, table string) (*StoredSettings, error) {

@@ -160,3 +160,26 @@ type Repaired struct {
 	Rekeyed int64       `json:"rekeyed"`
 	Sample  []KeyChange `json:"sample,omitempty"`
 }
+
+// CompactOptions are the choices of one Compact.
+type CompactOptions struct {
+	// Confirm, if set, is shown what would be merged, if anything. Nothing is unless it returns true.
+	Confirm func(Compacted) bool
+	// LockTimeout, Memory and Progress are as in Options. Progress counts versions, once to plan and once to write.
+	LockTimeout time.Duration
+	Memory      int64
+	Progress    func(Progress)
+}
+
+// Compacted reports a Compact.
+type Compacted struct {
+	Dimension string `json:"dimension"`
+	// RunID is 0 if there was nothing to merge, or if Confirm declined.
+	RunID int64 `json:"run_id"`
+	// Of the table's Versions, Merged go into earlier ones. They belong to Keys keys.
+	Versions int64 `json:"versions"`
+	Merged   int64 `json:"merged"`
+	Keys     int64 `json:"keys"`
+	// Sealed are the runs that can no longer be undone because of it.
+	Sealed []int64 `json:"sealed_runs,omitempty"`
+}

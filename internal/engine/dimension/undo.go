@@ -76,6 +76,10 @@ func reachWarnings(loads []ledger.Run) []string {
 // undoLoads takes loads back in a run, and reports on that.
 func undoLoads(ctx context.Context, r *run.Run, d *scdtype.Dimension, loads []ledger.Run, undone *scdtype.Undone) error {
 	undone.Dimension = d.Name
+	if by := r.Table.Ledger.State.CompactedBy; loads[0].ID < by {
+		return fmt.Errorf("run %d can no longer be undone, since run %d has compacted the table; load the right data instead",
+			loads[0].ID, by)
+	}
 	for _, load := range loads {
 		undone.Runs = append(undone.Runs, load.ID)
 		undone.Loads = append(undone.Loads, scdtype.UndoneLoad{
@@ -122,6 +126,8 @@ func undoable(ctx context.Context, r *run.Run, name string, id int64) ([]ledger.
 		return nil, fmt.Errorf("run %d has already been undone, by run %d", id, *asked.UndoneBy)
 	case asked.Status != string(scdtype.StatusOK):
 		return nil, fmt.Errorf("run %d failed and wrote nothing, so there is nothing to undo", id)
+	case asked.Kind == ledger.KindCompact:
+		return nil, fmt.Errorf("run %d compacted the table, which cannot be undone", id)
 	case asked.Kind != "load" && asked.Kind != "backfill":
 		return nil, fmt.Errorf("run %d is an %s, which cannot be undone; load the data again instead", id, asked.Kind)
 	}

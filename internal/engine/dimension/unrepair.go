@@ -33,6 +33,9 @@ func undoableRepair(ctx context.Context, r *run.Run, id int64) (*ledger.Run, err
 	}
 	asked, err := ledger.Find(ctx, r.Tx, id)
 	if asked != nil && asked.Kind == ledger.KindRepair && asked.Name == r.Record.Name && asked.Wrote && asked.UndoneBy == nil {
+		if id < r.Table.Ledger.State.CompactedBy {
+			return asked, nil // the undo refuses it, as it does a load of that age
+		}
 		return nil, fmt.Errorf("run %d is a repair, and run %d has changed the table since; undo that first", id, last.ID)
 	}
 	return nil, err

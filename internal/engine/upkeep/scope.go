@@ -133,8 +133,8 @@ func checkRun(ctx context.Context, table *dimension.Reading, id int64) error {
 	case found.UndoneBy != nil:
 		return fmt.Errorf("run %d was undone by run %d, so its changes are gone; `dimload runs %[1]d` has its counts",
 			id, *found.UndoneBy)
-	case found.Kind == ledger.KindRepair:
-		return fmt.Errorf("run %d is a repair, which changes no values; `dimload runs %[1]d` has its counts", id)
+	case found.Kind == ledger.KindRepair || found.Kind == ledger.KindCompact:
+		return fmt.Errorf("run %d is a %s, which changes no values; `dimload runs %[1]d` has its counts", id, found.Kind)
 	case found.Kind == "undo" || found.Kind == "erase":
 		return fmt.Errorf("run %d is an %s, and what it removed is gone; `dimload runs %[1]d` has its counts", id, found.Kind)
 	}

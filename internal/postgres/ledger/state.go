@@ -19,6 +19,8 @@ type State struct {
 	FirstRow []string `json:"eldest,omitempty"`
 	// ResetAfter is the last run from before the table was emptied or replaced.
 	ResetAfter int64 `json:"reset_after,omitempty"`
+	// CompactedBy is the last run that merged versions. Those before it cannot be undone.
+	CompactedBy int64 `json:"compacted_by,omitempty"`
 	// Loaders has the dimensions that load the table, by name.
 	Loaders map[string]Loader `json:"loaders,omitempty"`
 

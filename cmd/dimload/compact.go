@@ -1,0 +1,86 @@
+package main
+
+import (
+	"cmp"
+	"context"
+
+	"github.com/dustin/go-humanize"
+	"github.com/spf13/cobra"
+
+	"github.com/dimload/dimload/internal/cli/config"
+	"github.com/dimload/dimload/internal/cli/display"
+	"github.com/dimload/dimload/scd"
+)
+
+func (a *app) compactCommand() *cobra.Command {
+	var (
+		table   tableFlags
+		consent consent
+		options scd.CompactOptions
+	)
+	cmd := &cobra.Command{
+		Use:   "compact NAME",
+		Short: "Merge neighbouring versions that are equal",
+		Long: `Compact merges a key's neighbouring versions that are equal in the tracked columns,
+such as those that a column made before it got change: ignore. The earlier one
+stays, and facts move to it. It shows what it will do and asks first. Neither it
+nor the runs before it can be undone afterwards.`,
+		Example: `  dimload compact customers --dry-run
+  dimload compact customers --yes`,
+		Args:              needs("NAME"),
+		ValidArgsFunction: a.completeFirst((*config.Config).DimensionNames, cobra.ShellCompDirectiveNoFileComp),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			return a.withStored(cmd, table, args[0], func(w *scd.Warehouse, dim scd.Dimension) error {
+				return a.compact(cmd.Context(), w, dim, &consent, options)
+			})
+		},
+	}
+	addLockTimeout(cmd, &options.LockTimeout)
+	addMemory(cmd, &options.Memory)
+	consent.add(cmd)
+	table.add(cmd)
+	return cmd
+}
+
+func (a *app) compact(ctx context.Context, w *scd.Warehouse, dim scd.Dimension, c *consent, options scd.CompactOptions) error {
+	update, stop := a.stderr.Progress(dim.Name)
+	options.Progress = func(p scd.Progress) {
+		if update != nil {
+			update(p)
+		}
+	}
+	options.Confirm = func(plan scd.Compacted) bool {
+		// The bar would draw over the question.
+		stop()
+		defer func() { update, stop = a.stderr.Progress(dim.Name) }()
+		return a.ask(ctx, c, "Compact? This cannot be taken back.", func(out *display.Stream) {
+			printCompacted(out, "compacting would merge away", "could", plan)
+		})
+	}
+	compacted, err := w.Compact(ctx, dim, options)
+	stop()
+	if err = cmp.Or(c.refusal, err); err != nil {
+		return a.failed(ctx, c, dim.Name, err)
+	}
+	switch {
+	case c.json:
+		return a.stdout.JSON(struct {
+			scd.Compacted
+			DryRun bool `json:"dry_run,omitempty"`
+		}{compacted, c.dryRun})
+	case compacted.Merged == 0:
+		a.stdout.Printf("%s: no neighbours are equal in the tracked columns, so there is nothing to merge\n",
+			a.stdout.Paint(display.Bold, dim.Name))
+	case !c.dryRun:
+		printCompacted(a.stdout, "merged away", "can", compacted)
+	}
+	return nil
+}
+
+func printCompacted(out *display.Stream, merge, can string, c scd.Compacted) {
+	out.Printf("%s: %s %s of %s, in %s\n", out.Paint(display.Bold, c.Dimension), merge,
+		humanize.Comma(c.Merged), display.Count(c.Versions, "version"), display.Count(c.Keys, "key"))
+	if len(c.Sealed) > 0 {
+		out.Printf("  After that, %s %s no longer be undone.\n", runList(c.Sealed), can)
+	}
+}

@@ -1,0 +1,62 @@
+package history
+
+import "slices"
+
+// Merge says that a version has gone into an earlier one.
+type Merge struct{ From, Into int64 }
+
+// Compact plans a key with its equal neighbours merged into the earliest of them. What was seen of
+// the others now counts for that one, so the caller must also rename them in the loads that list them.
+func (p *Planner) Compact(key *Key) (*Plan, []Merge) {
+	p.begin(key)
+	p.revertFirstStart()
+	var kept []*version
+	var merges []Merge
+	for _, v := range p.versions.all() {
+		if len(kept) == 0 || !p.canAbsorb(kept[len(kept)-1], v) {
+			kept = append(kept, v)
+			continue
+		}
+		into := kept[len(kept)-1]
+		p.absorb(into, v)
+		merges = append(merges, Merge{From: v.ID, Into: into.ID})
+	}
+	if len(merges) == 0 {
+		p.plan.reset()
+		return &p.plan, nil
+	}
+	for _, e := range slices.Concat(p.events.all(), p.voided, p.withdrawn) {
+		if e.version != nil && e.version.mergedInto != nil {
+			e.version, e.changed = e.version.mergedInto, true
+		}
+	}
+	p.setVersions(kept)
+	return p.finish(), merges
+}
+
+// canAbsorb leaves alone the empty versions that stand for a restatement, a retraction or a replay.
+func (p *Planner) canAbsorb(before, v *version) bool {
+	isRecord := func(v *version) bool {
+		return v.retracted != nil || v.replayed != nil || v.empty() && len(p.restates) > 0
+	}
+	inOrder := before.Start <= before.End && before.End == v.Start && v.Start <= v.End
+	return inOrder && !isRecord(before) && !isRecord(v) && p.Same(before.Values, v.Values)
+}
+
+func (p *Planner) absorb(into, v *version) {
+	p.saveStart(v)
+	if v.origin != nil {
+		// Once a version has an Origin, its start is an observation only if it has one too.
+		p.saveStart(into)
+		into.origin = v.origin
+	}
+	p.drop(v.wasEmpty)
+	into.End = v.End
+	if v.End == Open {
+		// The checksum of a version that was edited by hand goes along, so that the edit goes on standing.
+		into.Sum, into.sourceSum = v.Sum, v.Sum
+		into.sumStale = p.Intact(&p.hasher, &v.Version)
+	}
+	v.mergedInto = into
+	p.removed = append(p.removed, v)
+}

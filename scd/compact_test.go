@@ -1,0 +1,95 @@
+package scd_test
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"testing"
+
+	"github.com/dimload/dimload/scd"
+	"github.com/dimload/dimload/scd/source"
+)
+
+var ignoreNoise = []scd.Column{{Name: "noise", Change: scd.ChangeIgnore}}
+
+func (b *bench) compact() scd.Compacted {
+	b.Helper()
+	compacted, err := b.Compact(b.Context(), b.dim, scd.CompactOptions{})
+	if err != nil {
+		b.Fatal(err)
+	}
+	b.sound()
+	return compacted
+}
+
+// noisyRows returns a day's rows for most of 60 keys, whose v seldom differs and whose noise often does.
+func noisyRows(random *rand.Rand, n int) source.Source {
+	lines := []string{"id,v,noise,at"}
+	for id := range 60 {
+		for range []int{0, 1, 1, 1, 1, 1, 1, 2}[random.IntN(8)] {
+			lines = append(lines, fmt.Sprintf("%d,%c,%d,2024-01-%02d", id, "AAAB"[random.IntN(4)], random.IntN(3), n))
+		}
+	}
+	return rows(lines...)
+}
+
+// TestCompactLosesNothingThatWasSeen compares a table with a twin that never tracked the noise.
+func TestCompactLosesNothingThatWasSeen(t *testing.T) {
+	const daily = `select id, n, v from generate_series(0, 27) n, %s
+		where start_date <= date '2024-01-01' + n and end_date > date '2024-01-01' + n order by 1, 2`
+	for name, set := range map[string]func(*scd.Dimension){
+		"keep":        func(*scd.Dimension) {},
+		"close":       func(d *scd.Dimension) { d.Missing, d.MaxMissing = scd.MissingClose, "100%" },
+		"dated":       func(d *scd.Dimension) { d.EffectiveAt = "at" },
+		"first start": func(d *scd.Dimension) { d.FirstStart = day(1) },
+		"dated first": func(d *scd.Dimension) { d.EffectiveAt, d.FirstStart = "at", day(1) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			b := newBench(t)
+			b.dim.Meta = scd.Meta{CurrentFlag: "live", Version: "number"}
+			set(&b.dim)
+			if b.dim.EffectiveAt == "" {
+				b.dim.Exclude = []string{"at"}
+			}
+			twin := b.sibling("twin")
+			twin.dim.Columns = ignoreNoise
+			random := rand.New(rand.NewPCG(uint64(len(name)), 1))
+			loadBoth := func(days ...int) {
+				for _, n := range days {
+					snapshot := noisyRows(random, n)
+					b.once(n, snapshot)
+					twin.once(n, snapshot)
+					b.expect(fmt.Sprintf(daily, "dim"), b.query(fmt.Sprintf(daily, "twin"))...)
+				}
+				b.sound()
+			}
+			loadBoth(4, 8, 16, 12, 20)
+			b.dim.Columns = ignoreNoise
+			if b.compact().Merged == 0 || b.compact().Merged != 0 {
+				t.Fatal("the first compaction merged nothing, or the second something")
+			}
+			loadBoth(24, 6, 14, 2, 18)
+			b.undo(0)
+			twin.undo(0)
+			loadBoth(10, 19)
+			b.compact()
+			loadBoth(5, 9, 13, 17, 26)
+		})
+	}
+}
+
+func TestCompactOfAnotherToolsTable(t *testing.T) {
+	b := newBench(t)
+	b.dim.Columns = ignoreNoise
+	b.exec(`create table dim (dim_key bigint, id text, v text, noise text, checksum text, start_date timestamp, end_date timestamp);
+		insert into dim values (1, '1', 'A', '1', null, '2024-01-01', '2024-01-05'), (2, '1', 'A', '2', null, '2024-01-05', '2024-01-09'),
+			(3, '1', 'B', '3', null, '2024-01-09', '2024-01-12'), (4, '1', 'B', '4', null, '2024-01-14', '2024-01-16'),
+			(5, '1', 'B', '5', null, '2024-01-16', '9999-12-31')`)
+	b.compact()
+	b.has("1 A 1 9", "1 B 9 12", "1 B 14 open")
+	b.load(20, rows("id,v,noise", "1,B,6"))
+	b.once(3, rows("id,v,noise", "1,X,7"))
+	b.has("1 A 1 3", "1 X 3 5", "1 A 5 9", "1 B 9 12", "1 B 14 open")
+	b.undo(0)
+	b.once(15, rows("id,v,noise", "1,X,7"))
+	b.expect("select v from dim where start_date <= '2024-01-17' and end_date > '2024-01-17'", "B")
+}
