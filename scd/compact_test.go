@@ -93,3 +93,51 @@ func TestCompactOfAnotherToolsTable(t *testing.T) {
 	b.once(15, rows("id,v,noise", "1,X,7"))
 	b.expect("select v from dim where start_date <= '2024-01-17' and end_date > '2024-01-17'", "B")
 }
+
+func TestDroppedVersionsStayAway(t *testing.T) {
+	for name, set := range map[string]func(*scd.Dimension){
+		"keep":  func(*scd.Dimension) {},
+		"close": func(d *scd.Dimension) { d.Missing, d.MaxMissing = scd.MissingClose, "100%" },
+		"dated": func(d *scd.Dimension) { d.EffectiveAt = "at" },
+	} {
+		t.Run(name, func(t *testing.T) {
+			b := newBench(t)
+			b.dim.Meta, b.dim.Exclude = scd.Meta{Version: "number"}, []string{"noise"}
+			b.dim.Columns = []scd.Column{{Name: "at", Change: scd.ChangeIgnore}}
+			set(&b.dim)
+			random := rand.New(rand.NewPCG(uint64(len(name)), 2))
+			days, snapshots := []int{2, 4, 6, 8, 12, 16}, map[int]source.Source{}
+			for _, n := range days {
+				snapshots[n] = noisyRows(random, n)
+				b.once(n, snapshots[n])
+			}
+			const versions = "select dim_key, id, v, start_date, end_date from dim where end_date > '%s' order by 1"
+			recent := b.query(fmt.Sprintf(versions, "2024-01-08"))
+			compacted, err := b.Compact(t.Context(), b.dim, scd.CompactOptions{Before: day(8)})
+			if err != nil || compacted.Dropped == 0 {
+				t.Fatalf("got %+v (%v)", compacted, err)
+			}
+			for _, n := range days {
+				b.expect(fmt.Sprintf(versions, "-infinity"), recent...)
+				counts := b.once(n, snapshots[n]).Counts
+				b.counts(counts, scd.Counts{Read: counts.Read, Unchanged: counts.Read})
+			}
+			b.once(10, noisyRows(random, 10))
+			b.undo(0)
+			b.expect(fmt.Sprintf(versions, "-infinity"), recent...)
+			b.sound()
+		})
+	}
+}
+
+func TestAGrowingFileBringsNoDroppedVersionBack(t *testing.T) {
+	b := newBench(t)
+	b.once(1, rows("id,v", "1,A", "1,B"))
+	b.once(3, rows("id,v", "1,A", "1,B", "1,A"))
+	b.once(9, rows("id,v", "1,A", "1,B", "1,A", "1,C"))
+	if _, err := b.Compact(t.Context(), b.dim, scd.CompactOptions{Before: day(5)}); err != nil {
+		t.Fatal(err)
+	}
+	b.load(12, rows("id,v", "1,A", "1,B", "1,A", "1,C", "1,D"))
+	b.has("1 A 3 9", "1 C 9 12", "1 D 12 open")
+}

@@ -58,6 +58,7 @@ func (w *Warehouse) Repair(ctx context.Context, d Dimension, o RepairOptions) (R
 
 // Compact merges neighbouring versions that are equal in the tracked columns. The earlier one keeps
 // its surrogate key and takes the other's facts, and late data still lands where it belongs.
+// With CompactOptions.Before it also drops old versions.
 // Neither it nor the runs before it can be undone afterwards.
 func (w *Warehouse) Compact(ctx context.Context, d Dimension, o CompactOptions) (Compacted, error) {
 	return dimension.Compact(ctx, w.database(), &d, o)

@@ -16,25 +16,33 @@ func (a *app) compactCommand() *cobra.Command {
 	var (
 		table   tableFlags
 		consent consent
+		before  textFlag
 		options scd.CompactOptions
 	)
 	cmd := &cobra.Command{
 		Use:   "compact NAME",
-		Short: "Merge neighbouring versions that are equal",
+		Short: "Merge neighbouring versions that are equal, and drop old ones",
 		Long: `Compact merges a key's neighbouring versions that are equal in the tracked columns,
 such as those that a column made before it got change: ignore. The earlier one
-stays, and facts move to it. It shows what it will do and asks first. Neither it
-nor the runs before it can be undone afterwards.`,
+stays, and facts move to it. With --before it also drops old versions for good.
+
+It shows what it will do and asks first. Neither it nor the runs before it can be
+undone afterwards.`,
 		Example: `  dimload compact customers --dry-run
-  dimload compact customers --yes`,
+  dimload compact customers --before 2020-01-01 --yes`,
 		Args:              needs("NAME"),
 		ValidArgsFunction: a.completeFirst((*config.Config).DimensionNames, cobra.ShellCompDirectiveNoFileComp),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			return a.withStored(cmd, table, args[0], func(w *scd.Warehouse, dim scd.Dimension) error {
+			return a.withStored(cmd, table, args[0], func(w *scd.Warehouse, dim scd.Dimension) (err error) {
+				options.Before, err = before.time("before", dim.Zone)
+				if err != nil {
+					return err
+				}
 				return a.compact(cmd.Context(), w, dim, &consent, options)
 			})
 		},
 	}
+	cmd.Flags().Var(&before, "before", "also drop the versions that had ended by this `time`, unless a fact points to them")
 	addLockTimeout(cmd, &options.LockTimeout)
 	addMemory(cmd, &options.Memory)
 	consent.add(cmd)
@@ -54,7 +62,7 @@ func (a *app) compact(ctx context.Context, w *scd.Warehouse, dim scd.Dimension, 
 		stop()
 		defer func() { update, stop = a.stderr.Progress(dim.Name) }()
 		return a.ask(ctx, c, "Compact? This cannot be taken back.", func(out *display.Stream) {
-			printCompacted(out, "compacting would merge away", "could", plan)
+			printCompacted(out, "compacting would remove", "could", plan)
 		})
 	}
 	compacted, err := w.Compact(ctx, dim, options)
@@ -68,18 +76,19 @@ func (a *app) compact(ctx context.Context, w *scd.Warehouse, dim scd.Dimension, 
 			scd.Compacted
 			DryRun bool `json:"dry_run,omitempty"`
 		}{compacted, c.dryRun})
-	case compacted.Merged == 0:
-		a.stdout.Printf("%s: no neighbours are equal in the tracked columns, so there is nothing to merge\n",
+	case compacted.Keys == 0:
+		a.stdout.Printf("%s: there is nothing to merge or to drop\n",
 			a.stdout.Paint(display.Bold, dim.Name))
 	case !c.dryRun:
-		printCompacted(a.stdout, "merged away", "can", compacted)
+		printCompacted(a.stdout, "removed", "can", compacted)
 	}
 	return nil
 }
 
-func printCompacted(out *display.Stream, merge, can string, c scd.Compacted) {
-	out.Printf("%s: %s %s of %s, in %s\n", out.Paint(display.Bold, c.Dimension), merge,
-		humanize.Comma(c.Merged), display.Count(c.Versions, "version"), display.Count(c.Keys, "key"))
+func printCompacted(out *display.Stream, remove, can string, c scd.Compacted) {
+	out.Printf("%s: %s %s of %s, in %s: %s merged into an equal neighbour, and %s dropped as old\n",
+		out.Paint(display.Bold, c.Dimension), remove, humanize.Comma(c.Merged+c.Dropped), display.Count(c.Versions, "version"),
+		display.Count(c.Keys, "key"), humanize.Comma(c.Merged), humanize.Comma(c.Dropped))
 	if len(c.Sealed) > 0 {
 		out.Printf("  After that, %s %s no longer be undone.\n", runList(c.Sealed), can)
 	}

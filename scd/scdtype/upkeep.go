@@ -163,7 +163,10 @@ type Repaired struct {
 
 // CompactOptions are the choices of one Compact.
 type CompactOptions struct {
-	// Confirm, if set, is shown what would be merged, if anything. Nothing is unless it returns true.
+	// Before, if set, also drops the versions that had ended by then and that no fact
+	// points to. No later load brings them back. It cannot be in the future.
+	Before time.Time
+	// Confirm, if set, is shown what would be merged or dropped, if anything. Nothing is unless it returns true.
 	Confirm func(Compacted) bool
 	// LockTimeout, Memory and Progress are as in Options. Progress counts versions, once to plan and once to write.
 	LockTimeout time.Duration
@@ -174,11 +177,12 @@ type CompactOptions struct {
 // Compacted reports a Compact.
 type Compacted struct {
 	Dimension string `json:"dimension"`
-	// RunID is 0 if there was nothing to merge, or if Confirm declined.
+	// RunID is 0 if there was nothing to do, or if Confirm declined.
 	RunID int64 `json:"run_id"`
-	// Of the table's Versions, Merged go into earlier ones. They belong to Keys keys.
+	// Of the table's Versions, Merged go into earlier ones and Dropped go for their age. Those belong to Keys keys.
 	Versions int64 `json:"versions"`
 	Merged   int64 `json:"merged"`
+	Dropped  int64 `json:"dropped"`
 	Keys     int64 `json:"keys"`
 	// Sealed are the runs that can no longer be undone because of it.
 	Sealed []int64 `json:"sealed_runs,omitempty"`

@@ -11,6 +11,7 @@ var flagNames = strings.NewReplacer(
 	"ChangesQuery.Until", "--until",
 	"UndoSinceOptions.Run", "--since-run",
 	"UndoSinceOptions.Time", "--since",
+	"CompactOptions.Before", "--before",
 	"Options.AllowChanged", "--allow-changed",
 	"Options.AllowMissing", "--allow-missing",
 	"Options.At", "--at",

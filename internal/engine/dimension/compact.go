@@ -2,6 +2,7 @@ package dimension
 
 import (
 	"context"
+	"fmt"
 	"slices"
 
 	"github.com/dimload/dimload/internal/engine/history"
@@ -14,14 +15,15 @@ import (
 	"github.com/dimload/dimload/scd/scdtype"
 )
 
-// Compact merges the neighbours that are equal in the tracked columns. A table that has none gets no run.
+// Compact merges the neighbours that are equal in the tracked columns, and drops old versions.
+// A table that has neither gets no run.
 func Compact(ctx context.Context, db *pg.Database, d *scdtype.Dimension, o scdtype.CompactOptions) (scdtype.Compacted, error) {
 	if err := d.Validate(); err != nil {
 		return scdtype.Compacted{Dimension: d.Name}, err
 	}
 	// No lock is held while someone decides.
 	plan, err := compact(ctx, db, d, o, run.Dry)
-	if err != nil || plan.Merged == 0 || o.Confirm != nil && !o.Confirm(plan) {
+	if err != nil || plan.Keys == 0 || o.Confirm != nil && !o.Confirm(plan) {
 		return plan, err
 	}
 	return compact(ctx, db, d, o, run.Write)
@@ -36,9 +38,16 @@ func compact(
 	}
 	c := &compactor{progress: o.Progress, compacted: scdtype.Compacted{Dimension: d.Name}}
 	id, err := run.Do(ctx, db, job, func(ctx context.Context, r *run.Run) error {
+		if o.Before.After(r.Now) {
+			return fmt.Errorf("CompactOptions.Before is %s UTC, which is in the future, so versions that still hold would be dropped",
+				row.TimeOf(o.Before))
+		}
 		layout, err := layoutToCompact(ctx, r, d)
 		if err != nil {
 			return err
+		}
+		if !o.Before.IsZero() {
+			c.trim.Before = new(layout.Rules.Clock.Cut(row.TimeOf(o.Before)))
 		}
 		c.store, err = Open(ctx, r, r.Table, layout)
 		if err != nil {
@@ -74,6 +83,7 @@ type compactor struct {
 	progress  func(scdtype.Progress)
 	compacted scdtype.Compacted
 	merges    []history.Merge
+	trim      history.Trim
 }
 
 // untrack follows the settings that have stopped tracking a column since the last load.
@@ -101,23 +111,26 @@ func (c *compactor) compact(ctx context.Context) (err error) {
 	if err := s.sweep(ctx, list, c, history.Never); err != nil {
 		return err
 	}
-	if c.compacted.Merged > 0 {
+	if c.compacted.Keys > 0 {
 		c.compacted.Sealed, err = book.StillUndoable(ctx)
 	}
 	if err != nil || !s.writes() {
 		return err
 	}
-	if c.compacted.Merged > 0 {
+	if c.compacted.Keys > 0 {
 		book.State.CompactedBy = s.run.ID
+	}
+	if c.compacted.Dropped > 0 && (book.State.Horizon == nil || *book.State.Horizon < *c.trim.Before) {
+		book.State.Horizon = c.trim.Before
 	}
 	if err := book.RecordMerges(ctx, c.merges); err != nil {
 		return err
 	}
-	s.run.Record.Deleted, s.run.Record.Wrote = c.compacted.Merged, s.wrote
+	s.run.Record.Deleted, s.run.Record.Wrote = c.compacted.Merged+c.compacted.Dropped, s.wrote
 	return s.Finish(ctx)
 }
 
-// listKeys goes through the table, and lists each key that has equal neighbours.
+// listKeys goes through the table, and lists each key that has equal neighbours or an old version.
 func (c *compactor) listKeys(ctx context.Context, list *keyList) error {
 	s := c.store
 	var before history.Version
@@ -132,7 +145,7 @@ func (c *compactor) listKeys(ctx context.Context, list *keyList) error {
 		if listed {
 			return nil
 		}
-		listed = sameKey && before.End == v.Start && s.Planner.Same(before.Values, v.Values)
+		listed = c.isOld(&v.Version) || sameKey && before.End == v.Start && s.Planner.Same(before.Values, v.Values)
 		before = detached(v)
 		if !listed {
 			return nil
@@ -147,16 +160,45 @@ func (c *compactor) report(writing bool) {
 	}
 }
 
-func (c *compactor) beginBatch(context.Context, []wantedKey) error {
-	c.report(c.store.writes())
-	return nil
+func (c *compactor) isOld(v *history.Version) bool {
+	return c.trim.Before != nil && v.End <= *c.trim.Before
+}
+
+// beginBatch finds out which of the keys' old versions facts point to.
+func (c *compactor) beginBatch(ctx context.Context, keys []wantedKey) error {
+	s := c.store
+	c.report(s.writes())
+	if c.trim.Before == nil || !s.held.Ledger.Referenced {
+		return nil
+	}
+	var old pg.Array
+	idOf := map[string]int64{}
+	for i := range keys {
+		stored, err := s.storedOf(&keys[i])
+		if err != nil {
+			return err
+		}
+		for _, v := range stored.Versions {
+			if c.isOld(&v) {
+				surrogateKey := s.table.StoredKey(&v, s.filling.table.Handles)
+				old.Add(surrogateKey)
+				idOf[string(surrogateKey)] = v.ID
+			}
+		}
+	}
+	if err := s.wait(); err != nil {
+		return err
+	}
+	c.trim.InUse = map[int64]bool{}
+	return s.ForFacts().Used(ctx, &old, s.writes(), func(key row.Value) { c.trim.InUse[idOf[string(key)]] = true })
 }
 
 func (c *compactor) planKey(_ context.Context, _ row.Row, stored *history.Key) (*history.Plan, error) {
-	plan, merges := c.store.Planner.Compact(stored)
-	if len(merges) > 0 {
+	plan, merges := c.store.Planner.Compact(stored, c.trim)
+	if len(plan.Deletes) > 0 {
 		c.compacted.Keys++
 		c.compacted.Merged += int64(len(merges))
+		c.compacted.Dropped += int64(len(plan.Deletes) - len(merges))
 	}
 	if c.store.writes() {
 		c.merges = append(c.merges, merges...)

@@ -180,6 +180,7 @@ func setTimeRules(l *schema.Layout, d *scdtype.Dimension, state *ledger.State) {
 	if state.FirstStart != nil {
 		rules.FormerFirstStart = *state.FirstStart
 	}
+	rules.Horizon = state.Horizon
 	rules.HasUnknownRow = state.RowZeroShownBy == 0
 }
 

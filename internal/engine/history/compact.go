@@ -7,9 +7,13 @@ type Merge struct{ From, Into int64 }
 
 // Compact plans a key with its equal neighbours merged into the earliest of them. What was seen of
 // the others now counts for that one, so the caller must also rename them in the loads that list them.
-func (p *Planner) Compact(key *Key) (*Plan, []Merge) {
+// It then drops the old versions that the Trim selects, and adds to its InUse those that take over facts.
+func (p *Planner) Compact(key *Key, t Trim) (*Plan, []Merge) {
 	p.begin(key)
 	p.revertFirstStart()
+	if t.Before != nil {
+		p.saveForeignEnds(Never)
+	}
 	var kept []*version
 	var merges []Merge
 	for _, v := range p.versions.all() {
@@ -20,15 +24,19 @@ func (p *Planner) Compact(key *Key) (*Plan, []Merge) {
 		into := kept[len(kept)-1]
 		p.absorb(into, v)
 		merges = append(merges, Merge{From: v.ID, Into: into.ID})
-	}
-	if len(merges) == 0 {
-		p.plan.reset()
-		return &p.plan, nil
+		if t.InUse[v.ID] {
+			t.InUse[into.ID] = true
+		}
 	}
 	for _, e := range slices.Concat(p.events.all(), p.voided, p.withdrawn) {
 		if e.version != nil && e.version.mergedInto != nil {
 			e.version, e.changed = e.version.mergedInto, true
 		}
+	}
+	kept = p.trim(kept, t)
+	if len(p.removed) == 0 {
+		p.plan.reset()
+		return &p.plan, nil
 	}
 	p.setVersions(kept)
 	return p.finish(), merges

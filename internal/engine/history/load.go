@@ -136,6 +136,9 @@ func (p *Planner) applyRows(g *rowGroup) error {
 	if p.Dated {
 		p.chooseInstant(g)
 	}
+	if p.behindHorizon(g) {
+		return nil
+	}
 	p.fill(g)
 	if p.Dated && p.outranked(g) {
 		if p.Late != Restate || p.matches(p.stateBefore(g), g.last()) {

@@ -86,6 +86,8 @@ type Rules struct {
 	// FirstStart is the start of each key's earliest version, or Never.
 	// FormerFirstStart is the one that the table was last loaded with.
 	FirstStart, FormerFirstStart row.Time
+	// Horizon, if set, is the time by which the versions had ended that a compaction has dropped.
+	Horizon *row.Time
 	// HasUnknownRow means that the row with the UnknownID, if there is one, is no source's.
 	HasUnknownRow bool
 	// Active and Inactive are the values of a Flag column.

@@ -21,6 +21,8 @@ type State struct {
 	ResetAfter int64 `json:"reset_after,omitempty"`
 	// CompactedBy is the last run that merged versions. Those before it cannot be undone.
 	CompactedBy int64 `json:"compacted_by,omitempty"`
+	// Horizon is the latest time before which a compaction has dropped versions.
+	Horizon *row.Time `json:"horizon,omitempty"`
 	// Loaders has the dimensions that load the table, by name.
 	Loaders map[string]Loader `json:"loaders,omitempty"`
 
