@@ -12,7 +12,8 @@ import (
 // Run is one entry of the ledger.
 type Run struct {
 	ID int64 `json:"run_id"`
-	// Name is the dimension or fact. Kind is "load", "backfill", "undo", "erase", "repair", "compact" or "fact".
+	// Name is the dimension or fact. Kind is "load", "backfill", "correct",
+	// "undo", "erase", "repair", "compact" or "fact".
 	Name      string    `json:"name"`
 	Kind      string    `json:"kind"`
 	Status    Status    `json:"status"`

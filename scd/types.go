@@ -137,6 +137,14 @@ type (
 	CompactOptions = scdtype.CompactOptions
 	// Compacted reports a Compact.
 	Compacted = scdtype.Compacted
+	// Correction sets values of one key for a span of time.
+	Correction = scdtype.Correction
+	// CorrectOptions are the choices of one Correct.
+	CorrectOptions = scdtype.CorrectOptions
+	// Corrected reports a Correct.
+	Corrected = scdtype.Corrected
+	// CorrectedSpan is a time for which values change.
+	CorrectedSpan = scdtype.CorrectedSpan
 	// Verified sums up a Verify.
 	Verified = scdtype.Verified
 )

@@ -56,6 +56,12 @@ func (w *Warehouse) Repair(ctx context.Context, d Dimension, o RepairOptions) (R
 	return dimension.Repair(ctx, w.database(), &d, o)
 }
 
+// Correct sets tracked values of one key for a span of time, as late rows for all of it
+// would. Facts move to the new versions, and Undo takes it back like a load.
+func (w *Warehouse) Correct(ctx context.Context, d Dimension, c Correction, o CorrectOptions) (Corrected, error) {
+	return dimension.Correct(ctx, w.database(), &d, c, o)
+}
+
 // Compact merges neighbouring versions that are equal in the tracked columns. The earlier one keeps
 // its surrogate key and takes the other's facts, and late data still lands where it belongs.
 // With CompactOptions.Before it also drops old versions.

@@ -76,6 +76,7 @@ Exit status: 0 done; 1 failed or refused, with the failed dimension untouched;
 		a.changesCommand(),
 		a.runsCommand(),
 		a.undoCommand(),
+		a.correctCommand(),
 		a.compactCommand(),
 		a.eraseCommand(),
 		a.verifyCommand(),

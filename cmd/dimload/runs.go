@@ -98,7 +98,7 @@ func (a *app) showRun(ctx context.Context, w *scd.Warehouse, id int64, zone *tim
 	if err := a.listRuns([]scd.Run{run}, zone, asJSON); err != nil || asJSON {
 		return err
 	}
-	isLoad := run.Kind == "load" || run.Kind == "backfill"
+	isLoad := run.Kind == "load" || run.Kind == "backfill" || run.Kind == "correct"
 	if isLoad && run.UndoneBy == nil && run.New+run.Changed+run.Overwritten+run.Deleted > 0 {
 		a.stdout.Printf("See what it changed with `dimload changes --run %d`.\n", id)
 	}

@@ -135,7 +135,7 @@ func printUndoPlan(out *display.Stream, u scd.Undone, zone *time.Location) {
 	var idle []scd.UndoneLoad
 	for _, load := range u.Loads {
 		if load.Wrote {
-			out.Printf("  Run %d is the %s of %s.\n", load.RunID, load.Kind, display.Time(load.At, zone))
+			out.Printf("  Run %d is the %s of %s.\n", load.RunID, strings.Replace(load.Kind, "correct", "correction", 1), display.Time(load.At, zone))
 		} else {
 			idle = append(idle, load)
 		}

@@ -42,7 +42,7 @@ type Undone struct {
 // UndoneLoad is a load that an undo takes back.
 type UndoneLoad struct {
 	RunID int64 `json:"run_id"`
-	// Kind is "load", "backfill" or "repair".
+	// Kind is "load", "backfill", "correct" or "repair".
 	Kind string `json:"kind"`
 	// At is the load's own time, or a backfill's last.
 	At time.Time `json:"at"`

@@ -12,6 +12,8 @@ var flagNames = strings.NewReplacer(
 	"UndoSinceOptions.Run", "--since-run",
 	"UndoSinceOptions.Time", "--since",
 	"CompactOptions.Before", "--before",
+	"Correction.From", "--from",
+	"Correction.To", "--to",
 	"Options.AllowChanged", "--allow-changed",
 	"Options.AllowMissing", "--allow-missing",
 	"Options.At", "--at",

@@ -42,7 +42,7 @@ func compact(
 			return fmt.Errorf("CompactOptions.Before is %s UTC, which is in the future, so versions that still hold would be dropped",
 				row.TimeOf(o.Before))
 		}
-		layout, err := layoutToCompact(ctx, r, d)
+		layout, err := layoutToEdit(ctx, r, d)
 		if err != nil {
 			return err
 		}
@@ -61,7 +61,8 @@ func compact(
 	return c.compacted, err
 }
 
-func layoutToCompact(ctx context.Context, r *run.Run, d *scdtype.Dimension) (*schema.Layout, error) {
+// layoutToEdit lays a table out for work that changes its versions and reads no source.
+func layoutToEdit(ctx context.Context, r *run.Run, d *scdtype.Dimension) (*schema.Layout, error) {
 	// Until its first load, the ledger knows none of a table's columns.
 	use := schema.Edit
 	if r.Table.Ledger.State.Key == nil {

@@ -128,7 +128,7 @@ func undoable(ctx context.Context, r *run.Run, name string, id int64) ([]ledger.
 		return nil, fmt.Errorf("run %d failed and wrote nothing, so there is nothing to undo", id)
 	case asked.Kind == ledger.KindCompact:
 		return nil, fmt.Errorf("run %d compacted the table, which cannot be undone", id)
-	case asked.Kind != "load" && asked.Kind != "backfill":
+	case asked.Kind != "load" && asked.Kind != "backfill" && asked.Kind != ledger.KindCorrect:
 		return nil, fmt.Errorf("run %d is an %s, which cannot be undone; load the data again instead", id, asked.Kind)
 	}
 	return nil, fmt.Errorf("run %d loaded a table that has since been emptied or replaced, or another one than %s",

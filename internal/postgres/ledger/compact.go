@@ -97,7 +97,7 @@ func (t *Table) StillUndoable(ctx context.Context) ([]int64, error) {
 		return nil, nil
 	}
 	rows, _ := t.tx.Query(ctx, `select id from dimload.runs where table_id = $1 and id > $2 and status = 'ok'
-		and undone_by is null and kind in ('load', 'backfill', $3) order by id`,
+		and undone_by is null and kind in (`+loadKindsSQL+`, $3) order by id`,
 		t.ID, max(t.State.ResetAfter, t.State.CompactedBy), KindRepair)
 	ids, err := pgx.CollectRows(rows, pgx.RowTo[int64])
 	return ids, pg.Explain(err)

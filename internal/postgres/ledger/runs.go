@@ -175,7 +175,12 @@ func NoSuchRun(id int64) error {
 }
 
 // standsSQL is the condition for the loads of the table $1, after the run $2, that can be undone.
-const standsSQL = "table_id = $1 and id > $2 and status = 'ok' and kind in ('load', 'backfill') and undone_by is null"
+const standsSQL = "table_id = $1 and id > $2 and status = 'ok' and kind in (" + loadKindsSQL + ") and undone_by is null"
+
+// KindCorrect is the kind of the runs that set one key's values. The ledger keeps them as it keeps loads.
+const KindCorrect = "correct"
+
+const loadKindsSQL = "'load', 'backfill', '" + KindCorrect + "'"
 
 // Undoable returns, oldest first, the loads that stand: the one with an ID or,
 // for 0, the last that changed the table and those after it.

@@ -1,0 +1,201 @@
+package dimension
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/dimload/dimload/internal/engine/cast"
+	"github.com/dimload/dimload/internal/engine/history"
+	"github.com/dimload/dimload/internal/engine/run"
+	"github.com/dimload/dimload/internal/postgres/ledger"
+	"github.com/dimload/dimload/internal/postgres/pg"
+	"github.com/dimload/dimload/scd/row"
+	"github.com/dimload/dimload/scd/scdtype"
+	"github.com/dimload/dimload/scd/source"
+)
+
+// Correct sets values of one key for a span of time. If they hold already, it makes no run.
+func Correct(
+	ctx context.Context, db *pg.Database, d *scdtype.Dimension, c scdtype.Correction, o scdtype.CorrectOptions,
+) (scdtype.Corrected, error) {
+	if err := errors.Join(d.Validate(), c.Validate(d)); err != nil {
+		return scdtype.Corrected{Dimension: d.Name}, err
+	}
+	job := run.Job{
+		Name: d.Name, Kind: ledger.KindCorrect, Table: d.TableName(), Mode: run.Dry,
+		LockTimeout: o.LockTimeout, Memory: run.MemoryOf(0),
+	}
+	// No lock is held while someone decides.
+	plan, err := correct(ctx, db, job, d, c)
+	if err != nil || len(plan.Spans) == 0 || o.Confirm != nil && !o.Confirm(plan) {
+		return plan, err
+	}
+	job.Mode = run.Write
+	return correct(ctx, db, job, d, c)
+}
+
+func correct(
+	ctx context.Context, db *pg.Database, job run.Job, d *scdtype.Dimension, c scdtype.Correction,
+) (scdtype.Corrected, error) {
+	a := &amender{dimension: d, correction: c, corrected: scdtype.Corrected{Dimension: d.Name}}
+	id, err := run.Do(ctx, db, job, func(ctx context.Context, r *run.Run) error {
+		if r.Table.Catalog.Exists() && r.Table.Ledger.State.Key == nil {
+			return fmt.Errorf("no load of %s stands, so its tracked columns are not known; load it first", r.Table.Catalog)
+		}
+		layout, err := layoutToEdit(ctx, r, d)
+		if err != nil {
+			return err
+		}
+		a.store, err = Open(ctx, r, r.Table, layout)
+		if err != nil {
+			return err
+		}
+		defer a.store.Close()
+		return a.amend(ctx)
+	})
+	a.corrected.RunID = id
+	return a.corrected, err
+}
+
+// amender is the sweeper that applies a correction to its one key.
+type amender struct {
+	store      *Store
+	dimension  *scdtype.Dimension
+	correction scdtype.Correction
+	amendment  history.Amendment
+	corrected  scdtype.Corrected
+	// observations are what the ledger keeps of the correction, as of any load.
+	observations []history.Snapshot
+}
+
+func (a *amender) amend(ctx context.Context) error {
+	s := a.store
+	key, err := parseKey(s.layout, a.dimension, a.correction.Key)
+	if err != nil {
+		return err
+	}
+	if err := errors.Join(a.readSpan(), a.readValues(ctx)); err != nil {
+		return err
+	}
+	list := s.newKeyList()
+	defer list.close()
+	if err := list.add(key); err != nil {
+		return err
+	}
+	if err := s.sweep(ctx, list, a, history.Never); err != nil || !s.writes() {
+		return err
+	}
+	if err := s.held.Ledger.AddObservations(ctx, a.observations); err != nil {
+		return fmt.Errorf("record the correction: %w", err)
+	}
+	s.run.Record.Changed, s.run.Record.Wrote = int64(len(a.corrected.Spans)), s.wrote
+	return s.Finish(ctx)
+}
+
+func (a *amender) readSpan() error {
+	c, clock := &a.correction, a.store.Planner.Clock
+	if now := a.store.run.Now; c.From.After(now) || c.To.After(now) {
+		return errors.New("Correction.From and Correction.To cannot be in the future, of which nothing has been seen yet")
+	}
+	a.amendment.From, a.amendment.To = clock.Cut(row.TimeOf(c.From)), history.Never
+	if c.To.IsZero() {
+		return nil
+	}
+	a.amendment.To = clock.Cut(row.TimeOf(c.To))
+	if a.amendment.To <= a.amendment.From {
+		return errors.New("Correction.From and Correction.To fall on one instant of the table's bounds; give a longer span")
+	}
+	return nil
+}
+
+func (a *amender) readValues(ctx context.Context) error {
+	server := cast.NewServer(ctx, "", source.Request{Connect: a.store.run.DB.Connect})
+	defer server.Close()
+	a.amendment.Values = map[int]row.Value{}
+	for _, name := range slices.Sorted(maps.Keys(a.correction.Set)) {
+		position, err := a.positionOf(name)
+		if err != nil {
+			return err
+		}
+		column, text := &a.store.table.Values[position], a.correction.Set[name]
+		var value row.Value
+		if text != nil {
+			value, err = column.Type.Parse([]byte{}, row.Text(*text), &row.Format{Zone: a.dimension.Location()})
+		}
+		if err == nil && text != nil && !column.Type.IsPrinted(value) {
+			value, err = server.Cast(column.Type, value)
+		}
+		if err != nil {
+			return fmt.Errorf("%q does not fit %s, which is a %s: %w", *text, column.Name, column.Type, err)
+		}
+		a.amendment.Values[position] = value
+	}
+	return nil
+}
+
+// positionOf returns the place of a column that a correction may set.
+func (a *amender) positionOf(name string) (int, error) {
+	layout := a.store.layout
+	position := layout.Position(name)
+	_, repeated := a.amendment.Values[position]
+	switch {
+	case position < 0 || position >= layout.Sourced:
+		return 0, fmt.Errorf("%s has no column %s that is loaded from its source; check the name", layout.Table, name)
+	case repeated:
+		return 0, fmt.Errorf("%s is set twice; give each column once", name)
+	case layout.Table.Values[position].Role != history.Tracked:
+		return 0, fmt.Errorf("%s is not tracked, so it has no value for a span of time; correct it in the source", name)
+	}
+	return position, nil
+}
+
+func (a *amender) beginBatch(context.Context, []wantedKey) error { return nil }
+
+func (a *amender) planKey(_ context.Context, key row.Row, stored *history.Key) (*history.Plan, error) {
+	s, p := a.store, &a.store.Planner
+	// Rows with their own times take the last load's, so that the next load's time is free to follow that.
+	plan, loads, err := p.Amend(stored, &a.amendment, p.LastLoad)
+	switch {
+	case errors.Is(err, history.ErrNotCovered):
+		return nil, fmt.Errorf("no version of %s covers %s; `dimload history` shows those that there are",
+			s.layout.DescribeKey(key), a.amendment.From)
+	case errors.Is(err, history.ErrOverruled):
+		return nil, fmt.Errorf("%w; that happens before a key was first seen under first_start, for a NULL under "+
+			"ignore_nulls, and for a time that was compacted away or that no row of the key has reached", err)
+	case err != nil:
+		return nil, err
+	}
+	for _, load := range loads {
+		seen := history.Snapshot{Run: s.run.ID, At: load.At, Dated: p.Dated, Seen: history.NewMarks()}
+		a.observations = append(a.observations, seen)
+	}
+	for _, mark := range plan.Marks {
+		a.observations[mark.Load].Seen.Note(mark)
+	}
+	a.describe(key, stored.Versions)
+	return plan, nil
+}
+
+// describe lists the parts of the stored versions whose values the amendment changes.
+func (a *amender) describe(key row.Row, versions []history.Version) {
+	layout, clock := a.store.layout, a.store.Planner.Clock
+	for _, v := range versions {
+		from, to := max(v.Start, a.amendment.From), min(v.End, a.amendment.To)
+		values := slices.Clone(v.Values)
+		for position, value := range a.amendment.Values {
+			values[position] = value
+		}
+		span := scdtype.CorrectedSpan{From: clock.Moment(from).Time()}
+		span.Values = run.DescribeChange("changed", layout.SourcedColumns(), key, v.Values, values).Values
+		if to != history.Open {
+			span.To = new(clock.Moment(to).Time())
+		}
+		if from < to && len(span.Values) > 0 {
+			a.corrected.Spans = append(a.corrected.Spans, span)
+		}
+	}
+	slices.SortFunc(a.corrected.Spans, func(x, y scdtype.CorrectedSpan) int { return x.From.Compare(y.From) })
+}
