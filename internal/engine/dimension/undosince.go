@@ -104,6 +104,10 @@ func (u *sinceUndoer) findLoadsByTime(ctx context.Context, r *run.Run, t *tableT
 		return err
 	}
 	for _, load := range t.found {
+		// A correction counts at the time when it was made, whatever span it set.
+		if load.Kind == ledger.KindCorrect {
+			continue
+		}
 		if err := checkWhollySince(ctx, book, load.ID, bound); err != nil {
 			return err
 		}

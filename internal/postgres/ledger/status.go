@@ -11,7 +11,7 @@ import (
 )
 
 // isLoad leaves out the runs that say nothing of a source's health.
-const isLoad = `kind not in ('undo', 'erase')`
+const isLoad = `kind in ('load', 'backfill', 'fact')`
 
 // Outcomes names the counts of a run, in the order of Total.Rows.
 var Outcomes = [...]string{"new", "changed", "unchanged", "overwritten", "deleted", "rejected"}

@@ -24,7 +24,7 @@ func (t *Table) Strays(ctx context.Context, tx pgx.Tx) ([]Stray, error) {
 	key, start, end := pg.Quote(t.SurrogateKey.Name), pg.Quote(t.Start.Name), pg.Quote(t.End.Name)
 	var unsound bool
 	// Most tables have none, which this finds out on Citus too, where rows have no place.
-	err := tx.QueryRow(ctx, fmt.Sprintf("select exists (select from %s group by %s having count(*) > 1 or %[2]s is null)",
+	err := tx.QueryRow(ctx, fmt.Sprintf("select exists (select 1 from %s group by %s having count(*) > 1 or %[2]s is null)",
 		t.SQL(), key)).Scan(&unsound)
 	if err != nil || !unsound {
 		return nil, pg.Explain(err)

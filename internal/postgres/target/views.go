@@ -56,7 +56,7 @@ func (t *Table) PlanViews(ctx context.Context, tx pgx.Tx, zone *time.Location) (
 	}
 	function := companion{
 		kind: "function", name: t.Name + "_as_of", arguments: "(timestamptz)", findSQL: findFunctionSQL,
-		definition: fmt.Sprintf("returns setof %s language sql stable parallel safe as %s", t.SQL(), pg.Literal(query)),
+		definition: "returns setof " + t.SQL() + " stable parallel safe " + t.functionBodySQL(query),
 	}
 	for _, wanted := range []companion{view, function} {
 		found, err := t.findCompanion(ctx, tx, wanted)
@@ -65,7 +65,25 @@ func (t *Table) PlanViews(ctx context.Context, tx pgx.Tx, zone *time.Location) (
 		}
 		plan.add(t.Schema, wanted, found)
 	}
+	plan.Before, plan.After = t.onCoordinator(plan.Before), t.onCoordinator(plan.After)
 	return plan, nil
+}
+
+// functionBodySQL prefers plain SQL, which the planner folds into the caller's query. Citus cannot plan that.
+func (t *Table) functionBodySQL(query string) string {
+	if t.DistributedBy == "" {
+		return "language sql as " + pg.Literal(query)
+	}
+	return "language plpgsql as " + pg.Literal("begin return query "+query+"; end")
+}
+
+// onCoordinator keeps statements from Citus's workers, to which they cannot be sent once the shards have been used.
+func (t *Table) onCoordinator(statements []string) []string {
+	if t.DistributedBy == "" || len(statements) == 0 {
+		return statements
+	}
+	const setting = "citus.enable_ddl_propagation"
+	return slices.Concat([]string{"set local " + setting + " = off"}, statements, []string{"set local " + setting + " to default"})
 }
 
 // instantSQL returns the function's argument as a bound's column would hold it, whatever the session's zone.

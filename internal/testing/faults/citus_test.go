@@ -85,3 +85,20 @@ func TestCitusLedgerFollowsItsTable(t *testing.T) {
 	w.predicts(d, 5, lines("id,v", "2,B"))
 	w.versions("sales", "v || ver", "2 A1 1-5", "2 B2 5-9", "2 A3 9-12", "2 C4 12-")
 }
+
+func TestCitusViewsAndUpkeep(t *testing.T) {
+	w := cluster(t)
+	t.Cleanup(func() { w.exec("drop table if exists dim cascade") })
+	d := scd.Dimension{Name: "dim", Key: []string{"id"}, DistributeBy: "id", Views: true}
+	for _, v := range []string{"A", "B"} {
+		d.Sources = []source.Source{source.Rows([]string{"id", "v"}, row.Of("1", v))}
+		if _, err := w.Load(t.Context(), d, scd.Options{}); err != nil {
+			t.Fatal(err)
+		}
+	}
+	w.expect("select v from dim_current union all select v from dim_as_of(now())", "B", "B")
+	w.exec("update dim set end_date = '9999-01-01' where v = 'A'")
+	if repaired, err := w.Repair(t.Context(), d, scd.RepairOptions{}); err != nil || repaired.Mended != 1 {
+		t.Fatalf("got %+v (%v)", repaired, err)
+	}
+}
