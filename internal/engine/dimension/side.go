@@ -70,7 +70,11 @@ func (s *sideReader) open(ctx context.Context) *pg.Tx {
 	// A pool that has no connection to spare keeps its client waiting.
 	ctx, cancel := context.WithTimeout(ctx, time.Second)
 	defer cancel()
-	tx, err := s.run.DB.Begin(ctx, pgx.ReadOnly, run.PreferIndexes, "lock table "+s.name+" in access share mode nowait")
+	spare := s.run.DB.Spare()
+	if spare == nil {
+		return nil
+	}
+	tx, err := spare.Begin(ctx, pgx.ReadOnly, run.PreferIndexes, "lock table "+s.name+" in access share mode nowait")
 	if err != nil {
 		return nil
 	}

@@ -145,18 +145,23 @@ func (p *Planner) applyFirstStart() {
 		return
 	}
 	if p.Dated || v.old != nil && !has(p.Past.inferred, v.ID) {
+		p.takeRowAsOrigin(v)
 		p.recordOrigin(v)
 	}
 	v.Start = start
 	p.setVersions(p.versions.all())
 }
 
+// takeRowAsOrigin turns the event of the row that began a new version into its origin, so that one event says it all.
+func (p *Planner) takeRowAsOrigin(v *version) {
+	e := p.lastEventAt(v.Start)
+	if v.origin == nil && v.old == nil && e != nil && e.version == v && !e.stored && e.Effective == p.effectiveAtStart(v) && e.Effective >= e.At {
+		e.Kind, v.origin = Origin, e
+	}
+}
+
 // restatedAtOnce reports an empty version that an older row of its own instant has restated.
 // That happens where the bounds cut times.
 func (p *Planner) restatedAtOnce(v *version) bool {
-	isOwn := func(e *event) bool { return e.version == v }
-	if !v.empty() || !slices.ContainsFunc(p.voided, isOwn) || slices.ContainsFunc(p.events.all(), isOwn) {
-		return false
-	}
-	return p.versions.at(p.versionsAfter(v.Start)-1) != v
+	return p.restated(v) && p.versions.at(p.versionsAfter(v.Start)-1) != v
 }

@@ -180,6 +180,8 @@ func (p *Planner) returns(g *rowGroup) bool {
 		return false
 	case last != nil && last.Kind == Absent:
 		return g.at < last.At
+	case last != nil && last.Kind == Ended:
+		return (p.Live || g.load.Complete) && g.at < last.At
 	case last != nil && last.Kind == Deleted:
 		// A row that would change the past stays a late row.
 		late := p.firstChange(g.at, g.rows) < len(g.rows)
@@ -206,7 +208,15 @@ func (p *Planner) eventBefore(g *rowGroup) *event {
 	if i == 0 || p.events.at(i-1).At != g.at {
 		return nil
 	}
-	return p.events.at(i - 1)
+	before := p.events.at(i - 1)
+	// The origin that first_start keeps may only repeat the event of the version's row.
+	if before.Kind == Origin && i > 1 {
+		twin := p.events.at(i - 2)
+		if twin.At == before.At && twin.Effective == before.Effective && twin.version == before.version {
+			return twin
+		}
+	}
+	return before
 }
 
 // stateBefore returns the version that outranked rows follow, or nil for a gap.

@@ -233,3 +233,15 @@ func (p *Planner) snapshotVoid(s *Snapshot) bool {
 	n := p.restatesBefore(s.At, Never)
 	return n > 0 && s.Run < p.deciding[n-1].Run
 }
+
+// restated reports an empty version whose observations a restatement has overruled.
+func (p *Planner) restated(v *version) bool {
+	if !v.empty() || len(p.deciding) == 0 {
+		return false
+	}
+	if spans := p.snapshots.versions[v.ID]; len(spans) > 0 && v.old != nil {
+		return p.snapshotVoid(&p.snapshots.loads[spans[len(spans)-1].to-1])
+	}
+	isOwn := func(e *event) bool { return e.version == v }
+	return slices.ContainsFunc(p.voided, isOwn) && !slices.ContainsFunc(p.events.all(), isOwn)
+}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 
+	"github.com/dimload/dimload/checksum"
 	"github.com/dimload/dimload/scd/row"
 )
 
@@ -53,6 +54,7 @@ func (p *Planner) fill(g *rowGroup) {
 	for i, value := range values {
 		p.set(v, i, value)
 	}
+	v.sourceSum = checksum.Sum{} // a row without the value no longer repeats it
 	if v.old != nil {
 		p.plan.addEffect(g.load.Index, Overwritten)
 	}

@@ -85,14 +85,16 @@ func (p *Planner) lastBeforeDelete() row.Time {
 // noteObservation returns when a note's row was last seen, and whether that still counts.
 func (p *Planner) noteObservation(e *event) (observation, bool) {
 	if e.At != Never {
-		return observation{at: e.At}, !p.void(e)
+		// The delete that followed the row has its effective_at.
+		last := cmp.Or(p.lastEventAt(e.At), e)
+		return observation{at: e.At, effective: last.Effective}, !p.void(e)
 	}
 	spans := p.snapshots.spansOf(e)
 	if len(spans) == 0 {
 		return observation{}, false
 	}
 	load := &p.snapshots.loads[spans[len(spans)-1].to-1]
-	return observation{at: load.At, run: load.Run}, !p.snapshotVoid(load)
+	return observation{at: load.At, effective: load.At, run: load.Run}, !p.snapshotVoid(load)
 }
 
 // forgetNotes drops the notes with a time that no load lists any more.
@@ -119,11 +121,11 @@ func (p *Planner) rowsGiving(c *Column, u *Undo) []observation {
 		switch {
 		case e.version == nil:
 		case kept == nil || u.lastRun(kept) == 0:
-			rows = append(rows, observation{e.At, u.lastRun(e), e.version})
+			rows = append(rows, observation{e.At, e.Effective, u.lastRun(e), e.version})
 		default:
 			// Another load of the same instant may have given the value that this one kept.
 			if run := u.lastRunWithout(e, kept); run > 0 {
-				rows = append(rows, observation{e.At, run, e.version})
+				rows = append(rows, observation{e.At, e.Effective, run, e.version})
 			}
 		}
 	}
@@ -136,7 +138,7 @@ func (p *Planner) rowsGiving(c *Column, u *Undo) []observation {
 		for i := s.to - 1; s.version != nil && i >= s.from; i-- {
 			load := &p.snapshots.loads[i]
 			if !keptIn.Contains(uint64(i)) && !p.snapshotVoid(load) {
-				rows = append(rows, observation{load.At, load.Run, s.version})
+				rows = append(rows, observation{load.At, load.At, load.Run, s.version})
 				break
 			}
 		}
@@ -148,7 +150,9 @@ func (p *Planner) rowsGiving(c *Column, u *Undo) []observation {
 			rows = append(rows, o)
 		}
 	}
-	slices.SortStableFunc(rows, func(a, b observation) int { return cmp.Compare(a.at, b.at) })
+	slices.SortStableFunc(rows, func(a, b observation) int {
+		return cmp.Or(cmp.Compare(a.at, b.at), cmp.Compare(a.effective, b.effective), cmp.Compare(a.run, b.run))
+	})
 	return rows
 }
 

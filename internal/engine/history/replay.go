@@ -157,6 +157,9 @@ func (p *Planner) statesBackFrom(t row.Time) func(yield func(*version) bool) {
 				i = p.versionsAfter(around.Start)
 				continue
 			}
+			if around != nil && p.restated(v) {
+				continue
+			}
 			if v.End < reached && !yield(nil) || !yield(v) {
 				return
 			}

@@ -2,6 +2,7 @@ package history
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 
 	"github.com/RoaringBitmap/roaring/v2/roaring64"
@@ -10,7 +11,8 @@ import (
 )
 
 // restoreOverwritten gives each Type 1 or filled column the value that the newest standing observation saw.
-func (p *Planner) restoreOverwritten(images []Image, u *Undo) {
+// firstUndone means that the load which had the key's first row no longer counts.
+func (p *Planner) restoreOverwritten(images []Image, firstUndone bool, u *Undo) {
 	if p.versions.len() == 0 {
 		return
 	}
@@ -24,7 +26,7 @@ func (p *Planner) restoreOverwritten(images []Image, u *Undo) {
 	var replaced []Cell
 	for i := range p.Columns {
 		c := &p.Columns[i]
-		if len(images) == 0 && (c.Role != Overwrite || !c.IgnoreNulls) {
+		if len(images) == 0 && (c.Role != Overwrite || !firstUndone) {
 			continue
 		}
 		had := p.versions.at(p.versions.len() - 1).Values[i]
@@ -33,7 +35,7 @@ func (p *Planner) restoreOverwritten(images []Image, u *Undo) {
 			continue
 		case p.followsOverwrite(c):
 			p.restorePrevious(i, images, u)
-		case c.Role == Overwrite && c.IgnoreNulls && p.neverGiven(c, images, u):
+		case c.Role == Overwrite && firstUndone && p.neverGiven(c, images, u):
 			p.spread(i, had, nil)
 		case !c.Role.Derived():
 			p.restoreColumn(i, imageSeenBy(p.newestGiving(c, images, u), images, c.Name))
@@ -48,7 +50,10 @@ func (p *Planner) restoreOverwritten(images []Image, u *Undo) {
 // neverGiven reports whether no standing row gave a value in a column.
 func (p *Planner) neverGiven(c *Column, images []Image, u *Undo) bool {
 	newest := p.newestGiving(c, images, u)
-	return newest.version == nil && newest.run == 0
+	wrote := func(image Image) bool {
+		return image.Late == Never && has(u.intactRuns, image.Run) && image.cell(c.Name) != nil
+	}
+	return newest.version == nil && newest.run == 0 && !slices.ContainsFunc(images, wrote)
 }
 
 // wasOverwritten reports whether a column was once written to all versions, under other settings.
@@ -169,4 +174,29 @@ func (p *Planner) runsThatSaw(u *Undo) *roaring64.Bitmap {
 		runs.Add(uint64(u.dated.loads[positions.Next()].Run))
 	}
 	return runs
+}
+
+// type1Doubts says what an undo means for the values that were written to all of a key's versions.
+type type1Doubts struct {
+	// concerned means that a load which no longer counts, or counts again, had a row of the key.
+	concerned, firstUndone bool
+}
+
+func (p *Planner) findType1Doubts(images []Image, u *Undo) type1Doubts {
+	if p.versions.len() == 0 || len(images) == 0 && !p.Has(Overwrite) {
+		return type1Doubts{}
+	}
+	makers, all := p.newMakers(u), u.arrivals()
+	doubts := type1Doubts{firstUndone: !u.counts(makers.ofKey(p.versionsByAge()[0]))}
+	undone := u.takenBack()
+	lists := func(spans []span) bool {
+		return slices.ContainsFunc(spans, func(s span) bool { return s.first(undone) < s.to })
+	}
+	doubts.concerned = doubts.firstUndone || u.Corrected ||
+		slices.ContainsFunc(images, func(image Image) bool { return has(u.Runs, image.Run) }) ||
+		slices.ContainsFunc(p.versions.all(), func(v *version) bool { return lists(all.versions[v.ID]) })
+	for _, e := range slices.Concat(p.events.all(), p.voided, slices.Collect(maps.Values(p.notes))) {
+		doubts.concerned = doubts.concerned || (e.version != nil || e.Kind == BeforeDelete) && lists(all.spansOf(e))
+	}
+	return doubts
 }

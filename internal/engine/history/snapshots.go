@@ -10,8 +10,9 @@ import (
 
 // observation is one sight of a key, from a snapshot or an event.
 type observation struct {
-	at  row.Time
-	run int64
+	// effective orders the rows of one instant, where that matters.
+	at, effective row.Time
+	run           int64
 	// version is nil if the key was gone.
 	version *version
 }

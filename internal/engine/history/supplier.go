@@ -5,6 +5,8 @@ import (
 	"slices"
 	"sort"
 
+	"github.com/RoaringBitmap/roaring/v2/roaring64"
+
 	"github.com/dimload/dimload/scd/row"
 )
 
@@ -54,6 +56,16 @@ func (u *Undo) loadsOf(run int64) span {
 	}
 }
 
+// takenBack returns the positions of the loads of the runs that are taken back.
+func (u *Undo) takenBack() []span {
+	if u.takenSpans == nil {
+		for run := range roaring64.Values(u.Runs) {
+			u.takenSpans = append(u.takenSpans, u.loadsOf(int64(run)))
+		}
+	}
+	return u.takenSpans
+}
+
 // keepsLoadsOf reports whether a run is left with loads that stand or are replaced.
 func (u *Undo) keepsLoadsOf(run int64) bool {
 	loads := u.loadsOf(run)
@@ -68,7 +80,7 @@ func (u *Undo) supplierAt(position int) *Supplier {
 // first returns the first position of s that is in any of the spans, or s.to.
 func (s span) first(spans []span) int {
 	for _, other := range spans {
-		if other.to > s.from {
+		if other.to > max(s.from, other.from) {
 			return min(max(other.from, s.from), s.to)
 		}
 	}

@@ -21,6 +21,8 @@ type Undoing struct {
 	Made, Undone *roaring64.Bitmap
 	// MadeBy has the run that made each of the keys' versions.
 	MadeBy map[int64]int64
+	// Corrected means that loads are being replaced, or count again.
+	Corrected bool
 	// KeepRows leaves empty the versions that would be deleted, as a load must.
 	// Those in Fresh may go all the same, since the load has only just made them.
 	KeepRows bool
@@ -37,8 +39,9 @@ type Undo struct {
 	// standingRuns have a load that counts, and intactRuns have no other.
 	standingRuns, intactRuns *roaring64.Bitmap
 	standing                 map[Supplier]bool
-	// all is made on first use.
-	all *loadIndex
+	// all and takenSpans are made on first use.
+	all        *loadIndex
+	takenSpans []span
 }
 
 // NewUndo indexes an Undoing.
@@ -69,6 +72,7 @@ func (p *Planner) Undo(key *Key, u *Undo) *Plan {
 	p.saveForeignEnds(Never)
 	suspects := p.findUndoneValues(key.Images, u)
 
+	doubts := p.findType1Doubts(key.Images, u)
 	replaced := p.madeByReplacedLoads(u)
 	p.readSnapshots(&u.snapshots)
 	from := min(u.Since, p.saveStandingStarts(u))
@@ -76,7 +80,9 @@ func (p *Planner) Undo(key *Key, u *Undo) *Plan {
 	p.rebuild(from, u)
 	p.markRetractions(replaced, u)
 
-	p.restoreOverwritten(key.Images, u)
+	if doubts.concerned {
+		p.restoreOverwritten(key.Images, doubts.firstUndone, u)
+	}
 	p.clearUndoneValues(suspects, u)
 	return p.finish()
 }
@@ -195,7 +201,8 @@ func (p *Planner) forgetEvents(u *Undo) row.Time {
 	for _, r := range p.restates {
 		// A later run that saw the same instant would have restated it too.
 		o, observed := p.snapshots.lastAt(r.At)
-		if has(u.standingRuns, r.Run) || lastRunAt[r.At] > r.Run || observed && o.run >= r.Run {
+		sawAgain := observed && o.run >= r.Run && (o.version != nil || p.inForce(r.At-1) != nil)
+		if has(u.standingRuns, r.Run) || lastRunAt[r.At] > r.Run || sawAgain {
 			kept = append(kept, r)
 			continue
 		}

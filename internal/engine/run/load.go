@@ -60,7 +60,7 @@ func Load(ctx context.Context, db *pg.Database, job Job, sources Sources, o scdt
 		zerolog.Ctx(ctx).Warn().Str("dimension", job.Name).Msg(warning)
 	}
 	result.RunID = id
-	result.Seconds = time.Since(started).Round(time.Millisecond).Seconds()
+	result.Seconds = float64(time.Since(started).Round(time.Millisecond).Milliseconds()) / 1000
 	return result, err
 }
 

@@ -145,6 +145,7 @@ func (u *Undo) compare(vouches func(storedLoad) bool) {
 			last = load.Seen
 		}
 		if changes {
+			u.undoing.Corrected = u.undoing.Corrected || !u.takesBack(load)
 			u.noteTime(load)
 			// No load lists the version of a row that its next row replaced at once.
 			unlisted.Or(roaring64.AndNot(cmp.Or(u.past.madeBy[load.Run], roaring64.New()), load.Seen.Versions))

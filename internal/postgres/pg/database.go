@@ -20,6 +20,8 @@ type Database struct {
 	connect Connector
 	// loads has one element for each load under way. It is nil if any number may run.
 	loads chan struct{}
+	// spares has one element for each connection that is lent beyond what the loads need. It is nil with loads.
+	spares chan struct{}
 }
 
 // At returns the database at a URL, to which each transaction makes its own connection.

@@ -42,5 +42,33 @@ func Pooled(pool *pgxpool.Pool) (*Database, error) {
 		return lent.Conn(), lent.Release, nil
 	})
 	database.loads = make(chan struct{}, size/connectionsPerLoad)
+	database.spares = make(chan struct{}, size%connectionsPerLoad)
 	return database, nil
+}
+
+// Spare returns the database for one transaction that a load can do without, or nil if a pool
+// has no connection for it. Taking one that a load needs could leave that load waiting for itself.
+func (d *Database) Spare() *Database {
+	if d.loads == nil {
+		return d
+	}
+	room := d.spares
+	select {
+	case room <- struct{}{}:
+	case d.loads <- struct{}{}: // it takes the place of a load that is not running
+		room = d.loads
+	default:
+		return nil
+	}
+	return Through(func(ctx context.Context) (*pgx.Conn, func(), error) {
+		conn, release, err := d.connect(ctx)
+		if err != nil {
+			<-room
+			return nil, nil, err
+		}
+		return conn, func() {
+			release()
+			<-room
+		}, nil
+	})
 }

@@ -43,10 +43,11 @@ type Writers struct {
 	Run     int64
 }
 
-// A run's record is written by the same transaction as its rows. Runs that began a
-// little earlier are included, since a long transaction holds the horizon back.
-const foreignSQL = `age(t.xmin) between (select age((txid_snapshot_xmax(txid_current_snapshot()) %% 4294967296)::text::xid))
-		and (select age('%[1]d'::xid))
+// foreignSQL is the condition for a row that a transaction from a horizon on has written, other than a run's.
+// A run's record is written by the same transaction as its rows. Runs that began a little earlier
+// are included, since a long transaction holds the horizon back. Ages wrap around as ids do.
+const foreignSQL = `age(t.xmin) <= (select age('%[1]d'::xid))
+	and age(t.xmin) >= (select age((txid_snapshot_xmax(txid_current_snapshot()) %% 4294967296)::text::xid))
 	and t.xmin <> all(array(select xmin from dimload.runs where id > %[2]d - 1000 and age(xmin) <= age('%[1]d'::xid)))`
 
 // Check returns the rows' Seal as it is now, and whether they are those of an old one but for what runs have written.
@@ -54,20 +55,28 @@ func (s Sealed) Check(ctx context.Context, tx pgx.Tx, old Seal, since Writers) (
 	if !s.Table.Exists() {
 		return Seal{}, old.Rows == 0, nil
 	}
-	added, lastKey, foreign := "false", "0", "false"
+	rows := s.Table.SQL() + " t where " + cmp.Or(s.Where, "true")
+	added, foreign := "select 0, 0::bigint", "select false"
 	if s.Key != "" {
-		added, lastKey = fmt.Sprintf("t.%s > %d", pg.Quote(s.Key), old.LastKey), "t."+pg.Quote(s.Key)
+		added = fmt.Sprintf("select count(*), coalesce(max(t.%s), 0)::bigint from %s and t.%[1]s > %[3]d", pg.Quote(s.Key), rows, old.LastKey)
 	}
 	if since.Run != 0 {
-		foreign = fmt.Sprintf(foreignSQL, uint32(since.Horizon), since.Run)
+		// A row's transaction id is much quicker to get at than its last column, so most tables are scanned without that.
+		scanned := s.Table.SQL() + " t where true"
+		if s.Table.Rows > 3*old.Rows {
+			scanned = rows
+		}
+		foreign = "select count(*) > 0 from " + scanned + " and " + fmt.Sprintf(foreignSQL, uint32(since.Horizon), since.Run)
 	}
-	query := fmt.Sprintf(`select count(*), count(*) filter (where %[1]s), count(*) filter (where %[2]s),
-		coalesce(max(%[3]s) filter (where %[1]s), 0)::bigint from %[4]s t where %[5]s`,
-		added, foreign, lastKey, s.Table.SQL(), cmp.Or(s.Where, "true"))
-	var addedRows, foreignRows int64
-	if err := tx.QueryRow(ctx, query).Scan(&now.Rows, &addedRows, &foreignRows, &now.LastKey); err != nil {
+	var addedRows int64
+	var written bool
+	var batch pgx.Batch
+	batch.Queue("select count(*) from " + rows).QueryRow(func(r pgx.Row) error { return r.Scan(&now.Rows) })
+	batch.Queue(added).QueryRow(func(r pgx.Row) error { return r.Scan(&addedRows, &now.LastKey) })
+	batch.Queue(foreign).QueryRow(func(r pgx.Row) error { return r.Scan(&written) })
+	if err := tx.SendBatch(ctx, &batch).Close(); err != nil {
 		return now, false, fmt.Errorf("read %s: %w", s.Table, pg.Explain(err))
 	}
 	now.LastKey = max(now.LastKey, old.LastKey)
-	return now, foreignRows == 0 && now.Rows-addedRows == old.Rows, nil
+	return now, !written && now.Rows-addedRows == old.Rows, nil
 }

@@ -129,7 +129,7 @@ func (m *keyModel) placeByOwnTime(s settings, seen *sighting, group []observatio
 		return atLoadTime()
 
 	case claimed == m.newestClaim() && remembered.cells != nil && m.repeats(s, group, remembered.at):
-		isAdopted := remembered.run == 0 && remembered.atLoadTime
+		isAdopted := slices.ContainsFunc(m.adopted, func(o observation) bool { return o.atLoadTime && o.claimed == claimed && o.at == remembered.at })
 		if isAdopted && (seen.late == scd.LateSplice || seen.loadedAt <= remembered.at) {
 			m.giveUp("the row may show that another tool's version began earlier")
 		}

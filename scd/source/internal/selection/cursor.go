@@ -105,7 +105,7 @@ func (c *Cursor) wanted(since source.Since) string {
 
 // Count implements source.Cursor.
 func (c *Cursor) Count(since source.Since) (all, recent int64, err error) {
-	counts, err := c.database.Numbers(c.whole.Of("count(*)", "count(case when "+c.recent(since)+" then 1 end)").SQL())
+	counts, err := c.database.Numbers(c.whole.Of("count(*)", "count(*) filter (where "+c.recent(since)+")").SQL())
 	if err != nil {
 		return 0, 0, err
 	}
