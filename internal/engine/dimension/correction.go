@@ -2,6 +2,7 @@ package dimension
 
 import (
 	"context"
+	"fmt"
 
 	"github.com/dimload/dimload/internal/engine/history"
 	"github.com/dimload/dimload/internal/postgres/ledger"
@@ -43,7 +44,7 @@ func (m *mapping) findCorrections(ctx context.Context) error {
 }
 
 // withdrawReplaced takes back what the run's changed files no longer say.
-func (m *mapping) withdrawReplaced(ctx context.Context) error {
+func (m *mapping) withdrawReplaced(ctx context.Context, result *scdtype.Result) error {
 	if len(m.replaced) == 0 {
 		return nil
 	}
@@ -56,5 +57,13 @@ func (m *mapping) withdrawReplaced(ctx context.Context) error {
 		return err
 	}
 	u := &undoer{store: m.store, past: past, undone: new(scdtype.Undone), sample: sample{layout: m.input.Layout}}
-	return u.sweep(ctx)
+	if err := u.sweep(ctx); err != nil {
+		return err
+	}
+	// The counts are of the rows that were read, so they do not show this.
+	if moved := u.undone.Restored + u.undone.Added; moved > 0 {
+		const warning = "what the changed files no longer say was taken back from %d versions; `dimload undo` brings it back"
+		result.Warnings = append(result.Warnings, fmt.Sprintf(warning, moved))
+	}
+	return nil
 }

@@ -14,16 +14,19 @@ var errCacheFull = errors.New("the cache is full")
 
 // startCache returns the cache for a pass over the input, or errCacheFull.
 func (m *mapping) startCache(ctx context.Context) (_ *cache, err error) {
-	if !m.byKey {
+	switch {
+	case !m.byKey && !m.skipsCache:
 		return m.fillFromTable(ctx)
-	}
-	m.active = m.run.Table.Ledger.State.Active
-	if m.dimension.MaxChanged != "" && m.input.Changes() == nil {
+	case m.run.Table.Empty:
+		m.input.CountedBefore(0)
+	case m.dimension.MaxChanged != "" && m.input.Changes() == nil:
 		if m.active, err = m.input.Layout.Table.CountActive(ctx, m.run.Tx); err != nil {
 			return nil, err
 		}
+	default:
+		m.active = m.run.Table.Ledger.State.Active
 	}
-	return newCache(m.input.Layout, m.run.Memory, min(m.input.ExpectedRows(), m.run.Memory.CacheKeys()))
+	return newCache(m.input.Layout, m.run.Memory, 0)
 }
 
 // fillFromTable returns a cache of all the table's keys.

@@ -135,7 +135,7 @@ func (l *loader) Write(ctx context.Context, r *run.Run, in *run.Input, result *s
 	if err := book.AddObservations(ctx, m.tally.observations(m.snapshots, r.ID, dated)); err != nil {
 		return fmt.Errorf("record what the run saw: %w", err)
 	}
-	if err := m.withdrawReplaced(ctx); err != nil {
+	if err := m.withdrawReplaced(ctx, result); err != nil {
 		return err
 	}
 	if err := store.Finish(ctx); err != nil {

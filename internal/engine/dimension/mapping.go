@@ -35,6 +35,8 @@ type mapping struct {
 	active int64
 	// byKey means that the cache starts empty, and the planner looks each key up in the table.
 	byKey bool
+	// skipsCache means that the cache would have no answer for any row, since it is empty and no key repeats.
+	skipsCache bool
 	// rest is nil unless the load leaves rows out, and must account for their keys.
 	rest *rest
 	// repeatsKeys means that a snapshot had several rows of a key.
@@ -75,13 +77,14 @@ func (m *mapping) execute(ctx context.Context) error {
 
 // passOverInput takes the rows that are fetched through the stages.
 func (m *mapping) passOverInput(ctx context.Context) (err error) {
-	layout := m.input.Layout
 	if m.byKey, err = m.hasFewRows(ctx); err != nil {
 		return err
 	}
 	if m.input.Partial() && m.input.ExpectedRows() > minBatchKeys {
 		m.store.fetcher.reader.prepare(ctx)
 	}
+	streams := m.canStream()
+	m.skipsCache = streams && m.input.Unique() && (m.byKey || m.run.Table.Empty) && m.options.Trace == nil
 	cache, err := m.startCache(ctx)
 	if errors.Is(err, errCacheFull) {
 		return m.executeInParts(ctx)
@@ -89,14 +92,20 @@ func (m *mapping) passOverInput(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
-	// An ALTER must wait until the run's own readers have ended, or it could wait for them for ever.
-	streams := len(m.snapshots) == 1 && m.store.indexed && len(layout.Table.Changes()) == 0 && !layout.Stale
 	overflow := newPartition(m.run.Memory.Shards(0))
 	defer overflow.close()
-	if err := m.pass(ctx, cache, m.readInput, streams && (!m.byKey || m.input.Partial()), overflow); err != nil {
+	if err := m.pass(ctx, cache, m.readInput, streams, overflow); err != nil {
 		return err
 	}
 	return m.passOverPartition(ctx, overflow, nil)
+}
+
+// canStream reports whether to write while the rows are still being read. An ALTER
+// must wait until the run's own readers have ended, or it could wait for them for ever.
+func (m *mapping) canStream() bool {
+	layout := m.input.Layout
+	hasEnded := m.byKey && !m.input.Partial()
+	return !hasEnded && len(m.snapshots) == 1 && m.store.indexed && len(layout.Table.Changes()) == 0 && !layout.Stale
 }
 
 // rowReader calls route with rows, in the order of their snapshots.
@@ -140,6 +149,8 @@ func (m *mapping) pass(ctx context.Context, cache *cache, read rowReader, stream
 		case r.Bad != nil && !cache.knowsRejected(r):
 			m.snapshots[snapshot].suspended = true
 			return nil
+		case m.skipsCache && len(r.Values) > 0:
+			return router.passOn(ctx, r)
 		case cache.full() && cache.find(r.Key) < 0:
 			return overflow.addRow(int64(snapshot), r)
 		case len(r.Values) == 0:

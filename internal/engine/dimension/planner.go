@@ -98,7 +98,7 @@ func (p *planner) want(key batchKey, changes []change, space row.Row) wantedKey 
 		wanted.key = key.sightings.onlyRejected[key.slot]
 	}
 	oneObservation := len(p.snapshots) == 1 && len(changes) <= 1
-	wanted.unknown = p.byKey && wanted.key != nil
+	wanted.unknown = p.byKey && wanted.key != nil && !p.store.held.Empty
 	inForce := stored.active && !stored.placeholder && stored.start < wanted.from
 	wanted.activeOnly = oneObservation && (inForce || wanted.unknown)
 	return wanted

@@ -97,6 +97,15 @@ func (r *router) route(ctx context.Context, in *intake.Row) error {
 	}
 }
 
+// passOn hands a row straight to the planner, with the NewLookupRow 1 that an empty cache would give it.
+func (r *router) passOn(ctx context.Context, in *intake.Row) error {
+	if r.layout.Rules.Dated {
+		in.At = r.layout.Rules.Clock.Exact(in.At)
+	}
+	r.snapshots[r.current].keys++
+	return r.queue.add(ctx, &change{row: *in}, storedVersion{}, false)
+}
+
 // arrival is how a row stands to the current snapshot's earlier rows of its key.
 type arrival struct {
 	slot int

@@ -35,6 +35,8 @@ type Input struct {
 	erased *Erased
 	values row.Row
 	now    time.Time
+	// lastLoad is the time of the dimension's newest load, or history.Never.
+	lastLoad row.Time
 
 	// behind counts the rows of the age intake.Behind.
 	read, rejected, behind int64

@@ -157,7 +157,7 @@ func (in *Input) request() source.Request {
 
 // layOut decides the table's columns for the open sources.
 func (in *Input) layOut(ctx context.Context, r *Run) (err error) {
-	in.now = r.Now
+	in.now, in.lastLoad = r.Now, r.Table.Ledger.LastLoad
 	in.narrowEncoding = r.Tx.Conn().PgConn().ParameterStatus("server_encoding") != "UTF8"
 	if in.Layout, err = r.loadLayout(ctx, in.sources.Settings, in.described); err != nil {
 		return err

@@ -4,11 +4,11 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"io"
 	"slices"
 	"time"
 
 	"github.com/dimload/dimload/checksum"
+	"github.com/dimload/dimload/internal/engine/history"
 	"github.com/dimload/dimload/internal/engine/intake"
 	"github.com/dimload/dimload/internal/postgres/ledger"
 	"github.com/dimload/dimload/scd/row"
@@ -19,6 +19,7 @@ import (
 // Reasons for reading everything that watermarks and transaction ids share.
 const (
 	reasonAsked = "a full read was asked for"
+	reasonLate  = "the load's time is before an earlier load's"
 	reasonDue   = "full_every has passed"
 	reasonBasis = "the settings, the columns or a lookup's rows have changed"
 )
@@ -138,45 +139,6 @@ func (in *Input) WarnOfMissed(keys int64, result *scdtype.Result) {
 	result.Warnings = append(result.Warnings, fmt.Sprintf("the full read found %d changed keys that earlier loads missed, as %s", keys, cause))
 }
 
-// EachOtherKey calls f with the key of each row that was left out. The rows that were fetched must have ended.
-func (in *Input) EachOtherKey(ctx context.Context, f func(key []byte) error) error {
-	parts := make([]*intake.Part, len(in.Parts))
-	for i, t := range in.trackers {
-		parts[i] = &intake.Part{Info: in.Parts[i].Info, Reader: noRows{}}
-		if isPartial(t) {
-			t.unhold()
-			t.cursor.Select(t.since, source.OtherKeys)
-			parts[i].Reader = t
-		}
-	}
-	spec := in.spec()
-	spec.OnlyKeys = true
-	stream, err := intake.Read(ctx, spec, parts)
-	if err != nil {
-		return err
-	}
-	defer stream.Close()
-	for {
-		chunk, err := stream.Next(ctx)
-		if chunk == nil || err != nil {
-			return err
-		}
-		for i := range chunk.Rows {
-			if key := chunk.Rows[i].Key; key != nil {
-				if err := f(key); err != nil {
-					return err
-				}
-			}
-		}
-	}
-}
-
-// noRows stands for a part that has been read whole.
-type noRows struct{ source.Reader }
-
-func (noRows) Next() (row.Row, error) { return nil, io.EOF }
-func (noRows) Close() error           { return nil }
-
 // ReadAllNext has the next load read everything, for a reason that this one has found.
 func (in *Input) ReadAllNext(reason string) { in.obstacle = cmp.Or(in.obstacle, reason) }
 
@@ -214,3 +176,11 @@ func (in *Input) ownOn(moment source.Moment) uint64 {
 
 // Missed returns how many of so many changed rows, at least, a partial read would have left out.
 func (in *Input) Missed(changed int64) int64 { return changed - (in.read - in.behind) }
+
+// isBefore reports whether the load was given a time before a dimension's last load.
+func (in *Input) isBefore() bool {
+	if in.options.At.IsZero() || in.lastLoad == history.Never {
+		return false
+	}
+	return in.Layout.Clock(in.sources.Zone).Cut(row.TimeOf(in.options.At)) < in.lastLoad
+}

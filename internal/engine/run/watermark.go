@@ -80,6 +80,8 @@ func (in *Input) resumeWatermark(part *intake.Part, t *tracker, stored ledger.Wa
 	switch {
 	case in.options.Full:
 		return reasonAsked, nil
+	case in.sources.NeedsKeys && in.isBefore():
+		return reasonLate, nil
 	case stored.Value == "":
 		return "an open transaction or a rejected row has held the watermark back", nil
 	}

@@ -22,6 +22,14 @@ var plots = []plot{
 		settings: []setting{effectiveAt, missingClose},
 		steps:    []func(*drawer) step{drawLoad, drawSparseLoad, drawSparseLoad, drawLoadOfOlderRows, drawLoad},
 	},
+	// An undo leaves two absences in a row, and a key returns from a time between them.
+	{
+		settings: []setting{effectiveAt, missingClose},
+		without:  []setting{fromFolder, adopted, deletedWhen},
+		steps: []func(*drawer) step{
+			drawLoad, drawEmptyLoad, drawLoad, drawEmptyLoad, func(*drawer) step { return undoStep{fromEnd: 2} }, drawLoadOfOlderRows,
+		},
+	},
 	// Late data comes for keys that have only been rejected so far.
 	{
 		settings: []setting{missingClose, badRows, maxRejects},
@@ -51,6 +59,8 @@ func renameOf(c column) func(*drawer) step {
 
 // drawSparseLoad draws a load that lacks most keys.
 func drawSparseLoad(d *drawer) step { return d.biased(bias{absent: 70}) }
+
+func drawEmptyLoad(d *drawer) step { return loadStep{snapshots: []snapshot{{at: noon(d.loadDay())}}} }
 
 func drawLoadOfOlderRows(d *drawer) step { return d.biased(bias{rowAge: 3}) }
 
