@@ -197,3 +197,18 @@ func TestAnEarlierRowOfTheSameDayWithTheSameValuesIsNotLate(t *testing.T) {
 	b.load(12, rows("id,v,at", "1,A,2024-01-07 12:00"))
 	b.has("1 A 7 open")
 }
+
+func TestAPartialLoadClosesNothing(t *testing.T) {
+	b := newBench(t)
+	b.dim.Missing = scd.MissingClose
+	b.exec(tenRows + "; insert into src select id, 'A' from generate_series(11, 20) id")
+	b.once(1, src)
+	b.exec("delete from src where id > 1; update src set v = 'B'")
+	b.refuses(2, src, "Options.Partial")
+	result, err := b.try(scd.Options{At: day(2), Partial: true}, src)
+	if err != nil {
+		t.Fatal(err)
+	}
+	b.counts(result.Counts, scd.Counts{Read: 1, Changed: 1})
+	b.refuses(3, src, "would close 19")
+}

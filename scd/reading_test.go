@@ -99,6 +99,13 @@ func TestReadingByTransactionID(t *testing.T) {
 			b.counts(b.fetches(3, ordered, scd.MethodChanges, 2).Counts, scd.Counts{Read: 10, Changed: 1, Unchanged: 9})
 			b.readsAll(4, ordered, "several rows of a key")
 		},
+		"a filter's function that is replaced": func(b *bench) {
+			filtered := postgres.Source{Table: "src", Filter: "wanted(id)"}
+			b.exec(tenRows + "; create function wanted(int) returns boolean immutable language sql as 'select $1 <= 5'")
+			b.once(1, filtered)
+			b.exec("create or replace function wanted(int) returns boolean immutable language sql as 'select $1 > 5'")
+			b.counts(b.readsAll(2, filtered, "filter").Counts, scd.Counts{Read: 5, New: 5})
+		},
 		"a lookup's rows": func(b *bench) {
 			b.exec(tenRows + "; create table names as select 'A' as v, 'first' as name")
 			names := lookup.Lookup{Name: "names", Source: postgres.Source{Table: "names"}}
@@ -178,6 +185,8 @@ func TestReadingByTransactionID(t *testing.T) {
 			loads(scd.MethodChanges, 0, scd.Counts{Read: 11, Unchanged: 11})
 			b.exec("update dim set dim_key = 50 where id = 5")
 			loads(scd.MethodFull, 11, scd.Counts{Read: 11, Changed: 1, Unchanged: 10})
+			b.exec("alter table sales drop id; alter table sales add id int")
+			loads(scd.MethodFull, 11, scd.Counts{Read: 11, Changed: 11})
 			b.exec("delete from sales where n = 6")
 			loads(scd.MethodFull, 11, scd.Counts{Read: 11, New: 1, Unchanged: 10})
 		},

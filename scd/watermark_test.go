@@ -9,6 +9,7 @@ import (
 
 	"github.com/dimload/dimload/scd"
 	"github.com/dimload/dimload/scd/source/file"
+	"github.com/dimload/dimload/scd/source/postgres"
 )
 
 func TestADropFolderLoadsEachFileOnce(t *testing.T) {
@@ -72,6 +73,53 @@ func TestWatermark(t *testing.T) {
 			b.once(1, src)
 			b.exec("insert into src values (3, 'A', '2024-01-02')")
 			b.counts(b.fetches(2, src, byWatermark, 3).Counts, scd.Counts{Read: 3, New: 1, Unchanged: 2})
+		},
+		"a number of seconds dated ahead": func(b *bench) {
+			b.dim.Watermark = scd.Watermark{Column: "s"}
+			b.exec("create table src (id int, s bigint); insert into src values (1, 4102444800), (2, 1700000000)")
+			b.once(1, src)
+			b.fetches(2, src, byWatermark, 2)
+			b.exec("insert into src values (3, 1700001000)")
+			b.counts(b.fetches(3, src, byWatermark, 3).Counts, scd.Counts{Read: 3, New: 1, Unchanged: 2})
+		},
+		"a rejected row at -infinity": func(b *bench) {
+			b.dim.Watermark, b.dim.MaxRejects = scd.Watermark{Column: "t"}, 1
+			b.dim.Columns = []scd.Column{{Name: "v", Type: "integer"}}
+			b.exec("create table src (id int, v text, t timestamptz); insert into src values (1, '1', '2024-01-01'), (2, 'bad', '-infinity')")
+			b.once(1, src)
+			b.exec("insert into src values (3, '3', '2024-01-02')")
+			b.counts(b.fetches(2, src, byWatermark, 3).Counts, scd.Counts{Read: 3, New: 1, Unchanged: 1, Rejected: 1})
+		},
+		"NaN": func(b *bench) {
+			b.dim.Watermark = scd.Watermark{Column: "n", LookBack: "0"}
+			b.exec("create table src (id int, n numeric); insert into src values (1, 'NaN'), (2, 1), (3, 2)")
+			b.once(1, src)
+			b.fetches(2, src, byWatermark, 2)
+		},
+		"a look-back past the type's range": func(b *bench) {
+			b.dim.Watermark = scd.Watermark{Column: "n", LookBack: "50000"}
+			b.exec("create table src as select 1 as id, 1::smallint as n")
+			b.once(1, src)
+			b.fetches(2, src, byWatermark, 1)
+		},
+		"what changes rows behind the watermark": func(b *bench) {
+			b.dim.Watermark = scd.Watermark{Column: "id", LookBack: "0"}
+			b.exec(`create table base as select id, 'A' as v from generate_series(1, 3) id;
+				create view inside as select * from base where id > 1; create view src as select * from inside`)
+			b.once(1, src)
+			b.exec("create or replace view inside as select * from base")
+			b.counts(b.readsAll(2, src, "have changed").Counts, scd.Counts{Read: 3, New: 1, Unchanged: 2})
+			b.once(3, rows("id,v", "1,B", "2,A", "3,A"))
+			b.counts(b.readsAll(4, src, "have changed").Counts, scd.Counts{Read: 3, Changed: 1, Unchanged: 2})
+		},
+		"a key's first row": func(b *bench) {
+			b.dim.Watermark, b.dim.Duplicates = scd.Watermark{Column: "n", LookBack: "0"}, scd.DuplicatesFirst
+			ordered := postgres.Source{Table: "src", OrderBy: []string{"n"}}
+			b.exec("create table src (id int, v text, n int); insert into src values (1, 'A', 1), (2, 'A', 2)")
+			b.once(1, ordered)
+			b.exec("insert into src values (1, 'B', 3)")
+			b.readsAll(2, ordered, "first row")
+			b.has("1 A 1 open", "2 A 1 open")
 		},
 		"an open transaction": func(b *bench) {
 			b.dim.Watermark = scd.Watermark{Column: "id", LookBack: "0"}

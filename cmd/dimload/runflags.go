@@ -28,9 +28,10 @@ func (f *runFlags) add(cmd *cobra.Command) {
 	flags.Var(&f.source, "source", "read this `file`, or - for standard input, instead of the dimension's source")
 	flags.BoolVar(&f.json, "json", false, "print one line of JSON per dimension")
 	flags.BoolVar(&f.options.DryRun, "dry-run", false, "show what would change, and write nothing")
+	flags.BoolVar(&f.options.Partial, "partial", false, "the rows are only some of the keys, so close none as missing")
 	flags.BoolVar(&f.options.AllowMissing, "allow-missing", false, "close absent keys past max_missing, or on an empty source")
 	flags.BoolVar(&f.options.AllowChanged, "allow-changed", false, "change keys past max_changed")
-	flags.BoolVar(&f.options.Full, "full", false, "read the whole source, whatever the watermark")
+	flags.BoolVar(&f.options.Full, "full", false, "read the whole source, whatever was read before")
 
 	modes := []string{string(scd.LateSplice), string(scd.LateRestate), string(scd.LateError)}
 	flags.Func("late", "the `mode` for rows older than their key's history: splice, restate or error", func(text string) error {

@@ -87,7 +87,7 @@ func (e *BrakeError) message(examples string) string {
 			"if the source really is empty, pass Options.AllowMissing", e.Load, e.Keys, examples)
 	case BrakeMissing:
 		return fmt.Sprintf("%s would close %d of %d keys as missing%s, which is more than max_missing (%s); "+
-			"check that the source is complete, or pass Options.AllowMissing", e.Load, e.Keys, e.InForce, examples, e.Limit)
+			"if the source has only some of the keys, pass Options.Partial, and if they really have gone, Options.AllowMissing", e.Load, e.Keys, e.InForce, examples, e.Limit)
 	}
 	return fmt.Sprintf("%s would change %d of %d keys%s, which is more than max_changed (%s); "+
 		"check the source with Options.DryRun and Options.AllowChanged, or pass Options.AllowChanged",

@@ -24,6 +24,8 @@ type Options struct {
 	LockTimeout time.Duration
 	// AllowMissing and AllowChanged release the brakes MaxMissing and MaxChanged.
 	AllowMissing, AllowChanged bool
+	// Partial says that the rows are only some of the keys, so that none is closed as missing.
+	Partial bool
 	// Late, if set, takes the place of Dimension.Late for this run.
 	Late Late
 	// Full reads the whole source, whatever was read before.

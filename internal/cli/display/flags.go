@@ -23,6 +23,7 @@ var flagNames = strings.NewReplacer(
 	"Options.Late", "--late",
 	"Options.LockTimeout", "--lock-timeout",
 	"Options.Memory", "--memory",
+	"Options.Partial", "--partial",
 	"Options.To", "--to",
 )
 

@@ -56,6 +56,9 @@ func (c *carried) marks() history.Marks {
 // settleBookmark tells the input whether the next load can go on from this one.
 func (m *mapping) settleBookmark() {
 	m.input.Grew(m.store.activated)
+	if len(m.input.Parts) > 1 && m.repeatsKeys && !m.input.Layout.Rules.Dated {
+		m.input.ReadAllNext("one source of the list may override another's row")
+	}
 	if !m.input.Bookmarked() {
 		return
 	}

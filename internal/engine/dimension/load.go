@@ -32,7 +32,7 @@ func Load(
 	if err != nil {
 		return scdtype.Result{Dimension: d.Name, Status: scdtype.StatusFailed}, err
 	}
-	sources.Digest = digestOf(d, o.Late)
+	sources.Digest = digestOf(d, o)
 	return run.Load(ctx, db, job, sources, o, withViews(&loader{dimension: d, past: past, options: o}))
 }
 
@@ -54,7 +54,7 @@ func describe(d *scdtype.Dimension, past *Past) (run.Job, run.Sources, error) {
 	sources := run.Sources{
 		List: d.Sources, Settings: schema.OfDimension(d), Zone: d.Location(),
 		Watermark: d.Watermark, FullEvery: d.FullEvery, DeletedWhen: d.DeletedWhen, MaxRejects: d.MaxRejects,
-		NeedsKeys: d.Missing == scdtype.MissingClose,
+		NeedsKeys: d.Missing == scdtype.MissingClose, KeepsFirst: d.Duplicates == scdtype.DuplicatesFirst,
 	}
 	if past != nil {
 		job.Kind = "backfill"

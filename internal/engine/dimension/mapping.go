@@ -49,7 +49,7 @@ func newMapping(r *run.Run, in *run.Input, store *Store, l *loader) *mapping {
 		clock: in.Layout.Rules.Clock, rejectedKeys: map[string][]byte{},
 		backfill: l.past != nil,
 		stacked:  l.past != nil && l.past.Column != "",
-		closes:   l.dimension.Missing == scdtype.MissingClose,
+		closes:   l.dimension.Missing == scdtype.MissingClose && !l.options.Partial,
 		tally:    newTally(in.Layout, l.dimension.Exclude, l.options.DryRun),
 	}
 }

@@ -43,10 +43,13 @@ func Settings(ctx context.Context, db *pg.Database, table string) (*scdtype.Stor
 }
 
 // digestOf digests the settings that bear on what becomes of a row, which the brakes and limits do not.
-func digestOf(d *scdtype.Dimension, late scdtype.Late) string {
+func digestOf(d *scdtype.Dimension, o scdtype.Options) string {
 	settings := *d
 	settings.Table, settings.MaxMissing, settings.MaxChanged, settings.MaxRejects = "", "", "", 0
-	settings.Late = cmp.Or(late, d.Late)
+	settings.Late = cmp.Or(o.Late, d.Late)
+	if o.Partial {
+		settings.Missing = scdtype.MissingKeep
+	}
 	encoded, _ := json.Marshal(settings) // the ledger stores the same
 	return checksum.Of(encoded, []byte(d.Location().String())).String()
 }

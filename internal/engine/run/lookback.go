@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"math/big"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/dimload/dimload/scd/row"
@@ -31,6 +32,9 @@ func checkWatermark(w scdtype.Watermark, of *row.Type) error {
 
 // readFrom returns the value that lies the look-back behind a watermark.
 func readFrom(w scdtype.Watermark, of *row.Type, mark string, now time.Time) (string, error) {
+	if !isFinite(mark) {
+		return mark, nil
+	}
 	duration, durationErr := time.ParseDuration(cmp.Or(w.LookBack, defaultLookBackTime.String()))
 	if of.IsTime() {
 		at, err := row.ParseTime(row.Text(mark), nil)
@@ -52,7 +56,25 @@ func readFrom(w scdtype.Watermark, of *row.Type, mark string, now time.Time) (st
 		return "", fmt.Errorf("look_back is %s, but the watermark %s is a number; write a count such as 1000", w.LookBack, w.Column)
 	}
 	floor := new(big.Int).Div(number.Num(), number.Denom())
-	return floor.Sub(floor, big.NewInt(back)).String(), nil
+	floor.Sub(floor, big.NewInt(back))
+	if of.Kind == row.KindInteger {
+		if least := new(big.Int).Lsh(big.NewInt(-1), uint(of.Size-1)); floor.Cmp(least) < 0 {
+			return least.String(), nil
+		}
+	}
+	return floor.String(), nil
+}
+
+// isFinite reports whether a time or a number is neither an infinity nor NaN.
+func isFinite(value string) bool {
+	return value != "NaN" && !strings.HasSuffix(value, "nfinity")
+}
+
+// isPastEpoch reports whether a number is a time since 1970 that is not dated ahead.
+func isPastEpoch(number string, now time.Time) bool {
+	value, _ := strconv.ParseFloat(number, 64)
+	unit := epochUnit(number, now)
+	return unit != 0 && value*unit.Seconds() <= float64(now.Unix()+1)
 }
 
 // epochUnit returns the unit in which a number is a time between the year 2001 and a year from now, or 0.

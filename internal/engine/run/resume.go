@@ -93,6 +93,8 @@ func (in *Input) basis(part *intake.Part) (basis source.Basis) {
 	for _, c := range in.Layout.Table.Values {
 		text = fmt.Appendf(text, " %q %s", c.Name, c.Type)
 	}
+	// A column that was dropped and added again has lost its values.
+	text = fmt.Append(text, in.Layout.Table.Catalog.DroppedColumns)
 	basis.Digest = checksum.Of(text).String()
 	return basis
 }
@@ -161,7 +163,11 @@ func (in *Input) rememberWatermarks(before []ledger.Watermark) ([]ledger.Waterma
 		}
 	}
 	if !tracked {
-		return before, nil
+		// This load may have changed keys whose rows are behind the watermarks.
+		marks = slices.Clone(before)
+		for i := range marks {
+			marks[i].Basis = ""
+		}
 	}
 	return marks, nil
 }

@@ -35,6 +35,8 @@ type Sources struct {
 	Digest string
 	// NeedsKeys means that the load asks for the keys of the rows that a watermark leaves out.
 	NeedsKeys bool
+	// KeepsFirst means that of a key's rows, the first counts.
+	KeepsFirst bool
 	// TimeSetting names the setting that gives rows their time, for messages.
 	TimeSetting string
 }

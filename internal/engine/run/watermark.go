@@ -2,6 +2,8 @@ package run
 
 import (
 	"cmp"
+	"strconv"
+	"time"
 
 	"github.com/dimload/dimload/checksum"
 	"github.com/dimload/dimload/internal/engine/intake"
@@ -20,6 +22,9 @@ type watermarkTracker struct {
 	present row.Value
 	// greatest is the greatest value that was read, and reached the greatest that is not dated ahead.
 	greatest, reached row.Value
+	// now is zero unless the values may be times since 1970, and pastEpoch the greatest that is such a time by now.
+	now       time.Time
+	pastEpoch row.Value
 	// unreadable means that a bad row's value could not be read.
 	unreadable bool
 }
@@ -29,7 +34,10 @@ func (w *watermarkTracker) see(value row.Value, isBad bool) {
 		w.unreadable = w.unreadable || isBad
 		return
 	}
-	if w.reached != nil && w.kind.Compare(value, w.reached) <= 0 {
+	if !w.now.IsZero() && (w.pastEpoch == nil || w.kind.Compare(value, w.pastEpoch) > 0) && isPastEpoch(string(value), w.now) {
+		w.pastEpoch = append(w.pastEpoch[:0], value...)
+	}
+	if w.reached != nil && w.kind.Compare(value, w.reached) <= 0 || !isFinite(string(value)) {
 		return
 	}
 	if w.present == nil || w.kind.Compare(value, w.present) <= 0 {
@@ -62,6 +70,8 @@ func (in *Input) resumeWatermark(part *intake.Part, t *tracker, stored ledger.Wa
 	}
 	if w.kind.IsTime() {
 		w.present = presentValue(&w.kind, in.now.In(in.sources.Zone))
+	} else if _, err := strconv.Atoi(settings.LookBack); err != nil {
+		w.now = in.now
 	}
 	if stored.Source != w.mark.Source || stored.Column != w.mark.Column || stored.Type != w.mark.Type || greatestLoaded(stored) == "" {
 		return "there is no watermark yet", nil
@@ -82,6 +92,8 @@ func (in *Input) resumeWatermark(part *intake.Part, t *tracker, stored ledger.Wa
 		return reasonAsked, nil
 	case in.sources.NeedsKeys && in.isBefore():
 		return reasonLate, nil
+	case in.sources.KeepsFirst && !in.Unique():
+		return "a key's first row may lie behind the watermark", nil
 	case stored.Value == "":
 		return "an open transaction or a rejected row has held the watermark back", nil
 	}
@@ -103,6 +115,13 @@ func (in *Input) resumeWatermark(part *intake.Part, t *tracker, stored ledger.Wa
 func (w *watermarkTracker) next(rejected []string, moment source.Moment, own uint64) ledger.Watermark {
 	mark, horizon := w.mark, moment.Horizon(own)
 	reached := w.higher(w.higher(mark.Value, mark.Pending), string(w.reached))
+	if !w.now.IsZero() && !isPastEpoch(reached, w.now) {
+		// In a column of times since 1970, a greater number is a time to come.
+		last := w.higher(w.higher(mark.Value, mark.Pending), string(w.pastEpoch))
+		if isPastEpoch(last, w.now) {
+			reached = last
+		}
+	}
 	// A transaction that was open may yet commit any value that was issued since it began.
 	if mark.Pending != "" && mark.PendingAfter <= horizon {
 		mark.Value, mark.Pending = mark.Pending, ""

@@ -19,6 +19,8 @@ import (
 type Catalog struct {
 	pg.Relation
 	Columns []Column
+	// DroppedColumns is how many columns have been dropped from it.
+	DroppedColumns int
 	// Storage changes when the table is truncated, rewritten or made anew.
 	Storage string
 	// DistributedBy is the table's distribution column on Citus.
@@ -62,7 +64,8 @@ const columnsSQL = pg.Reusable + `
 			select tgname from pg_trigger where tgrelid = any(array(select relid::oid from pg_partition_tree($1)) || $1)
 				and not tgisinternal and tgenabled <> 'D' and tgtype & (4 | 16) <> 0 -- on insert or update
 			union select rulename from pg_rewrite where ev_class = $1), ', '),
-		to_regclass('pg_catalog.pg_dist_partition') is not null
+		to_regclass('pg_catalog.pg_dist_partition') is not null,
+		(select count(*) from pg_attribute where attrelid = $1 and attnum > 0 and attisdropped)
 	from pg_attribute a left join pg_sequence s on s.seqrelid = case
 		when a.attidentity <> '' then pg_get_serial_sequence($2, a.attname)::regclass::oid
 		when a.atthasdef then (select d.refobjid from pg_attrdef def
@@ -103,7 +106,7 @@ func (c *Catalog) queueColumns(batch *pgx.Batch, citus *bool) {
 		var column Column
 		_, err := pgx.ForEachRow(rows, []any{
 			&column.Declared, &column.NotNull, &column.Defaulted, &column.Generated, &column.Sequence, &column.Increment,
-			&column.Indexed, &column.Unique, &column.LooseCollation, &c.Storage, &c.Triggers, citus,
+			&column.Indexed, &column.Unique, &column.LooseCollation, &c.Storage, &c.Triggers, citus, &c.DroppedColumns,
 		}, func() error {
 			if len(c.Columns) < len(described) {
 				column.Column = described[len(c.Columns)]

@@ -16,6 +16,8 @@ type loadStep struct {
 	backfill  bool
 	// guarded leaves the brake on, which refuses to close keys from an empty source.
 	guarded bool
+	// partial says that the rows are only some of the keys.
+	partial bool
 	// again runs the step a second time, which must change nothing.
 	again bool
 	// stacked makes a backfill read one file, in which a column tells the snapshots apart.
@@ -41,6 +43,7 @@ func drawLoad(d *drawer) step {
 		count = pick(d, 1, 1, 2)
 	}
 	load := loadStep{snapshots: d.snapshots(count), guarded: d.chance(50), again: d.chance(12)}
+	load.partial = d.settings[missingClose] && d.chance(10)
 	if !d.settings[fromFolder] && d.chance(5) {
 		load.snapshots[0].at = present
 	}
@@ -111,7 +114,10 @@ func (l loadStep) once(w *world) bool {
 	if !l.backfill && !w.settings[fromFolder] {
 		options = w.settings.options(snapshots[0].at)
 	}
-	options.AllowMissing = !l.guarded
+	options.AllowMissing, options.Partial = !l.guarded, l.partial
+	if l.partial {
+		w.log("    with --partial")
+	}
 	endWriting := w.writeBeside()
 	result, err := w.withDryRun(options, call)
 	endWriting()
@@ -126,6 +132,7 @@ func (l loadStep) once(w *world) bool {
 	seen := sighting{
 		run:      result.RunID,
 		live:     w.sourceKind().live && !l.backfill,
+		partial:  l.partial,
 		inFolder: w.settings[fromFolder] && !l.backfill,
 	}
 	next, expected := before.load(w.settings, seen, snapshots, l.guarded)

@@ -54,10 +54,10 @@ type keyModel struct {
 
 // sighting is what one snapshot said about one key.
 type sighting struct {
-	run      int64
-	loadedAt instant
-	late     scd.Late
-	live     bool
+	run           int64
+	loadedAt      instant
+	late          scd.Late
+	live, partial bool
 	// inFolder marks a drop folder's file, which a correction can replace.
 	inFolder bool
 	// rows are in the order in which they apply. With none, the key was absent.

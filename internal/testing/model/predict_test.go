@@ -31,6 +31,7 @@ func (model naiveModel) load(
 			}
 		}
 	}
+	guarded = guarded && !seen.partial
 	for _, current := range snapshots {
 		seen.loadedAt = current.at
 		rows := filter(current.rows, func(r record) bool { return r.flaw != filteredOut })
@@ -70,7 +71,7 @@ func (m *keyModel) loadRows(s settings, seen sighting, k key, all []record) (exp
 	rows := filter(own, func(r record) bool { return r.flaw == sound && timeOf(r) >= m.erasedAt })
 	if len(rows) == 0 {
 		keyUnread := slices.ContainsFunc(all, func(r record) bool { return r.flaw == badKey })
-		if s[missingClose] && len(own) == 0 && !keyUnread {
+		if s[missingClose] && !seen.partial && len(own) == 0 && !keyUnread {
 			return m.see(s, seen)
 		}
 		m.passedOverAt = max(m.passedOverAt, seen.loadedAt)

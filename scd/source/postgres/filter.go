@@ -23,13 +23,14 @@ var clockWords = regexp.MustCompile(`(?i)\b(now|today|tomorrow|yesterday)\b`)
 
 // isImmutable reports whether a filter is sure to depend on nothing but its row. The server says so only of
 // an index, which a reader cannot make. So each word must be a column, a plain keyword or an immutable function.
+// The function must be built in, since any other can be replaced.
 func isImmutable(ctx context.Context, tx pgx.Tx, filter string, columns []row.Column) (immutable bool, err error) {
 	functions, plain := calledFunctions(filter, columns)
 	if !plain || len(functions) == 0 {
 		return plain, nil
 	}
 	err = tx.QueryRow(ctx, `select bool_and(coalesce(
-			(select bool_and(provolatile = 'i') from pg_proc where proname = name), false))
+			(select bool_and(provolatile = 'i' and pronamespace = 'pg_catalog'::regnamespace) from pg_proc where proname = name), false))
 		from unnest($1::text[]) name`, functions).Scan(&immutable)
 	return immutable, err
 }

@@ -17,9 +17,12 @@ import (
 const signsSQL = pg.Reusable + `
 	with recursive family (oid) as (
 			select $1::oid union select i.inhrelid from pg_inherits i join family f on i.inhparent = f.oid),
+		views (oid) as (
+			select $1::oid union select d.refobjid from views v join pg_rewrite r on r.ev_class = v.oid
+			join pg_depend d on (d.classid, d.objid, d.refclassid) = ('pg_rewrite'::regclass, r.oid, 'pg_class'::regclass)),
 		tables as (select c.* from pg_class c where c.oid = any(array(select oid from family)))
 	select md5(coalesce((select string_agg(oid || '/' || relfilenode, ' ' order by oid) from tables), '')),
-		md5(concat(current_database(), current_user, pg_get_viewdef($1),
+		md5(concat(current_database(), current_user, (select string_agg(pg_get_viewdef(oid), ' ' order by oid) from views),
 			current_setting('timezone'), current_setting('datestyle'), current_setting('intervalstyle'),
 			(select string_agg(row(a.attnum, a.attname, a.atttypid, a.atttypmod, a.attcollation, d.adbin)::text, ' '
 					order by a.attrelid, a.attnum)
