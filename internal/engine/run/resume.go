@@ -94,7 +94,7 @@ func (in *Input) basis(part *intake.Part) (basis source.Basis) {
 		text = fmt.Appendf(text, " %q %s", c.Name, c.Type)
 	}
 	// A column that was dropped and added again has lost its values.
-	text = fmt.Append(text, in.Layout.Table.Catalog.DroppedColumns)
+	text = fmt.Append(text, in.Layout.Table.DroppedColumns)
 	basis.Digest = checksum.Of(text).String()
 	return basis
 }
