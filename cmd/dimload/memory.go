@@ -11,14 +11,17 @@ import (
 )
 
 // ballast is never touched, so it takes no memory. It keeps a small heap from
-// being collected every few megabytes.
-var ballast []byte
+// being collected every few megabytes. It is in pieces because Go clears a whole
+// allocation if any page of it was in use before.
+var ballast [][]byte
 
 // tuneCollector keeps the peak near what is in use. That costs little, since the
 // heap is mostly caches without pointers.
 func tuneCollector() {
 	if os.Getenv("GOGC") == "" && os.Getenv("GOMEMLIMIT") == "" && ballast == nil {
-		ballast = make([]byte, 128<<20)
+		for range 128 {
+			ballast = append(ballast, make([]byte, 1<<20))
+		}
 		debug.SetGCPercent(10)
 	}
 }
