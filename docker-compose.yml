@@ -13,6 +13,8 @@ name: dimload
 services:
   warehouse:
     image: postgres:17
+    # For `capture: log`. The limit keeps a forgotten slot from filling the disk.
+    command: [postgres, -c, wal_level=logical, -c, max_slot_wal_keep_size=4GB]
     environment:
       POSTGRES_DB: warehouse
       POSTGRES_PASSWORD: ${WAREHOUSE_PASSWORD:-warehouse}

@@ -109,7 +109,10 @@ func (c cluster) stop(ctx context.Context, mode string) error {
 func (c cluster) writeConfig() error {
 	// A failed statement's text and details hold users' values, which `erase`
 	// could not reach in a log.
-	settings := append([]string{"timezone=UTC", "log_min_messages=fatal", "log_min_error_statement=panic", "log_checkpoints=off"}, c.Settings...)
+	settings := []string{"timezone=UTC", "log_min_messages=fatal", "log_min_error_statement=panic", "log_checkpoints=off"}
+	// Capture reads the logical log, of which a forgotten slot must not keep a diskful.
+	settings = append(settings, "wal_level=logical", "max_slot_wal_keep_size=4GB")
+	settings = append(settings, c.Settings...)
 	settings = append(settings, "listen_addresses=", "port="+port, `unix_socket_directories="`+c.socketDir()+`"`)
 	escape := strings.NewReplacer(`\`, `\\`, `'`, `''`)
 	text := "# Written at each start. Use ALTER SYSTEM to change a setting.\ninclude 'data/postgresql.conf'\n"

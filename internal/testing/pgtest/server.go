@@ -19,7 +19,10 @@ import (
 const defaultImage = "postgres:17"
 
 // settings trade durability for speed, and leave room for parallel tests.
-var settings = []string{"fsync=off", "synchronous_commit=off", "full_page_writes=off", "max_connections=300", "wal_level=minimal", "max_wal_senders=0"}
+var settings = []string{
+	"fsync=off", "synchronous_commit=off", "full_page_writes=off", "max_connections=300",
+	"wal_level=logical", "max_slot_wal_keep_size=4GB",
+}
 
 var stopServer = func() error { return nil }
 
