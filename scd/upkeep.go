@@ -23,12 +23,12 @@ func (w *Warehouse) UndoSince(ctx context.Context, dimensions []Dimension, o Und
 // brings them back, but a later load of a source that still has the key does. The
 // key has one value per key column, with "" for NULL.
 func (w *Warehouse) Erase(ctx context.Context, d Dimension, key []string, o EraseOptions) (Erased, error) {
-	return dimension.Erase(ctx, w.database(), &d, key, o)
+	return upkeep.Erase(ctx, w.database(), &d, key, o)
 }
 
 // History calls f with versions, by key and then by time. It streams.
 func (w *Warehouse) History(ctx context.Context, d Dimension, q HistoryQuery, f func(Version) error) error {
-	return dimension.Versions(ctx, w.database(), &d, q, f)
+	return upkeep.Versions(ctx, w.database(), &d, q, f)
 }
 
 // Changes calls f with each key that came, changed or went, by key and then by time.
@@ -46,20 +46,20 @@ func (w *Warehouse) ChangesByColumn(ctx context.Context, d Dimension, q ChangesQ
 // Verify checks a Type-2 table, whichever tool built it, and calls f with each
 // finding. It needs only read access, and streams.
 func (w *Warehouse) Verify(ctx context.Context, d Dimension, f func(Finding) error) (Verified, error) {
-	return dimension.Verify(ctx, w.database(), &d, f)
+	return upkeep.Verify(ctx, w.database(), &d, f)
 }
 
 // Repair mends overlaps, several active versions, ends before starts, wrong flags and numbers, and
 // surrogate keys that are repeated or NULL. It deletes no row and changes no start or loaded
 // value. Undo takes it back, for as long as no later run that stands has changed the table.
 func (w *Warehouse) Repair(ctx context.Context, d Dimension, o RepairOptions) (Repaired, error) {
-	return dimension.Repair(ctx, w.database(), &d, o)
+	return upkeep.Repair(ctx, w.database(), &d, o)
 }
 
 // Correct sets tracked values of one key for a span of time, as late rows for all of it
 // would. Facts move to the new versions, and Undo takes it back like a load.
 func (w *Warehouse) Correct(ctx context.Context, d Dimension, c Correction, o CorrectOptions) (Corrected, error) {
-	return dimension.Correct(ctx, w.database(), &d, c, o)
+	return upkeep.Correct(ctx, w.database(), &d, c, o)
 }
 
 // Compact merges neighbouring versions that are equal in the tracked columns. The earlier one keeps
@@ -67,7 +67,7 @@ func (w *Warehouse) Correct(ctx context.Context, d Dimension, c Correction, o Co
 // With CompactOptions.Before it also drops old versions.
 // Neither it nor the runs before it can be undone afterwards.
 func (w *Warehouse) Compact(ctx context.Context, d Dimension, o CompactOptions) (Compacted, error) {
-	return dimension.Compact(ctx, w.database(), &d, o)
+	return upkeep.Compact(ctx, w.database(), &d, o)
 }
 
 // Settings returns the settings with which a table was last loaded, for a program

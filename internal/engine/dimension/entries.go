@@ -70,7 +70,7 @@ func newEntry() row.Row { return make(row.Row, cacheFields) }
 
 func (e *tableEntries) readActive(ctx context.Context, add func(row.Row) error) error {
 	l, book := e.layout, e.store.held.Ledger
-	placeholders, err := readPlaceholders(ctx, book)
+	placeholders, err := Placeholders(ctx, book)
 	if err != nil {
 		return err
 	}
@@ -117,7 +117,8 @@ func (e *tableEntries) readActive(ctx context.Context, add func(row.Row) error) 
 // unknownTime matches no row's time, so that the rules see the key's next row.
 const unknownTime = history.Never
 
-func readPlaceholders(ctx context.Context, book *ledger.Table) (*roaring64.Bitmap, error) {
+// Placeholders returns the IDs of the rows that were made for facts, and that no source has filled.
+func Placeholders(ctx context.Context, book *ledger.Table) (*roaring64.Bitmap, error) {
 	ids := roaring64.New()
 	return ids, book.Placeholders(ctx, func(id int64) { ids.Add(uint64(id)) })
 }

@@ -156,7 +156,7 @@ func (l *loader) setRules(ctx context.Context, r *run.Run, in *run.Input) error 
 	if err := book.FindRowZero(ctx); err != nil {
 		return err
 	}
-	setTimeRules(in.Layout, l.dimension, &book.State)
+	SetTimeRules(in.Layout, l.dimension, &book.State)
 	rules.Late = l.latePolicy(in)
 	rules.Live = l.past == nil && in.Live() && in.Method() != scdtype.MethodWatermark
 	rules.Correctable = l.past == nil && len(in.Files) > 1
@@ -166,8 +166,8 @@ func (l *loader) setRules(ctx context.Context, r *run.Run, in *run.Input) error 
 	return nil
 }
 
-// setTimeRules gives a layout's rules the settings that concern time.
-func setTimeRules(l *schema.Layout, d *scdtype.Dimension, state *ledger.State) {
+// SetTimeRules gives a layout's rules the settings that concern time.
+func SetTimeRules(l *schema.Layout, d *scdtype.Dimension, state *ledger.State) {
 	rules := &l.Rules
 	rules.Dated, rules.Clock = d.EffectiveAt != "", l.Clock(d.Location())
 	if rules.Dated {

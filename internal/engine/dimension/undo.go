@@ -143,7 +143,7 @@ func takeBack(
 	if err != nil {
 		return err
 	}
-	setTimeRules(layout, d, &r.Table.Ledger.State)
+	SetTimeRules(layout, d, &r.Table.Ledger.State)
 	if layout.Rules.FormerFirstStart != history.Never || r.Table.Ledger.State.Settings != nil {
 		// A new first_start waits for the next load, which moves all keys.
 		layout.Rules.FirstStart = layout.Rules.FormerFirstStart

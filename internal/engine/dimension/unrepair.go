@@ -108,26 +108,26 @@ func (u *unmender) restore(ctx context.Context, images [][]byte) error {
 		if len(plans[i].Updates) == 0 {
 			continue
 		}
-		if err := u.store.addUpdates(ctx, plans[i].Updates[0].Old.Values, &plans[i], handles); err != nil {
+		if err := u.store.AddUpdates(ctx, plans[i].Updates[0].Old.Values, &plans[i], handles); err != nil {
 			return err
 		}
 	}
-	return u.store.flushAndWait(ctx)
+	return u.store.FlushAndWait(ctx)
 }
 
 func (u *unmender) restoreVersion(stored *target.Stored, cells []history.Cell) (history.Update, error) {
-	mended, restored := detached(stored), detached(stored)
+	mended, restored := stored.Detached(), stored.Detached()
 	for _, cell := range cells {
 		var value row.Value
 		if cell.Value != nil {
 			value = row.Text(*cell.Value)
 		}
-		column := slices.IndexFunc(u.store.table.Values, func(c history.Column) bool { return cellOfRole[c.Role] == cell.Column })
+		column := slices.IndexFunc(u.store.table.Values, func(c history.Column) bool { return ledger.CellOfRole[c.Role] == cell.Column })
 		switch {
-		case cell.Column == cellSurrogateKey:
+		case cell.Column == ledger.CellSurrogateKey:
 			u.former.Add(value)
 			u.present.Add(row.Text(stored.SurrogateKey()))
-		case cell.Column == cellEnd:
+		case cell.Column == ledger.CellEnd:
 			end, err := strconv.ParseInt(string(value), 10, 64)
 			if err != nil {
 				return history.Update{}, fmt.Errorf("read dimload.images: %w", err)

@@ -7,12 +7,11 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/dimload/dimload/internal/engine/dimension"
 	"github.com/dimload/dimload/internal/postgres/pg"
 	"github.com/dimload/dimload/scd/scdtype"
 )
 
-var errEnough = errors.New("enough changes have been reported")
+var errEnough = errors.New("enough has been reported")
 
 // Changes calls f with the changes that a query selects, by key and then by time.
 func Changes(
@@ -32,7 +31,7 @@ func Changes(
 		}
 		return nil
 	}
-	err := dimension.Read(ctx, db, d, func(table *dimension.Reading) error {
+	err := read(ctx, db, d, func(table *reading) error {
 		return reportChanges(ctx, table, q, report)
 	})
 	if errors.Is(err, errEnough) {
@@ -42,7 +41,7 @@ func Changes(
 }
 
 func reportChanges(
-	ctx context.Context, table *dimension.Reading, q scdtype.ChangesQuery, report func(scdtype.DatedChange) error,
+	ctx context.Context, table *reading, q scdtype.ChangesQuery, report func(scdtype.DatedChange) error,
 ) error {
 	scope, err := newScope(ctx, table, q)
 	if err != nil {

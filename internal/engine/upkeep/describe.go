@@ -3,7 +3,6 @@ package upkeep
 import (
 	"slices"
 
-	"github.com/dimload/dimload/internal/engine/dimension"
 	"github.com/dimload/dimload/internal/engine/history"
 	"github.com/dimload/dimload/internal/engine/schema"
 	"github.com/dimload/dimload/internal/postgres/target"
@@ -20,7 +19,7 @@ type describer struct {
 }
 
 // describeKey returns a key's changes that are in scope, in time order.
-func describeKey(table *dimension.Reading, s scope, key *storedKey) []scdtype.DatedChange {
+func describeKey(table *reading, s scope, key *storedKey) []scdtype.DatedChange {
 	d := describer{layout: table.Layout, scope: s, key: key}
 	d.addVersions()
 	d.addOverwrites()

@@ -41,7 +41,7 @@ type version struct {
 
 // keyReader fetches, batch by batch, the keys that a scope may concern.
 type keyReader struct {
-	table        *dimension.Reading
+	table        *reading
 	placeholders *roaring64.Bitmap
 	// from is a time before which no version that has ended matters.
 	from row.Time
@@ -52,9 +52,9 @@ type keyReader struct {
 }
 
 // eachKey calls f once with each key that may have changes in scope.
-func eachKey(ctx context.Context, table *dimension.Reading, s scope, f func(*storedKey) error) (err error) {
+func eachKey(ctx context.Context, table *reading, s scope, f func(*storedKey) error) (err error) {
 	r := &keyReader{table: table, from: history.Open, visited: roaring64.New()}
-	r.placeholders, err = table.Placeholders(ctx)
+	r.placeholders, err = dimension.Placeholders(ctx, table.Run.Table.Ledger)
 	if err != nil {
 		return err
 	}

@@ -8,7 +8,6 @@ import (
 
 	"github.com/RoaringBitmap/roaring/v2/roaring64"
 
-	"github.com/dimload/dimload/internal/engine/dimension"
 	"github.com/dimload/dimload/internal/engine/history"
 	"github.com/dimload/dimload/internal/postgres/ledger"
 	"github.com/dimload/dimload/internal/postgres/target"
@@ -29,7 +28,7 @@ type scope interface {
 	overwrote(run int64) (at row.Time, inScope bool)
 }
 
-func newScope(ctx context.Context, table *dimension.Reading, q scdtype.ChangesQuery) (scope, error) {
+func newScope(ctx context.Context, table *reading, q scdtype.ChangesQuery) (scope, error) {
 	if q.Run != 0 {
 		return newRunScope(ctx, table, q.Run)
 	}
@@ -51,7 +50,7 @@ type spanScope struct {
 	written ledger.Written
 }
 
-func newSpanScope(ctx context.Context, table *dimension.Reading, q scdtype.ChangesQuery) (_ *spanScope, err error) {
+func newSpanScope(ctx context.Context, table *reading, q scdtype.ChangesQuery) (_ *spanScope, err error) {
 	rules := &table.Layout.Rules
 	s := &spanScope{span: target.Span{From: history.Never, To: history.Open}, clock: rules.Clock}
 	if !q.Since.IsZero() {
@@ -97,7 +96,7 @@ type runScope struct {
 	lastID int64
 }
 
-func newRunScope(ctx context.Context, table *dimension.Reading, id int64) (*runScope, error) {
+func newRunScope(ctx context.Context, table *reading, id int64) (*runScope, error) {
 	if err := checkRun(ctx, table, id); err != nil {
 		return nil, err
 	}
@@ -120,7 +119,7 @@ func newRunScope(ctx context.Context, table *dimension.Reading, id int64) (*runS
 }
 
 // checkRun says why a run has no changes to show, if there is such a reason.
-func checkRun(ctx context.Context, table *dimension.Reading, id int64) error {
+func checkRun(ctx context.Context, table *reading, id int64) error {
 	if !table.Run.Table.HasLedger {
 		return fmt.Errorf("run %d cannot be found: there is no dimload schema, or this role may not read it", id)
 	}

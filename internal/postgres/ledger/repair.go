@@ -4,12 +4,22 @@ import (
 	"context"
 	"strconv"
 
+	"github.com/dimload/dimload/internal/engine/history"
 	"github.com/dimload/dimload/internal/postgres/pg"
 	"github.com/dimload/dimload/scd/row"
 )
 
 // KindRepair is the kind of the runs that mend a table.
 const KindRepair = "repair"
+
+// The cells of a repair's images. They have names that no loaded column has, so that undoing a load passes over them.
+const (
+	CellEnd          = "\tend"
+	CellSurrogateKey = "\tsurrogate key"
+)
+
+// CellOfRole names the cells for the derived columns that a repair mends.
+var CellOfRole = map[history.Role]string{history.Flag: "\tflag", history.Number: "\tnumber"}
 
 // LastWriter returns the last load or repair that changed the table and stands, or nil.
 func (t *Table) LastWriter(ctx context.Context) (*Run, error) {

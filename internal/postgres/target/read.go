@@ -25,6 +25,13 @@ type Stored struct {
 	Unidentified bool
 }
 
+// Detached returns the version in a form that stays valid after the call that it was passed to.
+func (v *Stored) Detached() history.Version {
+	detached := v.Version
+	detached.Values = v.Values.Clone()
+	return detached
+}
+
 // SurrogateKey returns the surrogate key as text.
 func (v *Stored) SurrogateKey() string {
 	if v.Handle != nil || v.Unidentified {

@@ -1,14 +1,10 @@
-package dimension
+package upkeep
 
 import (
 	"context"
 	"errors"
-	"fmt"
-
-	"github.com/RoaringBitmap/roaring/v2/roaring64"
 
 	"github.com/dimload/dimload/internal/engine/history"
-	"github.com/dimload/dimload/internal/engine/run"
 	"github.com/dimload/dimload/internal/engine/schema"
 	"github.com/dimload/dimload/internal/postgres/pg"
 	"github.com/dimload/dimload/internal/postgres/target"
@@ -16,40 +12,9 @@ import (
 	"github.com/dimload/dimload/scd/scdtype"
 )
 
-// Reading is a dimension's table as it stands, at one moment.
-type Reading struct {
-	Run    *run.Run
-	Layout *schema.Layout
-}
-
-// Placeholders returns the IDs of the rows that were made for facts, and that no source has filled.
-func (r *Reading) Placeholders(ctx context.Context) (*roaring64.Bitmap, error) {
-	return readPlaceholders(ctx, r.Run.Table.Ledger)
-}
-
-// Read opens a dimension's table with nothing but read access, and calls work with it.
-func Read(ctx context.Context, db *pg.Database, d *scdtype.Dimension, work func(*Reading) error) error {
-	if err := d.Validate(); err != nil {
-		return err
-	}
-	r, err := run.Begin(ctx, db, run.Job{Table: d.TableName(), Mode: run.Read})
-	if err != nil {
-		return err
-	}
-	defer r.Close()
-	layout, err := r.StoredLayout(ctx, r.Table, schema.OfDimension(d), schema.Show)
-	if err != nil {
-		return err
-	}
-	setTimeRules(layout, d, &r.Table.Ledger.State)
-	return work(&Reading{Run: r, Layout: layout})
-}
-
-var errEnough = errors.New("enough versions have been shown")
-
 // Versions calls f with the versions that a query selects, by key and then by time.
 func Versions(ctx context.Context, db *pg.Database, d *scdtype.Dimension, q scdtype.HistoryQuery, f func(scdtype.Version) error) error {
-	err := Read(ctx, db, d, func(table *Reading) error {
+	err := read(ctx, db, d, func(table *reading) error {
 		l := table.Layout
 		key, err := parseKey(l, d, q.Key)
 		if err != nil {
@@ -150,22 +115,4 @@ func (d *versionDescriber) describe(stored *target.Stored) scdtype.Version {
 		d.before, d.beforeEnd = v.Values, stored.End
 	}
 	return v
-}
-
-// parseKey reads the first parts of a key by their columns' types.
-func parseKey(l *schema.Layout, d *scdtype.Dimension, texts []string) (key row.Row, err error) {
-	if len(texts) > l.Table.Keys {
-		return nil, fmt.Errorf("%d values were given for the key %v", len(texts), d.Key)
-	}
-	key = make(row.Row, len(texts))
-	for i, text := range texts {
-		if text == "" {
-			continue
-		}
-		c := &l.Table.Values[i]
-		if key[i], err = c.Type.Parse(nil, row.Text(text), &row.Format{Zone: d.Location()}); err != nil {
-			return nil, fmt.Errorf("the key column %s is a %s, and %q: %w", c.Name, c.Type, text, err)
-		}
-	}
-	return key, nil
 }

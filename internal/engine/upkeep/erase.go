@@ -1,4 +1,4 @@
-package dimension
+package upkeep
 
 import (
 	"context"
@@ -56,7 +56,7 @@ func erase(
 		if err != nil {
 			return err
 		}
-		store, err := Open(ctx, r, r.Table, layout)
+		store, err := edit(ctx, r, layout)
 		if err != nil {
 			return err
 		}
@@ -64,7 +64,7 @@ func erase(
 		if erased, err = store.erase(ctx, d, key, texts); err != nil {
 			return err
 		}
-		r.Record.Deleted, r.Record.Wrote = erased.Versions, store.wrote
+		r.Record.Deleted, r.Record.Wrote = erased.Versions, store.Wrote()
 		return store.Finish(ctx)
 	})
 	erased.RunID = id
@@ -76,20 +76,20 @@ var errNoSuchKey = errors.New("the table and its ledger have no such key, and no
 	"check its spelling with `dimload history`")
 
 // erase removes a key, which the user spelt as texts. A NULL part stands for the empty string too.
-func (s *Store) erase(
+func (s editing) erase(
 	ctx context.Context, d *scdtype.Dimension, key row.Row, texts []string,
 ) (erased scdtype.Erased, err error) {
 	found, err := s.findToErase(ctx, d, key, texts)
 	if err != nil {
 		return erased, err
 	}
-	book := s.held.Ledger
+	book := s.book
 	traces, err := book.Traces(ctx, found.Erasure)
 	if err != nil {
 		return erased, err
 	}
 	erased.Versions, erased.Rejects = int64(len(found.Versions)), traces.Rejects
-	if erased.Versions == 0 && traces == (ledger.Traces{}) && !s.erased.Has(key) {
+	if erased.Versions == 0 && traces == (ledger.Traces{}) && !s.ForFacts().Erased.Has(key) {
 		return erased, errNoSuchKey
 	}
 	if erased.Facts, err = s.ForFacts().Detach(ctx, &found.surrogateKeys, s.writes()); err != nil || !s.writes() {
@@ -98,12 +98,7 @@ func (s *Store) erase(
 	if err := book.Erase(ctx, found.Erasure); err != nil {
 		return erased, err
 	}
-	s.filling.table.Handles = found.handles
-	for _, id := range found.Versions {
-		s.filling.table.Delete(id)
-	}
-	s.wrote = erased.Versions > 0
-	return erased, s.Flush(ctx)
+	return erased, s.Remove(ctx, found.Versions, found.handles)
 }
 
 // erasure is a key with its versions.
@@ -113,7 +108,7 @@ type erasure struct {
 	handles       map[int64]string
 }
 
-func (s *Store) findToErase(ctx context.Context, d *scdtype.Dimension, key row.Row, texts []string) (*erasure, error) {
+func (s editing) findToErase(ctx context.Context, d *scdtype.Dimension, key row.Row, texts []string) (*erasure, error) {
 	e := &erasure{handles: map[int64]string{}, Erasure: ledger.Erasure{
 		Name: d.Name, KeyTypes: s.layout.KeyTypes(), Parts: make([][]string, len(key)), At: row.TimeOf(s.run.Now),
 	}}
@@ -126,7 +121,7 @@ func (s *Store) findToErase(ctx context.Context, d *scdtype.Dimension, key row.R
 	e.addSpelling(s.layout, key)
 	// A reject has its cells as the source spelt them: 007 for 7, or a uuid in capitals.
 	format := row.Format{Zone: d.Location()}
-	err := s.held.Ledger.RejectedCells(ctx, func(text row.Value) {
+	err := s.book.RejectedCells(ctx, func(text row.Value) {
 		for i, part := range key {
 			kind := &s.table.Values[i].Type
 			value, err := kind.Parse([]byte{}, text, &format)
@@ -139,7 +134,7 @@ func (s *Store) findToErase(ctx context.Context, d *scdtype.Dimension, key row.R
 		return nil, err
 	}
 	var watermarked []int
-	for _, mark := range s.held.Ledger.State.Watermarks {
+	for _, mark := range s.book.State.Watermarks {
 		if position := s.layout.Position(mark.Column); position >= 0 {
 			watermarked = append(watermarked, position)
 		}

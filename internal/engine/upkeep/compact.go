@@ -1,13 +1,13 @@
-package dimension
+package upkeep
 
 import (
 	"context"
 	"fmt"
 	"slices"
 
+	"github.com/dimload/dimload/internal/engine/dimension"
 	"github.com/dimload/dimload/internal/engine/history"
 	"github.com/dimload/dimload/internal/engine/run"
-	"github.com/dimload/dimload/internal/engine/schema"
 	"github.com/dimload/dimload/internal/postgres/ledger"
 	"github.com/dimload/dimload/internal/postgres/pg"
 	"github.com/dimload/dimload/internal/postgres/target"
@@ -36,7 +36,7 @@ func compact(
 		Name: d.Name, Kind: ledger.KindCompact, Table: d.TableName(), Mode: mode,
 		LockTimeout: o.LockTimeout, Memory: run.MemoryOf(o.Memory),
 	}
-	c := &compactor{progress: o.Progress, compacted: scdtype.Compacted{Dimension: d.Name}}
+	c := &compactor{progress: o.Progress, old: map[string]int64{}, compacted: scdtype.Compacted{Dimension: d.Name}}
 	id, err := run.Do(ctx, db, job, func(ctx context.Context, r *run.Run) error {
 		if o.Before.After(r.Now) {
 			return fmt.Errorf("CompactOptions.Before is %s UTC, which is in the future, so versions that still hold would be dropped",
@@ -49,7 +49,7 @@ func compact(
 		if !o.Before.IsZero() {
 			c.trim.Before = new(layout.Rules.Clock.Cut(row.TimeOf(o.Before)))
 		}
-		c.store, err = Open(ctx, r, r.Table, layout)
+		c.store, err = edit(ctx, r, layout)
 		if err != nil {
 			return err
 		}
@@ -61,30 +61,15 @@ func compact(
 	return c.compacted, err
 }
 
-// layoutToEdit lays a table out for work that changes its versions and reads no source.
-func layoutToEdit(ctx context.Context, r *run.Run, d *scdtype.Dimension) (*schema.Layout, error) {
-	// Until its first load, the ledger knows none of a table's columns.
-	use := schema.Edit
-	if r.Table.Ledger.State.Key == nil {
-		use = schema.Show
-	}
-	layout, err := r.StoredLayout(ctx, r.Table, schema.OfDimension(d), use)
-	if err != nil {
-		return nil, err
-	}
-	setTimeRules(layout, d, &r.Table.Ledger.State)
-	// A new first_start waits for the next load, which moves all keys.
-	layout.Rules.FirstStart = layout.Rules.FormerFirstStart
-	return layout, nil
-}
-
-// compactor is the sweeper that merges equal neighbours.
+// compactor merges equal neighbours.
 type compactor struct {
-	store     *Store
+	store     editing
 	progress  func(scdtype.Progress)
 	compacted scdtype.Compacted
 	merges    []history.Merge
 	trim      history.Trim
+	// old has the IDs of a batch's old versions, by surrogate key.
+	old map[string]int64
 }
 
 // untrack follows the settings that have stopped tracking a column since the last load.
@@ -103,13 +88,12 @@ func (c *compactor) untrack(d *scdtype.Dimension) {
 }
 
 func (c *compactor) compact(ctx context.Context) (err error) {
-	s, book := c.store, c.store.held.Ledger
-	list := s.newKeyList()
-	defer list.close()
-	if err := c.listKeys(ctx, list); err != nil {
-		return err
+	s, book := c.store, c.store.book
+	merging := dimension.Edit{List: func(add func(row.Row) error) error { return c.listKeys(ctx, add) }, Plan: c.planKey}
+	if c.trim.Before != nil && book.Referenced {
+		merging.Preview, merging.Prepare = c.noteOld, func() error { return c.findUsed(ctx) }
 	}
-	if err := s.sweep(ctx, list, c, history.Never); err != nil {
+	if err := s.Apply(ctx, merging); err != nil {
 		return err
 	}
 	if c.compacted.Keys > 0 {
@@ -127,12 +111,12 @@ func (c *compactor) compact(ctx context.Context) (err error) {
 	if err := book.RecordMerges(ctx, c.merges); err != nil {
 		return err
 	}
-	s.run.Record.Deleted, s.run.Record.Wrote = c.compacted.Merged+c.compacted.Dropped, s.wrote
+	s.run.Record.Deleted, s.run.Record.Wrote = c.compacted.Merged+c.compacted.Dropped, s.Wrote()
 	return s.Finish(ctx)
 }
 
 // listKeys goes through the table, and lists each key that has equal neighbours or an old version.
-func (c *compactor) listKeys(ctx context.Context, list *keyList) error {
+func (c *compactor) listKeys(ctx context.Context, add func(row.Row) error) error {
 	s := c.store
 	var before history.Version
 	listed := false
@@ -147,11 +131,11 @@ func (c *compactor) listKeys(ctx context.Context, list *keyList) error {
 			return nil
 		}
 		listed = c.isOld(&v.Version) || sameKey && before.End == v.Start && s.Planner.Same(before.Values, v.Values)
-		before = detached(v)
+		before = v.Detached()
 		if !listed {
 			return nil
 		}
-		return list.addVersion(v)
+		return add(v.Values)
 	})
 }
 
@@ -165,36 +149,28 @@ func (c *compactor) isOld(v *history.Version) bool {
 	return c.trim.Before != nil && v.End <= *c.trim.Before
 }
 
-// beginBatch finds out which of the keys' old versions facts point to.
-func (c *compactor) beginBatch(ctx context.Context, keys []wantedKey) error {
-	s := c.store
-	c.report(s.writes())
-	if c.trim.Before == nil || !s.held.Ledger.Referenced {
-		return nil
-	}
-	var old pg.Array
-	idOf := map[string]int64{}
-	for i := range keys {
-		stored, err := s.storedOf(&keys[i])
-		if err != nil {
-			return err
-		}
-		for _, v := range stored.Versions {
-			if c.isOld(&v) {
-				surrogateKey := s.table.StoredKey(&v, s.filling.table.Handles)
-				old.Add(surrogateKey)
-				idOf[string(surrogateKey)] = v.ID
-			}
+func (c *compactor) noteOld(stored *history.Key) {
+	for _, v := range stored.Versions {
+		if c.isOld(&v) {
+			c.old[string(c.store.SurrogateKey(&v))] = v.ID
 		}
 	}
-	if err := s.wait(); err != nil {
-		return err
-	}
-	c.trim.InUse = map[int64]bool{}
-	return s.ForFacts().Used(ctx, &old, s.writes(), func(key row.Value) { c.trim.InUse[idOf[string(key)]] = true })
 }
 
-func (c *compactor) planKey(_ context.Context, _ row.Row, stored *history.Key) (*history.Plan, error) {
+// findUsed finds out which of a batch's old versions facts point to.
+func (c *compactor) findUsed(ctx context.Context) error {
+	defer clear(c.old)
+	var old pg.Array
+	for surrogateKey := range c.old {
+		old.Add(row.Text(surrogateKey))
+	}
+	c.trim.InUse = map[int64]bool{}
+	inUse := func(surrogateKey row.Value) { c.trim.InUse[c.old[string(surrogateKey)]] = true }
+	return c.store.ForFacts().Used(ctx, &old, c.store.writes(), inUse)
+}
+
+func (c *compactor) planKey(_ row.Row, stored *history.Key) (*history.Plan, error) {
+	c.report(c.store.writes())
 	plan, merges := c.store.Planner.Compact(stored, c.trim)
 	if len(plan.Deletes) > 0 {
 		c.compacted.Keys++

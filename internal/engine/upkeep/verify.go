@@ -1,4 +1,4 @@
-package dimension
+package upkeep
 
 import (
 	"context"
@@ -7,6 +7,7 @@ import (
 	"github.com/RoaringBitmap/roaring/v2/roaring64"
 
 	"github.com/dimload/dimload/checksum"
+	"github.com/dimload/dimload/internal/engine/dimension"
 	"github.com/dimload/dimload/internal/engine/facts/reference"
 	"github.com/dimload/dimload/internal/engine/history"
 	"github.com/dimload/dimload/internal/engine/run"
@@ -22,7 +23,7 @@ func Verify(
 	ctx context.Context, db *pg.Database, d *scdtype.Dimension, found func(scdtype.Finding) error,
 ) (scdtype.Verified, error) {
 	v := &verifier{found: found}
-	err := Read(ctx, db, d, func(table *Reading) error {
+	err := read(ctx, db, d, func(table *reading) error {
 		v.layout = table.Layout
 		return v.checkTable(ctx, table.Run)
 	})
@@ -46,7 +47,7 @@ type verifier struct {
 
 func (v *verifier) checkTable(ctx context.Context, r *run.Run) (err error) {
 	table := v.layout.Table
-	if v.placeholders, err = readPlaceholders(ctx, r.Table.Ledger); err != nil {
+	if v.placeholders, err = dimension.Placeholders(ctx, r.Table.Ledger); err != nil {
 		return err
 	}
 	if table.Checksum != "" && !v.layout.Trusted && !r.Table.Empty {

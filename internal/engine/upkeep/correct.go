@@ -1,4 +1,4 @@
-package dimension
+package upkeep
 
 import (
 	"context"
@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/dimload/dimload/internal/engine/cast"
+	"github.com/dimload/dimload/internal/engine/dimension"
 	"github.com/dimload/dimload/internal/engine/history"
 	"github.com/dimload/dimload/internal/engine/run"
 	"github.com/dimload/dimload/internal/postgres/ledger"
@@ -49,7 +50,7 @@ func correct(
 		if err != nil {
 			return err
 		}
-		a.store, err = Open(ctx, r, r.Table, layout)
+		a.store, err = edit(ctx, r, layout)
 		if err != nil {
 			return err
 		}
@@ -60,9 +61,9 @@ func correct(
 	return a.corrected, err
 }
 
-// amender is the sweeper that applies a correction to its one key.
+// amender applies a correction to its one key.
 type amender struct {
-	store      *Store
+	store      editing
 	dimension  *scdtype.Dimension
 	correction scdtype.Correction
 	amendment  history.Amendment
@@ -80,18 +81,14 @@ func (a *amender) amend(ctx context.Context) error {
 	if err := errors.Join(a.readSpan(), a.readValues(ctx)); err != nil {
 		return err
 	}
-	list := s.newKeyList()
-	defer list.close()
-	if err := list.add(key); err != nil {
+	listKey := func(add func(row.Row) error) error { return add(key) }
+	if err := s.Apply(ctx, dimension.Edit{List: listKey, Plan: a.planKey}); err != nil || !s.writes() {
 		return err
 	}
-	if err := s.sweep(ctx, list, a, history.Never); err != nil || !s.writes() {
-		return err
-	}
-	if err := s.held.Ledger.AddObservations(ctx, a.observations); err != nil {
+	if err := s.book.AddObservations(ctx, a.observations); err != nil {
 		return fmt.Errorf("record the correction: %w", err)
 	}
-	s.run.Record.Changed, s.run.Record.Wrote = int64(len(a.corrected.Spans)), s.wrote
+	s.run.Record.Changed, s.run.Record.Wrote = int64(len(a.corrected.Spans)), s.Wrote()
 	return s.Finish(ctx)
 }
 
@@ -152,9 +149,7 @@ func (a *amender) positionOf(name string) (int, error) {
 	return position, nil
 }
 
-func (a *amender) beginBatch(context.Context, []wantedKey) error { return nil }
-
-func (a *amender) planKey(_ context.Context, key row.Row, stored *history.Key) (*history.Plan, error) {
+func (a *amender) planKey(key row.Row, stored *history.Key) (*history.Plan, error) {
 	s, p := a.store, &a.store.Planner
 	// Rows with their own times take the last load's, so that the next load's time is free to follow that.
 	plan, loads, err := p.Amend(stored, &a.amendment, p.LastLoad)

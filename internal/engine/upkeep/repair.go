@@ -1,4 +1,4 @@
-package dimension
+package upkeep
 
 import (
 	"context"
@@ -8,22 +8,13 @@ import (
 	"github.com/dimload/dimload/internal/engine/history"
 	"github.com/dimload/dimload/internal/engine/run"
 	"github.com/dimload/dimload/internal/engine/schema"
+	"github.com/dimload/dimload/internal/engine/spill"
 	"github.com/dimload/dimload/internal/postgres/ledger"
 	"github.com/dimload/dimload/internal/postgres/pg"
 	"github.com/dimload/dimload/internal/postgres/target"
 	"github.com/dimload/dimload/scd/row"
 	"github.com/dimload/dimload/scd/scdtype"
 )
-
-// The cells of a repair's images. They have names that no loaded column has, so that undoing a load passes over them.
-const (
-	cellEnd          = "\tend"
-	cellSurrogateKey = "\tsurrogate key"
-	cellFlag         = "\tflag"
-	cellNumber       = "\tnumber"
-)
-
-var cellOfRole = map[history.Role]string{history.Flag: cellFlag, history.Number: cellNumber}
 
 // Repair mends a table's bounds, flags, numbers and surrogate keys. A sound table gets no run.
 func Repair(ctx context.Context, db *pg.Database, d *scdtype.Dimension, o scdtype.RepairOptions) (scdtype.Repaired, error) {
@@ -97,20 +88,13 @@ func (m *mender) survey(ctx context.Context, damaged func(key row.Row) error) er
 		}
 		_, isNew := m.rekeyed[stored.SurrogateKey()]
 		hasNewKey = hasNewKey || isNew
-		versions = append(versions, detached(stored))
+		versions = append(versions, stored.Detached())
 		return nil
 	})
 	if err != nil {
 		return err
 	}
 	return endKey()
-}
-
-// detached returns a version that stays valid after the call that it was passed to.
-func detached(stored *target.Stored) history.Version {
-	v := stored.Version
-	v.Values = stored.Values.Clone()
-	return v
 }
 
 // mend leaves a key alone if one of its versions lacks a bound, since nothing says what that should be.
@@ -158,27 +142,33 @@ func (m *mender) write(ctx context.Context, strays []target.Stray) error {
 			return err
 		}
 	}
-	store, err := Open(ctx, r, r.Table, m.layout)
+	store, err := edit(ctx, r, m.layout)
 	if err != nil {
 		return err
 	}
 	defer store.Close()
-	list := store.newKeyList()
-	defer list.close()
-	if err := m.survey(ctx, list.add); err != nil {
+	var damaged spill.Log
+	defer damaged.Close()
+	err = m.survey(ctx, func(values row.Row) error {
+		_, err := damaged.Append(values[:table.Keys].Pack(nil))
 		return err
-	}
-	err = list.log.InBatches(store.batchLimit().keys, func(records [][]byte) error { return m.writeBatch(ctx, store, records) })
+	})
 	if err != nil {
 		return err
 	}
-	store.wrote = store.wrote || len(strays) > 0
-	r.Record.Changed, r.Record.Wrote = m.repaired.Mended+m.repaired.Rekeyed, store.wrote
+	err = damaged.InBatches(store.BatchKeys(), func(records [][]byte) error { return m.writeBatch(ctx, store, records) })
+	if err != nil {
+		return err
+	}
+	if len(strays) > 0 {
+		store.NoteWrite()
+	}
+	r.Record.Changed, r.Record.Wrote = m.repaired.Mended+m.repaired.Rekeyed, store.Wrote()
 	return store.Finish(ctx)
 }
 
 // writeBatch mends some keys, each of which is a packed row.
-func (m *mender) writeBatch(ctx context.Context, store *Store, packed [][]byte) error {
+func (m *mender) writeBatch(ctx context.Context, store editing, packed [][]byte) error {
 	var wanted target.Keys
 	for i, record := range packed {
 		key := make(row.Row, store.table.Keys)
@@ -188,10 +178,10 @@ func (m *mender) writeBatch(ctx context.Context, store *Store, packed [][]byte) 
 	versions, cells := make([][]history.Version, len(packed)), make([][]history.Cell, len(packed))
 	handles := map[int64]string{}
 	err := store.table.ByKeyFrom(ctx, m.run.Tx, &wanted, history.Never, func(i int, stored *target.Stored) error {
-		versions[i] = append(versions[i], detached(stored))
+		versions[i] = append(versions[i], stored.Detached())
 		handles[stored.ID] = stored.SurrogateKey()
 		if former, isNew := m.rekeyed[stored.SurrogateKey()]; isNew {
-			cells[i] = append(cells[i], history.Cell{Column: cellSurrogateKey, Version: new(stored.ID), Value: former})
+			cells[i] = append(cells[i], history.Cell{Column: ledger.CellSurrogateKey, Version: new(stored.ID), Value: former})
 		}
 		return nil
 	})
@@ -202,38 +192,23 @@ func (m *mender) writeBatch(ctx context.Context, store *Store, packed [][]byte) 
 		plan := &history.Plan{Updates: m.mend(versions[i])}
 		image := history.Image{Run: m.run.ID, Late: history.Never, Cells: append(cells[i], m.formerCells(plan.Updates)...)}
 		plan.Images = []history.Image{image}
-		if err := store.addUpdates(ctx, versions[i][0].Values, plan, handles); err != nil {
+		if err := store.AddUpdates(ctx, versions[i][0].Values, plan, handles); err != nil {
 			return err
 		}
 	}
-	return store.flushAndWait(ctx)
+	return store.FlushAndWait(ctx)
 }
 
 // formerCells returns what the updates replace.
 func (m *mender) formerCells(updates []history.Update) (cells []history.Cell) {
 	for _, u := range updates {
 		end := strconv.FormatInt(int64(u.Old.End), 10)
-		cells = append(cells, history.Cell{Column: cellEnd, Version: &u.Old.ID, Value: &end})
+		cells = append(cells, history.Cell{Column: ledger.CellEnd, Version: &u.Old.ID, Value: &end})
 		for i, c := range m.layout.Table.Values {
-			if name := cellOfRole[c.Role]; name != "" {
+			if name := ledger.CellOfRole[c.Role]; name != "" {
 				cells = append(cells, history.Cell{Column: name, Version: &u.Old.ID, Value: u.Old.Values[i].Pointer()})
 			}
 		}
 	}
 	return cells
-}
-
-// addUpdates is addPlan for versions that the Store has not fetched itself. handles has their surrogate keys.
-func (s *Store) addUpdates(ctx context.Context, key row.Row, plan *history.Plan, handles map[int64]string) error {
-	for _, u := range plan.Updates {
-		s.filling.table.Handles[u.Old.ID] = handles[u.Old.ID]
-	}
-	return s.addPlan(ctx, key, plan)
-}
-
-func (s *Store) flushAndWait(ctx context.Context) error {
-	if err := s.Flush(ctx); err != nil {
-		return err
-	}
-	return s.wait()
 }

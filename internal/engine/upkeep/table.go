@@ -1,0 +1,92 @@
+package upkeep
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/dimload/dimload/internal/engine/dimension"
+	"github.com/dimload/dimload/internal/engine/run"
+	"github.com/dimload/dimload/internal/engine/schema"
+	"github.com/dimload/dimload/internal/postgres/ledger"
+	"github.com/dimload/dimload/internal/postgres/pg"
+	"github.com/dimload/dimload/internal/postgres/target"
+	"github.com/dimload/dimload/scd/row"
+	"github.com/dimload/dimload/scd/scdtype"
+)
+
+// reading is a dimension's table as it stands, at one moment.
+type reading struct {
+	Run    *run.Run
+	Layout *schema.Layout
+}
+
+// read opens a dimension's table with nothing but read access, and calls work with it.
+func read(ctx context.Context, db *pg.Database, d *scdtype.Dimension, work func(*reading) error) error {
+	if err := d.Validate(); err != nil {
+		return err
+	}
+	r, err := run.Begin(ctx, db, run.Job{Table: d.TableName(), Mode: run.Read})
+	if err != nil {
+		return err
+	}
+	defer r.Close()
+	layout, err := r.StoredLayout(ctx, r.Table, schema.OfDimension(d), schema.Show)
+	if err != nil {
+		return err
+	}
+	dimension.SetTimeRules(layout, d, &r.Table.Ledger.State)
+	return work(&reading{Run: r, Layout: layout})
+}
+
+// editing is a dimension's table in a run that changes its versions and reads no source.
+type editing struct {
+	*dimension.Store
+	run    *run.Run
+	layout *schema.Layout
+	table  *target.Table
+	book   *ledger.Table
+}
+
+// edit opens the run's table. The caller closes it.
+func edit(ctx context.Context, r *run.Run, layout *schema.Layout) (editing, error) {
+	store, err := dimension.Open(ctx, r, r.Table, layout)
+	return editing{Store: store, run: r, layout: layout, table: layout.Table, book: r.Table.Ledger}, err
+}
+
+// writes is false in a preview.
+func (e editing) writes() bool { return e.run.Table.Mode == run.Write }
+
+// layoutToEdit lays a table out for work that changes its versions and reads no source.
+func layoutToEdit(ctx context.Context, r *run.Run, d *scdtype.Dimension) (*schema.Layout, error) {
+	// Until its first load, the ledger knows none of a table's columns.
+	use := schema.Edit
+	if r.Table.Ledger.State.Key == nil {
+		use = schema.Show
+	}
+	layout, err := r.StoredLayout(ctx, r.Table, schema.OfDimension(d), use)
+	if err != nil {
+		return nil, err
+	}
+	dimension.SetTimeRules(layout, d, &r.Table.Ledger.State)
+	// A new first_start waits for the next load, which moves all keys.
+	layout.Rules.FirstStart = layout.Rules.FormerFirstStart
+	return layout, nil
+}
+
+// parseKey reads the first parts of a key by their columns' types.
+func parseKey(l *schema.Layout, d *scdtype.Dimension, texts []string) (key row.Row, err error) {
+	if len(texts) > l.Table.Keys {
+		return nil, fmt.Errorf("%d values were given for the key %v", len(texts), d.Key)
+	}
+	key = make(row.Row, len(texts))
+	for i, text := range texts {
+		if text == "" {
+			continue
+		}
+		c := &l.Table.Values[i]
+		if key[i], err = c.Type.Parse(nil, row.Text(text), &row.Format{Zone: d.Location()}); err != nil {
+			return nil, fmt.Errorf("the key column %s is a %s, and %q: %w", c.Name, c.Type, text, err)
+		}
+	}
+	return key, nil
+}
