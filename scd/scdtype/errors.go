@@ -28,9 +28,21 @@ type BadRowError struct {
 	Message string
 	// Exceeded is the MaxRejects that this row went past, or 0 if the row fails a run by itself.
 	Exceeded int
+	// Earlier has the messages of the first bad rows before this one. A run that fails stores no rejects.
+	Earlier []string
 }
 
-func (e *BadRowError) Error() string { return e.Message + e.limit() }
+func (e *BadRowError) Error() string {
+	message := e.Message + e.limit()
+	if len(e.Earlier) == 0 {
+		return message
+	}
+	message += ". Before it:\n  " + strings.Join(e.Earlier, "\n  ")
+	if unlisted := e.Exceeded - len(e.Earlier); unlisted > 0 {
+		message += fmt.Sprintf("\n  and %d more; raise max_rejects to have them all set aside and listed", unlisted)
+	}
+	return message
+}
 
 // Redacted returns the message without any of the row's values, for logs.
 func (e *BadRowError) Redacted() string {

@@ -100,8 +100,11 @@ type Erased struct {
 
 // HistoryQuery selects versions. The zero value selects all.
 type HistoryQuery struct {
-	// Key has the values of the first key columns. "" stands for NULL too.
+	// Key has the values of the first key columns. "" stands for NULL too. If no key is spelt exactly so,
+	// the values are read as a file's cells are: without outer white space, normalised, and in KeyFormat.
 	Key []string
+	// KeyFormat settles ambiguous dates and numbers in Key. By default they are an error.
+	KeyFormat row.Format
 	// AsOf keeps to the versions in force at that time.
 	AsOf  time.Time
 	Limit int

@@ -8,6 +8,7 @@ import (
 
 	"github.com/dimload/dimload/internal/serve/schedule"
 	"github.com/dimload/dimload/scd"
+	"github.com/dimload/dimload/scd/row"
 )
 
 // Job is something that `load` and `serve` can run.
@@ -18,6 +19,8 @@ type Job struct {
 	// Dimension is what it loads, or nil for a fact. Run sees changes to it.
 	Dimension *scd.Dimension
 	Run       func(context.Context, *scd.Warehouse, scd.Options) (scd.Result, error)
+	// FileFormat is how a dimension's first file spells dates and numbers.
+	FileFormat row.Format
 
 	settings place
 	zone     *time.Location
@@ -84,8 +87,10 @@ func (c *Config) DimensionJob(name, path string) (Job, error) {
 	if err := c.checkSharing(d); err != nil {
 		return Job{}, err
 	}
+	firstFile, _ := fileSource(d) // Dimension has reported a file whose path is not set
 	return c.mapped(Job{
 		Name: name, Table: dim.TableName(), Dimension: &dim, settings: d.place, zone: dim.Zone,
+		FileFormat: row.Format{Date: firstFile.DateFormat, Decimal: firstFile.Decimal},
 		Run: func(ctx context.Context, w *scd.Warehouse, opts scd.Options) (scd.Result, error) {
 			result, err := w.Load(ctx, dim, opts)
 			return result, d.locate(err)

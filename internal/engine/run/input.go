@@ -41,6 +41,8 @@ type Input struct {
 	// behind counts the rows of the age intake.Behind.
 	read, rejected, behind int64
 	rejects                ledger.Rejects
+	// firstRejects has the messages of the first few.
+	firstRejects []string
 	// readOf counts each part's rows. waiting has the parts with a fact whose dimension lacks its key.
 	readOf  []int64
 	waiting map[string]bool

@@ -84,6 +84,9 @@ func (in *Input) leaveErased() {
 	}
 }
 
+// listedRejects is how many of the earlier bad rows are named when one too many fails a load.
+const listedRejects = 20
+
 // reject sets a bad row aside, or returns the error with which it fails the load.
 func (in *Input) reject(bad *intake.Bad) error {
 	in.rejected++
@@ -94,11 +97,14 @@ func (in *Input) reject(bad *intake.Bad) error {
 	}
 	limit := in.sources.MaxRejects
 	if in.rejected <= int64(limit) && !bad.Fatal {
+		if len(in.firstRejects) < listedRejects {
+			in.firstRejects = append(in.firstRejects, bad.Err.Error())
+		}
 		return in.rejects.Add(bad.Reject, bad.Key)
 	}
 	failure := &scdtype.BadRowError{Reject: bad.Reject, Message: bad.Err.Error()}
 	if !bad.Fatal {
-		failure.Exceeded = limit
+		failure.Exceeded, failure.Earlier = limit, in.firstRejects
 	}
 	return failure
 }

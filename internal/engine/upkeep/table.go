@@ -2,7 +2,6 @@ package upkeep
 
 import (
 	"context"
-	"fmt"
 
 	"github.com/dimload/dimload/internal/engine/dimension"
 	"github.com/dimload/dimload/internal/engine/run"
@@ -10,7 +9,6 @@ import (
 	"github.com/dimload/dimload/internal/postgres/ledger"
 	"github.com/dimload/dimload/internal/postgres/pg"
 	"github.com/dimload/dimload/internal/postgres/target"
-	"github.com/dimload/dimload/scd/row"
 	"github.com/dimload/dimload/scd/scdtype"
 )
 
@@ -71,22 +69,4 @@ func layoutToEdit(ctx context.Context, r *run.Run, d *scdtype.Dimension) (*schem
 	// A new first_start waits for the next load, which moves all keys.
 	layout.Rules.FirstStart = layout.Rules.FormerFirstStart
 	return layout, nil
-}
-
-// parseKey reads the first parts of a key by their columns' types.
-func parseKey(l *schema.Layout, d *scdtype.Dimension, texts []string) (key row.Row, err error) {
-	if len(texts) > l.Table.Keys {
-		return nil, fmt.Errorf("%d values were given for the key %v", len(texts), d.Key)
-	}
-	key = make(row.Row, len(texts))
-	for i, text := range texts {
-		if text == "" {
-			continue
-		}
-		c := &l.Table.Values[i]
-		if key[i], err = c.Type.Parse(nil, row.Text(text), &row.Format{Zone: d.Location()}); err != nil {
-			return nil, fmt.Errorf("the key column %s is a %s, and %q: %w", c.Name, c.Type, text, err)
-		}
-	}
-	return key, nil
 }

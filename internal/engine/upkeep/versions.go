@@ -16,15 +16,20 @@ import (
 func Versions(ctx context.Context, db *pg.Database, d *scdtype.Dimension, q scdtype.HistoryQuery, f func(scdtype.Version) error) error {
 	err := read(ctx, db, d, func(table *reading) error {
 		l := table.Layout
-		key, err := parseKey(l, d, q.Key)
+		keys, err := readingsOfKey(l, d, q)
 		if err != nil {
 			return err
 		}
 		lister := versionLister{
 			describer: versionDescriber{layout: l, clock: l.Rules.Clock, columns: l.SourcedColumns()}, query: q, report: f,
 		}
-		if err := l.Table.InOrder(ctx, table.Run.Tx, key, lister.add); err != nil {
-			return err
+		for _, key := range keys {
+			if err := l.Table.InOrder(ctx, table.Run.Tx, key, lister.add); err != nil {
+				return err
+			}
+			if len(lister.held) > 0 {
+				break // this reading of the key has versions
+			}
 		}
 		return lister.release(true)
 	})

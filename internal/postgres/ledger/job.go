@@ -27,17 +27,41 @@ type jobEntry struct {
 }
 
 func findJob(ctx context.Context, tx pgx.Tx, version int, job Job) (jobEntry, error) {
-	table, err := pg.Resolve(ctx, tx, cmp.Or(job.Table, job.Name))
+	found, err := findJobs(ctx, tx, version, []Job{job})
 	if err != nil {
 		return jobEntry{}, err
 	}
-	found := jobEntry{table: table, names: []string{job.Name}}
-	candidates, err := Candidates(ctx, tx, version, table)
-	if len(candidates) > 0 {
-		found.id = candidates[0].ID
-		found.names = append(found.names, candidates[0].State.Loaders[job.Name].FormerNames...)
+	return found[0], nil
+}
+
+// findJobs takes two round trips, however many jobs there are.
+func findJobs(ctx context.Context, tx pgx.Tx, version int, jobs []Job) ([]jobEntry, error) {
+	found := make([]jobEntry, len(jobs))
+	var tables, entries pgx.Batch
+	for i, job := range jobs {
+		if err := pg.QueueResolve(&tables, cmp.Or(job.Table, job.Name), &found[i].table); err != nil {
+			return nil, err
+		}
 	}
-	return found, err
+	if err := tx.SendBatch(ctx, &tables).Close(); err != nil {
+		return nil, err
+	}
+	candidates := make([][]*Table, len(jobs))
+	for i := range jobs {
+		QueueCandidates(&entries, tx, version, found[i].table, &candidates[i])
+	}
+	if err := tx.SendBatch(ctx, &entries).Close(); err != nil {
+		return nil, pg.Explain(err)
+	}
+	for i, job := range jobs {
+		found[i].names = []string{job.Name}
+		if len(candidates[i]) > 0 {
+			entry := candidates[i][0]
+			found[i].id = entry.ID
+			found[i].names = append(found[i].names, entry.State.Loaders[job.Name].FormerNames...)
+		}
+	}
+	return found, nil
 }
 
 // jobRunsSQL lists each name j.name that the runs of the job j.job have, from the parameters
@@ -48,15 +72,15 @@ const (
 )
 
 func jobRunsParams(ctx context.Context, tx pgx.Tx, version int, jobs []Job) ([]any, error) {
+	found, err := findJobs(ctx, tx, version, jobs)
+	if err != nil {
+		return nil, err
+	}
 	var jobNames, runNames []string
 	var ids []int32
-	for _, job := range jobs {
-		found, err := findJob(ctx, tx, version, job)
-		if err != nil {
-			return nil, err
-		}
-		for _, name := range found.names {
-			jobNames, runNames, ids = append(jobNames, job.Name), append(runNames, name), append(ids, found.id)
+	for i, job := range jobs {
+		for _, name := range found[i].names {
+			jobNames, runNames, ids = append(jobNames, job.Name), append(runNames, name), append(ids, found[i].id)
 		}
 	}
 	return []any{jobNames, runNames, ids}, nil

@@ -24,7 +24,8 @@ type Brief struct {
 	Seconds   float64   `json:"seconds"`
 	Read      int64     `json:"read"`
 	// Changes counts what was new, changed, overwritten or deleted.
-	Changes int64 `json:"changes"`
+	Changes  int64 `json:"changes"`
+	Rejected int64 `json:"rejected"`
 }
 
 // Standing is how a dimension or fact has fared lately.
@@ -44,7 +45,7 @@ func Standings(ctx context.Context, db *pg.Database, jobs []Job, recent int) (ma
 	standings := map[string]Standing{}
 	query := fmt.Sprintf(`
 		select j.job, max(s.ended) over (partition by j.job),
-			r.id, r.status, r.started_at, r.seconds, r.read, r.new + r.changed + r.overwritten + r.deleted
+			r.id, r.status, r.started_at, r.seconds, r.read, r.new + r.changed + r.overwritten + r.deleted, r.rejected
 		from %[1]s
 		left join lateral (select started_at + seconds * interval '1 second' as ended from dimload.runs r
 			where %[2]s and status = 'ok' order by id desc limit 1) s on true
@@ -54,7 +55,8 @@ func Standings(ctx context.Context, db *pg.Database, jobs []Job, recent int) (ma
 		var name string
 		var run Brief
 		var success *time.Time
-		err := rows.Scan(&name, &success, &run.ID, &run.Status, &run.StartedAt, &run.Seconds, &run.Read, &run.Changes)
+		err := rows.Scan(&name, &success,
+			&run.ID, &run.Status, &run.StartedAt, &run.Seconds, &run.Read, &run.Changes, &run.Rejected)
 		run.StartedAt = run.StartedAt.UTC()
 		if success != nil {
 			success = new(success.UTC())

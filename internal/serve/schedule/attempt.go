@@ -27,7 +27,9 @@ type attempt struct {
 	// elsewhere means that another service has the turn.
 	elsewhere bool
 	// stopped means that the worker was told to end before the load began.
-	stopped  bool
+	stopped bool
+	// refused means that a request was turned down, which says nothing of the job's own health.
+	refused  bool
 	announce bool
 }
 
@@ -106,6 +108,7 @@ func (w *worker) useTurn(t task, turn *ledger.Turn) (a attempt) {
 		// A fact keeps the version that it first finds, so a stale dimension would harm it for good.
 		a.Outcome = w.failure(fmt.Errorf("not run: the latest load of its dimension %s failed; load that first",
 			turn.FailedDimension))
+		a.refused = true
 		return a
 	}
 

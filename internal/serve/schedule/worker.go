@@ -163,7 +163,7 @@ func (w *worker) conclude(t task, a attempt) {
 		return
 	}
 	w.polls, w.due, w.status.Unrecorded = 0, time.Time{}, nil
-	if a.Err != nil {
+	if a.Err != nil && !a.refused {
 		w.status.Failures++
 		if a.RunID == 0 {
 			w.status.Unrecorded, w.status.unrecordedAt = a.Err, now

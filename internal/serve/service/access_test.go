@@ -12,9 +12,11 @@ import (
 
 var (
 	healthChecks = []string{"GET /healthz", "GET /readyz"}
-	localRoutes  = []string{"GET /", "GET /metrics", "GET /jobs/staff", "GET /api/jobs", "GET /api/jobs/staff"}
-	tokenRoutes  = []string{"GET /jobs/staff/runs/2", "GET /api/jobs/staff/runs/2", "GET /jobs/staff/history?key=1",
-		"GET /api/jobs/staff/history?key=1", "POST /api/jobs/staff/runs"}
+	localRoutes  = []string{"GET /", "GET /metrics", "GET /jobs/staff", "GET /api/jobs", "GET /api/jobs/staff",
+		"GET /jobs/staff/columns"}
+	tokenRoutes = []string{"GET /jobs/staff/runs/2", "GET /api/jobs/staff/runs/2", "GET /jobs/staff/history?key=1",
+		"GET /api/jobs/staff/history?key=1", "POST /api/jobs/staff/runs",
+		"GET /jobs/staff/runs/1/changes", "GET /api/jobs/staff/runs/1/changes"}
 )
 
 // expectAll checks the status of each request, and that no answer gives a row away.

@@ -35,10 +35,7 @@ func bigSite(b *testing.B) *site {
 // the browser from the navigation until it is shown unlocked.
 func BenchmarkPages(b *testing.B) {
 	s := bigSite(b)
-	tab := openTab(b, s.url)
-	tab.click("#unlock")
-	tab.unlock(token)
-	tab.await(`document.getElementById("lock")`)
+	tab := s.openUnlocked("/")
 	measure := func(name string, open func()) {
 		b.Run(name, func(b *testing.B) {
 			s.tb, tab.tb = b, b

@@ -3,7 +3,6 @@
 package service
 
 import (
-	"context"
 	"fmt"
 	"net/http"
 	"net/http/httptest"
@@ -20,76 +19,10 @@ import (
 	"github.com/dimload/dimload/scd"
 )
 
-// tab is a page in headless Chromium.
-type tab struct {
-	tb  testing.TB
-	ctx context.Context
-}
-
-// openTab starts a browser that can reach nothing but loopback. An exception, or a
-// breach of the page's content policy, fails the test.
-func openTab(tb testing.TB, url string) *tab {
-	options := append(chromedp.DefaultExecAllocatorOptions[:], chromedp.DisableGPU, chromedp.WSURLReadTimeout(time.Minute),
-		chromedp.Flag("disable-quic", true), chromedp.Flag("disable-component-update", true),
-		chromedp.Flag("host-resolver-rules", "MAP rebound.example 127.0.0.1, MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"))
-	if os.Geteuid() == 0 {
-		options = append(options, chromedp.NoSandbox)
-	}
-	ctx, stopBrowser := chromedp.NewExecAllocator(context.Background(), options...)
-	ctx, closeTab := chromedp.NewContext(ctx)
-	messages, done := chromedp.Console(ctx), make(chan struct{})
-	go func() {
-		defer close(done)
-		for message, err := range messages {
-			if err != nil {
-				return
-			}
-			if message.IsException() || strings.Contains(message.Text, "Content Security Policy") {
-				tb.Errorf("in the console: %v", message)
-			}
-		}
-	}()
-	tb.Cleanup(func() { closeTab(); stopBrowser(); <-done })
-	t := &tab{tb, ctx}
-	t.do(chromedp.Navigate(url))
-	return t
-}
-
-func (t *tab) do(steps ...chromedp.Action[chromedp.Void]) {
-	t.tb.Helper()
-	ctx, cancel := context.WithTimeout(t.ctx, time.Minute)
-	defer cancel()
-	check(t.tb, chromedp.Do(ctx, steps...))
-}
-
-// await waits until a JavaScript expression is true, across navigations.
-func (t *tab) await(expression string) {
-	t.tb.Helper()
-	eventually(t.tb, expression, func() bool {
-		holds, _ := chromedp.Run(t.ctx, chromedp.Evaluate[bool]("Boolean("+expression+")"))
-		return holds
-	})
-}
-
-func (t *tab) awaitText(selector, text string) {
-	t.tb.Helper()
-	t.await(fmt.Sprintf("document.querySelector(%q).innerText.includes(%q)", selector, text))
-}
-
-func (t *tab) click(selector string) {
-	t.tb.Helper()
-	t.do(chromedp.Click(chromedp.CSS(selector)))
-}
-
-func (t *tab) unlock(token string) {
-	t.tb.Helper()
-	t.do(chromedp.WaitVisible(chromedp.CSS("#token")), chromedp.SetValue(chromedp.CSS("#token"), token))
-	t.click("#submit-token")
-}
-
 const markup = `<img src=x onerror=document.title='pwned'>`
 
 func TestPageInABrowser(t *testing.T) {
+	t.Parallel()
 	s := newSite(t, pgtest.URL(t), staffConfig+"    max_rejects: 1\n").start()
 	page := openTab(t, s.url)
 	page.awaitText(".state", "never run")
@@ -105,14 +38,14 @@ func TestPageInABrowser(t *testing.T) {
 	page.awaitText(".job:not(.head)", "1 change in 2 rows") // with no reload
 	page.click(".name a")
 	page.await(`document.querySelectorAll(".plot rect.new").length == 1 && document.querySelectorAll(".plot rect.changed").length == 1`)
-	page.click("tbody a.bad")
+	page.click("tbody a.warn")
 	page.awaitText("#rejects", markup)
 	page.await(`!document.querySelector("img")`)
 
 	page.do(chromedp.Navigate(s.url + "/jobs/staff"))
 	page.await(`document.getElementById("lock")`)
 	page.do(chromedp.SendKeys(chromedp.CSS("[name=key]"), "1\r"))
-	page.awaitText("mark", markup)
+	page.awaitText(".history mark", markup)
 	page.await(`document.querySelectorAll("mark").length == 1 && document.querySelectorAll(".timeline rect").length == 2 && !document.querySelector("img")`)
 
 	page.do(chromedp.Reload())
@@ -122,11 +55,9 @@ func TestPageInABrowser(t *testing.T) {
 }
 
 func TestOtherSitesInTheSameBrowser(t *testing.T) {
+	t.Parallel()
 	s := newSite(t, pgtest.URL(t), staffConfig).start()
-	page := openTab(t, s.url)
-	page.click("#unlock")
-	page.unlock(token)
-	page.await(`document.getElementById("lock")`)
+	page := s.openUnlocked("/")
 
 	other := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
 		fmt.Fprintf(w, `<!doctype html><script>Promise.allSettled([
@@ -191,27 +122,45 @@ func showcaseSite(t *testing.T) *site {
 	return s
 }
 
-// TestPagesFitTheWindow keeps a picture of each when it is run with -artifacts.
+// faintText lists the texts whose contrast with what lies behind them is under WCAG's 4.5:1.
+const faintText = `(() => {
+	const canvas = new OffscreenCanvas(1, 1).getContext("2d", {willReadFrequently: true});
+	const luminance = (colors) => {
+		for (const color of colors) { canvas.fillStyle = color; canvas.fillRect(0, 0, 1, 1); }
+		const [r, g, b] = [...canvas.getImageData(0, 0, 1, 1).data].map((c) => c / 255)
+			.map((c) => c <= 0.04045 ? c / 12.92 : ((c + 0.055) / 1.055) ** 2.4);
+		return 0.2126 * r + 0.7152 * g + 0.0722 * b + 0.05;
+	};
+	const behind = (e) => e ? [...behind(e.parentElement), getComputedStyle(e).backgroundColor] : [];
+	const hasText = (e) => [...e.childNodes].some((n) => n.nodeType == Node.TEXT_NODE && n.data.trim());
+	return [...document.querySelectorAll("main *")].filter(hasText).filter((e) => {
+		const ratio = luminance([...behind(e), getComputedStyle(e).color]) / luminance(behind(e));
+		return Math.max(ratio, 1 / ratio) < 4.5;
+	}).map((e) => e.outerHTML).join();
+})()`
+
+// TestPagesFitTheWindow also checks their contrast, and keeps a picture of each when it is run with -artifacts.
 func TestPagesFitTheWindow(t *testing.T) {
+	t.Parallel()
 	s := showcaseSite(t)
-	page := openTab(t, s.url)
-	page.click("#unlock")
-	page.unlock(token)
-	page.await(`document.getElementById("lock")`)
+	page := s.openUnlocked("/")
 	for name, path := range map[string]string{
-		"overview": "/", "job": "/jobs/employees", "failing": "/jobs/staff", "run": "/jobs/employees/runs/28", "history": "/jobs/employees/history?key=20",
+		"overview": "/", "job": "/jobs/employees", "failing": "/jobs/staff",
+		"run": "/jobs/employees/runs/28", "history": "/jobs/employees/history?key=20",
 	} {
 		page.do(chromedp.Navigate(s.url + path))
-		page.await(`document.getElementById("lock") && !document.getElementById("refusal")`)
+		page.await(`document.getElementById("lock") && !document.getElementById("refusal") &&
+			!document.body.innerText.includes("ing…")`)
 		for _, look := range []struct {
 			scheme string
 			width  int64
-		}{{"light", 1280}, {"dark", 1280}, {"light", 375}, {"dark", 375}} {
+		}{{"light", 1280}, {"dark", 1280}, {"light", 390}, {"dark", 390}} {
 			_, err := chromedp.Call(page.ctx, emulation.SetEmulatedMedia, emulation.SetEmulatedMediaParams{
 				Features: []*emulation.MediaFeature{{Name: "prefers-color-scheme", Value: look.scheme}}})
 			check(t, err)
 			page.do(chromedp.EmulateViewport(look.width, 560))
 			page.await("document.documentElement.scrollWidth <= innerWidth")
+			page.expect("faint text", faintText, "")
 			picture, err := chromedp.Run(page.ctx, chromedp.FullScreenshot(100))
 			check(t, err)
 			check(t, os.WriteFile(filepath.Join(t.ArtifactDir(), fmt.Sprintf("%s-%s-%d.png", name, look.scheme, look.width)), picture, 0o600))

@@ -20,7 +20,14 @@ import (
 	"github.com/dimload/dimload/scd"
 )
 
-func TestMain(m *testing.M) { pgtest.Main(m) }
+// stopBrowser ends the browser that the page's tests share, if they started one.
+var stopBrowser = func() {}
+
+func TestMain(m *testing.M) {
+	status := pgtest.Wrap(m).Run()
+	stopBrowser()
+	os.Exit(status)
+}
 
 const (
 	token  = "sesame"
@@ -32,6 +39,13 @@ dimensions:
     source: {file: staff.csv}
     key: [id]
     columns: {id: {type: integer}, pay: {type: integer}}
+`
+	shiftsConfig = `
+facts:
+  shifts:
+    source: {file: shifts.csv}
+    key: [shift]
+    dimensions: {staff_key: {dimension: staff, match: [id]}}
 `
 	goodStaff = "id,name,pay\n1,Ann,100\n2,Bo,200\n"
 	badStaff  = "id,name,pay\n1,Ann,classified\n"
@@ -119,6 +133,12 @@ func (s *site) tryStart() error {
 	})
 	s.tb.Cleanup(s.stop)
 	return nil
+}
+
+// restart starts a service that was stopped, at the address that it had.
+func (s *site) restart() {
+	s.listen = strings.TrimPrefix(s.url, "http://")
+	s.start()
 }
 
 func (s *site) hangUp(yaml, wantLogged string) {

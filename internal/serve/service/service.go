@@ -115,7 +115,7 @@ func (s *Service) reload(read func() (Setup, error)) {
 }
 
 func (s *Service) follow(setup Setup) {
-	catalog := &web.Catalog{Dimensions: map[string]scd.Dimension{}, Zone: setup.zone}
+	catalog := &web.Catalog{Dimensions: map[string]web.Dimension{}, Zone: setup.zone}
 	for _, job := range setup.jobs {
 		when := setup.schedules[job.Name]
 		catalog.Jobs = append(catalog.Jobs, schedule.Job{Name: job.Name, Table: job.Table, Schedule: when, After: job.Follows,
@@ -124,7 +124,7 @@ func (s *Service) follow(setup Setup) {
 				return result, redact(err)
 			}})
 		if job.Dimension != nil {
-			catalog.Dimensions[job.Name] = *job.Dimension
+			catalog.Dimensions[job.Name] = web.Dimension{Dimension: *job.Dimension, FileFormat: job.FileFormat}
 		}
 		if when == nil {
 			s.log.Warn().Str("dimension", job.Name).Msg("no schedule; it runs only on request")

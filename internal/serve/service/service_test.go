@@ -111,13 +111,7 @@ func TestFailureThatMissesTheLedgerIsShown(t *testing.T) {
 
 func TestFactWaitsWhileItsDimensionFails(t *testing.T) {
 	t.Parallel()
-	s := newSite(t, pgtest.URL(t), staffConfig+everySecond+`
-facts:
-  shifts:
-    source: {file: shifts.csv}
-    key: [shift]
-    dimensions: {staff_key: {dimension: staff, match: [id]}}
-`+everySecond)
+	s := newSite(t, pgtest.URL(t), staffConfig+everySecond+shiftsConfig+everySecond)
 	s.write("staff.csv", badStaff)
 	s.write("shifts.csv", "shift,id\nearly,2\n")
 	s.start().await("GET /api/jobs/staff", `"run_id":2`)

@@ -2,36 +2,65 @@ package web
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"net/http"
+	"net/url"
 	"slices"
+	"strconv"
 	"time"
 
 	"github.com/dimload/dimload/scd"
 )
 
-const maxVersions = 500
+// An answer has this many versions of a key at most, and takes no further key once it has as many in all.
+const versionsPerPage, versionsPerCall = 50, 500
 
-type historyPage struct {
+// search is the form that finds a key.
+type search struct {
 	Name       string   `json:"name"`
 	KeyColumns []string `json:"key_columns"`
+	Sought     []string `json:"-"`
+}
+
+// refusedSearch is a refusal that keeps the form on the page.
+type refusedSearch struct {
+	refusal
+	search
+}
+
+func (refusedSearch) template() string { return "search.html" }
+
+type historyPage struct {
+	search
 	// Columns names each version's values.
 	Columns []string     `json:"columns"`
 	Keys    []keyHistory `json:"keys"`
-	// Truncated means that there are more versions than these.
-	Truncated bool     `json:"truncated"`
-	Sought    []string `json:"-"`
+	// Truncated means that there are older versions than these, or further keys.
+	Truncated bool `json:"truncated"`
+	// Next is the `skip` of the next keys, if there are any.
+	Next int `json:"next,omitempty"`
 }
 
 func (historyPage) template() string { return "history.html" }
 
 type keyHistory struct {
-	Key      []*string `json:"key"`
+	Key []*string `json:"key"`
+	// Versions are in time order. They are the newest of those that were asked for, and Total counts all.
 	Versions []version `json:"versions"`
+	Total    int64     `json:"total"`
+	// Older is the `before` of the versions before these, if there are any. It goes with Skip, which leads to this key.
+	Older int `json:"older,omitempty"`
+	Skip  int `json:"skip"`
+	// next is the start of the version after these, if there is one.
+	next *time.Time
 }
 
 type version struct {
+	// Number counts a key's versions from 1.
+	Number       int        `json:"number"`
 	SurrogateKey string     `json:"surrogate_key"`
+	Deleted      bool       `json:"deleted"`
 	Start        time.Time  `json:"start"`
 	End          *time.Time `json:"end"`
 	Values       []*string  `json:"values"`
@@ -40,56 +69,117 @@ type version struct {
 }
 
 func (s *Site) history(ctx context.Context, r *http.Request, c Catalog) (content, error) {
-	name := r.PathValue("name")
-	dim, ok := c.Dimensions[name]
-	if !ok {
-		return nil, refusal{http.StatusNotFound, fmt.Sprintf("The config has no dimension named %q.", name)}
+	dim, err := c.dimension(r.PathValue("name"))
+	if err != nil {
+		return nil, err
 	}
 	// The form sends an empty value for each key column that is left open.
 	key := r.URL.Query()["key"]
 	for len(key) > 0 && key[len(key)-1] == "" {
 		key = key[:len(key)-1]
 	}
+	form := search{Name: dim.Name, KeyColumns: dim.Key, Sought: key}
 	if len(key) == 0 || len(key) > len(dim.Key) {
-		reason := fmt.Sprintf("Give one key=VALUE for each of %q, or for the first of them.", dim.Key)
-		return nil, refusal{http.StatusBadRequest, reason}
+		reason := fmt.Sprintf("Give one key value for each of %q, or for the first of them.", dim.Key)
+		return nil, refusedSearch{refusal{http.StatusBadRequest, reason}, form}
 	}
-	page := historyPage{Name: name, KeyColumns: dim.Key, Keys: []keyHistory{}, Sought: key}
-	seen := 0
-	err := s.Warehouse.History(ctx, dim, scd.HistoryQuery{Key: key, Limit: maxVersions + 1}, func(v scd.Version) error {
-		seen++
-		if seen <= maxVersions {
-			page.add(v)
-		}
-		return nil
-	})
-	if err != nil && !scd.Retryable(err) && ctx.Err() == nil {
+	pager, err := newPager(r, form)
+	if err != nil {
+		return nil, err
+	}
+	err = s.Warehouse.History(ctx, dim.Dimension, scd.HistoryQuery{Key: key, KeyFormat: dim.FileFormat}, pager.add)
+	switch {
+	case errors.Is(err, errPageFull):
+		err = nil
+	case isLasting(ctx, err):
 		// Such as a key that its column's type cannot hold. Only the token's holder gets here.
-		err = refusal{http.StatusUnprocessableEntity, err.Error()}
+		err = refusedSearch{refusal{http.StatusUnprocessableEntity, err.Error()}, form}
 	}
-	page.Truncated = seen > maxVersions
-	return page, err
+	return pager.page, err
 }
 
-func (p *historyPage) add(v scd.Version) {
-	if len(p.Keys) == 0 {
-		for _, column := range v.Columns[v.KeyColumns:] {
-			p.Columns = append(p.Columns, column.Name)
-		}
+// pager picks one page out of the versions of the keys that a search finds.
+type pager struct {
+	page historyPage
+	// skip is how many keys to pass over. before, if set, keeps to one key's versions with lower numbers.
+	skip, before, size int
+	// key is that of the latest version. keys counts the keys so far, and kept the versions on the page.
+	key        []*string
+	keys, kept int
+}
+
+var errPageFull = errors.New("the page is full")
+
+func newPager(r *http.Request, form search) (_ *pager, err error) {
+	p := &pager{page: historyPage{search: form, Keys: []keyHistory{}}, size: versionsPerPage}
+	if isAPI(r) {
+		p.size = versionsPerCall
 	}
+	p.skip, err = number(r, "skip")
+	if err != nil {
+		return nil, err
+	}
+	p.before, err = number(r, "before")
+	if p.before == 1 {
+		err = refusal{http.StatusBadRequest, "No version comes before the first."}
+	}
+	return p, err
+}
+
+func (p *pager) add(v scd.Version) error {
 	texts := make([]*string, len(v.Values))
 	for i, value := range v.Values {
-		if value != nil {
-			texts[i] = new(string(value))
+		texts[i] = value.Pointer()
+	}
+	key, values := texts[:v.KeyColumns], texts[v.KeyColumns:]
+	if !slices.EqualFunc(key, p.key, sameText) {
+		if err := p.startKey(key, v); err != nil {
+			return err
 		}
 	}
-	key := texts[:v.KeyColumns]
-	if len(p.Keys) == 0 || !slices.EqualFunc(key, p.Keys[len(p.Keys)-1].Key, sameText) {
-		p.Keys = append(p.Keys, keyHistory{Key: key})
+	if len(p.page.Keys) == 0 {
+		return nil
 	}
-	last := &p.Keys[len(p.Keys)-1]
-	changed := append([]string{}, v.Changed...)
-	last.Versions = append(last.Versions, version{v.SurrogateKey, v.Start, v.End, texts[v.KeyColumns:], changed})
+	k := &p.page.Keys[len(p.page.Keys)-1]
+	k.Total++
+	number := int(k.Total)
+	if number == p.before {
+		k.next = &v.Start
+	}
+	if k.next != nil {
+		return nil
+	}
+	k.Versions = append(k.Versions, version{
+		Number: number, SurrogateKey: v.SurrogateKey, Start: v.Start, End: v.End, Deleted: v.Deleted,
+		Values: values, Changed: append([]string{}, v.Changed...),
+	})
+	p.kept++
+	if len(k.Versions) > p.size {
+		k.Versions = k.Versions[1:]
+		k.Older, p.page.Truncated = k.Versions[0].Number, true
+	}
+	return nil
+}
+
+func (p *pager) startKey(key []*string, v scd.Version) error {
+	position := p.keys
+	p.key = key
+	p.keys++
+	switch {
+	case position < p.skip:
+		return nil
+	case position == p.skip:
+		for _, column := range v.Columns[v.KeyColumns:] {
+			p.page.Columns = append(p.page.Columns, column.Name)
+		}
+	case p.before != 0:
+		return errPageFull
+	case p.kept >= p.size:
+		p.page.Next, p.page.Truncated = position, true
+		return errPageFull
+	}
+	p.page.Keys = append(p.page.Keys, keyHistory{Key: key, Skip: position})
+	return nil
 }
 
 func sameText(a, b *string) bool { return a == b || a != nil && b != nil && *a == *b }
@@ -97,74 +187,31 @@ func sameText(a, b *string) bool { return a == b || a != nil && b != nil && *a =
 // Marks reports whether a column's value differs from the version before.
 func (v version) Marks(column string) bool { return slices.Contains(v.Changed, column) }
 
-// span is a version's stretch of its key's timeline, in percent.
-type span struct {
-	version
-	Number   int
-	X, Width float64
-}
-
-// evenShare is the part of a timeline that is dealt out equally, so that a
-// version of one second shows beside one that began in 1900.
-const evenShare = 0.4
-
-// Timeline lays out a key's versions from its first start to now. Gaps stay empty.
-func (k keyHistory) Timeline() []span {
-	// Seconds, because a time.Duration cannot span three centuries.
-	seconds := func(t time.Time) float64 { return float64(t.UnixMicro()) / 1e6 }
-	type stretch struct {
-		index  int // of the version, or -1 for a gap
-		length float64
-	}
-	var stretches []stretch
-	var total float64
-	add := func(index int, from, to time.Time) {
-		length := max(0, seconds(to)-seconds(from))
-		stretches, total = append(stretches, stretch{index, length}), total+length
-	}
-	for i, v := range k.Versions {
-		next := time.Now()
-		if i+1 < len(k.Versions) {
-			next = k.Versions[i+1].Start
-		}
-		if v.End == nil {
-			add(i, v.Start, next)
-			continue
-		}
-		add(i, v.Start, *v.End)
-		if v.End.Before(next) {
-			add(-1, *v.End, next)
+// Path is the address of another page of the same search.
+func (s search) Path(skip, before int) string {
+	query := url.Values{"key": s.Sought}
+	for name, n := range map[string]int{"skip": skip, "before": before} {
+		if n > 0 {
+			query.Set(name, strconv.Itoa(n))
 		}
 	}
-	var spans []span
-	var x float64
-	for _, s := range stretches {
-		width := 100 / float64(len(stretches))
-		if total > 0 {
-			width = evenShare*width + (1-evenShare)*100*s.length/total
-		}
-		if s.index >= 0 {
-			spans = append(spans, span{k.Versions[s.index], s.index + 1, x, width})
-		}
-		x += width
-	}
-	return spans
+	return jobPath(s.Name) + "/history?" + query.Encode()
 }
 
 // keyField is one input of the search form.
 type keyField struct{ Column, Value string }
 
-// Search returns the form's inputs, filled in as they were sent.
-func (p historyPage) Search() []keyField {
-	fields := make([]keyField, len(p.KeyColumns))
-	for i, column := range p.KeyColumns {
+// Fields returns the form's inputs, filled in as they were sent.
+func (s search) Fields() []keyField {
+	fields := make([]keyField, len(s.KeyColumns))
+	for i, column := range s.KeyColumns {
 		fields[i].Column = column
-		if i < len(p.Sought) {
-			fields[i].Value = p.Sought[i]
+		if i < len(s.Sought) {
+			fields[i].Value = s.Sought[i]
 		}
 	}
 	return fields
 }
 
-// Search returns the form's inputs, empty.
-func (p jobPage) Search() []keyField { return historyPage{KeyColumns: p.Key}.Search() }
+// Fields returns the search form's inputs, empty.
+func (p jobPage) Fields() []keyField { return search{KeyColumns: p.Key}.Fields() }

@@ -29,13 +29,16 @@ func TestRoundUp(t *testing.T) {
 
 func TestTimelineShowsShortVersionsAndGaps(t *testing.T) {
 	year := func(n int) *time.Time { return new(time.Date(n, 1, 1, 0, 0, 0, 0, time.UTC)) }
+	key := keyHistory{Versions: []version{
+		{Number: 1, Start: *year(1000), End: year(2000)},
+		{Number: 2, Start: *year(2000), End: year(2000), Deleted: true},
+		{Number: 3, Start: *year(3000)},
+	}}
 	var got string
-	for _, s := range (keyHistory{Versions: []version{
-		{Start: *year(1000), End: year(2000)}, {Start: *year(2000), End: year(2000)}, {Start: *year(3000)},
-	}}).Timeline() {
-		got += fmt.Sprintf("%d:%.0f+%.0f ", s.Number, s.X, s.Width)
+	for _, s := range key.timelineAt(*year(1500)).Spans {
+		got += fmt.Sprintf("%d:%.0f+%.0f,%s ", s.Number, s.X, s.Width, s.Phase)
 	}
-	if got != "1:0+40 2:40+10 3:90+10 " {
+	if got != "3:90+10,future 2:40+10,future 1:0+40,current " {
 		t.Error(got)
 	}
 }

@@ -5,6 +5,7 @@ import (
 	"context"
 	"net/http"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/dimload/dimload/internal/postgres/ledger"
@@ -28,7 +29,9 @@ type summary struct {
 	State      string `json:"state"`
 	WaitingFor string `json:"waiting_for,omitempty"`
 	// Failing means that its latest load failed, whatever it is doing now.
-	Failing     bool           `json:"failing"`
+	Failing bool `json:"failing"`
+	// BlockedBy names a dimension of this fact whose latest load failed. Until that is mended, the fact cannot run.
+	BlockedBy   string         `json:"blocked_by,omitempty"`
 	NextRun     *time.Time     `json:"next_run"`
 	LastSuccess *time.Time     `json:"last_success"`
 	Recent      []ledger.Brief `json:"recent_runs"`
@@ -38,26 +41,65 @@ type overview struct {
 	TargetUp    bool      `json:"target_up"`
 	ConfigStale bool      `json:"config_stale"`
 	Jobs        []summary `json:"jobs"`
+	// Filter is a text that the page's rows must have in their name, table or state.
+	Filter string `json:"-"`
 }
 
 func (overview) template() string { return "overview.html" }
 
 // Failing counts the jobs whose latest load failed.
-func (o overview) Failing() (n int) {
+func (o overview) Failing() int64 { return o.count(func(job summary) bool { return job.Failing }) }
+
+// Rejecting counts the jobs whose latest load set rows aside.
+func (o overview) Rejecting() int64 {
+	return o.count(func(job summary) bool { return job.Rejected() > 0 })
+}
+
+func (o overview) count(counts func(summary) bool) (n int64) {
 	for _, job := range o.Jobs {
-		if job.Failing {
+		if counts(job) {
 			n++
 		}
 	}
 	return n
 }
 
+// Listed returns the jobs that pass the filter: first those that need attention, and otherwise in the config's order.
+func (o overview) Listed() []summary {
+	sought := strings.ToLower(strings.TrimSpace(o.Filter))
+	listed := slices.DeleteFunc(slices.Clone(o.Jobs), func(job summary) bool {
+		return !strings.Contains(strings.ToLower(job.Name+"\n"+job.Table+"\n"+job.State), sought)
+	})
+	slices.SortStableFunc(listed, func(a, b summary) int { return cmp.Compare(b.urgency(), a.urgency()) })
+	return listed
+}
+
+func (s summary) urgency() int {
+	switch {
+	case s.Failing:
+		return 3
+	case s.BlockedBy != "":
+		return 2
+	case s.Rejected() > 0:
+		return 1
+	}
+	return 0
+}
+
+// Rejected counts the rows that its latest load set aside.
+func (s summary) Rejected() int64 {
+	if len(s.Recent) == 0 {
+		return 0
+	}
+	return s.Recent[0].Rejected
+}
+
 // overview answers while the target is down too: that is when it is looked at.
-func (s *Site) overview(ctx context.Context, _ *http.Request, c Catalog) (content, error) {
+func (s *Site) overview(ctx context.Context, r *http.Request, c Catalog) (content, error) {
 	ctx, cancel := context.WithTimeout(ctx, readyTimeout)
 	defer cancel()
 	jobs, err := s.summarize(ctx, c, c.Jobs...)
-	return overview{TargetUp: err == nil, ConfigStale: c.Stale, Jobs: jobs}, nil
+	return overview{TargetUp: err == nil, ConfigStale: c.Stale, Jobs: jobs, Filter: r.URL.Query().Get("filter")}, nil
 }
 
 // summarize returns what this process knows even when the ledger fails.
@@ -68,6 +110,7 @@ func (s *Site) summarize(ctx context.Context, c Catalog, jobs ...schedule.Job) (
 		statuses[i] = s.Scheduler.Status(job.Name)
 	}
 	standings, err := ledger.Standings(ctx, pg.At(s.Warehouse.URL()), schedule.InLedger(jobs...), recentRuns)
+	isFailing := func(name string) bool { return standings[name].Failing() }
 	summaries := make([]summary, len(jobs))
 	for i, job := range jobs {
 		standing := standings[job.Name]
@@ -79,6 +122,9 @@ func (s *Site) summarize(ctx context.Context, c Catalog, jobs ...schedule.Job) (
 		}
 		if dim, ok := c.Dimensions[job.Name]; ok {
 			sum.Kind, sum.Table, sum.Key = "dimension", cmp.Or(dim.Table, dim.Name), dim.Key
+		}
+		if failing := slices.IndexFunc(job.After, isFailing); failing >= 0 {
+			sum.BlockedBy = job.After[failing]
 		}
 		if job.Schedule != nil {
 			sum.NextRun = new(job.Schedule.Next(time.Now()))

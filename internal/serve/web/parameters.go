@@ -1,12 +1,14 @@
 package web
 
 import (
+	"cmp"
 	"fmt"
 	"io"
 	"maps"
 	"net/http"
 	"net/url"
 	"slices"
+	"strconv"
 	"strings"
 )
 
@@ -44,6 +46,16 @@ func checkParameters(r *http.Request, known []string) string {
 		return "The request has a body. " + takes
 	}
 	return ""
+}
+
+// number reads a parameter that counts or numbers something. One that is absent is 0.
+func number(r *http.Request, name string) (int, error) {
+	text := cmp.Or(r.URL.Query().Get(name), "0")
+	n, err := strconv.ParseUint(text, 10, 30)
+	if err != nil {
+		return 0, refusal{http.StatusBadRequest, fmt.Sprintf("%s is %q; write a whole number from 0.", name, text)}
+	}
+	return int(n), nil
 }
 
 // hasBody overlooks the empty JSON object that some clients send with every POST.

@@ -13,10 +13,13 @@ import (
 	"net/url"
 	"strings"
 	"time"
+	"unicode/utf8"
 
 	"github.com/rs/zerolog"
 	"golang.org/x/text/language"
 	"golang.org/x/text/message"
+
+	"github.com/dimload/dimload/internal/cli/display"
 )
 
 var (
@@ -24,8 +27,13 @@ var (
 	templateFiles embed.FS
 	//go:embed page/style.css
 	style string
-	//go:embed page/script.js
-	script string
+	//go:embed page/patch.js
+	patchScript string
+	//go:embed page/live.js
+	liveScript string
+	//go:embed page/actions.js
+	actionsScript string
+	script        = patchScript + liveScript + actionsScript
 
 	// The style and the script are part of each page, so that even the one that
 	// asks for the token needs no open route.
@@ -35,7 +43,10 @@ var (
 	templates = template.Must(template.New("").Funcs(template.FuncMap{
 		"style":    func() template.CSS { return template.CSS(style) }, //nolint:gosec // our own embedded file
 		"script":   func() template.JS { return template.JS(script) },  //nolint:gosec // our own embedded file
-		"jobPath":  func(name string) string { return "/jobs/" + url.PathEscape(name) },
+		"jobPath":  jobPath,
+		"keyPath":  keyPath,
+		"counted":  display.Count,
+		"opening":  opening,
 		"count":    count,
 		"took":     took,
 		"relative": func(t time.Time) string { return relative(time.Until(t)) },
@@ -89,7 +100,7 @@ func (s *Site) show(gather view) http.Handler {
 }
 
 func (s *Site) write(w http.ResponseWriter, r *http.Request, status int, answer content) {
-	if strings.HasPrefix(r.URL.Path, "/api/") {
+	if isAPI(r) {
 		writeJSON(w, status, answer)
 		return
 	}
@@ -105,10 +116,32 @@ func (s *Site) write(w http.ResponseWriter, r *http.Request, status int, answer 
 	_, _ = page.WriteTo(w)
 }
 
+func isAPI(r *http.Request) bool { return strings.HasPrefix(r.URL.Path, "/api/") }
+
 func writeJSON(w http.ResponseWriter, status int, body any) {
 	w.Header().Set("Content-Type", "application/json")
 	w.WriteHeader(status)
 	_ = json.NewEncoder(w).Encode(body)
+}
+
+func jobPath(name string) string { return "/jobs/" + url.PathEscape(name) }
+
+// keyPath is the address of a key's history.
+func keyPath(name string, key []*string) string {
+	query := url.Values{}
+	for _, part := range key {
+		query.Add("key", string(display.ValueOf(part)))
+	}
+	return jobPath(name) + "/history?" + query.Encode()
+}
+
+// opening returns the start of a value that is too long to show at once, and "" for any other.
+func opening(text *string) string {
+	const longest, mostLines, shown = 120, 3, 60
+	if utf8.RuneCountInString(*text) <= longest && strings.Count(*text, "\n") < mostLines {
+		return ""
+	}
+	return fmt.Sprintf("%.*s…", shown, strings.Join(strings.Fields(*text), " "))
 }
 
 func count(n int64) string { return message.NewPrinter(language.English).Sprint(n) }

@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"net/http"
+	"slices"
 	"strconv"
 
 	"github.com/dimload/dimload/internal/cli/display"
@@ -39,7 +40,9 @@ func (s *Site) job(ctx context.Context, r *http.Request, c Catalog) (content, er
 	if err != nil {
 		return nil, err
 	}
-	summaries, err := s.summarize(ctx, c, job)
+	isUnrelated := func(other schedule.Job) bool { return !slices.Contains(job.After, other.Name) }
+	followed := slices.DeleteFunc(slices.Clone(c.Jobs), isUnrelated)
+	summaries, err := s.summarize(ctx, c, append([]schedule.Job{job}, followed...)...)
 	if err != nil {
 		return nil, err
 	}
@@ -79,29 +82,40 @@ type runPage struct {
 	scd.Run
 	// Rejects has the first of its rejected rows.
 	Rejects []scd.Reject `json:"rejects"`
+	// Job is today's name of its dimension or fact, which may have had another when it ran.
+	Job string `json:"-"`
 }
 
 func (runPage) template() string { return "run.html" }
 
 func (s *Site) run(ctx context.Context, r *http.Request, c Catalog) (content, error) {
-	job, err := c.find(r.PathValue("name"))
+	job, run, err := s.findRun(ctx, r, c)
 	if err != nil {
 		return nil, err
+	}
+	rejects, err := s.Warehouse.Rejects(ctx, run.ID, maxRejects)
+	return runPage{Run: run, Rejects: append([]scd.Reject{}, rejects...), Job: job.Name}, err
+}
+
+// findRun returns the job and the run that a request's path names.
+func (s *Site) findRun(ctx context.Context, r *http.Request, c Catalog) (job schedule.Job, _ scd.Run, err error) {
+	job, err = c.find(r.PathValue("name"))
+	if err != nil {
+		return job, scd.Run{}, err
 	}
 	id, err := runID(r.PathValue("id"))
 	if err != nil {
-		return nil, err
+		return job, scd.Run{}, err
 	}
 	runs, err := s.Warehouse.Runs(ctx, scd.RunFilter{Name: job.Name, Table: job.Table, Before: id + 1, Limit: 1})
 	if err != nil {
-		return nil, err
+		return job, scd.Run{}, err
 	}
 	if len(runs) == 0 || runs[0].ID != id {
-		return nil, refusal{http.StatusNotFound, fmt.Sprintf("%s has no run %d.", job.Name, id)}
+		return job, scd.Run{}, refusal{http.StatusNotFound, fmt.Sprintf("%s has no run %d.", job.Name, id)}
 	}
 	display.RunsWithFlags(runs)
-	rejects, err := s.Warehouse.Rejects(ctx, id, maxRejects)
-	return runPage{runs[0], append([]scd.Reject{}, rejects...)}, err
+	return job, runs[0], nil
 }
 
 func runID(text string) (int64, error) {

@@ -16,6 +16,7 @@ import (
 	"github.com/dimload/dimload/internal/postgres/pg"
 	"github.com/dimload/dimload/internal/serve/schedule"
 	"github.com/dimload/dimload/scd"
+	"github.com/dimload/dimload/scd/row"
 )
 
 const (
@@ -29,11 +30,18 @@ const (
 type Catalog struct {
 	Jobs []schedule.Job
 	// Dimensions has the jobs that are not facts, by name.
-	Dimensions map[string]scd.Dimension
+	Dimensions map[string]Dimension
 	// Zone is the zone in which the page shows times.
 	Zone *time.Location
 	// Stale means that the file has since been read again, and refused.
 	Stale bool
+}
+
+// Dimension is a dimension of the config.
+type Dimension struct {
+	scd.Dimension
+	// FileFormat is how its files spell dates and numbers, and so how people will type its keys.
+	FileFormat row.Format
 }
 
 // Site is the service as seen over HTTP.
@@ -64,7 +72,9 @@ func (s *Site) Handler() http.Handler {
 	route("/{$}", "/api/jobs", localOrToken, s.overview)
 	route("/jobs/{name}", "/api/jobs/{name}", localOrToken, s.job, "before")
 	route("/jobs/{name}/runs/{id}", "/api/jobs/{name}/runs/{id}", tokenOnly, s.run)
-	route("/jobs/{name}/history", "/api/jobs/{name}/history", tokenOnly, s.history, "key")
+	route("/jobs/{name}/history", "/api/jobs/{name}/history", tokenOnly, s.history, "key", "skip", "before")
+	route("/jobs/{name}/runs/{id}/changes", "/api/jobs/{name}/runs/{id}/changes", tokenOnly, s.changes, "skip")
+	route("/jobs/{name}/columns", "/api/jobs/{name}/columns", localOrToken, s.columns)
 	start := s.guard(tokenOnly, s.accepting(http.HandlerFunc(s.start), "wait"))
 	mux.Handle("POST /api/runs", start)
 	mux.Handle("POST /api/jobs/{name}/runs", start)
@@ -111,6 +121,19 @@ func (c Catalog) find(name string) (schedule.Job, error) {
 	return schedule.Job{}, refusal{http.StatusNotFound, fmt.Sprintf("The config has no dimension or fact named %q.", name)}
 }
 
+func (c Catalog) dimension(name string) (Dimension, error) {
+	dim, found := c.Dimensions[name]
+	if !found {
+		return dim, refusal{http.StatusNotFound, fmt.Sprintf("The config has no dimension named %q.", name)}
+	}
+	return dim, nil
+}
+
+// isLasting reports whether an error of the library comes from what was asked, not from the target's health.
+func isLasting(ctx context.Context, err error) bool {
+	return err != nil && !scd.Retryable(err) && ctx.Err() == nil
+}
+
 // refusal is an error whose text anyone may see.
 type refusal struct {
 	status int
@@ -121,11 +144,18 @@ func (r refusal) Error() string { return r.Reason }
 
 // refuse answers with err. Other errors than refusals may quote a row, and need the token.
 func (s *Site) refuse(w http.ResponseWriter, r *http.Request, err error) {
+	if search, ok := errors.AsType[refusedSearch](err); ok {
+		s.write(w, r, search.status, search)
+		return
+	}
 	answer, ok := errors.AsType[refusal](err)
 	if !ok {
 		answer = refusal{http.StatusServiceUnavailable, "The target cannot be read. The token unlocks the reason."}
 		if s.hasToken(r) {
-			answer.Reason = err.Error()
+			answer.Reason = "The target cannot be read: " + err.Error()
+		}
+		if errors.Is(err, context.DeadlineExceeded) {
+			answer.Reason = fmt.Sprintf("The target gave no answer within %v.", readTimeout)
 		}
 	}
 	s.write(w, r, answer.status, answer)
