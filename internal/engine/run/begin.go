@@ -10,14 +10,7 @@ import (
 )
 
 func (r *Run) begin(ctx context.Context, job Job) (err error) {
-	access, settings := pgx.ReadOnly, pg.LockTimeoutSQL(job.LockTimeout)+"; "+PreferIndexes+"; "+ledger.ShowAllRowsSQL
-	switch job.Mode {
-	case Write:
-		access = pgx.ReadWrite
-	case Read:
-		settings = "set transaction isolation level repeatable read; " + settings + "; savepoint ledger"
-	}
-	if r.Tx, err = r.DB.Begin(ctx, access, settings); err != nil {
+	if r.Tx, err = beginTransaction(ctx, r.DB, job); err != nil {
 		return err
 	}
 	relation, err := r.resolve(ctx, job)
@@ -33,6 +26,18 @@ func (r *Run) begin(ctx context.Context, job Job) (err error) {
 	close(r.locked)
 	r.Table, err = r.describe(ctx, relation, job.Mode)
 	return err
+}
+
+func beginTransaction(ctx context.Context, db *pg.Database, job Job) (pg.Tx, error) {
+	settings := pg.LockTimeoutSQL(job.LockTimeout) + "; " + PreferIndexes + "; " + ledger.ShowAllRowsSQL
+	switch job.Mode {
+	case Write:
+		return db.Begin(ctx, pgx.ReadWrite, settings)
+	case Dry:
+		return db.Begin(ctx, pgx.ReadOnly, settings)
+	}
+	// Its rows go to a caller, or to a pager, that takes its time.
+	return db.BeginStream(ctx, "set transaction isolation level repeatable read", settings, "savepoint ledger")
 }
 
 // resolve finds the job's table, and brings the ledger up to date for a run that writes.

@@ -81,7 +81,21 @@ var errStandby = errors.New("the target is a standby, which cannot be written to
 
 // Begin starts a READ COMMITTED transaction under fixed settings. A stricter
 // level would take its snapshot before it waits for a lock. Any setup goes in the same round trip.
+//
+// The server ends the transaction if the caller's machine vanishes. It cannot tell that from a caller
+// that stops in the middle of a large result, so whatever takes the rows must never wait.
 func (d *Database) Begin(ctx context.Context, access pgx.TxAccessMode, setup ...string) (Tx, error) {
+	return d.begin(ctx, access, false, setup)
+}
+
+// BeginStream starts a read-only transaction whose caller may pause between two rows for any time.
+// It can outlive a vanished machine by many minutes, so it must take no lock that a load waits for.
+// It has run no query yet, so it can still be given a snapshot.
+func (d *Database) BeginStream(ctx context.Context, setup ...string) (Tx, error) {
+	return d.begin(ctx, pgx.ReadOnly, true, setup)
+}
+
+func (d *Database) begin(ctx context.Context, access pgx.TxAccessMode, streams bool, setup []string) (Tx, error) {
 	conn, release, err := d.connect(ctx)
 	if err != nil {
 		return Tx{}, err
@@ -90,8 +104,12 @@ func (d *Database) Begin(ctx context.Context, access pgx.TxAccessMode, setup ...
 		release()
 		return Tx{}, errStandby
 	}
-	begin := "begin isolation level read committed " + string(access) + fixedSettings(Version(conn))
-	tx, err := conn.BeginTx(ctx, pgx.TxOptions{BeginQuery: strings.Join(append([]string{begin}, setup...), "; ")})
+	begin := "begin isolation level read committed " + string(access) + fixedSettings(conn, streams)
+	statements := append([]string{begin}, setup...)
+	if !streams {
+		statements = append(statements, WatchClientSQL(conn))
+	}
+	tx, err := conn.BeginTx(ctx, pgx.TxOptions{BeginQuery: strings.Join(statements, "; ")})
 	if err != nil {
 		release()
 		return Tx{}, fmt.Errorf("begin a transaction: %w", err)

@@ -29,7 +29,7 @@ var valueSettings = []setting{
 	{name: "xmloption", value: "content"},
 }
 
-// runSettings let a run take as long as it needs, and free the locks of one whose machine has vanished.
+// runSettings let a run take as long as it needs.
 var runSettings = []setting{
 	{name: "statement_timeout", value: "0"},
 	{name: "transaction_timeout", value: "0", since: 17},
@@ -37,15 +37,13 @@ var runSettings = []setting{
 	{name: "jit", value: "off", since: 11},
 	{name: "client_encoding", value: "UTF8"},
 	{name: "quote_all_identifiers", value: "off"},
-	{name: "tcp_keepalives_idle", value: "30"},
-	{name: "tcp_keepalives_interval", value: "10"},
-	{name: "tcp_keepalives_count", value: "3"},
 }
 
-// fixedSettings returns the statements that follow BEGIN on a server of that major version.
-func fixedSettings(version int) string {
+// fixedSettings returns the statements that follow BEGIN.
+func fixedSettings(conn *pgx.Conn, streams bool) string {
+	version := Version(conn)
 	var sql strings.Builder
-	for _, settings := range [][]setting{runSettings, valueSettings} {
+	for _, settings := range [][]setting{runSettings, silenceSettings(patienceOf(conn), streams), valueSettings} {
 		for _, s := range settings {
 			if version >= s.since {
 				fmt.Fprintf(&sql, "; set local %s = '%s'", s.name, s.value)

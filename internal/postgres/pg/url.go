@@ -9,10 +9,8 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
-	"net"
 	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
@@ -93,34 +91,7 @@ func applyOptions(config *pgx.ConnConfig) error {
 		}
 	}
 	given["application_name"] = cmp.Or(given["application_name"], given.take("fallback_application_name"), "dimload")
-	return cmp.Or(applyKeepalives(config, given), applyTLSVersions(config, given), applyAddresses(config, given))
-}
-
-func applyKeepalives(config *pgx.ConnConfig, given options) error {
-	numbers := map[string]int{}
-	for _, name := range []string{"keepalives", "keepalives_idle", "keepalives_interval", "keepalives_count"} {
-		text := given.take(name)
-		if text == "" {
-			continue
-		}
-		n, err := strconv.ParseUint(text, 10, 31)
-		if err != nil {
-			return fmt.Errorf("the connection's option %s must be a whole number", name)
-		}
-		numbers[name] = int(n)
-	}
-	if len(numbers) == 0 {
-		return nil
-	}
-	wanted, isSet := numbers["keepalives"]
-	dialer := net.Dialer{Timeout: config.ConnectTimeout, KeepAlive: -1, KeepAliveConfig: net.KeepAliveConfig{
-		Enable:   wanted != 0 || !isSet,
-		Idle:     time.Duration(numbers["keepalives_idle"]) * time.Second,
-		Interval: time.Duration(numbers["keepalives_interval"]) * time.Second,
-		Count:    numbers["keepalives_count"],
-	}}
-	config.DialFunc = dialer.DialContext
-	return nil
+	return cmp.Or(applyPatience(config, given), applyTLSVersions(config, given), applyAddresses(config, given))
 }
 
 var tlsVersions = map[string]uint16{

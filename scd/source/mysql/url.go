@@ -9,6 +9,8 @@ import (
 	"time"
 
 	"github.com/go-sql-driver/mysql"
+
+	"github.com/dimload/dimload/internal/tcp"
 )
 
 // These errors quote nothing, since a mistyped URL has its password anywhere.
@@ -43,6 +45,7 @@ func parseURL(address string) (*mysql.Config, error) {
 	config.Passwd, _ = u.User.Password()
 	config.Net, config.Addr = "tcp", net.JoinHostPort(cmp.Or(u.Hostname(), "localhost"), cmp.Or(u.Port(), "3306"))
 	config.Timeout, config.Logger, config.TLSConfig = 10*time.Second, &mysql.NopLogger{}, "preferred"
+	config.DialFunc = tcp.NewDialer(config.Timeout, tcp.DefaultPatience).Dial
 	for name, values := range options {
 		value := values[0]
 		switch {

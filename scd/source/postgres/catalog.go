@@ -29,6 +29,7 @@ func (s *Session) describe(ctx context.Context, from string, req source.Request)
 			return err
 		}
 	}
+	batch.Queue(pg.WatchClientSQL(s.tx.Conn()))
 	batch.Queue("select from " + from + " limit 0")
 	if needsSnapshot(req) {
 		queueRewriteCheck(&batch)

@@ -5,8 +5,6 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/jackc/pgx/v5"
-
 	"github.com/dimload/dimload/internal/postgres/pg"
 	"github.com/dimload/dimload/scd/row"
 	"github.com/dimload/dimload/scd/source"
@@ -60,7 +58,7 @@ func (s Source) Session(ctx context.Context, req source.Request) (*Session, erro
 	if needsSnapshot(req) {
 		setup += "; set transaction isolation level repeatable read"
 	}
-	tx, err := database.Begin(ctx, pgx.ReadOnly, setup)
+	tx, err := database.BeginStream(ctx, setup)
 	if err != nil {
 		return nil, fmt.Errorf("open %s: %w", info.Name, err)
 	}
