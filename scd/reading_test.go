@@ -50,18 +50,23 @@ func (b *bench) readsAll(n int, from source.Source, words string) scd.Result {
 	return result
 }
 
-// begin starts a transaction that the test ends.
-func (b *bench) begin(sql string) (commit func()) {
+// session returns a function that runs statements on a connection of its own.
+func (b *bench) session() (run func(sql string)) {
 	conn, err := pgx.Connect(b.Context(), b.URL())
 	if err != nil {
 		b.Fatal(err)
 	}
 	b.Cleanup(func() { _ = conn.Close(context.Background()) })
-	run := func(sql string) {
+	return func(sql string) {
 		if _, err := conn.Exec(b.Context(), sql); err != nil {
 			b.Fatal(err)
 		}
 	}
+}
+
+// begin starts a transaction that the test ends.
+func (b *bench) begin(sql string) (commit func()) {
+	run := b.session()
 	run("begin; " + sql)
 	return func() { run("commit") }
 }
@@ -105,6 +110,16 @@ func TestReadingByTransactionID(t *testing.T) {
 			b.once(1, filtered)
 			b.exec("create or replace function wanted(int) returns boolean immutable language sql as 'select $1 > 5'")
 			b.counts(b.readsAll(2, filtered, "filter").Counts, scd.Counts{Read: 5, New: 5})
+		},
+		"first_start after a load of no rows": func(b *bench) {
+			b.dim.FirstStart = day(1)
+			b.exec("create table src (id int primary key, v text)")
+			b.once(2, src)
+			b.exec("insert into src values (1, 'A')")
+			b.fetches(3, src, scd.MethodChanges, 1)
+			b.exec("insert into src values (2, 'A')")
+			b.fetches(4, src, scd.MethodChanges, 1)
+			b.has("1 A 1 open", "2 A 1 open")
 		},
 		"a lookup's rows": func(b *bench) {
 			b.exec(tenRows + "; create table names as select 'A' as v, 'first' as name")

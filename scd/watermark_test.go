@@ -135,6 +135,20 @@ func TestWatermark(t *testing.T) {
 			b.counts(b.fetches(4, src, byWatermark, 4).Counts, scd.Counts{Read: 4, New: 2, Unchanged: 2})
 			b.fetches(5, src, byWatermark, 1)
 		},
+		"a transaction that writes long after it began": func(b *bench) {
+			b.dim.Watermark = scd.Watermark{Column: "at", LookBack: "0s"}
+			b.exec("create table src (id int, v text, at timestamptz default now()); insert into src values (1, 'A')")
+			b.once(1, src)
+			slow := b.session()
+			slow("begin")
+			b.exec("insert into src values (2, 'B')")
+			b.fetches(2, src, byWatermark, 2)
+			slow("insert into src values (3, 'C')")
+			b.fetches(3, src, byWatermark, 2)
+			slow("commit")
+			b.counts(b.fetches(4, src, byWatermark, 3).Counts, scd.Counts{Read: 3, New: 1, Unchanged: 2})
+			b.fetches(5, src, byWatermark, 1)
+		},
 		"a rejected row": func(b *bench) {
 			b.dim.Watermark, b.dim.MaxRejects = scd.Watermark{Column: "id", LookBack: "0"}, 1
 			b.dim.Columns = []scd.Column{{Name: "v", Type: "integer"}}

@@ -80,6 +80,16 @@ type Moment struct {
 	Next uint64
 	// Running has the oldest of the transactions that had not ended, in order.
 	Running []uint64
+	// Begun is set only for a watermark.
+	Begun Begun
+}
+
+// Begun is the transactions of other programs that were open just before a snapshot was taken.
+type Begun struct {
+	// Names identify them whether or not they have an id.
+	Names []string
+	// Unwritten means that some had no id, since they had not written yet.
+	Unwritten bool
 }
 
 // Horizon returns the oldest transaction, other than own, whose writes may not have been visible.

@@ -35,7 +35,7 @@ func (p *planner) gatherLoads(key batchKey, natural row.Row, stored *history.Key
 		case s.presence != shown:
 		case kept > 0:
 			final := changes[kept-1].row
-			ordered, err := p.order(natural, changes[:kept])
+			ordered, err := p.order(natural, changes[:kept], stored, snapshot.at)
 			if err != nil {
 				return err
 			}
@@ -99,7 +99,7 @@ func (p *planner) contested(stored *history.Key, changes []change) snapshotRange
 }
 
 // order sorts a key's rows of one snapshot, and applies the setting duplicates.
-func (p *planner) order(key row.Row, changes []change) ([]change, error) {
+func (p *planner) order(key row.Row, changes []change, stored *history.Key, at row.Time) ([]change, error) {
 	if len(changes) == 1 {
 		return changes, nil
 	}
@@ -111,7 +111,7 @@ func (p *planner) order(key row.Row, changes []change) ([]change, error) {
 	if p.layout.Rules.Dated {
 		slices.SortStableFunc(changes, func(a, b change) int { return cmp.Compare(a.row.At, b.row.At) })
 	}
-	for i := 1; i < len(changes); i++ {
+	for i := max(1, p.unchangedRows(changes, stored, at)); i < len(changes); i++ {
 		earlier, later := &changes[i-1].row, &changes[i].row
 		if earlier.At != later.At {
 			continue
@@ -127,6 +127,27 @@ func (p *planner) order(key row.Row, changes []change) ([]change, error) {
 		return changes[len(changes)-1:], nil
 	}
 	return changes, nil
+}
+
+// unchangedRows counts the first rows that only repeat the active version. Nothing of them is stored, so
+// they may tie. That must not depend on whether the cache has dropped one, and its values with it.
+func (p *planner) unchangedRows(changes []change, stored *history.Key, at row.Time) int {
+	first := &changes[0].row
+	if p.layout.Rules.Dated {
+		at = first.At
+	}
+	holds := func(v history.Version) bool { return v.End == history.Open && v.Start <= at && v.Sum == first.Sum }
+	awaits := func(e history.Event) bool { return e.Kind == history.AwaitsFixed || e.Kind == history.AwaitsIgnored }
+	if !slices.ContainsFunc(stored.Versions, holds) || slices.ContainsFunc(stored.Events, awaits) {
+		return 0
+	}
+	for i := range changes {
+		r := &changes[i].row
+		if r.Deleted || r.Sum != first.Sum || r.OverwriteSum != first.OverwriteSum {
+			return i
+		}
+	}
+	return len(changes)
 }
 
 // appendRows appends a snapshot's changes to p.rows. A dropped row repeated the row before,

@@ -134,7 +134,7 @@ func (in *Input) WarnOfMissed(keys int64, result *scdtype.Result) {
 	if keys <= 0 {
 		return
 	}
-	cause := "their transaction ids did not show it; please report this, and set full_every lower"
+	cause := "their transaction ids did not show it; unless rows were edited by hand, set full_every lower and report this"
 	if in.sources.Watermark.Column != "" {
 		cause = "their watermark had not grown; make it grow with every change, or raise look_back"
 	}

@@ -2,6 +2,7 @@ package run
 
 import (
 	"cmp"
+	"slices"
 	"strconv"
 	"time"
 
@@ -86,7 +87,8 @@ func (in *Input) resumeWatermark(part *intake.Part, t *tracker, stored ledger.Wa
 		return reasonBasis, nil
 	}
 
-	w.mark.Value, w.mark.Pending, w.mark.PendingAfter = stored.Value, stored.Pending, stored.PendingAfter
+	w.mark.Value, w.mark.Pending = stored.Value, stored.Pending
+	w.mark.PendingAfter, w.mark.PendingOn = stored.PendingAfter, stored.PendingOn
 	switch {
 	case in.options.Full:
 		return reasonAsked, nil
@@ -123,14 +125,15 @@ func (w *watermarkTracker) next(rejected []string, moment source.Moment, own uin
 		}
 	}
 	// A transaction that was open may yet commit any value that was issued since it began.
-	if mark.Pending != "" && mark.PendingAfter <= horizon {
+	stillOpen := func(transaction string) bool { return slices.Contains(moment.Begun.Names, transaction) }
+	if mark.Pending != "" && mark.PendingAfter <= horizon && !slices.ContainsFunc(mark.PendingOn, stillOpen) {
 		mark.Value, mark.Pending = mark.Pending, ""
 	}
 	switch {
-	case horizon == moment.Next:
+	case horizon == moment.Next && !moment.Begun.Unwritten:
 		mark.Value, mark.Pending = reached, ""
 	case mark.Pending == "" || mark.PendingAfter > moment.Next:
-		mark.Pending, mark.PendingAfter = reached, moment.Next
+		mark.Pending, mark.PendingAfter, mark.PendingOn = reached, moment.Next, moment.Begun.Names
 	}
 	for _, value := range rejected {
 		mark.Value, mark.Pending = w.lower(mark.Value, value), w.lower(mark.Pending, value)
@@ -139,7 +142,7 @@ func (w *watermarkTracker) next(rejected []string, moment source.Moment, own uin
 		mark.Value, mark.Pending = "", ""
 	}
 	if mark.Pending == "" {
-		mark.PendingAfter = 0
+		mark.PendingAfter, mark.PendingOn = 0, nil
 	}
 	if greatest := w.higher(string(w.loaded), string(w.greatest)); greatest != mark.Value {
 		mark.Greatest = greatest

@@ -15,9 +15,10 @@ type Watermark struct {
 	Value string `json:"value"`
 	// Greatest is the greatest value that has been loaded, where Value is held back from it.
 	Greatest string `json:"greatest,omitempty"`
-	// Pending becomes the Value once every transaction before PendingAfter has ended.
-	Pending      string `json:"pending,omitempty"`
-	PendingAfter uint64 `json:"pending_after,omitempty"`
+	// Pending becomes the Value once every transaction before PendingAfter has ended, and those in PendingOn too.
+	Pending      string   `json:"pending,omitempty"`
+	PendingAfter uint64   `json:"pending_after,omitempty"`
+	PendingOn    []string `json:"pending_on,omitempty"`
 	// Basis is a digest of the settings, the columns and the lookups' rows.
 	Basis string `json:"basis,omitempty"`
 	// FullAt is when the source was last read whole.

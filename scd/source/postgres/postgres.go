@@ -58,11 +58,15 @@ func (s Source) Session(ctx context.Context, req source.Request) (*Session, erro
 	if needsSnapshot(req) {
 		setup += "; set transaction isolation level repeatable read"
 	}
+	begun, err := readBegun(ctx, database, req)
+	if err != nil {
+		return nil, fmt.Errorf("open %s: %w", info.Name, err)
+	}
 	tx, err := database.BeginStream(ctx, setup)
 	if err != nil {
 		return nil, fmt.Errorf("open %s: %w", info.Name, err)
 	}
-	session := &Session{tx: tx, info: info}
+	session := &Session{tx: tx, info: info, begun: begun}
 	session.ctx, session.cancel = context.WithCancel(ctx)
 	if err := s.prepare(ctx, session, settings, req); err != nil {
 		_ = session.Close()
@@ -73,7 +77,7 @@ func (s Source) Session(ctx context.Context, req source.Request) (*Session, erro
 
 func (s Source) prepare(ctx context.Context, session *Session, settings selection.Settings, req source.Request) (err error) {
 	tx, info := session.tx, &session.info
-	if err := shareSnapshot(ctx, tx, req.Shared); err != nil {
+	if err := session.shareSnapshot(ctx, req.Shared); err != nil {
 		return err
 	}
 	from := settings.Subquery()

@@ -27,6 +27,7 @@ func (r *reader) track(s Source, req source.Request) (err error) {
 	if r.signs == nil {
 		return nil
 	}
+	r.signs.Begun = r.begun
 	r.signs.Obstacle, err = r.obstacle(s)
 	r.cursor.Track(r.signs.Signs, transactions{r.signs.Next}, req.Tracking.Addresses)
 	return err

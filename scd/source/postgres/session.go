@@ -23,6 +23,7 @@ type Session struct {
 	table  pg.Relation
 	// signs is nil unless they were asked for, and the server has them.
 	signs     *signs
+	begun     source.Begun
 	statement selection.Select
 	spelling  spelling
 

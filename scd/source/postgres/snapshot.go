@@ -12,7 +12,10 @@ import (
 )
 
 // exported names a snapshot. It lasts as long as the session that exported it.
-type exported string
+type exported struct {
+	name  string
+	begun source.Begun
+}
 
 func (exported) Close() error { return nil }
 
@@ -20,14 +23,17 @@ func (exported) Close() error { return nil }
 func needsSnapshot(req source.Request) bool { return req.Tracking != nil || req.Shared != nil }
 
 // shareSnapshot has a new transaction see what an earlier source of the list sees, if that is in the same database.
-func shareSnapshot(ctx context.Context, tx pgx.Tx, shared *source.Shared) error {
+func (s *Session) shareSnapshot(ctx context.Context, shared *source.Shared) error {
 	if shared == nil {
 		return nil
 	}
+	tx := s.tx
 	conn := tx.Conn()
 	database := fmt.Sprintf("postgres %s %q", conn.PgConn().Conn().RemoteAddr(), conn.Config().Database)
-	if name, found := shared.Snapshot(database).(exported); found {
-		if _, err := tx.Exec(ctx, "set transaction snapshot "+pg.Literal(string(name))); err != nil {
+	earlier, found := shared.Snapshot(database).(exported)
+	if found {
+		s.begun = earlier.begun
+		if _, err := tx.Exec(ctx, "set transaction snapshot "+pg.Literal(earlier.name)); err != nil {
 			return fmt.Errorf("share the snapshot of the list's earlier source: %w; "+
 				"if their address leads to several servers, name one of them", err)
 		}
@@ -37,8 +43,30 @@ func shareSnapshot(ctx context.Context, tx pgx.Tx, shared *source.Shared) error 
 	if err := tx.QueryRow(ctx, "select pg_export_snapshot()").Scan(&name); err != nil {
 		return err
 	}
-	shared.Keep(database, exported(name))
+	shared.Keep(database, exported{name, s.begun})
 	return nil
+}
+
+// begunSQL lists the open transactions of the database's other clients. Every role may see these columns.
+const begunSQL = `
+	select coalesce(array_agg(l.virtualxid), '{}'), coalesce(bool_or(a.backend_xid is null), false)
+	from pg_locks l join pg_stat_activity a using (pid)
+	where l.locktype = 'virtualxid' and l.granted and a.datname = current_database() and a.usesysid is not null
+		and pid <> pg_backend_pid() and a.application_name <> 'dimload'`
+
+// readBegun finds the transactions that may yet write a watermark's value from when they began, as now() gives.
+// It runs before the snapshot is taken, so that none can commit unseen in between.
+func readBegun(ctx context.Context, database *pg.Database, req source.Request) (begun source.Begun, err error) {
+	if req.Tracking == nil || len(req.Tracking.Watermark) == 0 {
+		return begun, nil
+	}
+	tx, err := database.Begin(ctx, pgx.ReadOnly, pg.LockTimeoutSQL(req.LockTimeout))
+	if err != nil {
+		return begun, err
+	}
+	defer tx.Close()
+	err = tx.QueryRow(ctx, begunSQL).Scan(&begun.Names, &begun.Unwritten)
+	return begun, explain(err)
 }
 
 // rewrittenSQL looks for a table that the session has locked, and that is not as its snapshot has it.

@@ -123,11 +123,11 @@ func (c *Cursor) Reaches(watermark string) (bool, error) {
 func (c *Cursor) Select(since source.Since, extent source.Extent) {
 	c.statement, c.extent, c.started = c.whole, extent, false
 	if c.addresses {
-		c.statement.extra = []string{c.transactions.Address()}
+		c.statement.extra = []string{c.transactions.Address() + ` as "?"`}
 	}
 	switch {
 	case extent == source.Audit:
-		c.statement.extra = append(c.statement.extra, "case when "+c.wanted(since)+" then 0 else 1 end")
+		c.statement.extra = append(c.statement.extra, "case when "+c.wanted(since)+" then 0 else 1 end as "+c.database.Quote("?"))
 	case extent == source.Recent && since.Siblings:
 		c.statement = c.statement.Where(c.transactions.SharesKey(c.keyColumns(), c.whole.Where(c.wanted(since))))
 	case extent == source.Recent:
