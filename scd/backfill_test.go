@@ -106,3 +106,15 @@ func TestDateBoundsKeepTheOrderWithinADay(t *testing.T) {
 	b.load(9, rows("id,v,t", "1,B,2024-01-05 11:00", "1,A,2024-01-05 10:00"))
 	b.has("1 A 5 5", "1 B 5 open")
 }
+
+func TestAStackedSnapshotOfOnlyErasedKeysStillClosesTheOthers(t *testing.T) {
+	b := newBench(t)
+	b.dim.Missing = scd.MissingClose
+	b.once(1, rows("id,v", "1,A", "2,A"))
+	_, err := b.Erase(b.Context(), b.dim, []string{"1"}, scd.EraseOptions{})
+	b.must(err)
+	b.dim.Sources = []source.Source{rows("id,v,taken", "1,A,2024-01-03")}
+	_, err = b.BackfillStacked(b.Context(), b.dim, "taken", scd.Options{AllowMissing: true})
+	b.must(err)
+	b.has("2 A 1 3")
+}

@@ -60,6 +60,18 @@ func TestATieInOrderByIsAnError(t *testing.T) {
 	}
 }
 
+func TestUnchangedRowsMayTieHoweverTheirKeyIsFound(t *testing.T) {
+	b := newBench(t)
+	b.dim.Columns = []scd.Column{{Name: "i", Change: scd.ChangeIgnore}}
+	b.exec("create table src as select id, 'A' as v, 'first' as i from generate_series(1, 200) id")
+	b.once(1, src)
+	b.exec("insert into src values (1, 'A', 'second')")
+	b.load(2, postgres.Source{Query: "table src"})
+	b.load(3, postgres.Source{Table: "src", Filter: "id = 1"})
+	b.exec("update src set v = 'B' where id = 1")
+	b.refuses(4, src, "order_by")
+}
+
 func TestRowsOfDifferentTimesDoNotTie(t *testing.T) {
 	b := newBench(t)
 	b.dim.EffectiveAt, b.dim.Exclude = "ts", []string{"seq"}

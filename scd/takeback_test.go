@@ -88,6 +88,15 @@ func TestUndoTakesBackValuesThatLaterRowsOnlyKept(t *testing.T) {
 	b.sound()
 }
 
+func TestUndoKeepsAValueThatAReplacedRowGaveAgain(t *testing.T) {
+	b := newBench(t)
+	b.dim.Columns = []scd.Column{{Name: "p", IgnoreNulls: true}}
+	first := b.once(1, rows("id,v,p", "1,A,rome", "2,A,rome"))
+	b.once(2, rows("id,v,p", "1,B,rome", "1,B,oslo", "2,B,", "2,B,oslo"))
+	b.undo(first.RunID)
+	b.expect("select id, p from dim order by id, end_date", "1|rome", "1|oslo", "2|~", "2|oslo")
+}
+
 func TestAMistypedKeyOnAnAdoptedTableCanBeUndone(t *testing.T) {
 	b := newBench(t)
 	b.exec(`create table dim (dim_key bigint, id text, v text, checksum text, start_date timestamp, end_date timestamp);

@@ -136,6 +136,9 @@ func (m *mapping) sortRows(ctx context.Context, p *partition) (*sortedRows, erro
 
 // setStackedTimes makes a snapshot for each time that the rows have named, and returns their labels.
 func (m *mapping) setStackedTimes(ctx context.Context, sorted *sortedRows) ([]int64, error) {
+	for at := range m.input.SnapshotsOfErased() {
+		sorted.rows[int64(at)] += 0
+	}
 	delete(sorted.rows, int64(history.Never))
 	labels := slices.Sorted(maps.Keys(sorted.rows))
 	times := make([]row.Time, len(labels))

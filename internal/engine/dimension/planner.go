@@ -22,6 +22,8 @@ type planner struct {
 	snapshots  []*snapshot
 	// byKey is the mapping's.
 	byKey bool
+	// showsPresent means that the dimension closes missing keys, whether or not this load does.
+	showsPresent bool
 
 	// These are reused from batch to batch.
 	changes []change
@@ -38,6 +40,7 @@ func (m *mapping) newPlanner() *planner {
 	return &planner{
 		store: m.store, tally: m.tally, input: m.input, layout: m.input.Layout,
 		duplicates: m.dimension.Duplicates, snapshots: m.snapshots, byKey: m.byKey,
+		showsPresent: m.dimension.Missing == scdtype.MissingClose,
 	}
 }
 

@@ -95,7 +95,7 @@ func (p *Planner) add(e *event) {
 		e.version.retracted = e
 	case Replayed:
 		e.version.replayed = e
-	case KeptValue, BeforeDelete:
+	case KeptValue, KeptAtFirst, BeforeDelete:
 		if p.notes == nil {
 			p.notes = map[note]*event{}
 		}
@@ -239,8 +239,9 @@ func (p *Planner) restated(v *version) bool {
 	if !v.empty() || len(p.deciding) == 0 {
 		return false
 	}
-	if spans := p.snapshots.versions[v.ID]; len(spans) > 0 && v.old != nil {
-		return p.snapshotVoid(&p.snapshots.loads[spans[len(spans)-1].to-1])
+	spans, loads := p.snapshots.versions[v.ID], p.snapshots.loads
+	if len(spans) > 0 && v.old != nil {
+		return p.snapshotVoid(&loads[spans[0].from]) && p.snapshotVoid(&loads[spans[len(spans)-1].to-1])
 	}
 	isOwn := func(e *event) bool { return e.version == v }
 	return slices.ContainsFunc(p.voided, isOwn) && !slices.ContainsFunc(p.events.all(), isOwn)

@@ -79,6 +79,8 @@ const (
 	BeforeDelete EventKind = 15
 	// Replayed says that a row repeated an empty version of its own instant, and its next row replaced it again.
 	Replayed EventKind = 16
+	// KeptAtFirst is KeptValue for the first of an instant's rows, where a later one gave a value.
+	KeptAtFirst EventKind = 17
 )
 
 // Event is something about a key that its versions and the snapshots do not show.
@@ -120,7 +122,7 @@ type Cell struct {
 	// Version is nil for every version that has no Cell of its own.
 	Version *int64  `json:"version,omitempty"`
 	Value   *string `json:"value"`
-	// Handover is set for a fixed or ignored value.
+	// Handover is set for a fixed or ignored value, and is empty for a Type 1 value that was taken back.
 	Handover *Handover `json:"handover,omitempty"`
 }
 

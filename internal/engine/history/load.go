@@ -14,7 +14,7 @@ type Load struct {
 	At    row.Time
 	// Rows are in order of Effective, then of the source. None means that the key is absent.
 	Rows []Row
-	// Complete means that the load closes the keys that it lacks.
+	// Complete means that the source shows the keys that exist now, though a partial load has only some of them.
 	Complete bool
 	// Again means that the one row is the last row of an earlier Load.
 	Again bool
@@ -99,6 +99,7 @@ func (p *Planner) earliest(loads []Load) row.Time {
 }
 
 func (p *Planner) applyLoad(load *Load) error {
+	p.rerun = load.Rerun && !load.Corrects
 	switch {
 	case load.Rejected:
 		p.markEvent(load, p.ensure(p.rejected, Rejected))

@@ -14,7 +14,7 @@ import (
 // gives none in that column, and one that a delete follows gives its Type 1 values to no version
 // in force. Such rows list a note: an event about one column.
 
-// note identifies a KeptValue or BeforeDelete event among a key's.
+// note identifies a KeptValue, KeptAtFirst or BeforeDelete event among a key's.
 type note struct {
 	kind   EventKind
 	at     row.Time
@@ -35,6 +35,9 @@ func (p *Planner) noteColumns(g *rowGroup, state *version) (noted bool) {
 		if given {
 			p.given.Set(uint(i))
 		}
+		if c.Role == Tracked && keepsAtFirst(c, i, g.rows) && (given || state == nil) {
+			p.markNote(g, KeptAtFirst, c)
+		}
 		switch {
 		case state == nil && given && c.Role == Overwrite:
 			p.markNote(g, BeforeDelete, c)
@@ -44,6 +47,28 @@ func (p *Planner) noteColumns(g *rowGroup, state *version) (noted bool) {
 		}
 	}
 	return noted
+}
+
+// keepsAtFirst reports whether the first of several rows with values has an ignored NULL in column i.
+func keepsAtFirst(c *Column, i int, rows []Row) bool {
+	first := slices.IndexFunc(rows, func(r Row) bool { return !r.Deleted })
+	return first >= 0 && first < len(rows)-1 && c.ignores(rows[first].Values[i])
+}
+
+// gaveValue reports whether a standing row that its next row replaced at once gave a version its value in a column.
+func (p *Planner) gaveValue(v *version, c *Column, u *Undo) bool {
+	if v.old == nil || v.old.Start != v.old.End || has(u.Undone, v.ID) && v.replayed == nil {
+		return false
+	}
+	for _, kind := range []EventKind{KeptValue, KeptAtFirst} {
+		for _, at := range []row.Time{v.old.Start, Never} {
+			kept := p.notes[note{kind, at, c.tag()}]
+			if kept != nil && u.lists(kept) {
+				return false
+			}
+		}
+	}
+	return true
 }
 
 // hasValue allows for a new version getting its Type 1 values only at the end of the plan.
@@ -188,6 +213,11 @@ func (p *Planner) replaceUndoneKept(i int, undone map[string]bool, u *Undo) {
 		for _, o := range p.rowsGiving(c, u) {
 			if o.version != nil {
 				delete(undone, string(o.version.Values[i]))
+			}
+		}
+		for _, v := range p.versions.all() {
+			if p.gaveValue(v, c, u) {
+				delete(undone, string(v.Values[i]))
 			}
 		}
 	}

@@ -82,7 +82,8 @@ func (p *Planner) keepPassingValues(i int, value row.Value) {
 		return
 	}
 	c := &p.Columns[i]
-	var before *sighting
+	// before is the row that has the value: the one that changed it, or the last of an earlier load.
+	var before, last *sighting
 	imaged := Never
 	for n := range p.seen {
 		s := &p.seen[n]
@@ -90,9 +91,14 @@ func (p *Planner) keepPassingValues(i int, value row.Value) {
 		if c.ignores(next) {
 			continue
 		}
+		if last != nil && last.load != s.load {
+			before = last
+		}
+		last = s
 		cell := Cell{Column: c.Name, Value: value.Pointer()}
 		switch {
 		case c.Equal(value, next):
+			continue
 		case before == nil || before.since != s.since || before.load == s.load:
 			// A value that came and went within one load's instant was never the newest.
 			if s.since != imaged {

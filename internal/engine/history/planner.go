@@ -44,6 +44,8 @@ type keyState struct {
 	// firstSeen is the run's first row with values. It gives the fixed values even if it is restated.
 	firstSeen  sighting
 	activeOnly bool
+	// rerun means that the load which is being applied has the time of an earlier one, and corrects no file.
+	rerun bool
 	// earlyStart is the start that the earliest version had before its first observation, or Never.
 	earlyStart row.Time
 	// lastSeen is the version that the last snapshot saw, if another sight of it needs only a mark.

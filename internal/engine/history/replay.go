@@ -3,6 +3,7 @@ package history
 import (
 	"slices"
 
+	"github.com/dimload/dimload/checksum"
 	"github.com/dimload/dimload/scd/row"
 )
 
@@ -17,6 +18,19 @@ func (p *Planner) replayed(t row.Time, rows []Row) int {
 		rows = rows[:unseen]
 	}
 	search := newReplaySearch(p.Columns, rows)
+	n := p.repeatedRun(t, search)
+	hasValues := func(r Row) bool { return !r.Deleted }
+	// A file that has grown repeats its first rows, and the rest are new whatever their values.
+	grown := slices.ContainsFunc(rows[:n], hasValues) && len(p.restates) == 0
+	if !grown && unseen < 0 && p.bringsNothingNew(t, search) {
+		return len(rows)
+	}
+	return n
+}
+
+// repeatedRun returns how many first rows repeat the key's last states up to t.
+func (p *Planner) repeatedRun(t row.Time, search *replaySearch) int {
+	rows := search.rows
 	states := p.lastStates(t, search)
 	for runs := search.longestOverlap(states); ; runs = search.border[runs] {
 		for n := search.starts[runs]; n > 0 && (runs == 0 || n > search.starts[runs-1]); n-- {
@@ -28,6 +42,22 @@ func (p *Planner) replayed(t row.Time, rows []Row) int {
 			return 0
 		}
 	}
+}
+
+// bringsNothingNew reports whether a load that runs again has only values that the key has had, and ends in
+// the state that holds at t. Its first rows may have repeated versions that late data has since moved away from t.
+func (p *Planner) bringsNothingNew(t row.Time, s *replaySearch) bool {
+	if !p.rerun || !p.matches(p.inForce(t), &s.rows[len(s.rows)-1]) {
+		return false
+	}
+	had := map[checksum.Sum]bool{}
+	for _, v := range p.versions.all() {
+		if v.retracted == nil {
+			had[p.Sum(&p.hasher, v.Values, s.compared)] = true
+		}
+	}
+	isNew := func(r Row) bool { return !r.Deleted && !had[p.Sum(&p.hasher, r.Values, s.compared)] }
+	return !slices.ContainsFunc(s.rows, isNew)
 }
 
 // replaySearch is a Knuth-Morris-Pratt search for a key's rows, in which adjacent repeats count as one run.

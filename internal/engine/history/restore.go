@@ -42,7 +42,11 @@ func (p *Planner) restoreOverwritten(images []Image, firstUndone bool, u *Undo) 
 		default:
 			continue
 		}
-		replaced = append(replaced, p.replacedCells(i, had)...)
+		cells := p.replacedCells(i, had)
+		if c.Role == Overwrite && len(cells) > 0 {
+			cells[0].Handover = new(Handover) // no row of this run gave the value that takes their place
+		}
+		replaced = append(replaced, cells...)
 	}
 	p.keepImage(replaced, Never)
 }
@@ -51,7 +55,8 @@ func (p *Planner) restoreOverwritten(images []Image, firstUndone bool, u *Undo) 
 func (p *Planner) neverGiven(c *Column, images []Image, u *Undo) bool {
 	newest := p.newestGiving(c, images, u)
 	wrote := func(image Image) bool {
-		return image.Late == Never && has(u.intactRuns, image.Run) && image.cell(c.Name) != nil
+		cell := image.cell(c.Name)
+		return image.Late == Never && has(u.intactRuns, image.Run) && cell != nil && cell.Handover == nil
 	}
 	return newest.version == nil && newest.run == 0 && !slices.ContainsFunc(images, wrote)
 }

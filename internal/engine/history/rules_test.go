@@ -90,6 +90,8 @@ func TestSplice(t *testing.T) {
 		{"a replay that a gap interrupts is none", "1!: A | 2!: | 3!: B | 4!: A B", "A1[1,2) B2[3,4) A3[4,4) B4[4,)"},
 		{"a backfill with a return", "8!: A@9 B@9; 10!:; 12!: B@9", "A1[9,9) B2[9,10) B3[12,)"},
 		{"a replay with its delete", "1: A | 2: - | 3: B | 4: A - B", "A1[1,2) B2[3,)"},
+		{"a replay that a later file's delete cuts off", "1: A@1 A@2 B@2; 3: -@1", "A1[1,1) B2[2,)"},
+		{"a file that grows back to an earlier value", "1: A B A | 1: A B A B A", "A1[1,1) B2[1,1) A3[1,1) B4[1,1) A5[1,)"},
 		{"a rejected row is no absence", "7!: ? | 2!: A", "A1[2,)"},
 	})
 }
@@ -121,8 +123,14 @@ func TestRestate(t *testing.T) {
 	checkTimelines(t, func(m *memory) { m.rules.Late = history.Restate }, []timeline{
 		{"restate", "20: A@1 | 21: B@9 | 22: C@5", "A1[1,5) C3[5,) B2[9,9)"},
 		{"restated observations do not count", "1: A | 9: A | 5: B | 7: C", "A1[1,5) B2[5,7) C3[7,)"},
+		{"rows at the instant of a restated version", "4!: C | 2!: A | 4!: A -", "A2[2,4) C1[4,4)"},
 		{"a backfill restates itself", "10: A@8; 14: B@6", "B1[6,) A2[8,8)"},
 	})
+}
+
+func TestFirstStartStaysWithAVersionThatWasSeenBeforeItsRestatement(t *testing.T) {
+	setUp := func(m *memory) { m.rules.Late, m.rules.FirstStart, m.rules.FormerFirstStart = history.Restate, 0, 0 }
+	checkTimelines(t, setUp, []timeline{{"another value for its instant", "3: A | 2: A | 2: B", "A1[0,2) B2[2,)"}})
 }
 
 func TestRefuse(t *testing.T) {

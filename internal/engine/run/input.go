@@ -34,7 +34,9 @@ type Input struct {
 	// erased is nil unless the table has erased keys. values is room for a row.
 	erased *Erased
 	values row.Row
-	now    time.Time
+	// erasedIn has the stacked snapshots from which a row of an erased key was dropped.
+	erasedIn map[row.Time]bool
+	now      time.Time
 	// lastLoad is the time of the dimension's newest load, or history.Never.
 	lastLoad row.Time
 

@@ -2,9 +2,12 @@ package run
 
 import (
 	"context"
+	"iter"
+	"maps"
 
 	"github.com/dimload/dimload/internal/engine/history"
 	"github.com/dimload/dimload/internal/engine/intake"
+	"github.com/dimload/dimload/scd/row"
 	"github.com/dimload/dimload/scd/scdtype"
 	"github.com/dimload/dimload/scd/source"
 )
@@ -46,7 +49,7 @@ func (in *Input) Each(ctx context.Context, f func(*intake.Row) error) error {
 				in.behind++
 			}
 			if in.erased != nil && in.predatesErasure(r) {
-				in.leaveErased()
+				in.leaveErased(r)
 				continue
 			}
 			if r.Bad != nil && in.NamesErased != nil && in.NamesErased(r.Bad) {
@@ -78,7 +81,11 @@ func (in *Input) Reject(bad *intake.Bad) error {
 }
 
 // leaveErased notes that a row of an erased key was dropped. Nothing in the ledger stands for such a row.
-func (in *Input) leaveErased() {
+func (in *Input) leaveErased(r *intake.Row) {
+	if in.erasedIn == nil {
+		in.erasedIn = map[row.Time]bool{}
+	}
+	in.erasedIn[r.SnapshotAt] = true
 	if in.bookmark != nil {
 		in.ReadAllNext("the source still has a row of an erased key")
 	}
@@ -86,6 +93,9 @@ func (in *Input) leaveErased() {
 
 // listedRejects is how many of the earlier bad rows are named when one too many fails a load.
 const listedRejects = 20
+
+// SnapshotsOfErased yields the stacked snapshots that had a row of an erased key. They count even if they had no other.
+func (in *Input) SnapshotsOfErased() iter.Seq[row.Time] { return maps.Keys(in.erasedIn) }
 
 // reject sets a bad row aside, or returns the error with which it fails the load.
 func (in *Input) reject(bad *intake.Bad) error {

@@ -4,6 +4,8 @@ import (
 	"context"
 	"maps"
 
+	"github.com/RoaringBitmap/roaring/v2/roaring64"
+
 	"github.com/dimload/dimload/internal/postgres/pg"
 	"github.com/dimload/dimload/scd/row"
 )
@@ -58,7 +60,14 @@ func (t *Table) PlanCorrection(ctx context.Context, run int64, loads []int64, wr
 	u.undoing.KeepRows, u.undoing.Fresh = true, written.Made.Clone()
 	// The run itself has dealt with what its changed files still say.
 	u.compare(func(load storedLoad) bool { return load.Run == run && u.times[load.At] })
-	return u, nil
+
+	// The replaced loads may have reopened or moved versions that another tool made.
+	const query = "select touched from dimload.journal where table_id = $1 and run_id = any($2)"
+	return u, t.scan(ctx, query, [][]byte{u.runsParam()}, 1, 1, func(r row.Row) error {
+		touched, err := decode(r[0])
+		u.Versions.Or(roaring64.AndNot(touched, past.made))
+		return err
+	})
 }
 
 func (t *Table) correctionsWith(run int64, loads []int64) map[int64][]int64 {

@@ -122,7 +122,7 @@ func (m *keyModel) placeByOwnTime(s settings, seen *sighting, group []observatio
 	case claimed > m.newestClaim():
 		return atLoadTime()
 
-	case hasReturned && (seen.live || s[missingClose] && !seen.partial || newest.absent && newest.run != 0):
+	case hasReturned && (seen.live || s[missingClose]):
 		if !newest.absent {
 			m.giveUp("a deleted key is back with an old time")
 		}
