@@ -51,6 +51,10 @@ func (m *mapping) withdrawReplaced(ctx context.Context, result *scdtype.Result) 
 	if err := m.store.settle(); err != nil {
 		return err
 	}
+	// The facts follow each step, since a key's two changes cannot be told apart afterwards.
+	if err := m.store.repointer.Repoint(ctx, m.store.ForFacts()); err != nil {
+		return err
+	}
 	m.store.replacing = nil
 	past, err := m.run.Table.Ledger.PlanCorrection(ctx, m.run.ID, m.replaced, m.store.journal)
 	if err != nil {
