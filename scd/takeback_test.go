@@ -88,6 +88,15 @@ func TestUndoTakesBackValuesThatLaterRowsOnlyKept(t *testing.T) {
 	b.sound()
 }
 
+func TestAnIgnoredNullKeepsTheValueOfTheRowBeforeItAndIsNoReplay(t *testing.T) {
+	b := newBench(t)
+	b.once(1, rows("id,v", "1,A"))
+	b.once(2, rows("id,v", "1,"))
+	b.dim.Columns = []scd.Column{{Name: "v", IgnoreNulls: true}}
+	b.load(3, rows("id,v", "1,A", "1,"))
+	b.has("1 A 1 2", "1 ~ 2 3", "1 A 3 open")
+}
+
 func TestUndoKeepsAValueThatAReplacedRowGaveAgain(t *testing.T) {
 	b := newBench(t)
 	b.dim.Columns = []scd.Column{{Name: "p", IgnoreNulls: true}}

@@ -146,7 +146,10 @@ func (p *Planner) applyFirstStart() {
 	}
 	if p.Dated || v.old != nil && !has(p.Past.inferred, v.ID) {
 		p.takeRowAsOrigin(v)
-		p.recordOrigin(v)
+		if v.origin == nil {
+			p.recordOrigin(v)
+			v.origin.leads = v.empty()
+		}
 	}
 	v.Start = start
 	p.setVersions(p.versions.all())

@@ -174,14 +174,15 @@ func (p *Planner) returns(g *rowGroup) bool {
 	if v != nil && v.End > g.load.At {
 		return false
 	}
-	last := p.lastEventUpTo(Open)
+	// g.at may be the time of an earlier return, which says nothing of this row.
+	last, own := p.lastEventUpTo(Open), p.Clock.Truncate(g.effective)
 	switch {
 	case last != nil && last.At > g.load.At:
 		return false
 	case last != nil && last.Kind == Absent:
-		return g.at < last.At
+		return own < last.At
 	case last != nil && last.Kind == Ended:
-		return (p.Live || g.load.Complete) && g.at < last.At
+		return (p.Live || g.load.Complete) && own < last.At
 	case last != nil && last.Kind == Deleted:
 		// A row that would change the past stays a late row.
 		late := p.firstChange(g.at, g.rows) < len(g.rows)

@@ -17,10 +17,20 @@ type event struct {
 	// absences counts the Absent and Ended events of its instant, up to and including this one.
 	// Rows of one instant apply in order of effective_at, but none passes such an event.
 	absences int
+	// leads marks an Origin that is stored as a FirstOrigin.
+	leads bool
 }
 
 // isRow reports whether the event stands for a source's row, which has an effective_at.
 func (e *event) isRow() bool { return e.Kind == Seen || e.Kind == Origin || e.Kind == Deleted }
+
+// turn orders the events of one instant before their arrival does.
+func (e *event) turn() int {
+	if e.leads {
+		return 0
+	}
+	return 1
+}
 
 func (k EventKind) hasVersion() bool {
 	return k == Seen || k == Origin || k == Placeholder || k == WasEmpty || k == Retracted || k == Replayed
@@ -37,6 +47,9 @@ func (p *Planner) readEvents(stored []Event) {
 	events := make([]*event, 0, len(stored))
 	for i := range stored {
 		e := p.eventArena.add(event{Event: stored[i], stored: true})
+		if e.Kind == FirstOrigin {
+			e.Kind, e.leads = Origin, true
+		}
 		if e.Kind.hasVersion() {
 			e.version = byID[e.Version]
 		}
@@ -63,7 +76,9 @@ func (p *Planner) setEvents(events []*event) {
 			p.add(e)
 		}
 	}
-	slices.SortStableFunc(events, func(a, b *event) int { return cmp.Compare(a.At, b.At) })
+	slices.SortStableFunc(events, func(a, b *event) int {
+		return cmp.Or(cmp.Compare(a.At, b.At), cmp.Compare(a.turn(), b.turn()))
+	})
 	for _, e := range events {
 		if e.Kind != Restated {
 			p.add(e)

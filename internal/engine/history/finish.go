@@ -86,7 +86,11 @@ func (p *Planner) store(e *event) {
 	if e.version != nil {
 		e.Version = e.version.resolve().ID
 	}
-	p.plan.AddEvents = append(p.plan.AddEvents, e.Event)
+	stored := e.Event
+	if e.leads {
+		stored.Kind = FirstOrigin
+	}
+	p.plan.AddEvents = append(p.plan.AddEvents, stored)
 }
 
 func (p *Planner) planMarks() {

@@ -81,6 +81,9 @@ const (
 	Replayed EventKind = 16
 	// KeptAtFirst is KeptValue for the first of an instant's rows, where a later one gave a value.
 	KeptAtFirst EventKind = 17
+	// FirstOrigin is the Origin of a version that was replaced at once, and lasts only by first_start.
+	// It is recorded after the event that replaced it, and applies before.
+	FirstOrigin EventKind = 18
 )
 
 // Event is something about a key that its versions and the snapshots do not show.

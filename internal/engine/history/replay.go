@@ -47,7 +47,8 @@ func (p *Planner) repeatedRun(t row.Time, search *replaySearch) int {
 // bringsNothingNew reports whether a load that runs again has only values that the key has had, and ends in
 // the state that holds at t. Its first rows may have repeated versions that late data has since moved away from t.
 func (p *Planner) bringsNothingNew(t row.Time, s *replaySearch) bool {
-	if !p.rerun || !p.matches(p.inForce(t), &s.rows[len(s.rows)-1]) {
+	state := p.inForce(t)
+	if !p.rerun || !p.matches(state, &s.rows[len(s.rows)-1]) || !p.hasKeptValues(state, s.rows) {
 		return false
 	}
 	had := map[checksum.Sum]bool{}
@@ -203,7 +204,7 @@ func (p *Planner) statesBackFrom(t row.Time) func(yield func(*version) bool) {
 func (p *Planner) repeatsStates(states []*version, rows []Row) bool {
 	fits := func(state int, r *Row) bool { return state >= 0 && p.matches(states[state], r) }
 	state, later := len(states)-1, &rows[len(rows)-1]
-	if !fits(state, later) {
+	if !fits(state, later) || !p.hasKeptValues(states[state], rows) {
 		return false
 	}
 	for i := len(rows) - 2; i >= 0; i-- {
@@ -216,6 +217,26 @@ func (p *Planner) repeatsStates(states []*version, rows []Row) bool {
 			state, later = earlier, r
 		} else if !r.Deleted {
 			// A delete need not fit, because one that a row follows at once leaves no gap.
+			return false
+		}
+	}
+	return true
+}
+
+// hasKeptValues reports whether a state has the values that the last row's ignored NULLs keep from the rows before it.
+func (p *Planner) hasKeptValues(state *version, rows []Row) bool {
+	last := len(rows) - 1
+	for i := range p.Columns {
+		c := &p.Columns[i]
+		if state == nil || !c.Role.compared() || !c.ignores(rows[last].Values[i]) {
+			continue
+		}
+		giver := last
+		for giver > 0 && (rows[giver].Deleted || c.ignores(rows[giver].Values[i])) {
+			giver--
+		}
+		value := rows[giver].Values[i]
+		if !rows[giver].Deleted && value != nil && !c.Equal(state.Values[i], value) {
 			return false
 		}
 	}

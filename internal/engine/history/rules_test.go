@@ -88,6 +88,7 @@ func TestSplice(t *testing.T) {
 		{"a backfill's key turns up late", "12!:; 20!: B@2", "B1[2,)"},
 		{"rows beyond the watermark are no replay", "1: A B | 3: A* B*", "A1[1,1) B2[1,3) A3[3,3) B4[3,)"},
 		{"a replay that a gap interrupts is none", "1!: A | 2!: | 3!: B | 4!: A B", "A1[1,2) B2[3,4) A3[4,4) B4[4,)"},
+		{"a second return", "2!: A@1 | 3!: | 5!: A@1 | 5!:; 8!: B@1", "A1[1,3) A2[5,5) B3[8,)"},
 		{"a backfill with a return", "8!: A@9 B@9; 10!:; 12!: B@9", "A1[9,9) B2[9,10) B3[12,)"},
 		{"a replay with its delete", "1: A | 2: - | 3: B | 4: A - B", "A1[1,2) B2[3,)"},
 		{"a replay that a later file's delete cuts off", "1: A@1 A@2 B@2; 3: -@1", "A1[1,1) B2[2,)"},
@@ -115,6 +116,7 @@ func TestNewestRowIsActive(t *testing.T) {
 func TestFirstStart(t *testing.T) {
 	checkTimelines(t, func(m *memory) { m.rules.FirstStart, m.rules.FormerFirstStart = 0, 0 }, []timeline{
 		{"first_start passes to an earlier version", "9: B | 3!: | 5: A", "A2[0,9) B1[9,)"},
+		{"a delete at the first instant is undone", "2: A@4 -@4 | 5: A@3 | undo 1", "A1[0,)"},
 		{"an absence after first_start", "9: B | 7!: | 5: B", "B2[0,7) B1[9,)"},
 	})
 }
