@@ -139,7 +139,7 @@ func (l loadStep) once(w *world) bool {
 	if l.addsColumn && w.settings[newColumnsError] {
 		expected.add(mustFail(otherRefusal))
 	}
-	isFilled := l.addsColumn && w.settings[newColumnsFill]
+	isFilled := w.settings[newColumnsFill] && (l.addsColumn || w.hasUnusedColumn())
 	if isFilled {
 		expected = next.fill(expected)
 	}
@@ -166,6 +166,15 @@ func (l loadStep) once(w *world) bool {
 	w.checkNoVersionWasDeleted(run.before)
 	w.checkNewestRowsAreActive(&before, result.RunID)
 	return true
+}
+
+// hasUnusedColumn reports whether an adopted table has a tracked column with no value, which counts as a new one.
+func (w *world) hasUnusedColumn() bool {
+	if len(w.runs) > 0 || w.stored == nil || !w.settings[withCity] {
+		return false
+	}
+	hasCity := func(v version) bool { return v.cells[city] != "" }
+	return !slices.ContainsFunc(w.stored.versions[:], func(all versions) bool { return slices.ContainsFunc(all, hasCity) })
 }
 
 // prepare writes the sources. It returns the snapshots that the run should read, and the call that runs it.
