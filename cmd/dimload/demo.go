@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -14,6 +15,8 @@ import (
 	"github.com/dimload/dimload/internal/cli/display"
 	"github.com/dimload/dimload/internal/postgres/localpg"
 	"github.com/dimload/dimload/scd"
+	"github.com/dimload/dimload/scd/source"
+	"github.com/dimload/dimload/scd/source/postgres"
 	"github.com/dimload/dimload/testdata"
 )
 
@@ -99,8 +102,40 @@ func (d demo) tell(ctx context.Context) error {
 			}
 		}
 	}
+	if err := d.showStored(ctx); err != nil {
+		return err
+	}
 	d.out.Printf("\nNow try a file of your own: `dimload init FILE`, then `dimload load`.\n")
 	return nil
+}
+
+// showStored prints the table of employees as any SQL client would see it.
+func (d demo) showStored(ctx context.Context) error {
+	d.out.Printf("\n%s\n", d.out.Paint(display.Bold, "The table employees, as it is stored"))
+	d.out.Printf("Each version has its own surrogate key. The active ones end on 9999-12-31.\n\n")
+	stored := postgres.Source{Table: "employees", OrderBy: []string{"employee_key"}}
+	rows, err := stored.Open(ctx, source.Request{Target: d.warehouse.URL()})
+	if err != nil {
+		return err
+	}
+	defer rows.Close()
+	columns := rows.Info().Columns
+	table := d.out.Table("  ", columnNames(columns)...)
+	defer table.Flush()
+	for {
+		values, err := rows.Next()
+		if source.Ended(err) {
+			return nil
+		}
+		if err != nil {
+			return err
+		}
+		cells := valueCells(columns, values, nil)
+		for i := range cells {
+			cells[i].Text = strings.TrimSuffix(cells[i].Text, " 00:00:00")
+		}
+		table.Add(cells...)
+	}
 }
 
 // load runs one load and, if traced, shows the lookup's answer to each row.

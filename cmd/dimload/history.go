@@ -40,7 +40,7 @@ key column; fewer values select every key that begins with them.`,
 				if query.AsOf, err = asOf.time("as-of", dim.Zone); err != nil {
 					return err
 				}
-				var printer versionPrinter = &versionTable{out: a.stdout, zone: dim.Zone}
+				var printer versionPrinter = &versionTable{out: a.stdout, zone: dim.Zone, oneInstant: !query.AsOf.IsZero()}
 				switch {
 				case asCSV:
 					printer = &versionCSV{out: a.stdout.CSV()}
@@ -104,7 +104,9 @@ type versionTable struct {
 	out    *display.Stream
 	indent string
 	zone   *time.Location
-	table  *display.Table
+	// oneInstant leaves out deletions, which all come after that instant.
+	oneInstant bool
+	table      *display.Table
 }
 
 func (p *versionTable) print(v scd.Version) error {
@@ -117,7 +119,7 @@ func (p *versionTable) print(v scd.Version) error {
 	}
 	cells := slices.Insert(valueCells(v.Columns, v.Values, v.Changed), v.KeyColumns, display.Cell{Text: display.Time(v.Start, p.zone)}, end)
 	p.table.Add(append(cells, display.Cell{Text: strings.Join(v.Changed, ", "), Style: display.Faint})...)
-	if v.Deleted {
+	if v.Deleted && !p.oneInstant {
 		p.addDeletion(v)
 	}
 	return p.out.Err()

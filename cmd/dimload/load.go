@@ -19,7 +19,8 @@ func (a *app) loadCommand() *cobra.Command {
 		Short: "Load all dimensions and facts, or those named",
 		Long: `Load reads each source once and records what has changed, in one transaction per
 dimension. Loading the same rows again changes nothing. A dimension that fails
-is left as it was, and does not stop the others. All the dimensions get one time.`,
+is left as it was, and does not stop the others. All the dimensions get the same
+load time, so their versions line up in a join.`,
 		Example: `  dimload load
   dimload load 'crm_*' --dry-run
   dimload load employees --source march.csv --at 2024-03-31

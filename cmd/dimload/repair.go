@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"context"
 
+	"github.com/dustin/go-humanize"
+
 	"github.com/dimload/dimload/internal/cli/display"
 	"github.com/dimload/dimload/scd"
 )
@@ -36,6 +38,9 @@ func (a *app) repair(ctx context.Context, w *scd.Warehouse, dim scd.Dimension, c
 }
 
 func printRepaired(out *display.Stream, mend, give string, r scd.Repaired) {
-	out.Printf("%s: %s %s, and %s %d a new surrogate key\n", out.Paint(display.Bold, r.Dimension),
-		mend, display.Count(r.Mended, "version"), give, r.Rekeyed)
+	summary := mend + " " + display.Count(r.Mended, "version")
+	if r.Rekeyed > 0 {
+		summary += ", and " + give + " " + humanize.Comma(r.Rekeyed) + " a new surrogate key"
+	}
+	out.Printf("%s: %s\n", out.Paint(display.Bold, r.Dimension), summary)
 }

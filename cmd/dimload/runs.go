@@ -98,6 +98,9 @@ func (a *app) showRun(ctx context.Context, w *scd.Warehouse, id int64, zone *tim
 	if err := a.listRuns([]scd.Run{run}, zone, asJSON); err != nil || asJSON {
 		return err
 	}
+	if strings.Contains(run.Error, "\n") {
+		a.stdout.Printf("\n%s\n", display.Lines(config.Redact(display.WithFlags(run.Error))))
+	}
 	isLoad := run.Kind == "load" || run.Kind == "backfill" || run.Kind == "correct"
 	if isLoad && run.UndoneBy == nil && run.New+run.Changed+run.Overwritten+run.Deleted > 0 {
 		a.stdout.Printf("See what it changed with `dimload changes --run %d`.\n", id)
@@ -121,7 +124,11 @@ func (a *app) listRuns(runs []scd.Run, zone *time.Location, asJSON bool) error {
 		status, outcome := display.Cell{Text: string(run.Status), Style: display.Green}, describeCounts(display.NewStream(nil), run.Counts)
 		switch {
 		case run.Error != "":
-			status.Style, outcome = display.Red, config.Redact(run.Error)
+			status.Style = display.Red
+			outcome = config.Redact(run.Error)
+			if first, _, hasMore := strings.Cut(outcome, "\n"); hasMore {
+				outcome = first + " …"
+			}
 		case run.UndoneBy != nil:
 			status = display.Cell{Text: fmt.Sprintf("undone by %d", *run.UndoneBy), Style: display.Faint}
 		}

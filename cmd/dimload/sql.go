@@ -18,7 +18,7 @@ func (a *app) sqlCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:   "sql [ARG...]",
 		Short: "Run psql against the target",
-		Long: `Sql runs psql against the target, and keeps a private server running for as long
+		Long: `This runs psql against the target, and keeps a private server running for as long
 as that takes. Arguments go to psql, except dimload's global flags. A first
 argument that is not a flag is a statement to run.`,
 		Example: `  dimload sql

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
 
 	"github.com/dimload/dimload/internal/cli/config"
@@ -30,7 +31,7 @@ func (a *app) undoCommand() *cobra.Command {
 		Use:   "undo [NAME...]",
 		Short: "Take loads back",
 		Long: `Undo takes back the last load that changed a dimension, with the loads after it.
-With --run it takes back that run alone, and what later runs saw still stands.
+With --run it takes back that run alone, and keeps what later runs loaded.
 With --since or --since-run it takes back every load from then on and no earlier
 one, in all dimensions or those named, in one transaction.
 
@@ -55,7 +56,7 @@ It shows what it will do and asks first. An undo cannot be undone.`,
 		},
 	}
 	addRunID(cmd, "run", "take back only the run with this `id`", &f.options.Run)
-	cmd.Flags().Var(&f.since, "since", "take back every load whose own `time` is this or later")
+	cmd.Flags().Var(&f.since, "since", "take back every load from this `time` on, by the at column of dimload runs")
 	addRunID(cmd, "since-run", "take back the run with this `id`, and every load after it", &f.sinceRun)
 	cmd.MarkFlagsMutuallyExclusive("run", "since", "since-run")
 	addLockTimeout(cmd, &f.options.LockTimeout)
@@ -122,16 +123,16 @@ func (a *app) reportUndone(u scd.Undone, c *consent) error {
 			DryRun bool `json:"dry_run,omitempty"`
 		}{u, c.dryRun})
 	case !c.dryRun:
-		a.stdout.Printf("%s: undid %s: %s removed, %d restored, %d added\n", a.stdout.Paint(display.Bold, u.Dimension),
-			runList(u.Runs), display.Count(u.Removed, "version"), u.Restored, u.Added)
+		a.stdout.Printf("%s: undid %s: %s removed, %s restored, %s added\n", a.stdout.Paint(display.Bold, u.Dimension),
+			runList(u.Runs), display.Count(u.Removed, "version"), humanize.Comma(u.Restored), humanize.Comma(u.Added))
 	}
 	return nil
 }
 
 // printUndoPlan shows what an undo would do, with the time of each load that it takes back.
 func printUndoPlan(out *display.Stream, u scd.Undone, zone *time.Location) {
-	out.Printf("%s: undoing %s would remove %s, restore %d and add %d\n", out.Paint(display.Bold, u.Dimension),
-		runList(u.Runs), display.Count(u.Removed, "version"), u.Restored, u.Added)
+	out.Printf("%s: undoing %s would remove %s, restore %s and add %s\n", out.Paint(display.Bold, u.Dimension),
+		runList(u.Runs), display.Count(u.Removed, "version"), humanize.Comma(u.Restored), humanize.Comma(u.Added))
 	var idle []scd.UndoneLoad
 	for _, load := range u.Loads {
 		if load.Wrote {

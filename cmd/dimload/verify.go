@@ -24,8 +24,9 @@ func (a *app) verifyCommand() *cobra.Command {
 wrong checksum, and then exits 1. Gaps and equal neighbours are noted but are no
 fault. It only reads, so it can check a table that another tool keeps.
 
-With --repair it first mends what the versions' starts can settle. It shows that
-and asks first, deletes no row, and can be undone.`,
+With --repair it first mends overlaps, ends, flags and repeated surrogate keys,
+taking each version's start as right. It shows its plan and asks first, deletes no
+row, and can be undone.`,
 		Example: `  dimload verify
   dimload verify --table dw.customers --key customer_id --json
   dimload verify customers --repair`,

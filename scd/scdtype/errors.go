@@ -129,7 +129,8 @@ func (e *LateRowError) message(key string) string {
 		what = e.Place + ": the row for " + key
 	}
 	return fmt.Sprintf("%s is late: the key was seen at %s, and this would change its history; "+
-		"set `late` or Options.Late to splice (it holds until then) or restate (it holds from its time on)",
+		"set `late` or Options.Late to splice (the row holds only until then) "+
+		"or restate (it replaces all that came after it)",
 		what, row.TimeOf(e.Next))
 }
 

@@ -103,7 +103,7 @@ func (w Watermark) validate(exclude []string) error {
 	case w.Column == "" && w.LookBack != "":
 		return badSetting("it needs a watermark column", "source", "look_back")
 	case w.Column != "" && row.HasName(exclude, w.Column):
-		return badSetting("the watermark is kept in the ledger, and excluded values are kept nowhere; give it `change: ignore` instead", "exclude")
+		return badSetting("the watermark is kept in the ledger, and excluded values are never stored; give it `change: ignore` instead", "exclude")
 	}
 	if back := w.LookBack; back != "" {
 		duration, timeErr := time.ParseDuration(back)

@@ -17,7 +17,7 @@ type Dimension struct {
 	Key []string `yaml:"key" jsonschema:"required"`
 	// The only source columns to store, beside the key. The default is all of them.
 	Include []string `yaml:"include"`
-	// Source columns whose values are kept and shown nowhere.
+	// Source columns to leave out. Their values are never stored or shown.
 	Exclude []string `yaml:"exclude"`
 	// The columns that there is something to say about, by name.
 	Columns named[Column] `yaml:"columns"`

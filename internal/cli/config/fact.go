@@ -24,7 +24,7 @@ type Fact struct {
 	Dimensions named[Reference] `yaml:"dimensions" jsonschema:"required"`
 	// The only source columns to store, beside those that other settings name.
 	Include []string `yaml:"include"`
-	// Source columns whose values are kept and shown nowhere.
+	// Source columns to leave out. Their values are never stored or shown.
 	Exclude []string `yaml:"exclude"`
 	// The columns that there is something to say about, by name.
 	Columns named[FactColumn] `yaml:"columns"`

@@ -122,7 +122,7 @@ func (f *fetcher) fetchByID(ctx context.Context, tx pgx.Tx, keys []wantedKey) er
 		return f.keep(k, v)
 	})
 	if err == nil && found != len(byID) {
-		return fmt.Errorf("%s does not identify the rows of %s; run `dimload verify` and repair those that share a value",
+		return fmt.Errorf("%s does not identify the rows of %s; `dimload verify --repair` mends those that share a value",
 			table.SurrogateKey.Name, table)
 	}
 	return err

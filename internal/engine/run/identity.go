@@ -148,7 +148,7 @@ func (t *Table) startAfresh(ctx context.Context, own *ledger.Table) error {
 		return nil
 	}
 	if !t.Empty {
-		t.warn(ctx, "%s has none of the rows that dimload knew, so what was seen of them is forgotten", t.Catalog)
+		t.warn(ctx, "%s has none of the rows that dimload knew, so its ledger starts afresh, and earlier runs cannot be undone", t.Catalog)
 	}
 	return own.Forget(ctx, t.Mode == Write)
 }

@@ -34,7 +34,7 @@ func (d *Draft) addDerived() error {
 	for _, c := range t.Values[d.layout.Sourced:] {
 		followed := t.Values[c.Of]
 		if d.loading != nil && copiesValues(c.Role) && !followed.Type.Widens(c.Type) {
-			return refuse("%s.%s has the type %s, which cannot hold the values of %s, a %s; alter it, or name another column",
+			return refuse("%s.%s has the type %s, which cannot hold the values of %s (%s); alter it, or name another column",
 				t, c.Name, c.Type, followed.Name, followed.Type)
 		}
 		if c.Role == history.Flag {
@@ -82,7 +82,7 @@ func (l *Layout) parseFlags() error {
 			text := l.State.Flags[i]
 			value, err := flag.Type.Parse([]byte{}, row.Text(text), nil)
 			if err != nil {
-				return refuse("meta.flag_values: %s is a %s, and %q does not fit it: %w", flag.Name, flag.Type, text, err)
+				return refuse("meta.flag_values: %s has the type %s, and %q does not fit it: %w", flag.Name, flag.Type, text, err)
 			}
 			*into = value
 		}

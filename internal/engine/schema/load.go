@@ -158,7 +158,8 @@ func (d *Draft) checkUnsourced() {
 }
 
 func lacks(source, column string) error {
-	return refuse("%s has no column %s; if it was renamed set `from`, and if it is gone exclude it or make it `optional`",
+	return refuse("%s has no column %s; if it was renamed, set `columns: {%[2]s: {from: [NEW_NAME, %[2]s]}}`; "+
+		"if it is gone, set `exclude: [%[2]s]`; if it comes and goes, set `columns: {%[2]s: {optional: true}}`",
 		source, column)
 }
 

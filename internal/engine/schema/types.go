@@ -27,8 +27,8 @@ func (d *Draft) typeOf(in input, stored *target.Column) (row.Type, error) {
 	case set.Name != stored.Type.Name && canWiden(stored, set):
 		return set, nil
 	case stored.Type.Name != set.Name && stored.Declared != set.Name:
-		warning := fmt.Sprintf("%s.%s is a %s, which rules over `type: %s`; alter the column to change it",
-			d.Table, in.name, stored.Type, set)
+		warning := fmt.Sprintf("`type: %s` has no effect, since %s.%s already has the type %s; alter the column to change it",
+			set, d.Table, in.name, stored.Type)
 		d.layout.Warnings = append(d.layout.Warnings, warning)
 	}
 	return stored.Type, nil
@@ -84,8 +84,9 @@ func (d *Draft) followSource(in input, stored *target.Column) (row.Type, error) 
 		if err != nil || !widens(was, column.Type) && !widens(column.Type, was) {
 			alter := fmt.Sprintf("ALTER TABLE %s ALTER %s TYPE %s USING %[2]s::%[3]s",
 				d.Table.SQL(), pg.Quote(in.name), column.Type)
-			return kind, refuse("%s.%s was %s and is now %s; set its `type` to %s to go on storing that, "+
-				"or convert the stored values with: %s", s.Name, column.Name, name, column.Type, kind, alter)
+			return kind, refuse("the column %s of %s was %s and is now %s; convert the stored values with `%s`, "+
+				"or, only if all its new values still fit %s, keep that type with `columns: {%s: {type: %q}}`",
+				column.Name, s.Name, name, column.Type, alter, kind, in.name, kind.String())
 		}
 		if widens(kind, column.Type) && canWiden(stored, column.Type) {
 			kind = column.Type

@@ -44,7 +44,7 @@ func correct(
 	a := &amender{dimension: d, correction: c, corrected: scdtype.Corrected{Dimension: d.Name}}
 	id, err := run.Do(ctx, db, job, func(ctx context.Context, r *run.Run) error {
 		if r.Table.Catalog.Exists() && r.Table.Ledger.State.Key == nil {
-			return fmt.Errorf("no load of %s stands, so its tracked columns are not known; load it first", r.Table.Catalog)
+			return fmt.Errorf("%s has no load that was not undone, so its tracked columns are not known; load it first", r.Table.Catalog)
 		}
 		layout, err := layoutToEdit(ctx, r, d)
 		if err != nil {
@@ -95,7 +95,7 @@ func (a *amender) amend(ctx context.Context) error {
 func (a *amender) readSpan() error {
 	c, clock := &a.correction, a.store.Planner.Clock
 	if now := a.store.run.Now; c.From.After(now) || c.To.After(now) {
-		return errors.New("Correction.From and Correction.To cannot be in the future, of which nothing has been seen yet")
+		return errors.New("Correction.From and Correction.To cannot be in the future")
 	}
 	a.amendment.From, a.amendment.To = clock.Cut(row.TimeOf(c.From)), history.Never
 	if c.To.IsZero() {
@@ -126,7 +126,7 @@ func (a *amender) readValues(ctx context.Context) error {
 			value, err = server.Cast(column.Type, value)
 		}
 		if err != nil {
-			return fmt.Errorf("%q does not fit %s, which is a %s: %w", *text, column.Name, column.Type, err)
+			return fmt.Errorf("%q does not fit %s, whose type is %s: %w", *text, column.Name, column.Type, err)
 		}
 		a.amendment.Values[position] = value
 	}

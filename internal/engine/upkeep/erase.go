@@ -144,7 +144,7 @@ func (s editing) findToErase(ctx context.Context, d *scdtype.Dimension, key row.
 			return nil // the unknown row is nobody's
 		}
 		if v.Unidentified {
-			return fmt.Errorf("a version of the key has no %s; run `dimload verify` and repair it", s.table.SurrogateKey.Name)
+			return fmt.Errorf("a version of the key has no %s; `dimload verify --repair` mends that", s.table.SurrogateKey.Name)
 		}
 		e.addSpelling(s.layout, v.Values)
 		for _, position := range watermarked {

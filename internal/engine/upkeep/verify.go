@@ -51,7 +51,7 @@ func (v *verifier) checkTable(ctx context.Context, r *run.Run) (err error) {
 		return err
 	}
 	if table.Checksum != "" && !v.layout.Trusted && !r.Table.Empty {
-		v.note(nil, "unchecked", "the checksums were not checked: dimload did not write them for these columns, "+
+		v.note(nil, "unchecked", "dimload cannot tell whether the checksums are right: it did not write them for these columns, "+
 			"or this role may not read the dimload schema")
 	}
 	if err := table.InOrder(ctx, r.Tx, nil, v.checkVersion); err != nil {

@@ -102,7 +102,7 @@ func (t *Table) read(
 		if !v.Unidentified {
 			v.ID = pg.BinaryInt(r[0])
 		} else if !s.lenient {
-			return fmt.Errorf("a row has no %s; run `dimload verify` and repair it", t.SurrogateKey.Name)
+			return fmt.Errorf("a row has no %s; `dimload verify --repair` mends that", t.SurrogateKey.Name)
 		}
 		if end >= 0 {
 			v.End = Endless

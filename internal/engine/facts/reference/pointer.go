@@ -98,8 +98,8 @@ func (d *Dimension) Detach(ctx context.Context, surrogateKeys *pg.Array, write b
 		if count == 0 {
 			continue
 		}
-		notes = append(notes, fmt.Sprintf("%d of the rows of %s: %s becomes the unknown row's; "+
-			"their other columns, any copy of the key among them, are yours to clean", count, p.Facts, p.Column.Name))
+		notes = append(notes, fmt.Sprintf("%d of the rows of %s: %s is set to 0, the unknown row. "+
+			"Their other columns stay, so clear any that identify the key", count, p.Facts, p.Column.Name))
 		if write {
 			if err := d.pointToUnknown(ctx, p, surrogateKeys); err != nil {
 				return nil, err
