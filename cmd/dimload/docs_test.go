@@ -6,6 +6,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
@@ -24,6 +25,38 @@ func codeBlocks(t *testing.T, page, language string) []string {
 		blocks = append(blocks, match[1])
 	}
 	return blocks
+}
+
+// allPages returns the paths of the manual's pages, the README and the changelog.
+func allPages(t *testing.T) (paths []string) {
+	t.Helper()
+	for _, pattern := range []string{"docs/*.md", "docs/guides/*.md", "README.md", "CHANGELOG.md"} {
+		matches, _ := filepath.Glob(filepath.Join(repository, pattern))
+		if len(matches) == 0 {
+			t.Fatalf("no page matches %s", pattern)
+		}
+		paths = append(paths, matches...)
+	}
+	return paths
+}
+
+// anchors returns the names by which GitHub links to a page's headings.
+func anchors(page string) (names []string) {
+	for _, heading := range regexp.MustCompile(`(?m)^#+ (.+)$`).FindAllStringSubmatch(page, -1) {
+		words := regexp.MustCompile(`[^\w -]`).ReplaceAllString(strings.ToLower(heading[1]), "")
+		names = append(names, strings.ReplaceAll(words, " ", "-"))
+	}
+	return names
+}
+
+func TestTheIndexListsEveryPage(t *testing.T) {
+	index := readPage(t, "docs/README.md")
+	for _, path := range allPages(t) {
+		page, _ := filepath.Rel(filepath.Join(repository, "docs"), path)
+		if filepath.Base(page) != "README.md" && !strings.Contains(index, "("+filepath.ToSlash(page)+")") {
+			t.Errorf("docs/README.md lacks %s", page)
+		}
+	}
 }
 
 func readPage(t *testing.T, page string) string {
@@ -60,11 +93,7 @@ func TestReadmeFirstLoad(t *testing.T) {
 }
 
 func TestConfigExamplesAreValid(t *testing.T) {
-	pages, err := filepath.Glob(filepath.Join(repository, "docs", "*.md"))
-	if err != nil || len(pages) == 0 {
-		t.Fatalf("found no pages: %v", err)
-	}
-	for _, path := range append(pages, filepath.Join(repository, "README.md")) {
+	for _, path := range allPages(t) {
 		page, _ := filepath.Rel(repository, path)
 		for _, example := range codeBlocks(t, page, "yaml") {
 			for _, variable := range regexp.MustCompile(`\$\{(\w+)\}`).FindAllStringSubmatch(example, -1) {
@@ -116,18 +145,22 @@ func TestDocsNameOnlyPagesAndTestsThatExist(t *testing.T) {
 		}
 		return err
 	})
-	pages, _ := filepath.Glob(filepath.Join(repository, "docs", "*.md"))
-	if err != nil || len(pages) == 0 {
-		t.Fatalf("found %d pages: %v", len(pages), err)
+	if err != nil {
+		t.Fatal(err)
 	}
-	for _, page := range append(pages, filepath.Join(repository, "README.md")) {
+	for _, page := range allPages(t) {
 		text, err := os.ReadFile(page)
 		if err != nil {
 			t.Fatal(err)
 		}
-		for _, link := range regexp.MustCompile(`\]\(([^:#)]+)[#)]`).FindAllSubmatch(text, -1) {
-			if _, err := os.Stat(filepath.Join(filepath.Dir(page), string(link[1]))); err != nil {
-				t.Errorf("%s: %v", page, err)
+		for _, link := range regexp.MustCompile(`\]\(([^:#)]*)(?:#([^)]+))?\)`).FindAllStringSubmatch(string(text), -1) {
+			linked := page
+			if link[1] != "" {
+				linked = filepath.Join(filepath.Dir(page), link[1])
+			}
+			content, err := os.ReadFile(linked)
+			if err != nil || link[2] != "" && !slices.Contains(anchors(string(content)), link[2]) {
+				t.Errorf("%s: %s leads nowhere", page, link[0])
 			}
 		}
 		for _, name := range regexp.MustCompile("`(Test\\w+)`").FindAllSubmatch(text, -1) {
