@@ -18,6 +18,8 @@ type (
 	Limit = scdtype.Limit
 	// Change says what a new value in a column does.
 	Change = scdtype.Change
+	// Mask says what is stored in the place of a column's values.
+	Mask = scdtype.Mask
 	// Duplicates says what to do with several rows for one key in one load.
 	Duplicates = scdtype.Duplicates
 	// Missing says what to do with an active key that the source lacks.
@@ -36,6 +38,9 @@ const (
 	ChangeOverwrite = scdtype.ChangeOverwrite
 	ChangeFixed     = scdtype.ChangeFixed
 	ChangeIgnore    = scdtype.ChangeIgnore
+	ChangeUpdate    = scdtype.ChangeUpdate
+
+	MaskHash = scdtype.MaskHash
 
 	DuplicatesHistory = scdtype.DuplicatesHistory
 	DuplicatesFirst   = scdtype.DuplicatesFirst

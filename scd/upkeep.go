@@ -21,7 +21,7 @@ func (w *Warehouse) UndoSince(ctx context.Context, dimensions []Dimension, o Und
 
 // Erase removes a key's versions, and all that the ledger holds of it. No undo
 // brings them back, but a later load of a source that still has the key does. The
-// key has one value per key column, with "" for NULL.
+// key has one value per key column, with "" for NULL. With EraseOptions.Columns, only those values go.
 func (w *Warehouse) Erase(ctx context.Context, d Dimension, key []string, o EraseOptions) (Erased, error) {
 	return upkeep.Erase(ctx, w.database(), &d, key, o)
 }

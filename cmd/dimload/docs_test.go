@@ -97,7 +97,7 @@ func TestConfigExamplesAreValid(t *testing.T) {
 		page, _ := filepath.Rel(repository, path)
 		for _, example := range codeBlocks(t, page, "yaml") {
 			for _, variable := range regexp.MustCompile(`\$\{(\w+)\}`).FindAllStringSubmatch(example, -1) {
-				t.Setenv(variable[1], "postgres://example/db")
+				t.Setenv(variable[1], "postgres://warehouse.example.com/db")
 			}
 			// An example is a whole config, or some settings of a dimension or of a source.
 			indented := strings.ReplaceAll("\n"+example, "\n", "\n      ")

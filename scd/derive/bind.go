@@ -95,6 +95,7 @@ func (b *binding) addStage(step *step) *stage {
 			s.secret = s.secret || b.skipped(b.source.Columns[at].Name)
 		}
 	}
+	s.secret = s.secret || b.req.Secret
 	b.width += len(step.outputs)
 	b.stages = append(b.stages, s)
 	return s

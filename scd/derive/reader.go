@@ -220,7 +220,7 @@ func (r *reader) badRow() *source.BadRow {
 func (s *stage) reason() string {
 	reason := s.fault.Error()
 	if s.secret {
-		reason = s.fault.Problem + " (values are not shown, because a column is excluded)"
+		reason = s.fault.Problem + " (values are not shown, because a column is excluded or masked)"
 	}
 	switch {
 	case s.lookup != nil:

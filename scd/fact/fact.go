@@ -28,11 +28,17 @@ const (
 	UnmatchedInfer   = scdtype.UnmatchedInfer
 )
 
+// The values of Fact.Missing.
+const (
+	MissingKeep   = scdtype.MissingKeep
+	MissingDelete = scdtype.MissingDelete
+)
+
 // FirstLoaded is the column that keeps the time of a fact without At.
 const FirstLoaded = scdtype.FirstLoaded
 
 // Load reads a fact's sources into its table, in one transaction. A fact has no
-// brakes to release and no late rows, so those options have nothing to act on.
+// MaxChanged and no late rows, so those options have nothing to act on.
 func Load(ctx context.Context, w *scd.Warehouse, f Fact, o scd.Options) (scd.Result, error) {
 	return facts.Load(ctx, (*pg.Database)(w), &f, o)
 }

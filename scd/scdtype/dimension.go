@@ -26,6 +26,9 @@ type Dimension struct {
 	Exclude []string `json:"exclude,omitzero"`
 	// Columns has the columns that there is something to say about.
 	Columns []Column `json:"columns,omitzero"`
+	// MaskKey is the secret of the masked columns, of at least 32 bytes. It is neither stored
+	// nor sent to the database, and only loads and corrections need it.
+	MaskKey string `json:"-"`
 
 	// Duplicates says what to do with several rows for one key.
 	Duplicates Duplicates `json:"duplicates,omitzero"`
@@ -100,6 +103,9 @@ type Column struct {
 	From []string `json:"from,omitzero"`
 	// Change says what a new value does.
 	Change Change `json:"change,omitzero"`
+	// Mask, if set, has something stored in the place of each value. Turning it on masks
+	// all that is stored, for good, and makes no versions.
+	Mask Mask `json:"mask,omitzero"`
 	// Previous names an extra column for the value before the last change (Type 3).
 	Previous string `json:"previous,omitzero"`
 	// Current names an extra column for the newest value, on every version (Type 6).
@@ -160,6 +166,7 @@ const (
 	ChangeOverwrite Change = "overwrite" // Type 1: written to all versions
 	ChangeFixed     Change = "fixed"     // Type 0: the first value stays
 	ChangeIgnore    Change = "ignore"    // stored with new versions, never compared
+	ChangeUpdate    Change = "update"    // written to the active version alone
 )
 
 // Duplicates says what to do with several rows for one key in one load.
@@ -176,10 +183,11 @@ const (
 // Missing says what to do with an active key that the source lacks.
 type Missing string
 
-// The values of Dimension.Missing.
+// The values of Dimension.Missing and Fact.Missing.
 const (
-	MissingKeep  Missing = "keep"  // default
-	MissingClose Missing = "close" // the source is a full snapshot
+	MissingKeep   Missing = "keep"   // default
+	MissingClose  Missing = "close"  // the source is a full snapshot
+	MissingDelete Missing = "delete" // the same for a fact
 )
 
 // Late says what to do with a row older than its key's newest observation.

@@ -80,6 +80,8 @@ type BrakeError struct {
 	Keys, InForce int64
 	// Examples names a few of the keys.
 	Examples []string
+	// Facts means that the keys are those of facts, which would have been deleted.
+	Facts bool
 }
 
 func (e *BrakeError) Error() string {
@@ -93,13 +95,18 @@ func (e *BrakeError) Error() string {
 func (e *BrakeError) Redacted() string { return e.message("") }
 
 func (e *BrakeError) message(examples string) string {
+	verb, noun := "close", "keys"
+	if e.Facts {
+		verb, noun = "delete", "facts"
+	}
 	switch e.Brake {
 	case BrakeEmpty:
-		return fmt.Sprintf("%s has no rows, and would close all %d keys%s; "+
-			"if the source really is empty, pass Options.AllowMissing", e.Load, e.Keys, examples)
+		return fmt.Sprintf("%s has no rows, and would %s all %d %s%s; "+
+			"if the source really is empty, pass Options.AllowMissing", e.Load, verb, e.Keys, noun, examples)
 	case BrakeMissing:
-		return fmt.Sprintf("%s would close %d of %d keys as missing%s, which is more than max_missing (%s); "+
-			"if the source has only some of the keys, pass Options.Partial, and if they really have gone, Options.AllowMissing", e.Load, e.Keys, e.InForce, examples, e.Limit)
+		return fmt.Sprintf("%s would %s %d of %d %s as missing%s, which is more than max_missing (%s); "+
+			"if the source has only some of the %[5]s, pass Options.Partial, and if they really have gone, Options.AllowMissing",
+			e.Load, verb, e.Keys, e.InForce, noun, examples, e.Limit)
 	}
 	return fmt.Sprintf("%s would change %d of %d keys%s, which is more than max_changed (%s); "+
 		"check the source with Options.DryRun and Options.AllowChanged, or pass Options.AllowChanged",

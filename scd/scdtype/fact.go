@@ -41,6 +41,10 @@ type Fact struct {
 	At string
 	// References are the columns to fill with surrogate keys.
 	References []Reference
+	// Missing says what to do with a stored fact that the sources lack: MissingKeep, or MissingDelete.
+	Missing Missing
+	// MaxMissing refuses a load that would delete more facts. The default is 20%.
+	MaxMissing Limit
 	// MaxRejects is how many bad or unmatched rows a run may set aside before it fails.
 	MaxRejects int
 	// Zone is the zone of times that are given without one: a named zone, such as
@@ -89,6 +93,8 @@ func (f *Fact) Validate() error {
 		validateSelection(f.Include, f.Exclude, f.MaxRejects),
 		validateColumns(f.Columns, f.Key),
 		f.Watermark.validate(f.Exclude),
+		oneOf(f.Missing, []string{"missing"}, MissingKeep, MissingDelete),
+		f.MaxMissing.validate("max_missing"),
 		f.validateRows(),
 		f.validateReferences(),
 	)
@@ -99,6 +105,13 @@ func (f *Fact) validateRows() error {
 		if c.Change != "" || c.Previous != "" || c.Current != "" || c.IgnoreNulls {
 			return badSetting("a fact has no versions, so it takes no change, ignore_nulls, previous or current", "columns", c.Name)
 		}
+		if c.Mask != "" {
+			return badSetting("only a dimension's columns can be masked; exclude it instead", "columns", c.Name)
+		}
+	}
+	isFolder := func(from source.Source) bool {
+		_, isFolder := from.(source.Folder)
+		return isFolder
 	}
 	_, zoneErr := time.LoadLocation(f.Location().String())
 	switch {
@@ -106,6 +119,8 @@ func (f *Fact) validateRows() error {
 		return badSetting("other runs must be able to find the zone by its name; use one such as Europe/Oslo", "timezone")
 	case len(f.Sources) == 0:
 		return badSetting("a fact needs a file, a table or a query", "source")
+	case f.Missing == MissingDelete && slices.ContainsFunc(f.Sources, isFolder):
+		return badSetting("each file of a drop folder has only some of the facts, so the others are not missing", "missing")
 	case f.At != "" && row.HasName(f.Exclude, f.At):
 		return badSetting(f.At+" gives the facts their times, so it must be stored", "exclude")
 	}

@@ -10,6 +10,9 @@ import (
 // Limit is a share of the keys in force, such as "20%", or a count, such as "500".
 type Limit string
 
+// DefaultMaxMissing is the limit of a dimension or fact that sets no MaxMissing.
+const DefaultMaxMissing Limit = "20%"
+
 // alwaysAllowed is how many keys may close or change under any limit, so that a
 // share does not stop a small dimension.
 const alwaysAllowed = 10

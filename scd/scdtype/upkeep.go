@@ -82,6 +82,11 @@ type UndoneSince struct {
 
 // EraseOptions are the choices of one Erase.
 type EraseOptions struct {
+	// Columns, if set, has only these values made NULL, and the versions stay. No row that
+	// is dated before the erasure brings them back.
+	Columns []string
+	// AllKeys erases the Columns of every key. No key is then given.
+	AllKeys bool
 	// Confirm, if set, is shown what would be erased. Nothing is unless it returns true.
 	Confirm func(Erased) bool
 	// LockTimeout is as in Options.
@@ -91,9 +96,12 @@ type EraseOptions struct {
 // Erased reports an Erase.
 type Erased struct {
 	// RunID is 0 if Confirm declined.
-	RunID    int64 `json:"run_id"`
+	RunID int64 `json:"run_id"`
+	// Versions and Rejects count those that are removed. With Columns, they stay and lose values.
 	Versions int64 `json:"versions"`
 	Rejects  int64 `json:"rejects"`
+	// Columns has the erased columns, with their previous and current columns, unless the whole key is erased.
+	Columns []string `json:"columns,omitempty"`
 	// Facts says in words what happens to each fact table's rows.
 	Facts []string `json:"facts,omitempty"`
 }

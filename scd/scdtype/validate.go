@@ -32,6 +32,7 @@ func (d *Dimension) Validate() error {
 		d.MaxChanged.validate("max_changed"),
 		d.validateRows(),
 		d.validateMeta(),
+		d.validateMasks(),
 	)
 }
 
@@ -117,7 +118,8 @@ func (w Watermark) validate(exclude []string) error {
 func validateColumns(columns []Column, key []string) error {
 	for i, c := range columns {
 		fault := func(setting, reason string) error { return badSetting(reason, "columns", c.Name, setting) }
-		if err := oneOf(c.Change, []string{"columns", c.Name, "change"}, ChangeHistory, ChangeOverwrite, ChangeFixed, ChangeIgnore); err != nil {
+		changes := []Change{ChangeHistory, ChangeOverwrite, ChangeUpdate, ChangeFixed, ChangeIgnore}
+		if err := oneOf(c.Change, []string{"columns", c.Name, "change"}, changes...); err != nil {
 			return err
 		}
 		if _, err := row.ParseType(cmp.Or(c.Type, "text")); err != nil {
@@ -129,6 +131,8 @@ func validateColumns(columns []Column, key []string) error {
 			return badSetting(fmt.Sprintf("%q is empty or listed twice", c.Name), "columns")
 		case row.HasName(key, c.Name) && (!tracked || c.IgnoreNulls || c.Previous != "" || c.Current != ""):
 			return badSetting("a key column never changes, so it takes no change, ignore_nulls, previous or current", "columns", c.Name)
+		case c.Change == ChangeUpdate && c.Previous != "":
+			return fault("previous", "no version keeps a value that was updated; use change: overwrite, or track the column")
 		}
 	}
 	return nil

@@ -37,6 +37,8 @@ type Request struct {
 	// Skip reports that a column's values are not wanted. The source still
 	// lists the column, and may give NULL for it. Nil skips nothing.
 	Skip func(column string) bool
+	// Secret means that some values are masked once they are read, so that no message may quote a row.
+	Secret bool
 	// Tracking, if set, asks a database for a Cursor.
 	Tracking *Tracking
 	// Shared is set if the source is one of a list.

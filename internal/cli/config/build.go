@@ -1,6 +1,7 @@
 package config
 
 import (
+	"cmp"
 	"time"
 
 	"github.com/dimload/dimload/scd"
@@ -31,7 +32,15 @@ func (c *Config) Dimension(name, path string) (scd.Dimension, error) {
 			return dim, err
 		}
 	}
-	return dim, d.locate(dim.Validate())
+	return dim, cmp.Or(d.locate(dim.Validate()), c.checkMaskKey(&dim))
+}
+
+// checkMaskKey refuses to load a dimension that masks a column without a sound mask_key.
+func (c *Config) checkMaskKey(dim *scd.Dimension) error {
+	if !dim.Masks() {
+		return nil
+	}
+	return cmp.Or(c.at("mask_key").unset(), c.locate(dim.ValidateMaskKey()))
 }
 
 // Stored builds a dimension for work on its table alone, which needs neither

@@ -33,6 +33,8 @@ type Config struct {
 	Target string `yaml:"target"`
 	// The zone of schedules, and of times that are given without one. The default is UTC.
 	Timezone string `yaml:"timezone"`
+	// The secret of the columns that have a mask: at least 32 characters, best given as ${NAME}.
+	MaskKey string `yaml:"mask_key"`
 	// The Type-2 tables, by name.
 	Dimensions named[Dimension] `yaml:"dimensions"`
 	// The fact tables, by name. They load after the dimensions.

@@ -52,6 +52,7 @@ func TestEveryFieldOfADimensionIsReachable(t *testing.T) {
 	t.Setenv("HR_PASSWORD", "a:#c")
 	got := mustBuild(t, `
 timezone: Europe/Oslo
+mask_key: 0123456789abcdef0123456789abcdef
 dimensions:
   staff:
     source:
@@ -67,7 +68,7 @@ dimensions:
     exclude: [secret]
     columns:
       pay: {type: "numeric(10,2)", previous: was, current: now, from: [salary, wage]}
-      name: {change: overwrite, ignore_nulls: true, optional: true}
+      name: {mask: hash, change: overwrite, ignore_nulls: true, optional: true}
     duplicates: last
     missing: close
     max_missing: 500
@@ -93,12 +94,13 @@ dimensions:
 		}},
 		Columns: []scd.Column{
 			{Name: "pay", Type: "numeric(10,2)", Previous: "was", Current: "now", From: []string{"salary", "wage"}},
-			{Name: "name", Change: scd.ChangeOverwrite, IgnoreNulls: true, Optional: true},
+			{Name: "name", Mask: scd.MaskHash, Change: scd.ChangeOverwrite, IgnoreNulls: true, Optional: true},
 		},
 		Duplicates: scd.DuplicatesLast, Missing: scd.MissingClose, MaxMissing: "500", MaxChanged: "50%", MaxRejects: 3,
 		EffectiveAt: "changed", DeletedWhen: scd.DeletedWhen{Column: "op", Equals: "007"}, Late: scd.LateRestate,
 		FirstStart: got.FirstStart, Zone: got.Zone, NewColumns: scd.NewColumnsFill, DistributeBy: "id", Views: true,
 		Watermark: scd.Watermark{Column: "changed", LookBack: "500"}, FullEvery: 36 * time.Hour,
+		MaskKey: "0123456789abcdef0123456789abcdef",
 		Meta: scd.Meta{
 			SurrogateKey: "sk", Checksum: "md5", Start: "since", End: "until", OpenEnd: scd.OpenEndNull,
 			CurrentFlag: "live", FlagValues: [2]string{"Y", "N"}, Version: "v", Like: "dbt",

@@ -64,8 +64,10 @@ type Column struct {
 	From []string `yaml:"from"`
 	// An expression that computes it.
 	Expr string `yaml:"expr"`
-	// What a new value does: history (Type 2, the default), overwrite (Type 1), fixed (Type 0) or ignore.
-	Change scd.Change `yaml:"change" jsonschema:"enum=history,enum=overwrite,enum=fixed,enum=ignore"`
+	// What a new value does: history (Type 2, the default), overwrite (Type 1), update (the active version alone), fixed (Type 0) or ignore.
+	Change scd.Change `yaml:"change" jsonschema:"enum=history,enum=overwrite,enum=update,enum=fixed,enum=ignore"`
+	// Stores an HMAC-SHA-256 of each value, under mask_key, in its place.
+	Mask scd.Mask `yaml:"mask" jsonschema:"enum=hash"`
 	// An extra column for the value before the last change (Type 3).
 	Previous string `yaml:"previous"`
 	// An extra column for the newest value, on every version (Type 6).
@@ -120,7 +122,7 @@ func (c *Config) describe(d *Dimension) (scd.Dimension, error) {
 		Duplicates: d.Duplicates, Missing: d.Missing, NewColumns: d.NewColumns,
 		MaxMissing: d.MaxMissing, MaxChanged: d.MaxChanged, MaxRejects: d.MaxRejects,
 		EffectiveAt: d.EffectiveAt, DeletedWhen: scd.DeletedWhen(d.DeletedWhen), Late: d.Late, Zone: zone,
-		DistributeBy: d.DistributeBy, Views: d.Views,
+		DistributeBy: d.DistributeBy, Views: d.Views, MaskKey: c.MaskKey,
 		Meta: scd.Meta{
 			SurrogateKey: d.Meta.SurrogateKey, Checksum: d.Meta.Checksum, Start: d.Meta.Start, End: d.Meta.End,
 			OpenEnd: string(d.Meta.OpenEnd), CurrentFlag: d.Meta.CurrentFlag, Version: d.Meta.Version, Like: d.Meta.Like,
@@ -128,7 +130,7 @@ func (c *Config) describe(d *Dimension) (scd.Dimension, error) {
 	}
 	for _, column := range d.Columns {
 		dim.Columns = append(dim.Columns, scd.Column{
-			Name: column.Name(), Type: column.Type, From: column.From, Change: column.Change,
+			Name: column.Name(), Type: column.Type, From: column.From, Change: column.Change, Mask: column.Mask,
 			Previous: column.Previous, Current: column.Current, IgnoreNulls: column.IgnoreNulls, Optional: column.Optional,
 		})
 	}

@@ -32,6 +32,10 @@ type Fact struct {
 	Lookups []string `yaml:"lookups"`
 	// An expression that must be true of a row for it to be loaded.
 	Where string `yaml:"where"`
+	// What to do with a stored fact that the source lacks. The default is keep.
+	Missing scd.Missing `yaml:"missing" jsonschema:"enum=keep,enum=delete"`
+	// Refuse a load that would delete more facts: a share such as 20% (the default), or a count.
+	MaxMissing scd.Limit `yaml:"max_missing"`
 	// How many bad or unmatched rows a run may set aside before it fails. The default is 0.
 	MaxRejects int `yaml:"max_rejects"`
 	// When `dimload serve` loads it: cron, or a descriptor such as "@every 1h".
@@ -68,7 +72,10 @@ func (c *Config) FactNames() []string { return c.Facts.names() }
 // Fact builds one of FactNames.
 func (c *Config) Fact(name string) (fact.Fact, error) {
 	f := c.Facts.find(name)
-	built := fact.Fact{Name: name, Table: f.Table, Key: f.Key, At: f.At, Include: f.Include, Exclude: f.Exclude, MaxRejects: f.MaxRejects}
+	built := fact.Fact{
+		Name: name, Table: f.Table, Key: f.Key, At: f.At, Include: f.Include, Exclude: f.Exclude,
+		Missing: f.Missing, MaxMissing: f.MaxMissing, MaxRejects: f.MaxRejects,
+	}
 	err := f.unset("schedule")
 	if err == nil {
 		built.Zone, err = c.Zone()

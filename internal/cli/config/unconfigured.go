@@ -50,7 +50,7 @@ func (c *Config) CompleteForLoad(ctx context.Context, w *scd.Warehouse, dim *scd
 		return fmt.Errorf("%s was last loaded through expressions, lookups or `where`, which only its config has; "+
 			"name that with --config", dim.TableName())
 	}
-	return err
+	return cmp.Or(err, c.checkMaskKey(dim))
 }
 
 func (c *Config) complete(ctx context.Context, w *scd.Warehouse, dim *scd.Dimension) (computed bool, _ error) {
@@ -66,6 +66,6 @@ func (c *Config) complete(ctx context.Context, w *scd.Warehouse, dim *scd.Dimens
 	// It is the dimension that loaded the table, and not a second one that shares it.
 	dim.Name = cmp.Or(dim.Name, given.Name)
 	dim.Table, dim.Key, dim.Sources = given.TableName(), given.Key, given.Sources
-	dim.Zone = cmp.Or(dim.Zone, given.Zone)
+	dim.Zone, dim.MaskKey = cmp.Or(dim.Zone, given.Zone), given.MaskKey
 	return stored.Computed, nil
 }

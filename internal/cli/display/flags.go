@@ -12,6 +12,8 @@ var flagNames = strings.NewReplacer(
 	"UndoSinceOptions.Run", "--since-run",
 	"UndoSinceOptions.Time", "--since",
 	"CompactOptions.Before", "--before",
+	"EraseOptions.AllKeys", "--all-keys",
+	"EraseOptions.Columns", "--columns",
 	"Correction.From", "--from",
 	"Correction.To", "--to",
 	"Options.AllowChanged", "--allow-changed",

@@ -25,7 +25,7 @@ func (s *Store) readActive(
 	if l.Trusted {
 		return s.table.Active(ctx, tx, positions, since, f)
 	}
-	replaces := s.writes() && s.table.Checksum != ""
+	replaces := s.writes() && s.table.Checksum != "" && len(s.table.Clear) == 0 // masking replaces them all
 
 	var outdated spill.Log
 	defer outdated.Close()

@@ -8,15 +8,13 @@ import (
 	"github.com/dimload/dimload/scd/scdtype"
 )
 
-const defaultMaxMissing scdtype.Limit = "20%"
-
 // checkBrakes refuses a run in which any snapshot closed or changed too many of the keys then in force.
 func (l *loader) checkBrakes(m *mapping, inForce []int64) error {
 	guardsMissing := m.closes && !l.options.AllowMissing
 	if guardsMissing && len(m.snapshots) == 0 {
 		return fmt.Errorf("%s has no snapshot to load; check the source, Options.From and Options.To", m.input.Parts[0].Name)
 	}
-	maxMissing, maxChanged := cmp.Or(l.dimension.MaxMissing, defaultMaxMissing), l.dimension.MaxChanged
+	maxMissing, maxChanged := cmp.Or(l.dimension.MaxMissing, scdtype.DefaultMaxMissing), l.dimension.MaxChanged
 	for i, s := range m.snapshots {
 		e := &m.tally.snapshots[i]
 		brake := scdtype.BrakeError{Keys: e.outcomes[history.Missing], Examples: e.someMissing, InForce: inForce[i]}

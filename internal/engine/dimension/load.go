@@ -65,7 +65,7 @@ func describe(d *scdtype.Dimension, past *Past) (run.Job, run.Sources, error) {
 		sources.Settings.Unstored = append(sources.Settings.Unstored, past.Column)
 	}
 
-	err := d.Validate()
+	err := cmp.Or(d.Validate(), d.ValidateMaskKey())
 	switch {
 	case err != nil || past != nil && !stacked:
 	case len(d.Sources) == 0:
@@ -91,7 +91,9 @@ func (l *loader) DDL(_ context.Context, _ *run.Run, in *run.Input) (statements [
 		return slices.Concat(table.CreateSQL(), table.IndexSQL()), nil
 	}
 	for _, change := range table.Changes() {
-		statements = append(statements, change.SQL)
+		if change.SQL != "" {
+			statements = append(statements, change.SQL)
+		}
 	}
 	return statements, nil
 }
@@ -112,9 +114,13 @@ func (l *loader) Write(ctx context.Context, r *run.Run, in *run.Input, result *s
 		return err
 	}
 	defer store.Close()
+	store.progress = l.options.Progress
 
 	m := newMapping(r, in, store, l)
 	if err := m.execute(ctx); err != nil {
+		return err
+	}
+	if err := store.finishMasking(ctx); err != nil {
 		return err
 	}
 	if err := r.ClaimTable(in, l.dimension.Missing == scdtype.MissingClose, m.tally.counts(in.Accepted())); err != nil {

@@ -13,6 +13,7 @@ import (
 	"github.com/dimload/dimload/internal/postgres/pg"
 	"github.com/dimload/dimload/internal/postgres/target"
 	"github.com/dimload/dimload/scd/row"
+	"github.com/dimload/dimload/scd/scdtype"
 )
 
 // Store reads and writes a dimension's versions in batches: fetch some keys, add
@@ -35,6 +36,8 @@ type Store struct {
 	indexed bool
 	// lastID is the highest surrogate key from before the run.
 	lastID int64
+	// progress, if set, hears of the versions that a redaction goes through.
+	progress func(scdtype.Progress)
 
 	// prepared means that the table has been made or altered, and wrote that its rows have changed.
 	prepared, wrote bool
@@ -127,7 +130,7 @@ func (s *Store) prepare(ctx context.Context) error {
 	if !s.table.Exists() {
 		return s.create(ctx)
 	}
-	if err := s.table.Alter(ctx, s.run.Tx); err != nil || !s.layout.Stale {
+	if err := s.alter(ctx); err != nil || !s.layout.Stale {
 		return err
 	}
 	return s.rederive(ctx)

@@ -48,7 +48,7 @@ func describe(f *scdtype.Fact) (run.Job, run.Sources) {
 	}
 	return job, run.Sources{
 		List: f.Sources, Amends: true, Settings: schema.OfFact(f), Zone: f.Location(), MaxRejects: f.MaxRejects, TimeSetting: "`at`",
-		Watermark: f.Watermark, FullEvery: f.FullEvery, Digest: digestOf(f),
+		Watermark: f.Watermark, FullEvery: f.FullEvery, Digest: digestOf(f), NeedsKeys: f.Missing == scdtype.MissingDelete,
 	}
 }
 
@@ -56,7 +56,7 @@ func describe(f *scdtype.Fact) (run.Job, run.Sources) {
 func digestOf(f *scdtype.Fact) string {
 	settings := *f
 	settings.Table, settings.Sources, settings.MaxRejects, settings.Zone = "", nil, 0, nil
-	settings.Watermark, settings.FullEvery = scdtype.Watermark{}, 0
+	settings.Watermark, settings.FullEvery, settings.MaxMissing = scdtype.Watermark{}, 0, ""
 	encoded, _ := json.Marshal(settings) // it has only plain values left
 	return checksum.Of(encoded, []byte(f.Location().String())).String()
 }
@@ -101,13 +101,15 @@ func (l *loader) Write(ctx context.Context, r *run.Run, in *run.Input, result *s
 	}
 
 	resolver := newResolver(in, table, row.TimeOf(result.At))
+	present := l.newPresence(r, in)
+	defer present.close()
 	writer := newWriter(r, table, resolver, result.At)
 	// A query may read the fact table, and an ALTER would wait for it for ever.
 	alters := result.SchemaChanges != nil
 	if in.Unique() && !table.infers() && !alters {
-		err = stream(ctx, r, in, resolver, writer)
+		err = stream(ctx, r, in, present, resolver, writer)
 	} else {
-		err = spoolAndWrite(ctx, r, in, resolver, newEagerWriter(writer, alters))
+		err = spoolAndWrite(ctx, r, in, present, resolver, newEagerWriter(writer, alters))
 	}
 	if err != nil {
 		return err
@@ -121,22 +123,25 @@ func (l *loader) Write(ctx context.Context, r *run.Run, in *run.Input, result *s
 	if changes := in.Changes(); changes != nil {
 		in.Carry(changes.Rows - in.Read())
 	}
-	in.Grew(result.New)
+	if err := present.deleteMissing(ctx, writer, result); err != nil {
+		return err
+	}
+	in.Grew(result.New - result.Deleted)
 	result.Unchanged = in.Accepted() - result.New - result.Changed
 	result.Warnings = append(result.Warnings, table.warnings()...)
 	if l.options.DryRun {
 		return nil
 	}
-	if err := r.ClaimTable(in, false, result.Counts); err != nil {
+	if err := r.ClaimTable(in, l.fact.Missing == scdtype.MissingDelete, result.Counts); err != nil {
 		return err
 	}
-	r.Record.Wrote = result.New+result.Changed > 0
+	r.Record.Wrote = result.New+result.Changed+result.Deleted > 0
 	return table.remember(ctx, r, writer.written)
 }
 
 // stream writes each batch as soon as it is read.
-func stream(ctx context.Context, r *run.Run, in *run.Input, resolver *resolver, writer *writer) error {
-	return readBatches(ctx, in, newBatcher(r, resolver.table, func(b *batch) error {
+func stream(ctx context.Context, r *run.Run, in *run.Input, present *presence, resolver *resolver, writer *writer) error {
+	return readBatches(ctx, in, present, newBatcher(r, resolver.table, func(b *batch) error {
 		if err := resolver.resolve(ctx, b); err != nil {
 			return err
 		}
@@ -145,10 +150,12 @@ func stream(ctx context.Context, r *run.Run, in *run.Input, resolver *resolver, 
 }
 
 // spoolAndWrite reads the source to its end, and then writes the last row of each key.
-func spoolAndWrite(ctx context.Context, r *run.Run, in *run.Input, resolver *resolver, eager *eagerWriter) error {
+func spoolAndWrite(
+	ctx context.Context, r *run.Run, in *run.Input, present *presence, resolver *resolver, eager *eagerWriter,
+) error {
 	spool := newSpool(r, in, resolver.table)
 	defer spool.close()
-	err := readBatches(ctx, in, newBatcher(r, resolver.table, func(b *batch) error {
+	err := readBatches(ctx, in, present, newBatcher(r, resolver.table, func(b *batch) error {
 		if err := resolver.resolve(ctx, b); err != nil {
 			return err
 		}
@@ -175,10 +182,10 @@ func spoolAndWrite(ctx context.Context, r *run.Run, in *run.Input, resolver *res
 	return spool.replay(eager.written, newBatcher(r, resolver.table, write))
 }
 
-func readBatches(ctx context.Context, in *run.Input, batcher *batcher) error {
+func readBatches(ctx context.Context, in *run.Input, present *presence, batcher *batcher) error {
 	err := in.Each(ctx, func(r *intake.Row) error {
-		if r.Bad != nil {
-			return nil
+		if err := present.note(r); err != nil || r.Bad != nil {
+			return err
 		}
 		return batcher.add(r, nil)
 	})

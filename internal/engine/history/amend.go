@@ -78,13 +78,19 @@ func (p *Planner) amendingLoads(a *Amendment, before timeline, loadTime row.Time
 		rows = append(rows, Row{Effective: t, Values: values, Sum: p.Sum(&p.hasher, values, p.Summed)})
 	}
 	if p.Dated {
-		return []Load{{At: loadTime, Rows: rows}}
+		return []Load{{At: loadTime, Rows: rows, Amends: true}}
 	}
 	for i, r := range rows {
 		_, rerun := p.snapshots.lastAt(r.Effective)
-		loads = append(loads, Load{Index: i, At: r.Effective, Rows: rows[i : i+1], Rerun: rerun})
+		loads = append(loads, Load{Index: i, At: r.Effective, Rows: rows[i : i+1], Rerun: rerun, Amends: true})
 	}
 	return loads
+}
+
+// dropEmptyCopies leaves out the copies that one of an amendment's rows made of a version, and the
+// next replaced at once. There would be one for each load within the span.
+func (p *Planner) dropEmptyCopies() {
+	p.setVersions(slices.DeleteFunc(p.versions.all(), func(v *version) bool { return v.copied != nil && v.empty() }))
 }
 
 // instantsOf lists the span's start, the key's observations within it, and its end if that cuts a version.

@@ -60,6 +60,7 @@ func (p *Planner) absorb(into, v *version) {
 	}
 	p.drop(v.wasEmpty)
 	into.End = v.End
+	p.takeUpdated(into, v)
 	if v.End == Open {
 		// The checksum of a version that was edited by hand goes along, so that the edit goes on standing.
 		into.Sum, into.sourceSum = v.Sum, v.Sum

@@ -17,13 +17,15 @@ type sighting struct {
 	since row.Time
 	// newest is as in rowGroup, and counted means that the row has an Outcome.
 	newest, counted bool
+	// version is the one in force that the row repeats or has made. It is set only if a column is Updated.
+	version *version
 }
 
 func (p *Planner) noteSighting(g *rowGroup, r *Row, counted bool) {
 	if r.Deleted {
 		return
 	}
-	p.seen = append(p.seen, sighting{g.load, r, g.at, g.effective, g.at, g.newest, counted})
+	p.seen = append(p.seen, sighting{g.load, r, g.at, g.effective, g.at, g.newest, counted, p.versionToUpdate(g, r)})
 	if p.firstSeen.row == nil {
 		p.firstSeen = p.seen[0]
 	}
@@ -81,6 +83,7 @@ func (p *Planner) writeInPlace() {
 		replaced = append(replaced, p.keepFixed(&p.firstSeen)...)
 	}
 	replaced = append(replaced, p.refillIgnored()...)
+	replaced = append(replaced, p.update()...)
 	for i := range p.Columns {
 		if p.filled && p.Columns[i].Role == Filled {
 			replaced = append(replaced, p.replacedCells(i, nil)...)

@@ -24,6 +24,8 @@ type Load struct {
 	Corrects bool
 	// Rejected means that the key is absent only because its row was rejected.
 	Rejected bool
+	// Amends means that the rows stand for an Amendment.
+	Amends bool
 }
 
 // Row is one source row.
@@ -80,6 +82,9 @@ func (p *Planner) Load(key *Key, loads []Load) (*Plan, error) {
 		if err := p.applyLoad(&loads[i]); err != nil {
 			return nil, err
 		}
+	}
+	if len(loads) > 0 && loads[0].Amends {
+		p.dropEmptyCopies()
 	}
 	p.mergeEqualNeighbours()
 	p.writeInPlace()

@@ -28,7 +28,7 @@ func (c *Column) tag() int64 { return int64(crc32.ChecksumIEEE([]byte(c.LedgerNa
 func (p *Planner) noteColumns(g *rowGroup, state *version) (noted bool) {
 	for i := range p.Columns {
 		c := &p.Columns[i]
-		if c.Role > Overwrite || !c.IgnoreNulls && (state != nil || c.Role != Overwrite) {
+		if c.Role > Overwrite && c.Role != Updated || !c.IgnoreNulls && (state != nil || c.Role != Overwrite) {
 			continue
 		}
 		given := slices.ContainsFunc(g.rows, func(r Row) bool { return !r.Deleted && !c.ignores(r.Values[i]) })

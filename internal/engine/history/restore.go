@@ -16,13 +16,7 @@ func (p *Planner) restoreOverwritten(images []Image, firstUndone bool, u *Undo) 
 	if p.versions.len() == 0 {
 		return
 	}
-	images = slices.DeleteFunc(slices.Clone(images), func(image Image) bool {
-		handover := image.Cells[0].Handover
-		return image.Late != Never && handover != nil && (u.counts(handover.To) || !u.counts(handover.From))
-	})
-	slices.SortStableFunc(images, func(a, b Image) int {
-		return cmp.Or(cmp.Compare(a.Run, b.Run), cmp.Compare(a.Late, b.Late))
-	})
+	images = u.imagesInOrder(images)
 	var replaced []Cell
 	for i := range p.Columns {
 		c := &p.Columns[i]
@@ -31,7 +25,7 @@ func (p *Planner) restoreOverwritten(images []Image, firstUndone bool, u *Undo) 
 		}
 		had := p.versions.at(p.versions.len() - 1).Values[i]
 		switch {
-		case c.Role == Fixed || c.Role == Ignored && !p.wasOverwritten(images, c):
+		case c.Role == Fixed || c.Role == Updated || c.Role == Ignored && !p.wasOverwritten(images, c):
 			continue
 		case p.followsOverwrite(c):
 			p.restorePrevious(i, images, u)
@@ -49,6 +43,18 @@ func (p *Planner) restoreOverwritten(images []Image, firstUndone bool, u *Undo) 
 		replaced = append(replaced, cells...)
 	}
 	p.keepImage(replaced, Never)
+}
+
+// imagesInOrder sorts images by run and time, and leaves out those of files that no longer matter.
+func (u *Undo) imagesInOrder(images []Image) []Image {
+	images = slices.DeleteFunc(slices.Clone(images), func(image Image) bool {
+		handover := image.Cells[0].Handover
+		return image.Late != Never && handover != nil && (u.counts(handover.To) || !u.counts(handover.From))
+	})
+	slices.SortStableFunc(images, func(a, b Image) int {
+		return cmp.Or(cmp.Compare(a.Run, b.Run), cmp.Compare(a.Late, b.Late))
+	})
+	return images
 }
 
 // neverGiven reports whether no standing row gave a value in a column.
@@ -98,15 +104,19 @@ func (p *Planner) newestGiving(c *Column, images []Image, u *Undo) observation {
 // imageSeenBy returns the image with the value of a column that an observation saw, or nil if
 // the table still has it. That is the one that its run set aside, or else the first later one.
 func imageSeenBy(o observation, images []Image, column string) *Image {
-	i := slices.IndexFunc(images, func(image Image) bool {
-		setAside := image.Late != Never && image.Run == o.run && image.Late >= o.at
-		replacedLater := image.Late == Never && image.Run > o.run
-		return (setAside || replacedLater) && image.cell(column) != nil
-	})
+	i := slices.IndexFunc(images, func(image Image) bool { return image.isSeenBy(o) && image.cell(column) != nil })
 	if i < 0 {
 		return nil
 	}
 	return &images[i]
+}
+
+// isSeenBy reports whether an observation's run set the image aside, or a later run replaced its values.
+func (image *Image) isSeenBy(o observation) bool {
+	if image.Late == Never {
+		return image.Run > o.run
+	}
+	return image.Run == o.run && image.Late >= o.at
 }
 
 // restoreColumn writes an image's values of column i to the versions.
@@ -188,7 +198,7 @@ type type1Doubts struct {
 }
 
 func (p *Planner) findType1Doubts(images []Image, u *Undo) type1Doubts {
-	if p.versions.len() == 0 || len(images) == 0 && !p.Has(Overwrite) {
+	if p.versions.len() == 0 || len(images) == 0 && !p.Has(Overwrite) && !p.Has(Updated) {
 		return type1Doubts{}
 	}
 	makers, all := p.newMakers(u), u.arrivals()

@@ -24,10 +24,13 @@ const (
 	Number   // counts a key's versions from 1
 	Flag     // marks the active version
 	Kept     // no longer loaded: NULL in new versions, but kept by both parts of a split one
+
+	// Updated comes from a source too. It is last because the values of the roles before it are stored.
+	Updated // written to the active version, and not compared
 )
 
 // Derived reports whether the column follows from a key's versions.
-func (r Role) Derived() bool { return r >= Previous }
+func (r Role) Derived() bool { return Previous <= r && r <= Kept }
 
 // compared reports whether a new value in the column makes a version.
 func (r Role) compared() bool { return r <= Filled }

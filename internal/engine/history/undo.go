@@ -82,6 +82,7 @@ func (p *Planner) Undo(key *Key, u *Undo) *Plan {
 
 	if doubts.concerned {
 		p.restoreOverwritten(key.Images, doubts.firstUndone, u)
+		p.restoreUpdated(key.Images, u)
 	}
 	p.clearUndoneValues(suspects, u)
 	return p.finish()

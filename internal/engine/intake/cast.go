@@ -25,7 +25,7 @@ func (c *converter) castChunk(ctx context.Context, chunk *Chunk) (map[int][]pg.C
 			values[n].Value = c.raw[i]
 		}
 		column := c.Layout.Table.Values[i].Column
-		if err := c.castColumn(ctx, column.Type, f, values); err != nil {
+		if err := c.castColumn(ctx, f.kind, f, values); err != nil {
 			return nil, fmt.Errorf("read the column %s as %s: %w", column.Name, f.declared, err)
 		}
 		if casts == nil {

@@ -11,6 +11,7 @@ import (
 
 	"github.com/dimload/dimload/checksum"
 	"github.com/dimload/dimload/internal/engine/history"
+	"github.com/dimload/dimload/internal/engine/mask"
 	"github.com/dimload/dimload/internal/engine/schema"
 	"github.com/dimload/dimload/internal/postgres/pg"
 	"github.com/dimload/dimload/scd/row"
@@ -23,6 +24,7 @@ type converter struct {
 	last        row.Time
 	parsed      row.Format // of a value that its type has read already
 	hasher      checksum.Hasher
+	masker      *mask.Hasher
 	raw, values row.Row
 	scratch     []byte
 	// casts has the server's reading of the chunk's values, by column and row.
@@ -33,7 +35,7 @@ func newConverter(spec *Spec, caster *pg.Caster) *converter {
 	return &converter{
 		Spec: spec, caster: caster, last: spec.lastTime(), parsed: row.Format{Zone: spec.Zone},
 		raw: make(row.Row, spec.Layout.Sourced+2), values: make(row.Row, spec.Layout.Sourced),
-		scratch: make([]byte, 0, 1024),
+		scratch: make([]byte, 0, 1024), masker: spec.Layout.Table.MaskKey.NewHasher(),
 	}
 }
 
@@ -69,18 +71,14 @@ func (c *converter) convertRow(chunk *Chunk, n int, packed []byte) {
 		return
 	}
 
+	c.scratch = c.masker.Apply(c.scratch, l.Masks, c.values)
 	r.Values = packed
 	if !chunk.recipe.plain || r.Deleted {
 		start := len(chunk.out)
 		chunk.out = c.values.Pack(chunk.out)
 		r.Values = chunk.out[start:]
 	}
-	if len(l.Rules.Summed) > 0 {
-		r.Sum = l.Rules.Sum(&c.hasher, c.values, l.Rules.Summed)
-	}
-	if len(l.Overwritten) > 0 {
-		r.OverwriteSum = l.Rules.Sum(&c.hasher, c.values, l.Overwritten)
-	}
+	r.SetSums(l, &c.hasher, c.values)
 }
 
 var errNull = errors.New("the table does not take NULL there")
@@ -122,7 +120,7 @@ func (c *converter) typeRow(recipe *recipe, n int, r *Row, packed []byte) (keyed
 			v, err = c.casts[i][n].Value, c.casts[i][n].Fault
 		case v != nil && field.parse:
 			start := len(c.scratch)
-			c.scratch, err = l.Table.Values[i].Type.Parse(c.scratch, v, field.format)
+			c.scratch, err = field.kind.Parse(c.scratch, v, field.format)
 			v = c.scratch[start:]
 		}
 		if err != nil {

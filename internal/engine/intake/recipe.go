@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/dimload/dimload/internal/engine/mask"
 	"github.com/dimload/dimload/scd/row"
 )
 
@@ -29,6 +30,8 @@ type recipe struct {
 // field is how one column's values are read.
 type field struct {
 	format *row.Format
+	// kind is the type that they are read as. That is the column's, unless it is masked.
+	kind row.Type
 	// parse means that Go must read them, and cast that the server must as well.
 	parse, cast bool
 	// declared is the column's own type in SQL, which may be an enum or a domain.
@@ -47,7 +50,7 @@ func (s *Spec) recipe(index int, part *Part) (*recipe, error) {
 	if err != nil {
 		return nil, err
 	}
-	r := &recipe{Part: part, index: index, plain: true, leading: true}
+	r := &recipe{Part: part, index: index, plain: len(l.Masks) == 0, leading: true}
 	r.inputs = slices.Concat(l.Inputs[index], []int{marker, snapshot})
 	if marker >= 0 {
 		r.isDelete = s.Deletes.Test(part.Columns[marker].Type)
@@ -58,7 +61,7 @@ func (s *Spec) recipe(index int, part *Part) (*recipe, error) {
 		if f.parse || f.cast || f.notNull {
 			r.work = append(r.work, i)
 		}
-		if f.cast || f.notNull || f.parse && l.Table.Values[i].Type.Name != "text" {
+		if f.cast || f.notNull || f.parse && f.kind.Name != "text" {
 			r.typed = append(r.typed, i)
 		}
 		r.plain = r.plain && !f.parse && !f.cast
@@ -83,23 +86,26 @@ func (p *Part) find(name, setting string) (int, error) {
 // field says how to read the part's column at a position, or -1, into one of the layout's.
 func (s *Spec) field(part *Part, at, column int) field {
 	table := s.Layout.Table
-	to := table.Values[column]
+	to, masked := table.Values[column], mask.Find(s.Layout.Masks, column)
+	if masked != nil {
+		to.Type = masked.Type
+	}
 	f := field{
-		format: s.format(part, at), declared: to.Type.String(),
+		format: s.format(part, at), kind: to.Type, declared: to.Type.String(),
 		notNull: to.Name == table.DistributedBy, ignoreNulls: to.IgnoreNulls,
 	}
 	if at >= 0 {
 		from := part.Columns[at].Type
 		f.parse = !part.Printed || from.Name == "" || !from.Widens(to.Type)
 		mayBeUnicode := to.Type.Kind == row.KindText || to.Type.Kind == row.KindOther
-		f.cast = f.parse && to.Type.Kind == row.KindOther || s.NarrowEncoding && mayBeUnicode
+		f.cast = f.parse && to.Type.Kind == row.KindOther || s.NarrowEncoding && mayBeUnicode && masked == nil
 	}
 	stored := table.Column(to.Name)
 	if stored == nil {
 		return f
 	}
 	f.notNull = f.notNull || stored.NotNull && !to.IgnoreNulls
-	if stored.Declared != stored.Type.Name {
+	if stored.Declared != stored.Type.Name && masked == nil {
 		// Only the server knows an enum's labels and a domain's checks.
 		f.cast, f.declared = true, stored.Declared
 	}

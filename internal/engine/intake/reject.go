@@ -7,6 +7,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
+	"github.com/dimload/dimload/internal/engine/mask"
 	"github.com/dimload/dimload/scd/row"
 	"github.com/dimload/dimload/scd/source"
 )
@@ -38,9 +39,12 @@ func (c *converter) reject(recipe *recipe, r *Row, f fault, found *source.BadRow
 	} else {
 		bad.Column, bad.Reason = c.describe(f)
 	}
+	if found != nil && c.masksInput(recipe, found.Column) {
+		bad.Reason = "its value cannot be read, and is not shown because the column is masked"
+	}
 	bad.Reason = c.storable(bad.Reason)
 
-	// In a shifted row, any cell may hold an excluded value.
+	// In a shifted row, any cell may hold an excluded or a masked value.
 	hidden := c.Hides && found != nil && found.Shifted
 	if r.Key != nil && !bad.Doubtful && !hidden {
 		bad.Key = l.AppendKey(nil, c.values)
@@ -49,6 +53,9 @@ func (c *converter) reject(recipe *recipe, r *Row, f fault, found *source.BadRow
 		bad.Cells = map[string]*string{}
 		for i, v := range c.raw[:l.Sourced] {
 			cell := v.Pointer()
+			if cell != nil && mask.Find(l.Masks, i) != nil {
+				*cell = "(masked)"
+			}
 			if cell != nil {
 				*cell = c.storable(*cell)
 			}
@@ -67,6 +74,14 @@ func (c *converter) reject(recipe *recipe, r *Row, f fault, found *source.BadRow
 	return bad
 }
 
+// masksInput reports whether a column of the source is masked once it is read.
+func (c *converter) masksInput(recipe *recipe, name string) bool {
+	return slices.ContainsFunc(c.Layout.Masks, func(masked mask.Column) bool {
+		at := recipe.inputs[masked.Position]
+		return at >= 0 && recipe.Columns[at].Name == name
+	})
+}
+
 // describe returns a fault's column, and its reason with the value.
 func (c *converter) describe(f fault) (column, reason string) {
 	if f.column < 0 {
@@ -75,6 +90,10 @@ func (c *converter) describe(f fault) (column, reason string) {
 	column, reason = c.SnapshotColumn, f.err.Error()
 	if f.column < c.Layout.Sourced {
 		column = c.Layout.Table.Values[f.column].Name
+	}
+	// The error may quote the value too.
+	if masked := mask.Find(c.Layout.Masks, f.column); masked != nil && c.raw[f.column] != nil {
+		return column, fmt.Sprintf("its value does not fit the type %s, and is not shown because the column is masked", masked.Type)
 	}
 	if c.raw[f.column] != nil {
 		reason = fmt.Sprintf("%.200q: %s", c.raw[f.column], reason)

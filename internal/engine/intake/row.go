@@ -6,6 +6,7 @@ import (
 	"encoding/binary"
 
 	"github.com/dimload/dimload/checksum"
+	"github.com/dimload/dimload/internal/engine/schema"
 	"github.com/dimload/dimload/scd/row"
 	"github.com/dimload/dimload/scd/scdtype"
 )
@@ -17,7 +18,7 @@ type Row struct {
 	Line int64
 	// At is its effective_at, and SnapshotAt the time in its snapshot column.
 	At, SnapshotAt row.Time
-	// Sum covers the tracked values, and OverwriteSum the Type 1 values.
+	// Sum covers the tracked values, and OverwriteSum those that are written in place.
 	Sum, OverwriteSum checksum.Sum
 	// Rank is its place in its source's order. Where that leaves rows tied, they have the same.
 	Rank    uint32
@@ -28,6 +29,16 @@ type Row struct {
 	// Bad is set for a bad row, which has only Part, Line, and as much of SnapshotAt
 	// and Key as could be read.
 	Bad *Bad
+}
+
+// SetSums computes the row's checksums from its values.
+func (r *Row) SetSums(l *schema.Layout, hasher *checksum.Hasher, values row.Row) {
+	if len(l.Rules.Summed) > 0 {
+		r.Sum = l.Rules.Sum(hasher, values, l.Rules.Summed)
+	}
+	if len(l.Overwritten) > 0 {
+		r.OverwriteSum = l.Rules.Sum(hasher, values, l.Overwritten)
+	}
 }
 
 // Age says how a row stands to what earlier loads have read.

@@ -43,6 +43,7 @@ func Check(ctx context.Context, db *pg.Database, job Job, sources Sources, loade
 	request := source.Request{
 		Target: db.URL(), Connect: db.Connect, LockTimeout: checkPatience,
 		Key: sources.Settings.KeyNames(), Skip: sources.Settings.Skip(), Deletes: source.Deletes(sources.DeletedWhen),
+		Secret: sources.Settings.Masks(),
 	}
 	for _, each := range sources.List {
 		checked.Faults = append(checked.Faults, faultsOf(source.Check(ctx, each, request))...)

@@ -4,7 +4,9 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"slices"
 
+	"github.com/dimload/dimload/checksum"
 	"github.com/dimload/dimload/internal/engine/history"
 	"github.com/dimload/dimload/internal/engine/intake"
 	"github.com/dimload/dimload/internal/engine/schema"
@@ -17,6 +19,15 @@ type Erased struct {
 	erasures *ledger.Erasures
 	layout   *schema.Layout
 	key      []byte
+	// columns has the layout's columns that were erased for any key.
+	columns []erasedColumn
+	hasher  checksum.Hasher
+	packed  []byte
+}
+
+type erasedColumn struct {
+	position int
+	tag      string
 }
 
 // Erased returns the table's erased keys, for values in a layout's order.
@@ -27,7 +38,13 @@ func (t *Table) Erased(ctx context.Context, layout *schema.Layout) (_ *Erased, e
 	if t.erasures == nil {
 		return nil, err
 	}
-	return &Erased{erasures: t.erasures, layout: layout}, nil
+	erased := &Erased{erasures: t.erasures, layout: layout}
+	for position, c := range layout.SourcedColumns() {
+		if tag := t.Ledger.State.ErasedColumns[c.Name]; tag != "" {
+			erased.columns = append(erased.columns, erasedColumn{position, tag})
+		}
+	}
+	return erased, nil
 }
 
 // At returns when the key of some values was last erased, or history.Never.
@@ -65,6 +82,41 @@ func (in *Input) predatesErasure(r *intake.Row) bool {
 		conceal(r.Bad, in.Parts[r.Part])
 	}
 	return false
+}
+
+// blankErasedColumns takes out of a row the values that were erased after its time. It follows predatesErasure.
+func (in *Input) blankErasedColumns(r *intake.Row) {
+	e, at := in.erased, in.loadTime(r)
+	if r.Bad != nil {
+		// Its own time may be what is bad about it.
+		isErased := func(c erasedColumn) bool {
+			erasedAt := e.erasures.ColumnAt(r.Bad.Key, c.tag)
+			return at < erasedAt || in.Layout.EffectiveAt >= 0 && erasedAt != history.Never
+		}
+		if key := r.Bad.Key; slices.ContainsFunc(e.columns, isErased) {
+			conceal(r.Bad, in.Parts[r.Part])
+			r.Bad.Key = key
+		}
+		return
+	}
+	if in.Layout.EffectiveAt >= 0 {
+		at = r.At
+	}
+	blanked := false
+	for _, c := range e.columns {
+		if in.values[c.position] != nil && at < e.erasures.ColumnAt(e.key, c.tag) {
+			in.values[c.position], blanked = nil, true
+		}
+	}
+	if !blanked {
+		return
+	}
+	e.packed = in.values.Pack(e.packed[:0])
+	r.Values = e.packed
+	r.SetSums(in.Layout, &e.hasher, in.values)
+	if in.Layout.EffectiveAt < 0 && in.bookmark != nil {
+		in.ReadAllNext("the source has erased values, which a later load brings back")
+	}
 }
 
 // loadTime returns the time of the load or snapshot that a row belongs to.

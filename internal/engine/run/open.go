@@ -146,6 +146,7 @@ func (in *Input) request() source.Request {
 	request := source.Request{
 		Target: in.db.URL(), Connect: in.db.Connect, LockTimeout: in.options.LockTimeout, Tracking: in.tracking(),
 		Key: settings.KeyNames(), Skip: settings.Skip(), Deletes: source.Deletes(in.sources.DeletedWhen),
+		Secret: settings.Masks(),
 	}
 	for _, name := range []string{settings.EffectiveAt, settings.Watermark, in.sources.SnapshotColumn} {
 		if name != "" {

@@ -21,7 +21,8 @@ func (in *Input) Start(ctx context.Context) (err error) {
 func (in *Input) spec() *intake.Spec {
 	s := &in.sources
 	return &intake.Spec{
-		Layout: in.Layout, Zone: s.Zone, Target: in.db, TimeSetting: s.TimeSetting, Hides: s.Settings.Skip() != nil,
+		Layout: in.Layout, Zone: s.Zone, Target: in.db, TimeSetting: s.TimeSetting,
+		Hides:   s.Settings.Skip() != nil || s.Settings.Masks(),
 		Deletes: source.Deletes(s.DeletedWhen), SnapshotColumn: s.SnapshotColumn, NarrowEncoding: in.narrowEncoding,
 	}
 }
@@ -51,6 +52,9 @@ func (in *Input) Each(ctx context.Context, f func(*intake.Row) error) error {
 			if in.erased != nil && in.predatesErasure(r) {
 				in.leaveErased(r)
 				continue
+			}
+			if in.erased != nil {
+				in.blankErasedColumns(r)
 			}
 			if r.Bad != nil && in.NamesErased != nil && in.NamesErased(r.Bad) {
 				conceal(r.Bad, in.Parts[r.Part])

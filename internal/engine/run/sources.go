@@ -130,6 +130,10 @@ func (s *Sources) dueFiles(ctx context.Context, r *Run, files []source.Snapshot,
 			due = append(due, file)
 		}
 	}
+	// Only a load masks a table, and reading a file again changes nothing else.
+	if len(due) == 0 && len(files) > 0 && !full && s.Settings.MasksMore(r.Table.Catalog, &book.State) {
+		return s.dueFiles(ctx, r, files[len(files)-1:], true)
+	}
 	return due, nil
 }
 

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/dimload/dimload/internal/engine/history"
+	"github.com/dimload/dimload/internal/engine/mask"
 	"github.com/dimload/dimload/internal/postgres/ledger"
 	"github.com/dimload/dimload/scd/row"
 	"github.com/dimload/dimload/scd/scdtype"
@@ -55,6 +56,9 @@ func (d *Draft) addDerivedColumn(name string, role history.Role, of int, kind ro
 	// The table's type rules, unless a load widens the column along with the one that it follows.
 	if stored != nil && (d.loading == nil || !copiesValues(role) || !widens(stored.Type, kind)) {
 		kind = stored.Type
+	}
+	if copiesValues(role) && mask.Find(d.layout.Masks, of) != nil {
+		kind = textType
 	}
 	column := row.Column{Name: d.storedName(name), Type: kind}
 	d.Table.Values = append(d.Table.Values, history.Column{Column: column, Role: role, Of: of})

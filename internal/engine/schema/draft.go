@@ -59,10 +59,12 @@ type Draft struct {
 	unsourced []string
 	// rederived has the derived columns that are new, or that now follow another column.
 	rederived []string
+	// excluded has the stored columns that this load is the first to leave out.
+	excluded []string
 }
 
 func newDraft(s *Settings, existing Existing) (*Draft, error) {
-	table := &target.Table{Catalog: existing.Catalog, Keys: len(s.Key), Ledger: existing.LedgerID}
+	table := &target.Table{Catalog: existing.Catalog, Keys: len(s.Key), Ledger: existing.LedgerID, MaskKey: s.MaskKey}
 	d := &Draft{Table: table, settings: s, existing: existing, layout: &Layout{
 		Table: table, State: existing.State, Rules: history.Rules{FirstStart: history.Never}, EffectiveAt: -1,
 	}}

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/dimload/dimload/internal/engine/history"
+	"github.com/dimload/dimload/internal/engine/mask"
 	"github.com/dimload/dimload/internal/postgres/ledger"
 	"github.com/dimload/dimload/internal/postgres/target"
 	"github.com/dimload/dimload/scd/row"
@@ -22,7 +23,7 @@ type Layout struct {
 	State ledger.State
 	// Sourced is the number of columns that the sources give.
 	Sourced int
-	// Overwritten lists the Type 1 columns that the checksum does not cover.
+	// Overwritten lists the columns that are written in place, and that the checksum does not cover.
 	Overwritten []int
 	// EffectiveAt is that column's position, or -1.
 	EffectiveAt int
@@ -35,6 +36,8 @@ type Layout struct {
 	OptionalMarker bool
 	// Typed has, for each sourced column, whether any source gives it a type.
 	Typed []bool
+	// Masks has the masked columns among those that the sources give.
+	Masks []mask.Column
 	// Trusted means that the active versions' stored checksums follow Rules.Summed.
 	Trusted bool
 	// CheckedAfter is the last surrogate key whose closed version may have a checksum that cannot be checked.

@@ -52,6 +52,9 @@ func ForLoad(s *Settings, existing Existing, loading Loading) (*Draft, error) {
 	if !s.isFact() {
 		d.addKept()
 	}
+	if err := d.findClear(); err != nil {
+		return nil, err
+	}
 
 	l := d.layout
 	if s.EffectiveAt != "" {
@@ -99,8 +102,9 @@ func (d *Draft) addInput(in input) error {
 			"exclude it, or name it under `columns` to add it", in.name))
 	}
 
-	kind, err := d.typeOf(in, stored)
+	kind, err := d.typeOf(in, d.beforeMasking(in, stored))
 	d.note(err)
+	kind = d.noteMask(in, kind)
 	c := history.Column{Column: row.Column{Name: in.name, Type: kind}, IgnoreNulls: in.settings.IgnoreNulls}
 	if in.named {
 		c.Role = d.settings.role(in.settings)
@@ -143,6 +147,9 @@ func (d *Draft) checkUnsourced() {
 			continue
 		}
 		leftOut := skip != nil && skip(c.Name) || row.HasName(d.settings.Unstored, c.Name)
+		if leftOut && !c.Generated && !slices.Contains(reserved, c.Name) {
+			d.noteExcluded(c.Name)
+		}
 		if leftOut || c.Generated || slices.Contains(reserved, c.Name) {
 			continue
 		}
@@ -175,6 +182,7 @@ func (d *Draft) completeLoad(populated map[string]bool) error {
 	if err := d.refusal(); err != nil {
 		return err
 	}
+	d.warnOfExcluded(populated)
 	for _, i := range d.arriving {
 		if c := &d.Table.Values[i]; !populated[c.Name] {
 			c.KeepsFirst = c.Role == history.Fixed

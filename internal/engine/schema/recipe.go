@@ -69,7 +69,7 @@ func (l *Layout) sum(type1 func(position int) bool) {
 		switch {
 		case c.Role == history.Tracked || c.Role == history.Filled || c.Role == history.Overwrite && type1(i):
 			l.Rules.Summed = append(l.Rules.Summed, i)
-		case c.Role == history.Overwrite:
+		case c.Role == history.Overwrite || c.Role == history.Updated:
 			l.Overwritten = append(l.Overwritten, i)
 		}
 	}

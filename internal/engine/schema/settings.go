@@ -6,6 +6,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/dimload/dimload/internal/engine/history"
+	"github.com/dimload/dimload/internal/engine/mask"
 	"github.com/dimload/dimload/internal/postgres/pg"
 	"github.com/dimload/dimload/scd/row"
 	"github.com/dimload/dimload/scd/scdtype"
@@ -13,6 +14,8 @@ import (
 
 // Settings are the parts of a valid dimension or fact that decide its columns.
 type Settings struct {
+	// Name is the dimension's, for messages.
+	Name                   string
 	Key, Include, Exclude  []string
 	Columns                []scdtype.Column
 	EffectiveAt, Watermark string
@@ -23,6 +26,7 @@ type Settings struct {
 	NewColumns   scdtype.NewColumns
 	Meta         scdtype.Meta
 	DistributeBy string
+	MaskKey      mask.Key
 	// Zone is that of a dimension's times that have none.
 	Zone *time.Location
 	// Pointers, if set, make it a fact table. dimload fills these columns in
@@ -36,9 +40,10 @@ type Settings struct {
 // OfDimension returns what decides a dimension's columns.
 func OfDimension(d *scdtype.Dimension) *Settings {
 	s := &Settings{
-		Key: d.Key, Include: d.Include, Exclude: d.Exclude, Columns: d.Columns,
+		Name: d.Name, Key: d.Key, Include: d.Include, Exclude: d.Exclude, Columns: d.Columns,
 		EffectiveAt: d.EffectiveAt, Watermark: d.Watermark.Column,
 		NewColumns: d.NewColumns, Meta: d.MetaWithDefaults(), DistributeBy: d.DistributeBy, Zone: d.Location(),
+		MaskKey: mask.Key(d.MaskKey),
 	}
 	if d.DeletedWhen.Column != "" {
 		s.Marker, s.Unstored = d.DeletedWhen.Column, []string{d.DeletedWhen.Column}
@@ -92,6 +97,7 @@ var roles = map[scdtype.Change]history.Role{
 	scdtype.ChangeOverwrite: history.Overwrite,
 	scdtype.ChangeFixed:     history.Fixed,
 	scdtype.ChangeIgnore:    history.Ignored,
+	scdtype.ChangeUpdate:    history.Updated,
 }
 
 // role returns what a new value in a column does. By default effective_at is stored, but not compared.

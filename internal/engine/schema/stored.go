@@ -75,7 +75,7 @@ func (d *Draft) storedRole(name string) history.Role {
 		return history.Overwrite
 	case slices.Contains(state.Recipe.Columns, name) || state.Key == nil && set == history.Tracked:
 		return history.Tracked
-	case set == history.Overwrite || set == history.Fixed:
+	case set == history.Overwrite || set == history.Fixed || set == history.Updated:
 		return set
 	}
 	return history.Ignored

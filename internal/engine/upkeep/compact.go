@@ -8,6 +8,7 @@ import (
 	"github.com/dimload/dimload/internal/engine/dimension"
 	"github.com/dimload/dimload/internal/engine/history"
 	"github.com/dimload/dimload/internal/engine/run"
+	"github.com/dimload/dimload/internal/engine/schema"
 	"github.com/dimload/dimload/internal/postgres/ledger"
 	"github.com/dimload/dimload/internal/postgres/pg"
 	"github.com/dimload/dimload/internal/postgres/target"
@@ -74,15 +75,17 @@ type compactor struct {
 
 // untrack follows the settings that have stopped tracking a column since the last load.
 func (c *compactor) untrack(d *scdtype.Dimension) {
-	rules := &c.store.Planner.Rules
+	rules, settings := &c.store.Planner.Rules, schema.OfDimension(d)
 	rules.Columns = slices.Clone(rules.Columns)
 	for i := c.store.table.Keys; i < len(rules.Columns); i++ {
 		column := &rules.Columns[i]
-		ignored := slices.ContainsFunc(d.Columns, func(set scdtype.Column) bool {
-			return set.Change == scdtype.ChangeIgnore && row.SameName(set.Name, column.Name)
-		})
-		if column.Role == history.Tracked && (ignored || row.HasName(d.Exclude, column.Name)) {
+		change := settings.Column(column.Name).Change
+		switch {
+		case column.Role != history.Tracked:
+		case change == scdtype.ChangeIgnore || row.HasName(d.Exclude, column.Name):
 			column.Role = history.Ignored
+		case change == scdtype.ChangeUpdate:
+			column.Role = history.Updated
 		}
 	}
 }

@@ -1,6 +1,7 @@
 package upkeep
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -11,6 +12,7 @@ import (
 	"github.com/dimload/dimload/internal/engine/dimension"
 	"github.com/dimload/dimload/internal/engine/history"
 	"github.com/dimload/dimload/internal/engine/run"
+	"github.com/dimload/dimload/internal/engine/schema"
 	"github.com/dimload/dimload/internal/postgres/ledger"
 	"github.com/dimload/dimload/internal/postgres/pg"
 	"github.com/dimload/dimload/scd/row"
@@ -118,19 +120,38 @@ func (a *amender) readValues(ctx context.Context) error {
 			return err
 		}
 		column, text := &a.store.table.Values[position], a.correction.Set[name]
+		kind, masked, err := a.typeOf(column)
+		if err != nil {
+			return err
+		}
 		var value row.Value
 		if text != nil {
-			value, err = column.Type.Parse([]byte{}, row.Text(*text), &row.Format{Zone: a.dimension.Location()})
+			value, err = kind.Parse([]byte{}, row.Text(*text), &row.Format{Zone: a.dimension.Location()})
 		}
-		if err == nil && text != nil && !column.Type.IsPrinted(value) {
-			value, err = server.Cast(column.Type, value)
+		if err == nil && text != nil && !kind.IsPrinted(value) {
+			value, err = server.Cast(kind, value)
 		}
-		if err != nil {
-			return fmt.Errorf("%q does not fit %s, whose type is %s: %w", *text, column.Name, column.Type, err)
+		switch {
+		case err != nil && masked:
+			return fmt.Errorf("the value does not fit %s, which is a masked %s", column.Name, kind)
+		case err != nil:
+			return fmt.Errorf("%q does not fit %s, whose type is %s: %w", *text, column.Name, kind, err)
+		case masked && value != nil:
+			value = a.store.table.MaskKey.NewHasher().Append(nil, &kind, value)
 		}
 		a.amendment.Values[position] = value
 	}
 	return nil
+}
+
+// typeOf returns the type that a column's values are read as, and whether they are then masked.
+func (a *amender) typeOf(column *history.Column) (kind row.Type, masked bool, err error) {
+	state := &a.store.book.State
+	if state.Masked[column.Name] == "" {
+		return column.Type, false, nil
+	}
+	err = cmp.Or(a.dimension.ValidateMaskKey(), schema.CheckMaskKey(a.store.table, state))
+	return schema.MaskedType(state.Masked[column.Name]), true, err
 }
 
 // positionOf returns the place of a column that a correction may set.

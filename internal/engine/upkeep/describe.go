@@ -1,6 +1,7 @@
 package upkeep
 
 import (
+	"maps"
 	"slices"
 
 	"github.com/dimload/dimload/internal/engine/history"
@@ -23,6 +24,7 @@ func describeKey(table *reading, s scope, key *storedKey) []scdtype.DatedChange 
 	d := describer{layout: table.Layout, scope: s, key: key}
 	d.addVersions()
 	d.addOverwrites()
+	d.addUpdates()
 	slices.SortStableFunc(d.changes, func(a, b scdtype.DatedChange) int { return a.At.Compare(b.At) })
 	return d.changes
 }
@@ -78,13 +80,43 @@ func (d *describer) addStart(v *version, before row.Row) {
 func (d *describer) addOverwrites() {
 	after := d.key.versions[len(d.key.versions)-1].Values
 	for _, image := range slices.Backward(d.key.images) {
-		before := d.withCells(after, image.Cells)
-		at, inScope := d.scope.overwrote(image.Run)
-		if inScope && len(d.differences(before, after)) > 0 {
-			d.add(at, "overwritten", before, after)
-		}
-		after = before
+		after = d.addOverwrite(image.Run, image.Cells, after)
 	}
+}
+
+// addUpdates reports the values that were written to one version alone, as addOverwrites does.
+func (d *describer) addUpdates() {
+	if !d.layout.Rules.Has(history.Updated) {
+		return
+	}
+	valuesOf := map[int64]row.Row{}
+	for _, v := range d.key.versions {
+		valuesOf[v.ID] = v.Values
+	}
+	for _, image := range slices.Backward(d.key.images) {
+		cellsOf := map[int64][]history.Cell{}
+		for _, cell := range image.Cells {
+			i := d.layout.Position(cell.Column)
+			if cell.Version != nil && i >= 0 && d.layout.Table.Values[i].Role == history.Updated {
+				cellsOf[*cell.Version] = append(cellsOf[*cell.Version], history.Cell{Column: cell.Column, Value: cell.Value})
+			}
+		}
+		for _, id := range slices.Sorted(maps.Keys(cellsOf)) {
+			if after, isStored := valuesOf[id]; isStored {
+				valuesOf[id] = d.addOverwrite(image.Run, cellsOf[id], after)
+			}
+		}
+	}
+}
+
+// addOverwrite reports what a run did to leave some values, if that is in scope, and returns those that it found.
+func (d *describer) addOverwrite(run int64, replaced []history.Cell, after row.Row) (before row.Row) {
+	before = d.withCells(after, replaced)
+	at, inScope := d.scope.overwrote(run)
+	if inScope && len(d.differences(before, after)) > 0 {
+		d.add(at, "overwritten", before, after)
+	}
+	return before
 }
 
 // withCells returns values with those of the cells that were written over in all versions.

@@ -24,7 +24,10 @@ func Erase(
 	if err := d.Validate(); err != nil {
 		return scdtype.Erased{}, err
 	}
-	if len(key) != len(d.Key) {
+	if o.AllKeys && (len(key) > 0 || len(o.Columns) == 0) {
+		return scdtype.Erased{}, errors.New("EraseOptions.AllKeys needs EraseOptions.Columns, and takes no key")
+	}
+	if len(key) != len(d.Key) && !o.AllKeys {
 		return scdtype.Erased{}, fmt.Errorf("the key of %s is %v, and %d values were given; "+
 			`give one for each, with "" for NULL`,
 			d.Name, d.Key, len(key))
@@ -33,15 +36,21 @@ func Erase(
 		Name: d.Name, Kind: "erase", Table: d.TableName(), Mode: run.Dry,
 		LockTimeout: o.LockTimeout, Memory: run.MemoryOf(0), Private: true,
 	}
+	pass := func() (scdtype.Erased, error) {
+		if len(o.Columns) > 0 {
+			return eraseColumns(ctx, db, job, d, key, o)
+		}
+		return erase(ctx, db, job, d, key)
+	}
 	if o.Confirm != nil {
 		// No lock is held while someone decides.
-		preview, err := erase(ctx, db, job, d, key)
+		preview, err := pass()
 		if err != nil || !o.Confirm(preview) {
 			return preview, err
 		}
 	}
 	job.Mode = run.Write
-	return erase(ctx, db, job, d, key)
+	return pass()
 }
 
 func erase(
@@ -83,19 +92,11 @@ func (s editing) erase(
 	if err != nil {
 		return erased, err
 	}
-	book := s.book
-	traces, err := book.Traces(ctx, found.Erasure)
-	if err != nil {
-		return erased, err
-	}
-	erased.Versions, erased.Rejects = int64(len(found.Versions)), traces.Rejects
-	if erased.Versions == 0 && traces == (ledger.Traces{}) && !s.ForFacts().Erased.Has(key) {
-		return erased, errNoSuchKey
-	}
+	erased.Versions, erased.Rejects = int64(len(found.Versions)), found.traces.Rejects
 	if erased.Facts, err = s.ForFacts().Detach(ctx, &found.surrogateKeys, s.writes()); err != nil || !s.writes() {
 		return erased, err
 	}
-	if err := book.Erase(ctx, found.Erasure); err != nil {
+	if err := s.book.Erase(ctx, found.Erasure); err != nil {
 		return erased, err
 	}
 	return erased, s.Remove(ctx, found.Versions, found.handles)
@@ -106,9 +107,23 @@ type erasure struct {
 	ledger.Erasure
 	surrogateKeys pg.Array
 	handles       map[int64]string
+	traces        ledger.Traces
 }
 
+// findToErase refuses a key that was never there.
 func (s editing) findToErase(ctx context.Context, d *scdtype.Dimension, key row.Row, texts []string) (*erasure, error) {
+	found, err := s.findVersions(ctx, d, key, texts)
+	if err != nil {
+		return nil, err
+	}
+	found.traces, err = s.book.Traces(ctx, found.Erasure)
+	if err == nil && len(found.Versions) == 0 && found.traces == (ledger.Traces{}) && !s.ForFacts().Erased.Has(key) {
+		err = errNoSuchKey
+	}
+	return found, err
+}
+
+func (s editing) findVersions(ctx context.Context, d *scdtype.Dimension, key row.Row, texts []string) (*erasure, error) {
 	e := &erasure{handles: map[int64]string{}, Erasure: ledger.Erasure{
 		Name: d.Name, KeyTypes: s.layout.KeyTypes(), Parts: make([][]string, len(key)), At: row.TimeOf(s.run.Now),
 	}}

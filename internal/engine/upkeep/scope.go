@@ -61,7 +61,7 @@ func newSpanScope(ctx context.Context, table *reading, q scdtype.ChangesQuery) (
 	}
 	// No bound shows when a value was overwritten, or when a key came that starts at first_start.
 	s.written.Journal = ledger.NewJournal()
-	if rules.Has(history.Overwrite) || rules.FormerFirstStart != history.Never {
+	if rules.Has(history.Overwrite) || rules.Has(history.Updated) || rules.FormerFirstStart != history.Never {
 		s.written, err = table.Run.Table.Ledger.WrittenSince(ctx, s.clock.Moment(s.span.From))
 	}
 	return s, err

@@ -128,6 +128,14 @@ func (t *Table) Traces(ctx context.Context, e Erasure) (traces Traces, err error
 	return traces, err
 }
 
+// ownRunsSQL is the condition for the runs of the table $1, of its dimension $2, or of the entries $3.
+const ownRunsSQL = `table_id = any($3)
+	or table_id is null and (name = $2 or name in (select name from dimload.runs where table_id = $1))`
+
+// forgetOthersWatermarksSQL is about the entries $1 but for the entry $2.
+const forgetOthersWatermarksSQL = `update dimload.tables set state = state - 'watermarks'
+	where id = any($1) and id <> $2 and state ? 'watermarks'`
+
 // Erase removes what the ledger holds of a key, and keeps a salted hash of it. What cannot be
 // shown to be another key's is blanked: the rejects that have no key, and the errors of the
 // dimension and of its facts.
@@ -158,14 +166,12 @@ func (t *Table) Erase(ctx context.Context, e Erasure) error {
 	batch.Queue(`update dimload.runs set watermarks = null where table_id = any($1)
 		and exists (select from jsonb_array_elements(watermarks) w
 			where w ->> 'value' = any($2) or w ->> 'greatest' = any($2) or w ->> 'pending' = any($2))`, entries, values)
-	batch.Queue(`update dimload.tables set state = state - 'watermarks'
-		where id = any($1) and id <> $2 and state ? 'watermarks'`, entries, t.ID)
+	batch.Queue(forgetOthersWatermarksSQL, entries, t.ID)
 	// A fact whose first load failed has left no reference.
-	batch.Queue(`update dimload.runs set error = '(erased)' where error <> '(erased)' and (table_id = any($4)
-		or table_id is null and (name = $2 or name in (select name from dimload.runs where table_id = $1))
+	batch.Queue(`update dimload.runs set error = '(erased)' where error <> '(erased)' and (`+ownRunsSQL+`
 		or table_id in (select table_id from dimload.fact_references where dimension_id = $1)
-		or kind = 'fact' and exists (select from unnest($3::text[]) v where strpos(error, v) > 0))`,
-		t.ID, e.Name, slices.Concat(e.Parts...), entries)
+		or kind = 'fact' and exists (select from unnest($4::text[]) v where strpos(error, v) > 0))`,
+		t.ID, e.Name, entries, slices.Concat(e.Parts...))
 	t.queueErasures(&batch, e)
 	if err := t.tx.SendBatch(ctx, &batch).Close(); err != nil {
 		return fmt.Errorf("erase the key from the ledger: %w", pg.Explain(err))

@@ -2,10 +2,12 @@ package ledger
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"crypto/rand"
 	"crypto/sha256"
 	"fmt"
+	"maps"
 
 	"github.com/jackc/pgx/v5"
 
@@ -103,4 +105,41 @@ func (t *Table) queueErasures(batch *pgx.Batch, e Erasure) {
 			do update set erased_at = greatest(erasures.erased_at, excluded.erased_at)`,
 			t.ID, exact[:], e.KeyTypes, loose[:], e.At.String())
 	}
+}
+
+// columnKey spells the erasure of a column as a key with one more part. A nil key stands for all keys.
+func columnKey(dst, key []byte, tag string) []byte {
+	if key == nil {
+		key = []byte{'\n'} // no key has a line break
+	}
+	return AppendKeyPart(append(dst, key...), 1, row.Text(tag))
+}
+
+// ColumnAt returns when a column was last erased for a key, or history.Never. The tag is from State.ErasedColumns.
+func (e *Erasures) ColumnAt(key []byte, tag string) row.Time {
+	var buffer [96]byte
+	return max(e.At(columnKey(buffer[:0], key, tag)), e.At(columnKey(buffer[:0], nil, tag)))
+}
+
+// RecordErasedColumns remembers that a run erased some columns of a key or, if e has no Keys, of all keys.
+func (t *Table) RecordErasedColumns(run int64, e Erasure, columns []string) {
+	keys := [][]byte{nil}
+	if e.Keys != nil {
+		keys = nil
+	}
+	for _, key := range e.Keys {
+		keys = append(keys, append([]byte{}, key...))
+	}
+	tags := map[string]string{}
+	maps.Copy(tags, t.State.ErasedColumns)
+	e.Keys = nil
+	for _, column := range columns {
+		// A tag outlasts its column's name, which another column may take.
+		tags[column] = cmp.Or(tags[column], fmt.Sprint(run, " ", column))
+		for _, key := range keys {
+			e.Keys = append(e.Keys, string(columnKey(nil, key, tags[column])))
+		}
+	}
+	t.State.ErasedColumns = tags
+	t.queueErasures(&t.deferred, e)
 }

@@ -35,6 +35,12 @@ type State struct {
 	// Salt is that of the erased keys' hashes. It is empty until a key is erased.
 	Salt string `json:"salt,omitempty"`
 
+	// ErasedColumns has the columns that were erased for some keys, each with the tag that its erasures go by.
+	ErasedColumns map[string]string `json:"erased_columns,omitempty"`
+	// Masked has the masked columns, each with the type that its values are read as. MaskKey is their key's fingerprint.
+	Masked  map[string]string `json:"masked,omitempty"`
+	MaskKey string            `json:"mask_key,omitempty"`
+
 	// Columns has the loaded columns, each with the run that first loaded it.
 	Columns map[string]int64 `json:"columns,omitempty"`
 	// ImageNames has the column that a name in images stands for, where the two
@@ -114,6 +120,7 @@ func (s *State) withoutRows() State {
 	kept := State{
 		KeyOrder: s.KeyOrder, Salt: s.Salt, SourceTypes: s.SourceTypes, Settings: s.Settings,
 		LastVersion: s.LastVersion, Descending: s.Descending, Loaders: map[string]Loader{},
+		ErasedColumns: s.ErasedColumns,
 	}
 	for name, loader := range s.Loaders {
 		kept.Loaders[name] = Loader{FormerNames: loader.FormerNames}
@@ -138,6 +145,7 @@ func (s *State) RenameColumns(renames Renames) {
 		s.FormerRecipes[i].rename(renames)
 	}
 	s.Columns = renameKeys(s.Columns, renames)
+	s.Masked, s.ErasedColumns = renameKeys(s.Masked, renames), renameKeys(s.ErasedColumns, renames)
 	s.Derived = renameKeys(s.Derived, renames)
 	for name, origin := range s.Derived {
 		if role, column, follows := strings.Cut(origin, " "); follows {

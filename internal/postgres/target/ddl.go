@@ -9,6 +9,7 @@ import (
 	"github.com/jackc/pgx/v5/pgconn"
 
 	"github.com/dimload/dimload/internal/engine/history"
+	"github.com/dimload/dimload/internal/engine/mask"
 	"github.com/dimload/dimload/internal/postgres/pg"
 	"github.com/dimload/dimload/scd/row"
 )
@@ -80,16 +81,21 @@ func (t *Table) keyList(prefix string) string {
 	return strings.Join(names, ", ")
 }
 
-// Change is a column that an existing table must add or widen.
+// Change is a column that an existing table must add, widen or mask.
 type Change struct {
 	Column history.Column
 	// From is the type that it has, or zero if it is new.
 	From row.Type
-	SQL  string
+	// Masks means that its values are to be masked. If it is text already, it has no From and no SQL.
+	Masks bool
+	SQL   string
 }
 
 // String says in words what the change does.
 func (c Change) String() string {
+	if c.Masks {
+		return "mask all stored values of " + c.Column.Name
+	}
 	if c.From == (row.Type{}) {
 		return fmt.Sprintf("add %s %s", c.Column.Name, c.Column.Type)
 	}
@@ -101,9 +107,11 @@ func (t *Table) Changes() (changes []Change) {
 	if !t.Exists() {
 		return nil
 	}
-	for _, c := range t.Values {
+	for i, c := range t.Values {
 		stored := t.Column(c.Name)
 		switch {
+		case mask.Find(t.Clear, i) != nil:
+			changes = append(changes, t.maskChange(c))
 		case stored == nil:
 			sql := fmt.Sprintf("alter table %s add %s %s", t.SQL(), pg.Quote(c.Name), c.Type)
 			changes = append(changes, Change{Column: c, SQL: sql})
@@ -119,6 +127,9 @@ func (t *Table) Changes() (changes []Change) {
 func (t *Table) Alter(ctx context.Context, tx pgx.Tx) error {
 	changes := t.Changes()
 	for _, change := range changes {
+		if change.SQL == "" {
+			continue
+		}
 		if _, err := tx.Exec(ctx, change.SQL); pg.Code(err) == "0A000" {
 			return fmt.Errorf("%s: %s: %w; drop that view, load, and make it again", t, change, pg.Explain(err))
 		} else if err != nil {

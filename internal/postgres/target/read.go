@@ -12,6 +12,7 @@ import (
 
 	"github.com/dimload/dimload/checksum"
 	"github.com/dimload/dimload/internal/engine/history"
+	"github.com/dimload/dimload/internal/engine/mask"
 	"github.com/dimload/dimload/internal/postgres/pg"
 	"github.com/dimload/dimload/scd/row"
 )
@@ -84,13 +85,14 @@ func (t *Table) read(
 	for _, i := range s.positions {
 		c := t.Values[i]
 		value := t.valueSQL(c.Name)
-		if stored := t.Column(c.Name); stored != nil && stored.Type != c.Type {
+		if stored := t.Column(c.Name); stored != nil && stored.Type != c.Type && mask.Find(t.Clear, i) == nil {
 			value += "::" + c.Type.String() // as it will be, once widened
 		}
 		list = append(list, value)
 	}
 
 	v := Stored{Version: history.Version{End: history.Open, Values: make(row.Row, len(t.Values))}}
+	masker := t.newMasker(s.positions)
 	var failed error
 	query := "select " + strings.Join(list, ", ") + " from " + t.fromSQL() + rest
 	err := pg.Scan(ctx, tx, query, params, binary, len(list), func(r row.Row) error {
@@ -119,6 +121,7 @@ func (t *Table) read(
 		for n, i := range s.positions {
 			v.Values[i] = r[first+n]
 		}
+		masker.apply(v.Values)
 		n := 0
 		if tag >= 0 {
 			n = int(pg.BinaryInt(r[tag]))
@@ -177,6 +180,11 @@ func (t *Table) CountActive(ctx context.Context, tx pgx.Tx) (n int64, err error)
 func (t *Table) ClosedAfter(ctx context.Context, tx pgx.Tx, after row.Time, f func(*Stored) error) error {
 	where := fmt.Sprintf(" where t.%s > $1::timestamp and not %s", pg.Quote(t.End.Name), t.ActiveSQL())
 	return t.read(ctx, tx, t.keysOnly(), where, [][]byte{after.Append(nil)}, false, untagged(f))
+}
+
+// All calls f with every version, in the order in which they are stored.
+func (t *Table) All(ctx context.Context, tx pgx.Tx, f func(*Stored) error) error {
+	return t.read(ctx, tx, t.everything(), "", nil, false, untagged(f))
 }
 
 // AllKeys calls f with the key of every version.

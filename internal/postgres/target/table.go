@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/dimload/dimload/internal/engine/history"
+	"github.com/dimload/dimload/internal/engine/mask"
 	"github.com/dimload/dimload/internal/postgres/pg"
 	"github.com/dimload/dimload/scd/row"
 )
@@ -29,6 +30,10 @@ type Table struct {
 	// OpenEnds are the ends that mean active, of which the first is written.
 	// None means NULL.
 	OpenEnds []string
+
+	// Clear has the masked columns whose stored values are not masked yet. They read as if they were, under MaskKey.
+	Clear   []mask.Column
+	MaskKey mask.Key
 
 	// Ledger is the table's ID in the ledger, or 0. It numbers the rows if the
 	// surrogate key is not an integer.

@@ -68,7 +68,7 @@ func (r *reader) useFields(fields []string, req source.Request) error {
 func (r *reader) useNames(header []string, req source.Request) error {
 	names := namesOf(header)
 	if absent := lacking(names, req.Key); len(absent) > 0 {
-		return r.keyNotFound(absent, names, req.Skip)
+		return r.keyNotFound(absent, names, req)
 	}
 	twins := nameTwins(header, names)
 	seen, wanted := map[string]int{}, 0
@@ -129,21 +129,22 @@ func nameTwins(header, names []string) (twins []bool) {
 	return twins
 }
 
-func (r *reader) keyNotFound(absent, names []string, skip func(string) bool) error {
+func (r *reader) keyNotFound(absent, names []string, req source.Request) error {
 	advice := "correct key, or give the column's other name with from"
 	if r.separator != "" {
 		advice += ", or set the source's separator or header"
 	}
 	return fmt.Errorf("the key column %s %w; %s; %s",
-		strings.Join(absent, ", "), errNoKey, describe(names, skip), advice)
+		strings.Join(absent, ", "), errNoKey, describe(names, req), advice)
 }
 
 // describe lists a header that lacks the key. Such a row may be data, so where
-// columns are excluded it is shown only if skip knows some of its names.
-func describe(names []string, skip func(string) bool) string {
+// columns are excluded it is shown only if skip knows some of its names, and where they are masked never.
+func describe(names []string, req source.Request) string {
+	skip := req.Skip
 	names = slices.DeleteFunc(slices.Clone(names), func(name string) bool { return name == "" })
 	kept := func(name string) bool { return !skip(name) }
-	if skip != nil && (!slices.ContainsFunc(names, skip) || !slices.ContainsFunc(names, kept)) {
+	if req.Secret || skip != nil && (!slices.ContainsFunc(names, skip) || !slices.ContainsFunc(names, kept)) {
 		return fmt.Sprintf("the likeliest header has %d other columns", len(names))
 	}
 	return fmt.Sprintf("the columns are %.500s", strings.Join(names, ", "))

@@ -1,0 +1,84 @@
+package scd_test
+
+import (
+	"fmt"
+	"slices"
+	"testing"
+
+	"github.com/dimload/dimload/scd"
+)
+
+const seenInOrder = "select v, seen from dim order by start_date, end_date"
+
+func newUpdateBench(t *testing.T) *bench {
+	b := newBench(t)
+	b.dim.Columns = []scd.Column{{Name: "seen", Type: "integer", Change: scd.ChangeUpdate}}
+	return b
+}
+
+func TestUpdateWritesToTheActiveVersionAlone(t *testing.T) {
+	b := newUpdateBench(t)
+	b.load(1, rows("id,v,seen", "1,A,1"))
+	b.counts(b.load(3, rows("id,v,seen", "1,A,2")), scd.Counts{Read: 1, Overwritten: 1})
+	b.counts(b.load(5, rows("id,v,seen", "1,B,3")), scd.Counts{Read: 1, Changed: 1})
+	updating := b.once(7, rows("id,v,seen", "1,B,4"))
+	b.expect(seenInOrder, "A|2", "B|4")
+
+	// Neither a closed version nor a newer value gives way to a late row.
+	b.counts(b.load(4, rows("id,v,seen", "1,A,9")), scd.Counts{Read: 1, Unchanged: 1})
+	b.counts(b.load(6, rows("id,v,seen", "1,B,8")), scd.Counts{Read: 1, Unchanged: 1})
+	b.expect(seenInOrder, "A|2", "B|4")
+	b.has("1 A 1 5", "1 B 5 open")
+
+	var changes []string
+	err := b.Changes(t.Context(), b.dim, scd.ChangesQuery{Since: day(2)}, func(c scd.DatedChange) error {
+		seen := c.Values[len(c.Values)-1]
+		if c.Action == "overwritten" {
+			changes = append(changes, fmt.Sprint(c.At.Day(), " ", *seen.Old, " ", *seen.New))
+		}
+		return nil
+	})
+	if want := []string{"3 1 2", "7 3 4"}; err != nil || !slices.Equal(changes, want) {
+		t.Fatalf("got the changes %q (%v), want %q", changes, err, want)
+	}
+	b.undo(updating.RunID)
+	b.expect("select seen from dim where v = 'B'", "8")
+}
+
+func TestUpdateFollowsEachRowOfARun(t *testing.T) {
+	b := newUpdateBench(t)
+	b.load(1, rows("id,v,seen", "1,A,1", "1,A,2", "1,B,3", "1,B,4"))
+	b.expect(seenInOrder, "A|2", "B|4")
+}
+
+func TestUndoOfAnUpdateKeepsWhatALaterLoadSaw(t *testing.T) {
+	b := newUpdateBench(t)
+	for n, seen := range []string{"1", "2", "2"} {
+		b.once(n+1, rows("id,v,seen", "1,A,"+seen))
+	}
+	b.undo(2)
+	b.expect(seenInOrder, "A|2")
+	b.undo(3)
+	b.expect(seenInOrder, "A|1")
+}
+
+func TestUpdateIgnoresNulls(t *testing.T) {
+	b := newUpdateBench(t)
+	b.dim.Columns[0].IgnoreNulls = true
+	b.once(1, rows("id,v,seen", "1,A,1"))
+	b.once(2, rows("id,v,seen", "1,A,2", "1,B,"))
+	b.once(3, rows("id,v,seen", "1,B,"))
+	b.expect(seenInOrder, "A|2", "B|2")
+	b.undo(2)
+	b.expect(seenInOrder, "A|1", "B|1")
+}
+
+func TestCompactKeepsTheNewestUpdatedValue(t *testing.T) {
+	b := newBench(t)
+	b.once(1, rows("id,v,seen", "1,A,1"))
+	b.once(2, rows("id,v,seen", "1,A,2"))
+	b.dim.Columns = []scd.Column{{Name: "seen", Change: scd.ChangeUpdate}}
+	b.compact()
+	b.expect(seenInOrder, "A|2")
+	b.counts(b.load(3, rows("id,v,seen", "1,A,2")), scd.Counts{Read: 1, Unchanged: 1})
+}
