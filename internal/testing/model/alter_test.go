@@ -24,7 +24,7 @@ type schemaStep struct {
 
 func drawSchemaChange(d *drawer) step {
 	change := pick(d, phoneAdded, phoneAdded, phoneAdded, cityDropped, cityExcluded, cityWidened,
-		withPrevious, withCurrent, withVersion, withFlag)
+		withPrevious, withCurrent, withVersion, withFlag, masked, masked)
 	return schemaStep{change: change, load: drawLoad(d).(loadStep)}
 }
 

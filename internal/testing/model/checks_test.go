@@ -22,6 +22,7 @@ var keyChecks = []func(subject){
 	checkOverwritten,
 	checkFixed,
 	checkIgnored,
+	checkUpdated,
 	checkFlagAndVersion,
 	checkPreviousAndCurrent,
 }
@@ -51,6 +52,7 @@ func (w *world) check() {
 		}
 	}
 	w.checkFacts()
+	w.checkMasks()
 	w.checkVerifyIsClean()
 }
 
@@ -210,7 +212,7 @@ func (w *world) checkNewestRowsAreActive(before *naiveModel, run int64) {
 		if !isNewest {
 			continue
 		}
-		for _, c := range append(s.trackedColumns(), name) {
+		for _, c := range append(s.trackedColumns(), name, visits) {
 			isKept := row.cells[c] == "" && (c == city && s[cityKeepsNull] || c == name && s[nameKeepsNull])
 			if !isKept && active[0].cells[c] != row.cells[c] {
 				fail("active version", "that of %v should have the %s %q of its newest row", k, c, row.cells[c])

@@ -18,12 +18,8 @@ func (e eraseStep) run(w *world) {
 		return
 	}
 	w.log("erase %v", e.key)
-	var values []string
-	for _, c := range w.settings.keyColumns() {
-		values = append(values, w.settings.keyCells(e.key)[c])
-	}
 	var preview *scd.Erased
-	erased, err := w.warehouse.Erase(w.ctx, w.dimensionForUpkeep(), values, scd.EraseOptions{
+	erased, err := w.warehouse.Erase(w.ctx, w.dimensionForUpkeep(), w.keyValues(e.key), scd.EraseOptions{
 		Confirm: func(shown scd.Erased) bool {
 			preview = &shown
 			return true

@@ -74,6 +74,7 @@ func (w *world) writeFacts(rows []factRow) fact.Fact {
 		Sources:    []source.Source{w.writeCSV("orders.csv", header, lines)},
 		At:         chosen(s, map[setting]string{factsHaveTime: "ordered_at"}),
 		MaxRejects: s.rejectLimit(),
+		Missing:    chosen(s, map[setting]scd.Missing{factsDelete: fact.MissingDelete}),
 		Zone:       s.zone(),
 		References: []fact.Reference{
 			{Column: "person_key", Dimension: w.dimension(), Match: match, Unmatched: w.unmatched()},
@@ -106,6 +107,11 @@ func (f factStep) run(w *world) {
 			}
 		}
 		facts[r.number] = r
+	}
+	if w.settings[factsDelete] {
+		maps.DeleteFunc(facts, func(number int, _ factRow) bool {
+			return !slices.ContainsFunc(f.rows, func(r factRow) bool { return r.number == number })
+		})
 	}
 	var expected verdict
 	if rejected > w.settings.rejectLimit() {

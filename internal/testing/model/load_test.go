@@ -33,6 +33,8 @@ type loadRun struct {
 	before, after *tables
 	// files are the drop folder's files that it read.
 	files []snapshot
+	// first and last are the times of its snapshots.
+	first, last instant
 	// idle means that no file of its drop folder was due, so that it loaded nothing.
 	idle bool
 }
@@ -135,7 +137,7 @@ func (l loadStep) once(w *world) bool {
 		partial:  l.partial,
 		inFolder: w.settings[fromFolder] && !l.backfill,
 	}
-	next, expected := before.load(w.settings, seen, snapshots, l.guarded)
+	next, expected := before.load(w.settings, seen, w.withoutErasedColumns(snapshots), l.guarded)
 	if l.addsColumn && w.settings[newColumnsError] {
 		expected.add(mustFail(otherRefusal))
 	}
@@ -149,6 +151,7 @@ func (l loadStep) once(w *world) bool {
 	w.log("    run %d %+v", len(w.runs)+1, result.Counts)
 	w.model, w.loaded = next, true
 	run := loadRun{id: result.RunID, before: w.stored}
+	run.first, run.last = timesOf(snapshots)
 	w.check()
 	run.after = w.stored
 	w.noteOutcome(result)
@@ -164,6 +167,7 @@ func (l loadStep) once(w *world) bool {
 		w.checkCounts(&before, snapshots[0], result.Counts)
 	}
 	w.checkNoVersionWasDeleted(run.before)
+	w.checkErasedColumnsAreGone(snapshots)
 	w.checkNewestRowsAreActive(&before, result.RunID)
 	return true
 }

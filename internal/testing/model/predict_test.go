@@ -129,7 +129,7 @@ func (w *world) checkCounts(before *naiveModel, loaded snapshot, got scd.Counts)
 			want.New++
 		case s.state(old) != s.state(now):
 			want.Changed++
-		case old[name] != now[name]:
+		case old[name] != now[name] || old[visits] != now[visits]:
 			want.Overwritten++
 		default:
 			want.Unchanged++
@@ -142,7 +142,7 @@ func (w *world) checkCounts(before *naiveModel, loaded snapshot, got scd.Counts)
 
 // tie judges two rows of a table or query that nothing puts in order.
 func (m *keyModel) tie(s settings, a, b cells) verdict {
-	compared := append(s.trackedColumns(), name)
+	compared := append(s.trackedColumns(), name, visits)
 	switch {
 	case a.show(compared) != b.show(compared):
 		return mustFail(repeatedKey)

@@ -13,15 +13,16 @@ type column string
 const (
 	id        column = "id"
 	region    column = "region"
-	grade     column = "grade" // tracked, and NULL only in a placeholder
-	city      column = "city"  // tracked
-	phone     column = "phone" // tracked, from the schema change that adds it
-	name      column = "name"  // change: overwrite
-	born      column = "born"  // change: fixed
-	note      column = "note"  // change: ignore
-	changedAt column = "ts"    // effective_at
-	operation column = "op"    // deleted_when
-	sequence  column = "seq"   // order_by
+	grade     column = "grade"  // tracked, and NULL only in a placeholder
+	city      column = "city"   // tracked
+	phone     column = "phone"  // tracked, from the schema change that adds it
+	name      column = "name"   // change: overwrite
+	born      column = "born"   // change: fixed
+	note      column = "note"   // change: ignore
+	visits    column = "visits" // change: update
+	changedAt column = "ts"     // effective_at
+	operation column = "op"     // deleted_when
+	sequence  column = "seq"    // order_by
 
 	previousGrade column = "last_grade"
 	currentGrade  column = "grade_now"
@@ -56,7 +57,7 @@ func (s settings) keyColumns() []column {
 // attributes returns the stored columns that are neither key nor time.
 func (s settings) attributes() []column {
 	return s.having(map[column]setting{
-		grade: "", city: withCity, phone: phoneAdded, name: withName, born: withBorn, note: withNote,
+		grade: "", city: withCity, phone: phoneAdded, name: withName, born: withBorn, note: withNote, visits: withVisits,
 	})
 }
 
@@ -173,6 +174,7 @@ func (d *drawer) edit(k key, old record, today int) record {
 	change(name, 60, "ann", "bo", fmt.Sprint("n", d.serial), "")
 	change(born, 70, fmt.Sprint("b", d.serial))
 	change(note, 70, fmt.Sprint("i", d.serial))
+	change(visits, 60, "v1", fmt.Sprint("u", d.serial), fmt.Sprint("u", d.serial), "")
 
 	switch {
 	case d.bias.rowAge > 0:

@@ -45,6 +45,8 @@ const (
 	withName      setting = "overwrite"
 	withBorn      setting = "fixed"
 	withNote      setting = "ignore"
+	withVisits    setting = "update"
+	masked        setting = "mask"
 	withPrevious  setting = "previous"
 	withCurrent   setting = "current"
 	withVersion   setting = "version"
@@ -64,6 +66,7 @@ const (
 
 	withFacts        setting = "facts"
 	foreignKey       setting = "foreign key"
+	factsDelete      setting = "missing: delete"
 	factsHaveTime    setting = "fact at"
 	unmatchedUnknown setting = "unmatched: unknown"
 	unmatchedInfer   setting = "unmatched: infer"
@@ -99,6 +102,8 @@ var settingGroups = []struct {
 	{percent: 40, oneOf: []setting{withName}},
 	{percent: 25, oneOf: []setting{withBorn}},
 	{percent: 25, oneOf: []setting{withNote}},
+	{percent: 25, oneOf: []setting{withVisits}},
+	{percent: 10, oneOf: []setting{masked}},
 	{percent: 25, oneOf: []setting{withPrevious}},
 	{percent: 25, oneOf: []setting{withCurrent}},
 	{percent: 25, oneOf: []setting{withVersion}},
@@ -114,6 +119,7 @@ var settingGroups = []struct {
 
 	{percent: 30, oneOf: []setting{withFacts}},
 	{percent: 25, needs: withFacts, oneOf: []setting{foreignKey}},
+	{percent: 25, needs: withFacts, oneOf: []setting{factsDelete}},
 	{percent: 75, needs: withFacts, oneOf: []setting{factsHaveTime}},
 	{percent: 80, needs: withFacts, oneOf: []setting{unmatchedUnknown, unmatchedInfer, unmatchedInfer}},
 }
@@ -169,6 +175,7 @@ func (w *world) dimension() scd.Dimension {
 		Table:   w.tableName(),
 		Key:     w.namesOf(s.keyColumns()),
 		Columns: w.columnSettings(),
+		MaskKey: maskKey,
 		Late:    s.late(),
 		Zone:    s.zone(),
 		NewColumns: chosen(s, map[setting]scd.NewColumns{
@@ -226,7 +233,7 @@ func (w *world) columnSettings() []scd.Column {
 	}}
 	add := func(needs setting, c column, described scd.Column) {
 		if s[needs] {
-			described.Name = w.nameOf(c)
+			described.Name, described.Mask = w.nameOf(c), s.maskOf(c)
 			columns = append(columns, described)
 		}
 	}
@@ -234,6 +241,7 @@ func (w *world) columnSettings() []scd.Column {
 	add(withName, name, scd.Column{Change: scd.ChangeOverwrite, IgnoreNulls: s[nameKeepsNull]})
 	add(withBorn, born, scd.Column{Change: scd.ChangeFixed})
 	add(withNote, note, scd.Column{Change: scd.ChangeIgnore})
+	add(withVisits, visits, scd.Column{Change: scd.ChangeUpdate})
 	if !s[cityExcluded] {
 		add(withCity, city, scd.Column{IgnoreNulls: s[cityKeepsNull], Optional: s[cityDropped]})
 	}

@@ -140,7 +140,7 @@ func (w *world) addVersion(to *tables, row map[string]string) {
 	}
 	for _, c := range slices.Concat(s.keyColumns(), s.shownColumns(), []column{"checksum"}) {
 		if value := row[w.nameOf(c)]; value != "" {
-			v.cells[c] = value
+			v.cells[c] = unmasked(value)
 		}
 	}
 	if v.cells[changedAt] != "" {

@@ -29,17 +29,24 @@ func (u undoStep) run(w *world) {
 		taken = w.lastChange()
 		w.log("undo the last %d runs", len(taken))
 	}
+	w.undo(taken, func(confirm func(scd.Undone) bool) (scd.Undone, error) {
+		options.Confirm = confirm
+		return w.warehouse.Undo(w.ctx, w.dimensionForUpkeep(), options)
+	})
+}
+
+// undo makes a call that should take some runs back, and must be refused if there are none.
+func (w *world) undo(taken []loadRun, call func(confirm func(scd.Undone) bool) (scd.Undone, error)) {
 	var ids []int64
 	for _, run := range taken {
 		ids = append(ids, run.id)
 	}
 
 	var preview *scd.Undone
-	options.Confirm = func(shown scd.Undone) bool {
+	undone, err := call(func(shown scd.Undone) bool {
 		preview = &shown
 		return true
-	}
-	undone, err := w.warehouse.Undo(w.ctx, w.dimensionForUpkeep(), options)
+	})
 	if preview != nil && err != nil {
 		fail("preview", "it did not foresee: %v", err)
 	}
@@ -57,7 +64,7 @@ func (u undoStep) run(w *world) {
 		next[k].isUnloaded = !slices.ContainsFunc(standing, func(run loadRun) bool { return !run.idle })
 	}
 	expected := w.strandsFacts(&next)
-	if len(taken) == 0 {
+	if len(taken) == 0 || taken[0].id < w.compactedBy {
 		expected.add(mustFail(otherRefusal))
 	}
 	if !w.judge(expected, err) {
@@ -74,6 +81,7 @@ func (u undoStep) run(w *world) {
 	w.model, w.runs = next, standing
 	w.check()
 	w.checkErasedKeysAreGone()
+	w.checkErasedColumnsAreGone(nil)
 	w.checkUndoRestores(taken, before)
 }
 
@@ -96,6 +104,7 @@ func (w *world) checkUndoRestores(taken []loadRun, beforeUndo *tables) {
 	}
 	columns := slices.Concat(w.settings.attributes(), []column{changedAt})
 	for k := range allKeys {
+		columns := restoredColumns(columns, run.before.versions[k])
 		// A placeholder that the run filled in is made anew, perhaps with another surrogate key.
 		if slices.ContainsFunc(run.before.versions[k], version.isPlaceholder) && len(w.stored.versions[k]) == 1 {
 			continue

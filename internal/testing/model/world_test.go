@@ -32,6 +32,9 @@ type world struct {
 	loaded bool
 	runs   []loadRun
 	facts  map[int]factRow
+	// compactedBy is the last run that compacted the table.
+	compactedBy   int64
+	erasedColumns []erasedColumn
 
 	// stored is what the tables held after the last step. It is nil until there is a dimension.
 	stored *tables
