@@ -16,6 +16,8 @@ func (p *Planner) chooseInstant(g *rowGroup) {
 	switch {
 	case p.followsDeletionRecord(g):
 		p.placeAfterOthers(g)
+	case g.effective > newest && !g.final && p.repeatsStart(g):
+		// The start stands for such rows, so nothing else shows whether they were seen before.
 	case g.effective > newest:
 		p.placeNewest(g)
 	case p.returns(g):
@@ -28,6 +30,12 @@ func (p *Planner) chooseInstant(g *rowGroup) {
 	case earlier == nil && g.final:
 		p.placeAtAdoptedStart(g)
 	}
+}
+
+// repeatsStart reports whether rows repeat a version at exactly the time that it began.
+func (p *Planner) repeatsStart(g *rowGroup) bool {
+	v := p.inForce(g.at)
+	return v != nil && v.Start == g.effective && p.allMatch(v, g.rows)
 }
 
 // movedRow returns the event of an earlier row with the same effective_at that is remembered

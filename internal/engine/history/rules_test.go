@@ -159,6 +159,7 @@ func TestAnotherToolsLoadTimes(t *testing.T) {
 		{"back with its old time", "9: A@2", "A1[4,6) A2[9,)"},
 		{"back with an older time", "9: A@1", "A1[4,6) A2[9,)"},
 		{"back with a newer time", "9: B@5", "A1[4,6) B2[9,)"},
+		{"a row of its start precedes the return", "9: A@4 A@7", "A1[4,6) A2[7,)"},
 		{"back from within the gap", "9: B@7", "A1[4,6) B2[7,)"},
 	})
 }

@@ -119,6 +119,9 @@ func (m *keyModel) placeByOwnTime(s settings, seen *sighting, group []observatio
 		m.observations = m.until(claimed)
 		return m.placeAt(s, seen, group, claimed)
 
+	case claimed > m.newestClaim() && !isLast && m.repeatsAdoptedStart(s, group):
+		return m.placeAt(s, seen, group, claimed)
+
 	case claimed > m.newestClaim():
 		return atLoadTime()
 
@@ -140,7 +143,7 @@ func (m *keyModel) placeByOwnTime(s settings, seen *sighting, group []observatio
 
 	case claimed == m.newestClaim() && seen.late != scd.LateSplice && !m.repeats(s, group, newest.at):
 		isPresent := isLast && newest.cells != nil
-		if seen.loadedAt > claimed && (isPresent || !m.repeats(s, group, claimed)) {
+		if seen.loadedAt > claimed && (isPresent || !m.repeats(s, visible(group), claimed)) {
 			return atLoadTime()
 		}
 	}
@@ -148,6 +151,20 @@ func (m *keyModel) placeByOwnTime(s settings, seen *sighting, group []observatio
 		m.giveUp("an old row precedes something that happened at a load's time")
 	}
 	return m.placeAt(s, seen, group, claimed)
+}
+
+// repeatsAdoptedStart reports whether rows have the time and the values with which another tool began a version.
+func (m *keyModel) repeatsAdoptedStart(s settings, group []observation) bool {
+	return slices.ContainsFunc(m.adopted, func(start observation) bool {
+		differs := func(o observation) bool { return s.state(o.cells) != s.state(start.cells) }
+		return start.cells != nil && s.bound(start.at) == group[0].claimed && !slices.ContainsFunc(group, differs)
+	})
+}
+
+// visible leaves out the deletes that another row of their instant follows, which close nothing.
+func visible(group []observation) []observation {
+	before := filter(group[:len(group)-1], func(o observation) bool { return o.cells != nil })
+	return append(before, last(group))
 }
 
 // placeAt places observations at a time, and applies the setting late if there are newer ones.
