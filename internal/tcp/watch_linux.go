@@ -2,6 +2,7 @@ package tcp
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"net"
 	"sync/atomic"
@@ -48,8 +49,13 @@ func (w *watched) lookLater(conn *net.TCPConn, last sighting) {
 		if now.received != last.received {
 			now.heardAt = time.Now()
 		}
+		silent := time.Since(now.heardAt) >= w.patience
+		if silent && !now.unanswered && info.Notsent_bytes > 0 {
+			// After a long wait, Linux asks whether there is room only every two minutes.
+			now.unanswered = !w.machineAnswers()
+		}
 		// One look alone may fall between a question and its answer.
-		if last.unanswered && now.unanswered && time.Since(now.heardAt) >= w.patience {
+		if silent && last.unanswered && now.unanswered {
 			w.gaveUp.Store(true)
 			_ = conn.SetLinger(0) // drop what is unsent
 			_ = conn.Close()
@@ -57,6 +63,15 @@ func (w *watched) lookLater(conn *net.TCPConn, last sighting) {
 		}
 		w.lookLater(conn, now)
 	})
+}
+
+// machineAnswers asks the server's machine for another connection. A refusal is an answer too.
+func (w *watched) machineAnswers() bool {
+	conn, err := net.DialTimeout("tcp", w.RemoteAddr().String(), w.patience/10)
+	if err == nil {
+		_ = conn.Close()
+	}
+	return err == nil || errors.Is(err, unix.ECONNREFUSED)
 }
 
 func readInfo(conn *net.TCPConn) (info *unix.TCPInfo, err error) {
