@@ -1,14 +1,13 @@
 # An example warehouse, and dimload loading two of its tables every 30 seconds.
 #
 #   docker compose up --build -d
-#   docker compose exec dimload cat .dimload/token     # for http://127.0.0.1:8080
+#   docker compose exec dimload cat /var/lib/dimload/token     # for http://127.0.0.1:8080
 #   docker compose exec warehouse psql -U postgres warehouse \
 #     -c "update hr.employees set emp_salary = 12000 where emp_id = 1001"
 #   docker compose exec dimload dimload history employees 1001
 #
 # The passwords are for trying it out. Set WAREHOUSE_PASSWORD and LOADER_PASSWORD
 # before the first start if real data will go in.
-name: dimload
 
 services:
   warehouse:
@@ -43,13 +42,16 @@ services:
       - 127.0.0.1:${DIMLOAD_PORT:-8080}:8080
     volumes:
       - ./deploy/compose/dimload.yaml:/etc/dimload/dimload.yaml:ro
-      - state:/etc/dimload/.dimload
+      - state:/var/lib/dimload
       - /tmp # large loads spill to disk
     read_only: true
     cap_drop: [ALL]
     security_opt: ["no-new-privileges:true"]
     stop_grace_period: 40s # longer than dimload's own, so that it can roll back
 
+# Named in full, so that they do not depend on the name of this folder.
 volumes:
   warehouse:
+    name: dimload_warehouse
   state:
+    name: dimload_state

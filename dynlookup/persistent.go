@@ -69,7 +69,7 @@ func (p Persistent) Open() (*Static, error) {
 		return static, err
 	}
 	if err := p.write(static, stamp); err != nil {
-		return nil, fmt.Errorf("save the cache file: %w; make room, or choose another folder for caches", err)
+		return nil, fmt.Errorf("save the cache file: %w; make room, or choose another folder for caches (cache_dir)", err)
 	}
 	return static, nil
 }

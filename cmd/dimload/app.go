@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
-	"path/filepath"
 
 	"github.com/rs/zerolog"
 
@@ -75,7 +74,7 @@ func (a *app) withWarehouse(ctx context.Context, cfg *config.Config, work func(*
 
 // openLocal starts or joins the private server, and the first time says where its data is.
 func (a *app) openLocal(ctx context.Context, dir string) (*localpg.Server, error) {
-	_, before := os.Lstat(filepath.Join(dir, ".dimload", "postgres"))
+	_, before := os.Lstat(localpg.Home(dir))
 	server, err := localpg.Open(ctx, dir)
 	if err != nil {
 		return nil, err

@@ -44,7 +44,7 @@ type demo struct {
 func runDemo(ctx context.Context, out *display.Stream) (err error) {
 	dir, err := os.MkdirTemp("", "dimload-demo-")
 	if err != nil {
-		return err
+		return fmt.Errorf("%w; set TMPDIR to a folder that can be written", err)
 	}
 	defer func() { err = cmp.Or(err, os.RemoveAll(dir)) }()
 	if err := os.CopyFS(dir, testdata.Demo); err != nil {

@@ -56,6 +56,11 @@ func setup(env *testscript.Env) error {
 	t := env.T().(testing.TB)
 	url := pgtest.URL(t)
 	env.Values["t"], env.Values["url"] = t, url
+	// Without this, each script would download its own into its state folder.
+	programs, err := pgtest.Programs()
+	if err != nil {
+		return err
+	}
 	// A private server that root starts cannot reach the script's own folder.
 	state, err := os.MkdirTemp("", "dimload-state-")
 	if err != nil {
@@ -64,7 +69,7 @@ func setup(env *testscript.Env) error {
 	env.Defer(func() { _ = os.RemoveAll(state) })
 	env.Setenv("DIMLOAD_TARGET", url)
 	env.Setenv("DIMLOAD_STATE_DIR", state)
-	env.Setenv("DIMLOAD_PG_BIN", os.Getenv("DIMLOAD_PG_BIN"))
+	env.Setenv("DIMLOAD_PG_BIN", programs)
 	env.Setenv("GORACE", "atexit_sleep_ms=0")
 	return os.Chmod(state, 0o711)
 }

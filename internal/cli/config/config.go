@@ -41,7 +41,7 @@ type Config struct {
 	Facts named[Fact] `yaml:"facts"`
 	// The lookups that dimensions, facts and `dimload lookup` can use, by name.
 	Lookups named[Lookup] `yaml:"lookups"`
-	// The folder of persistent lookup caches. The default is .dimload/cache.
+	// The folder of persistent lookup caches. The default is DIMLOAD_CACHE_DIR, else .dimload/cache.
 	CacheDir string `yaml:"cache_dir"`
 	// The settings of `dimload serve`.
 	Serve Serve `yaml:"serve"`

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"os"
 	"path/filepath"
 	"strings"
 
@@ -82,7 +83,11 @@ func (c *Config) Recache(rebuild bool) { c.recache = rebuild }
 
 // CacheFolder returns the folder of persistent caches.
 func (c *Config) CacheFolder() (string, error) {
-	return c.resolve(cmp.Or(c.CacheDir, filepath.Join(".dimload", "cache"))), c.at("cache_dir").unset()
+	folder := cmp.Or(os.Getenv("DIMLOAD_CACHE_DIR"), c.resolve(filepath.Join(".dimload", "cache")))
+	if c.CacheDir != "" {
+		folder = c.resolve(c.CacheDir)
+	}
+	return folder, c.at("cache_dir").unset()
 }
 
 // Lookup builds a lookup.

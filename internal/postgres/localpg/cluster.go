@@ -81,7 +81,12 @@ func (c cluster) create(ctx context.Context) error {
 	if c.Throwaway {
 		args = append(args, "--no-sync")
 	}
-	if err := run(c.command(ctx, "initdb", args...)); err != nil {
+	err := run(c.command(ctx, "initdb", args...))
+	if err != nil && strings.Contains(err.Error(), "could not look up effective user ID") {
+		return fmt.Errorf("%w; PostgreSQL needs a user with a name, so run dimload as one, "+
+			"or make the target a postgres:// URL", err)
+	}
+	if err != nil {
 		return err
 	}
 	return os.Rename(unfinished, c.dataDir())

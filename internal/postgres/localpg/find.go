@@ -7,7 +7,6 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
-	"runtime"
 	"slices"
 	"strconv"
 )
@@ -48,7 +47,7 @@ func folders() []string {
 	return slices.DeleteFunc(append(dirs, pinned.bin()), func(dir string) bool { return !filepath.IsAbs(dir) })
 }
 
-// Tool returns the path of one of PostgreSQL's programs, such as psql.
+// Tool returns the path of one of PostgreSQL's client programs, such as psql.
 func Tool(name string) (string, error) {
 	for _, dir := range folders() {
 		if path, err := exec.LookPath(filepath.Join(dir, name)); err == nil {
@@ -58,7 +57,16 @@ func Tool(name string) (string, error) {
 	if dir := os.Getenv(binSetting); dir != "" {
 		return "", fmt.Errorf("%s is %s, which has no %s; correct it or unset it", binSetting, dir, name)
 	}
-	return "", fmt.Errorf("%s is not installed; %s", name, installAdvice(0))
+	return "", fmt.Errorf("%s is not installed; %s", name, installAdvice(0, true))
+}
+
+// Programs returns the folder of the server that Temp would run, which it downloads if need be.
+func Programs(ctx context.Context) (string, error) {
+	runAs, err := serverAccount("")
+	if err != nil {
+		return "", err
+	}
+	return findServer(ctx, runAs, 0)
 }
 
 // findServer returns the folder of a server that runAs can run: one of the given
@@ -95,7 +103,7 @@ func findServer(ctx context.Context, runAs *account, major int) (string, error) 
 		}
 		passedOver += fmt.Sprintf(" and could not be downloaded (%v)", err)
 	}
-	return "", fmt.Errorf("%s is not installed%s; %s", wanted, passedOver, installAdvice(major))
+	return "", fmt.Errorf("%s is not installed%s; %s", wanted, passedOver, installAdvice(major, false))
 }
 
 func holdsServer(dir string) bool {
@@ -116,32 +124,4 @@ func serverVersion(ctx context.Context, runAs *account, dir string) (int, error)
 		return 0, fmt.Errorf("it printed %q", out)
 	}
 	return 0, err
-}
-
-func installAdvice(major int) string {
-	version := strconv.Itoa(pinned.major)
-	debian := "postgresql"
-	if major != 0 {
-		version = strconv.Itoa(major)
-		debian += "-" + version
-	}
-	command := "sudo apt-get install " + debian
-	switch {
-	case runtime.GOOS == "darwin":
-		command = "brew install postgresql@" + version
-	case runtime.GOOS == "windows":
-		command = "winget install PostgreSQL.PostgreSQL." + version
-	case onPath("dnf"):
-		command = "sudo dnf install postgresql-server"
-	case onPath("apk"):
-		command = "sudo apk add postgresql" + version
-	case onPath("pacman"):
-		command = "sudo pacman -S postgresql"
-	}
-	return fmt.Sprintf("install it with `%s`, or set %s to the folder of its programs", command, binSetting)
-}
-
-func onPath(program string) bool {
-	_, err := exec.LookPath(program)
-	return err == nil
 }

@@ -14,6 +14,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"sync"
 	"testing"
 )
 
@@ -104,7 +105,11 @@ func TestTheSettingRulesOutOtherServers(t *testing.T) {
 
 func TestDownloadHappensOnce(t *testing.T) {
 	downloads := bareMachine(t, installation(t, "14.9"))
-	wantServer(t, 0, pinned.bin())
+	var commands sync.WaitGroup
+	for range 4 {
+		commands.Go(func() { wantServer(t, 0, pinned.bin()) })
+	}
+	commands.Wait()
 	wantServer(t, 0, pinned.bin())
 	if *downloads != 1 {
 		t.Errorf("%d downloads", *downloads)
@@ -115,10 +120,20 @@ func TestDownloadWithAnotherChecksumIsRefused(t *testing.T) {
 	bareMachine(t)
 	pinned.sha256 = "0" + pinned.sha256
 	_, err := find(t, 0)
-	wantError(t, err, "not the pinned", "install it with `")
-	if left, _ := os.ReadDir(stateDir()); len(left) > 0 {
+	wantError(t, err, "not the pinned", "install it with")
+	if left, _ := os.ReadDir(stateDir()); len(left) != 1 || left[0].Name() != downloadLock {
 		t.Errorf("left behind: %v", left)
 	}
 	_, err = Tool("psql")
-	wantError(t, err, "psql is not installed", "install it with `")
+	wantError(t, err, "psql is not installed", "install it with")
+}
+
+func TestNothingIsDownloadedWithoutGlibc(t *testing.T) {
+	downloads := bareMachine(t)
+	pinned.loader = filepath.Join(t.TempDir(), "ld-linux.so")
+	_, err := Open(t.Context(), reachableDir(t))
+	wantError(t, err, "needs glibc", "install it with", "make the target a postgres:// URL")
+	if *downloads != 0 {
+		t.Errorf("%d downloads", *downloads)
+	}
 }

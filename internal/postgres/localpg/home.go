@@ -1,6 +1,7 @@
 package localpg
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -10,11 +11,18 @@ import (
 	"strings"
 )
 
-// lastingCluster finds or makes the home of a config's server: .dimload/postgres
-// beside the config or, if the server's account cannot reach that, a link there
-// to a folder in the state folder.
+// dataSetting names a folder that holds a lasting server in place of .dimload.
+const dataSetting = "DIMLOAD_DATA_DIR"
+
+// Home returns where the lasting server of the config in configDir is, or will be.
+func Home(configDir string) string {
+	return filepath.Join(cmp.Or(os.Getenv(dataSetting), filepath.Join(configDir, ".dimload")), "postgres")
+}
+
+// lastingCluster finds or makes the home of a config's server: a folder at Home
+// or, if the server's account cannot reach that, a link there to a folder in the state folder.
 func lastingCluster(ctx context.Context, configDir string) (cluster, error) {
-	beside, err := filepath.Abs(filepath.Join(configDir, ".dimload", "postgres"))
+	beside, err := filepath.Abs(Home(configDir))
 	if err != nil {
 		return cluster{}, err
 	}
@@ -30,11 +38,11 @@ func lastingCluster(ctx context.Context, configDir string) (cluster, error) {
 		return c, err
 	}
 	if c.Bin, err = findServer(ctx, c.RunAs, major); err != nil {
-		return c, err
+		return c, fmt.Errorf("%w; or make the target a postgres:// URL", err)
 	}
 	if _, err := os.Lstat(beside); errors.Is(err, os.ErrNotExist) {
 		if err := c.makeHome(ctx); err != nil {
-			return c, fmt.Errorf("make a folder for the data: %w", err)
+			return c, fmt.Errorf("make a folder for the data: %w; name one that can be written in %s", err, dataSetting)
 		}
 	}
 	if c.Home, err = filepath.EvalSymlinks(beside); err != nil {
@@ -53,8 +61,11 @@ func (c cluster) makeHome(ctx context.Context) error {
 	if err := makeDir(parent, mode); err != nil {
 		return err
 	}
-	if err := os.WriteFile(filepath.Join(parent, ".gitignore"), []byte("*\n"), 0o600); err != nil {
-		return err
+	// A folder that the user has named may hold more than dimload's files.
+	if os.Getenv(dataSetting) == "" {
+		if err := os.WriteFile(filepath.Join(parent, ".gitignore"), []byte("*\n"), 0o600); err != nil {
+			return err
+		}
 	}
 	if c.reaches(ctx, parent) {
 		return makeDir(c.Home, mode)
@@ -79,7 +90,7 @@ func (c cluster) dataVersion() (int, error) {
 		return 0, nil
 	}
 	if err != nil {
-		return 0, err
+		return 0, fmt.Errorf("%w; run dimload as the folder's owner, or name another folder in %s", err, dataSetting)
 	}
 	major, err := strconv.Atoi(strings.TrimSpace(string(text)))
 	if err != nil {
@@ -101,7 +112,7 @@ func stateDir() string {
 }
 
 func makeStateDir(mode os.FileMode) error {
-	if err := errors.Join(os.MkdirAll(filepath.Dir(stateDir()), mode), makeDir(stateDir(), mode)); err != nil {
+	if err := cmp.Or(os.MkdirAll(filepath.Dir(stateDir()), mode), makeDir(stateDir(), mode)); err != nil {
 		return fmt.Errorf("%w; set DIMLOAD_STATE_DIR to another folder", err)
 	}
 	return nil

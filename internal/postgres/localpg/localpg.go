@@ -46,7 +46,7 @@ func Temp(ctx context.Context, settings ...string) (*Server, error) {
 		parent = shortTempDir()
 	}
 	if c.Home, err = makeTempDir(parent, "dimload-pg-", runAs.folderMode()); err != nil {
-		return nil, fmt.Errorf("make a folder for the private server: %w", err)
+		return nil, fmt.Errorf("make a folder for the private server: %w; set TMPDIR to another folder", err)
 	}
 	return hold(ctx, c)
 }

@@ -314,3 +314,12 @@ func TestJoiningTrustsNoSocketInAnOpenFolder(t *testing.T) {
 	_, err := hold(t.Context(), joiner)
 	wantError(t, err, "not a private folder")
 }
+
+func TestAnotherFolderCanBeNamedForTheData(t *testing.T) {
+	configDir, named := reachableDir(t), reachableDir(t)
+	t.Setenv(dataSetting, named)
+	start(t, configDir)
+	if !matches(named, "postgres/data") || matches(named, ".gitignore") || matches(configDir, "*") {
+		t.Errorf("the data is not alone in %s, or something is beside the config", named)
+	}
+}

@@ -1,6 +1,7 @@
 package service
 
 import (
+	"cmp"
 	"crypto/rand"
 	"errors"
 	"fmt"
@@ -15,6 +16,8 @@ import (
 	"github.com/dimload/dimload/internal/cli/config"
 )
 
+const tokenAdvice = "set DIMLOAD_TOKEN, or name a file that can be written in DIMLOAD_TOKEN_FILE"
+
 // findToken returns the token that is set, else the file's, which it makes if need be.
 func findToken(log *zerolog.Logger, settings config.Service) (string, error) {
 	if settings.Token != "" {
@@ -28,10 +31,12 @@ func findToken(log *zerolog.Logger, settings config.Service) (string, error) {
 	token, err := readToken(path)
 	if errors.Is(err, fs.ErrNotExist) {
 		if err := makeToken(path); err != nil {
-			return "", fmt.Errorf("make a token: %w; "+
-				"set DIMLOAD_TOKEN, or name a file that can be written in DIMLOAD_TOKEN_FILE", err)
+			return "", fmt.Errorf("make a token in %s: %w; %s", filepath.Dir(path), err, tokenAdvice)
 		}
 		token, err = readToken(path)
+	}
+	if errors.Is(err, fs.ErrPermission) {
+		return "", fmt.Errorf("read the token: %w; %s", err, tokenAdvice)
 	}
 	if err == nil {
 		log.Info().Str("file", path).Msg("the token is in a file")
@@ -62,7 +67,7 @@ func makeToken(path string) error {
 	if _, err := os.Stat(dir); errors.Is(err, fs.ErrNotExist) {
 		// Others may pass through: a private server's account keeps its data here too.
 		ignore := filepath.Join(dir, ".gitignore")
-		if err := errors.Join(os.MkdirAll(dir, 0o711), os.WriteFile(ignore, []byte("*\n"), 0o600)); err != nil {
+		if err := cmp.Or(os.MkdirAll(dir, 0o711), os.WriteFile(ignore, []byte("*\n"), 0o600)); err != nil {
 			return err
 		}
 	}

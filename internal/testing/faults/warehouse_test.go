@@ -19,7 +19,10 @@ var (
 	seed = flag.Uint64("seed", 1, "picks the sample of moments")
 )
 
-func TestMain(m *testing.M) { pgtest.Main(m) }
+func TestMain(m *testing.M) {
+	pgtest.NeedPrograms()
+	pgtest.Main(m)
+}
 
 // warehouse is a test's database. Its methods end the test if they fail.
 type warehouse struct {

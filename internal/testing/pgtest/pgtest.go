@@ -1,6 +1,6 @@
 // Package pgtest gives tests databases on a real PostgreSQL. They never skip
 // for want of one: the server is DIMLOAD_TEST_URL if that is set, else a
-// container if an engine answers, else a private server.
+// container if an engine can start one, else a private server.
 package pgtest
 
 import (

@@ -1,16 +1,18 @@
 package pgtest
 
 import (
-	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
+	"fmt"
 	"os"
+	"strings"
 	"sync"
 	"testing"
 	"time"
 
 	"github.com/testcontainers/testcontainers-go"
+	"github.com/testcontainers/testcontainers-go/log"
 	"github.com/testcontainers/testcontainers-go/modules/postgres"
 
 	"github.com/dimload/dimload/internal/postgres/localpg"
@@ -32,9 +34,23 @@ var serverURL = sync.OnceValues(func() (string, error) {
 		return url, nil
 	}
 	ctx := context.Background()
-	// Whoever names a folder of programs wants those tested, not an image.
-	if os.Getenv("DIMLOAD_PG_BIN") == "" && engineAnswers(ctx) {
-		return startContainer(ctx)
+	image := os.Getenv("DIMLOAD_TEST_IMAGE")
+	switch {
+	case os.Getenv("DIMLOAD_PG_BIN") != "" || needsPrograms:
+		// Whoever names a folder of programs wants those tested, not an image.
+	case image != "":
+		// No other server may pass for the one that was asked for.
+		if !engineAnswers(ctx) {
+			return "", fmt.Errorf("DIMLOAD_TEST_IMAGE is %s, and no Docker engine answers", image)
+		}
+		return startContainer(ctx, image)
+	case engineAnswers(ctx):
+		url, err := startContainer(ctx, defaultImage)
+		if err == nil {
+			return url, nil
+		}
+		reason := strings.Join(strings.Fields(err.Error()), " ")
+		fmt.Fprintln(os.Stderr, "pgtest: using a private server instead:", reason)
 	}
 	server, err := localpg.Temp(ctx, settings...)
 	if err != nil {
@@ -44,7 +60,18 @@ var serverURL = sync.OnceValues(func() (string, error) {
 	return server.URL(), nil
 })
 
+var needsPrograms bool
+
+// NeedPrograms rules out a container, for a package whose tests run pg_dump, which refuses
+// a server newer than itself. Call it from TestMain.
+func NeedPrograms() { needsPrograms = true }
+
+// Programs returns the folder of PostgreSQL's programs, which it downloads if need be. It is
+// the DIMLOAD_PG_BIN for a command that runs in an environment of its own.
+var Programs = sync.OnceValues(func() (string, error) { return localpg.Programs(context.Background()) })
+
 func engineAnswers(ctx context.Context) (answers bool) {
+	log.SetDefault(log.NewNoopLogger()) // its errors say enough
 	// testcontainers panics where it finds no engine's socket at all.
 	defer func() { _ = recover() }()
 	provider, err := testcontainers.ProviderDefault.GetProvider()
@@ -57,15 +84,16 @@ func engineAnswers(ctx context.Context) (answers bool) {
 	return provider.Health(ctx) == nil
 }
 
-func startContainer(ctx context.Context) (string, error) {
+func startContainer(ctx context.Context, image string) (string, error) {
 	var args []string
 	for _, setting := range settings {
 		args = append(args, "-c", setting)
 	}
-	container, err := postgres.Run(ctx, cmp.Or(os.Getenv("DIMLOAD_TEST_IMAGE"), defaultImage),
+	container, err := postgres.Run(ctx, image,
 		postgres.WithPassword(rand.Text()), testcontainers.WithCmdArgs(args...), postgres.BasicWaitStrategies())
 	if err != nil {
-		return "", errors.Join(err, testcontainers.TerminateContainer(container))
+		err = errors.Join(err, testcontainers.TerminateContainer(container))
+		return "", fmt.Errorf("start a container of %s: %w", image, err)
 	}
 	stopServer = func() error { return testcontainers.TerminateContainer(container) }
 	return container.ConnectionString(ctx, "sslmode=disable")
