@@ -62,6 +62,7 @@ row, and can be undone.`,
 	}
 	cmd.Flags().BoolVar(&repairs, "repair", false, "mend overlaps, ends, flags and repeated surrogate keys")
 	addLockTimeout(cmd, &options.LockTimeout)
+	addMemory(cmd, &options.Memory)
 	consent.add(cmd)
 	cmd.Flags().Lookup("json").Usage = "print one line of JSON per finding, then one per dimension"
 	table.add(cmd)

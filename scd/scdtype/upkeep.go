@@ -157,8 +157,9 @@ type Verified struct {
 type RepairOptions struct {
 	// Confirm, if set, is shown what would be mended, if anything. Nothing is unless it returns true.
 	Confirm func(Repaired) bool
-	// LockTimeout is as in Options.
+	// LockTimeout and Memory are as in Options.
 	LockTimeout time.Duration
+	Memory      int64
 }
 
 // Repaired reports a Repair.

@@ -23,7 +23,7 @@ func Repair(ctx context.Context, db *pg.Database, d *scdtype.Dimension, o scdtyp
 	}
 	job := run.Job{
 		Name: d.Name, Kind: ledger.KindRepair, Table: d.TableName(), Mode: run.Dry,
-		LockTimeout: o.LockTimeout, Memory: run.MemoryOf(0),
+		LockTimeout: o.LockTimeout, Memory: run.MemoryOf(o.Memory),
 	}
 	// No lock is held while someone decides.
 	plan, err := repair(ctx, db, job, d)
