@@ -269,6 +269,9 @@ func TestCancelledStartLeavesNothing(t *testing.T) {
 
 func TestDataInAClosedFolderFollowsItsConfig(t *testing.T) {
 	state, parent := reachableDir(t), reachableDir(t)
+	programs, err := Programs(t.Context())
+	must(t, err)
+	t.Setenv(binSetting, programs) // or the new state folder would get a download of its own
 	t.Setenv("DIMLOAD_STATE_DIR", state)
 	dir := filepath.Join(parent, "closed")
 	must(t, os.Mkdir(dir, 0o700))
