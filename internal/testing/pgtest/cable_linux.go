@@ -121,14 +121,13 @@ func (c *Cable) Pull() {
 	_ = c.listener.Close()
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	// A socket's filter drops packets before TCP can acknowledge them, and needs no privilege.
-	dropAll := &unix.SockFprog{Len: 1, Filter: &unix.SockFilter{Code: unix.BPF_RET | unix.BPF_K, K: 0}}
+	// No packet has a time to live of 255. TCP drops the others unanswered, and this needs no privilege.
 	for _, end := range c.ends {
 		var refused error
 		raw, err := end.SyscallConn()
 		if err == nil {
 			err = raw.Control(func(fd uintptr) {
-				refused = unix.SetsockoptSockFprog(int(fd), unix.SOL_SOCKET, unix.SO_ATTACH_FILTER, dropAll)
+				refused = unix.SetsockoptInt(int(fd), unix.IPPROTO_IP, unix.IP_MINTTL, 255)
 			})
 		}
 		if err := errors.Join(err, refused); err != nil {
