@@ -11,6 +11,24 @@ import (
 	"github.com/dimload/dimload/internal/testing/pgtest"
 )
 
+// manyLoads returns a config with the dimensions crm_000 and so on.
+func manyLoads(count int) string {
+	yaml := "dimensions:\n"
+	for n := range count {
+		yaml += fmt.Sprintf("  crm_%03d: {source: {file: staff.csv}, key: id, columns: {pay: {type: integer}}}\n", n)
+	}
+	return yaml
+}
+
+// BenchmarkFrontPage times the server's answer for 200 dimensions that have each been loaded.
+func BenchmarkFrontPage(b *testing.B) {
+	s := newSite(b, pgtest.URL(b), manyLoads(200)).start()
+	s.expect("POST /api/runs?wait=true", 200)
+	for b.Loop() {
+		s.expect("GET /", 200, "No load is failing")
+	}
+}
+
 // usage is what the service holds between runs.
 type usage struct{ heapKB, goroutines, connections int }
 

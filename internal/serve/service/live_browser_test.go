@@ -231,11 +231,7 @@ func TestFactIsRefusedAtItsButton(t *testing.T) {
 
 func TestFrontPageWithManyLoads(t *testing.T) {
 	t.Parallel()
-	yaml := "dimensions:\n"
-	for n := range 200 {
-		yaml += fmt.Sprintf("  crm_%03d: {source: {file: staff.csv}, key: id, columns: {pay: {type: integer}}}\n", n)
-	}
-	s := newSite(t, pgtest.URL(t), yaml).start()
+	s := newSite(t, pgtest.URL(t), manyLoads(200)).start()
 	page := openTab(t, s.url)
 	page.await(`document.querySelectorAll("article").length == 200`)
 	page.value(`(document.querySelector("[data-key=crm_150] a").focus(), getSelection().selectAllChildren(document.activeElement))`)

@@ -92,3 +92,14 @@ func TestChangesOfARunArePaged(t *testing.T) {
 	s.expect(changes, 422, "undone by run 3")
 	s.expect("GET /api/jobs/staff/columns", 200, `"columns":[]`)
 }
+
+func TestColumnsOfAnEmptiedTableAreNoFaultOfTheTarget(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, pgtest.URL(t), staffConfig).start()
+	s.load("staff", 200)
+	s.write("staff.csv", "id,name,pay\n1,Ann,110\n")
+	s.load("staff", 200)
+	pgtest.Exec(t, s.target, "truncate staff")
+	s.load("staff", 200)
+	s.expect("GET /api/jobs/staff/columns", 422, "cannot be counted")
+}

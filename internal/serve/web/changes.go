@@ -3,6 +3,7 @@ package web
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"maps"
 	"net/http"
 	"slices"
@@ -111,6 +112,10 @@ func (s *Site) columns(ctx context.Context, r *http.Request, c Catalog) (content
 		counts, err := s.Warehouse.ChangesByColumn(ctx, dim.Dimension, scd.ChangesQuery{Run: run.ID, Limit: int(room)})
 		if isLasting(ctx, err) && page.LastRun != 0 {
 			break // the older runs loaded a table that has since been replaced
+		}
+		if isLasting(ctx, err) {
+			reason := fmt.Sprintf("The versions cannot be counted. `dimload changes --run %d` says why.", run.ID)
+			return nil, refusal{http.StatusUnprocessableEntity, reason}
 		}
 		if err != nil {
 			return nil, err

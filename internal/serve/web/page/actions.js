@@ -104,4 +104,4 @@ document.addEventListener("input", (event) => {
 byId("ask").addEventListener("close", () => byId("token-form").reset());
 
 if (!storedToken() && byId("locked")) ask();
-update();
+refresh();

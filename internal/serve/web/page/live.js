@@ -76,8 +76,9 @@ function markOutOfDate(reason) {
     document.querySelector("main").replaceChildren(); // it belongs to another address
     shownAddress = null;
   }
-  const age = isShown ? `This is how things stood at ${shownAt.toLocaleTimeString()}.` : "This page has not loaded.";
-  const notice = `Out of date. ${age} It will update by itself. ${reason}`;
+  const time = shownAt.toLocaleTimeString([], { timeZoneName: "short" });
+  const age = isShown ? `This is how things stood at ${time}.` : "This page has not loaded.";
+  const notice = `Out of date, and trying again. ${age} ${reason}`;
   if (byId("stale").textContent !== notice) byId("stale").textContent = notice;
   document.title = "Out of date · dimload";
   document.body.classList.add("stale");
@@ -98,6 +99,7 @@ async function fill(section) {
 
 async function go(url) {
   history.pushState(null, "", url);
+  if (document.body.classList.contains("stale")) markOutOfDate(noAnswer);
   await update();
   scrollTo(0, 0);
 }
