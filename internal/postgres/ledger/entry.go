@@ -34,7 +34,10 @@ const entriesSQL = pg.Reusable + `
 			where table_id = t.id and not feed and not undone),
 		(select coalesce(max(at), '-infinity')::text from dimload.observations
 			where table_id = t.id and feed and not undone)
-	from %[1]s t left join %[2]s l on l.table_id = t.id
+	` + entriesFromSQL
+
+// entriesFromSQL lists the entries t that meet a condition, the likeliest first. c is the table that each is linked to.
+const entriesFromSQL = `from %[1]s t left join %[2]s l on l.table_id = t.id
 		left join pg_catalog.pg_class c on c.oid = l.relation and c.relkind in ('r', 'p')
 	where %[5]s
 	order by c.oid = $1 is true desc, (t.schema_name, t.table_name) = ($2, $3) is true desc, t.id desc`

@@ -3,6 +3,8 @@ package ledger
 import (
 	"cmp"
 	"context"
+	"fmt"
+	"strings"
 
 	"github.com/jackc/pgx/v5"
 
@@ -37,31 +39,46 @@ func findJob(ctx context.Context, tx pgx.Tx, version int, job Job) (jobEntry, er
 // findJobs takes two round trips, however many jobs there are.
 func findJobs(ctx context.Context, tx pgx.Tx, version int, jobs []Job) ([]jobEntry, error) {
 	found := make([]jobEntry, len(jobs))
-	var tables, entries pgx.Batch
+	var batch pgx.Batch
 	for i, job := range jobs {
-		if err := pg.QueueResolve(&tables, cmp.Or(job.Table, job.Name), &found[i].table); err != nil {
+		if err := pg.QueueResolve(&batch, cmp.Or(job.Table, job.Name), &found[i].table); err != nil {
 			return nil, err
 		}
 	}
-	if err := tx.SendBatch(ctx, &tables).Close(); err != nil {
+	if err := tx.SendBatch(ctx, &batch).Close(); err != nil {
 		return nil, err
 	}
-	candidates := make([][]*Table, len(jobs))
-	for i := range jobs {
-		QueueCandidates(&entries, tx, version, found[i].table, &candidates[i])
-	}
-	if err := tx.SendBatch(ctx, &entries).Close(); err != nil {
-		return nil, pg.Explain(err)
-	}
+	var oids []uint32
+	var schemas, tables []string
 	for i, job := range jobs {
+		table := found[i].table
+		oids, schemas, tables = append(oids, table.OID), append(schemas, table.Schema), append(tables, table.Name)
 		found[i].names = []string{job.Name}
-		if len(candidates[i]) > 0 {
-			entry := candidates[i][0]
-			found[i].id = entry.ID
-			found[i].names = append(found[i].names, entry.State.Loaders[job.Name].FormerNames...)
-		}
 	}
-	return found, nil
+	rows, _ := tx.Query(ctx, likeliestEntriesSQL(version), oids, schemas, tables)
+	defer rows.Close()
+	for rows.Next() {
+		var position int
+		var id int32
+		var state State
+		if err := rows.Scan(&position, &id, &state); err != nil {
+			return nil, err
+		}
+		entry := &found[position]
+		entry.id = id
+		entry.names = append(entry.names, state.Loaders[jobs[position].Name].FormerNames...)
+	}
+	return found, pg.Explain(rows.Err())
+}
+
+// likeliestEntriesSQL gives the first of the Candidates for each table in the arrays $1, $2 and $3.
+func likeliestEntriesSQL(version int) string {
+	in := catalogOf(version)
+	forOne := fmt.Sprintf(entriesFromSQL, in.tables, in.links, "", "", isCandidate)
+	forEach := strings.NewReplacer("$1", "j.oid", "$2", "j.schema", "$3", "j.name").Replace(forOne)
+	return `select j.n - 1, e.id, e.state
+		from unnest($1::oid[], $2::text[], $3::text[]) with ordinality j (oid, schema, name, n),
+			lateral (select t.id, t.state ` + forEach + ` limit 1) e`
 }
 
 // jobRunsSQL lists each name j.name that the runs of the job j.job have, from the parameters
