@@ -31,7 +31,8 @@ func parseKeyIn(format row.Format, l *schema.Layout, d *scdtype.Dimension, texts
 		key[i], err = c.Type.Parse(nil, row.Text(text), &format)
 		if err != nil {
 			// The parser's advice is about a source's settings, which do not help with a key that someone typed.
-			return nil, fmt.Errorf("the key column %s has the type %s, and %q cannot be read as that", c.Name, c.Type, text)
+			return nil, fmt.Errorf("the key column %s has the type %s, and %q cannot be read as that",
+				c.Name, c.Type, text)
 		}
 	}
 	return key, nil

@@ -20,13 +20,15 @@ func TestVersionDatedAheadIsToCome(t *testing.T) {
 	s.load("staff", 200)
 	page := s.openUnlocked("/jobs/staff/history?key=1")
 	page.expect("the versions", texts("td.lead"), "3 to come,2 in force,1")
-	page.expect("the timeline", `[...document.querySelectorAll(".timeline rect")].map((r) => r.classList)`, "future,current,past")
+	page.expect("the timeline",
+		`[...document.querySelectorAll(".timeline rect")].map((r) => r.classList)`, "future,current,past")
 	page.awaitText(".axis", nextYear)
 }
 
 // crowdedLabels counts the timeline's labels that touch the next one, or is -1 if there are fewer than four.
 const crowdedLabels = `(() => {
-	const boxes = [...document.querySelectorAll(".timeline text")].map((e) => e.getBoundingClientRect()).filter((b) => b.width);
+	const boxes = [...document.querySelectorAll(".timeline text")]
+		.map((e) => e.getBoundingClientRect()).filter((b) => b.width);
 	return boxes.length < 4 ? -1 : boxes.filter((box, i) => i > 0 && box.right + 4 > boxes[i - 1].left).length;
 })()`
 
@@ -66,13 +68,15 @@ dimensions:
 	s.load("staff", 200)
 	page := s.openUnlocked("/jobs/staff")
 	for typed, name := range map[[3]string]string{
-		{"A1 "}: "Ann", {"Cafe\u0301"}: "Bo", {"", "3"}: "Cy", {"A1", " 001", "03/04/2024"}: "Ann", {"A1", "1", "2024-04-03"}: "Ann",
+		{"A1 "}: "Ann", {"Cafe\u0301"}: "Bo", {"", "3"}: "Cy",
+		{"A1", " 001", "03/04/2024"}: "Ann", {"A1", "1", "2024-04-03"}: "Ann",
 	} {
 		page.search(typed[:]...)
 		page.expect(strings.Join(typed[:], "|"), texts("[data-label=name]"), name)
 	}
 	page.search("A1", "abc", "")
-	page.expect("the reason", texts("#reason"), `the key column id has the type integer, and "abc" cannot be read as that`)
+	page.expect("the reason", texts("#reason"),
+		`the key column id has the type integer, and "abc" cannot be read as that`)
 	page.expect("the form", `[...document.querySelectorAll("[name=key]")].map((e) => e.value)`, "A1,abc,")
 }
 

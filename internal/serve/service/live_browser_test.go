@@ -60,7 +60,8 @@ func (t *tab) awaitOutOfDate() {
 
 func (t *tab) awaitUpToDate(text string) {
 	t.tb.Helper()
-	t.await(shows("main", text) + ` && !document.body.innerText.includes("Out of date") && !document.title.includes("Out of")`)
+	t.await(shows("main", text) + ` && !document.body.innerText.includes("Out of date") &&
+		!document.title.includes("Out of")`)
 }
 
 func TestFrontPageShowsRejectsAndTheLastSuccess(t *testing.T) {
@@ -234,11 +235,13 @@ func TestFrontPageWithManyLoads(t *testing.T) {
 	s := newSite(t, pgtest.URL(t), manyLoads(200)).start()
 	page := openTab(t, s.url)
 	page.await(`document.querySelectorAll("article").length == 200`)
-	page.value(`(document.querySelector("[data-key=crm_150] a").focus(), getSelection().selectAllChildren(document.activeElement))`)
+	page.value(`(document.querySelector("[data-key=crm_150] a").focus(),
+		getSelection().selectAllChildren(document.activeElement))`)
 	s.write("staff.csv", badStaff)
 	s.load("crm_150", 422)
 	page.awaitText("article", "crm_150")
-	page.expect("selection and focus in the row that moved", "[getSelection(), document.activeElement.innerText]", "crm_150,crm_150")
+	page.expect("selection and focus in the row that moved",
+		"[getSelection(), document.activeElement.innerText]", "crm_150,crm_150")
 
 	page.do(chromedp.SendKeys(chromedp.CSS("[name=filter]"), "M_07"))
 	page.await(`document.querySelectorAll("article").length == 10 && document.activeElement.value == "M_07"`)
@@ -246,5 +249,6 @@ func TestFrontPageWithManyLoads(t *testing.T) {
 	page.click("[data-key=crm_071] a")
 	page.awaitText("main", "No runs yet")
 	page.value("history.back()")
-	page.await(`document.querySelectorAll("article").length == 10 && document.querySelector("[name=filter]").value == "M_07"`)
+	page.await(`document.querySelectorAll("article").length == 10 &&
+		document.querySelector("[name=filter]").value == "M_07"`)
 }

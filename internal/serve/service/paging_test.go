@@ -23,7 +23,8 @@ func dailyRaises(id, days int) string {
 
 func TestPagesOfHistoryHaveEachVersionOnce(t *testing.T) {
 	t.Parallel()
-	s := newSite(t, pgtest.URL(t), strings.Replace(staffConfig, "[id]", "[name, id]", 1)+"    effective_at: since\n").start()
+	byName := strings.Replace(staffConfig, "[id]", "[name, id]", 1)
+	s := newSite(t, pgtest.URL(t), byName+"    effective_at: since\n").start()
 	s.write("staff.csv", "id,name,pay,since\n"+dailyRaises(1, 3)+dailyRaises(2, 520)+dailyRaises(3, 2))
 	s.load("staff", 200)
 	for query, want := range map[string]string{
@@ -43,7 +44,8 @@ func TestPagesOfHistoryHaveEachVersionOnce(t *testing.T) {
 		check(t, json.Unmarshal([]byte(s.expect("GET /api/jobs/staff/history?key=Ann"+query, 200)), &page))
 		got := ""
 		for _, k := range page.Keys {
-			got += fmt.Sprintf("%s %d-%d of %d", strings.Join(k.Key, "/"), k.Versions[0].Number, k.Versions[len(k.Versions)-1].Number, k.Total)
+			first, last := k.Versions[0], k.Versions[len(k.Versions)-1]
+			got += fmt.Sprintf("%s %d-%d of %d", strings.Join(k.Key, "/"), first.Number, last.Number, k.Total)
 			if k.Older != 0 {
 				got += fmt.Sprintf(" older %d skip %d", k.Older, k.Skip)
 			}

@@ -66,7 +66,8 @@ func openTab(tb testing.TB, url string) *tab {
 		<-done
 	})
 	// Each window acts as the one in front, whichever others are open.
-	_, err = chromedp.Call(ctx, emulation.SetFocusEmulationEnabled, emulation.SetFocusEmulationEnabledParams{Enabled: true})
+	focused := emulation.SetFocusEmulationEnabledParams{Enabled: true}
+	_, err = chromedp.Call(ctx, emulation.SetFocusEmulationEnabled, focused)
 	check(tb, err)
 	t.do(chromedp.EmulateViewport(1280, 800), chromedp.Navigate(url))
 	return t
