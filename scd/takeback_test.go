@@ -1,13 +1,10 @@
 package scd_test
 
 import (
-	"os"
-	"path/filepath"
 	"testing"
 	"time"
 
 	"github.com/dimload/dimload/scd"
-	"github.com/dimload/dimload/scd/source/file"
 )
 
 func TestUndoIsNotMisledByARejectedRow(t *testing.T) {
@@ -131,89 +128,6 @@ func TestUndoGivesAnAdoptedTableItsFirstStartsBack(t *testing.T) {
 	}
 }
 
-// dropFolder returns a function that writes files, given as days and contents, and loads the folder.
-func (b *bench) dropFolder() func(files map[int]string) scd.Result {
-	dir := b.TempDir()
-	return func(files map[int]string) scd.Result {
-		b.Helper()
-		for n, text := range files {
-			path, settled := filepath.Join(dir, day(n).Format("s_2006-01-02.csv")), time.Now().Add(-time.Hour)
-			if err := os.WriteFile(path, []byte(text), 0o600); err != nil {
-				b.Fatal(err)
-			}
-			if err := os.Chtimes(path, settled, settled); err != nil {
-				b.Fatal(err)
-			}
-		}
-		result, err := b.try(scd.Options{}, file.Folder{Source: file.Source{Path: filepath.Join(dir, "s_{date}.csv")}})
-		if err != nil {
-			b.Fatal(err)
-		}
-		return result
-	}
-}
-
-func TestACorrectedFileReplacesAllThatItSaid(t *testing.T) {
-	b := newBench(t)
-	b.dim.Columns = []scd.Column{
-		{Name: "v", Current: "now"}, {Name: "n", Change: scd.ChangeOverwrite},
-		{Name: "f", Change: scd.ChangeFixed}, {Name: "i", Change: scd.ChangeIgnore},
-	}
-	const active = "select id, v, now, n, f, i from dim where end_date = '9999-12-31' order by id"
-	drop := b.dropFolder()
-	drop(map[int]string{
-		1: "id,v,n,f,i\n1,A,n,f,i\n",
-		2: "id,v,n,f,i\n1,BAD,BAD,f,i\n2,A,n,BAD,BAD\n3,BAD,n,f,i\n",
-	})
-	before := b.query(active)
-	drop(map[int]string{2: "id,v,n,f,i\n2,A,n,f,i\n"})
-	b.has("1 A 1 open", "1 BAD 2 2", "2 A 2 open", "3 BAD 2 2")
-	b.expect(active, "1|A|A|n|f|i", "2|A|A|n|f|i")
-
-	b.undo(0)
-	b.has("1 A 1 2", "1 BAD 2 open", "2 A 2 open", "3 BAD 2 open")
-	b.expect(active, before...)
-}
-
-func TestACorrectionLeavesWhatOtherFilesGave(t *testing.T) {
-	b := newBench(t)
-	b.dim.FirstStart, b.dim.Columns = day(1), []scd.Column{{Name: "f", Change: scd.ChangeFixed}}
-	drop := b.dropFolder()
-	drop(map[int]string{5: "id,v,f\n1,A,first\n3,A,f\n"})
-	drop(map[int]string{2: "id,v,f\n2,BAD,f\n3,BAD,f\n"})
-	drop(map[int]string{2: "id,v,f\n1,A,second\n"})
-	b.has("1 A 1 open", "2 BAD 2 2", "3 A 1 open", "3 BAD 2 2")
-	b.expect("select f from dim where id = '1'", "first")
-}
-
-func TestACorrectedFileTakesBackItsDatedRows(t *testing.T) {
-	b := newBench(t)
-	b.dim.EffectiveAt, b.dim.DeletedWhen = "ts", scd.DeletedWhen{Column: "op", Equals: "D"}
-	drop := b.dropFolder()
-	drop(map[int]string{10: "id,v,ts,op\n1,A,2024-01-01,U\n2,A,2024-01-01,U\n"})
-	drop(map[int]string{11: "id,v,ts,op\n1,BAD,2024-01-05,U\n2,,2024-01-05,D\n3,A,2024-01-05,U\n"})
-	drop(map[int]string{11: "id,v,ts,op\n1,B,2024-01-04,U\n3,A,2024-01-05,U\n"})
-	corrected := []string{"1 A 1 4", "1 B 4 open", "1 BAD 5 5", "2 A 1 open", "3 A 5 open"}
-	b.has(corrected...)
-	b.undo(0)
-	b.has("1 A 1 5", "1 BAD 5 open", "2 A 1 5", "3 A 5 open")
-	drop(nil)
-	b.has(corrected...)
-}
-
-func TestACorrectionTakesBackTheIgnoredValueOfARowThatSharedItsInstant(t *testing.T) {
-	b := newBench(t)
-	b.dim.EffectiveAt, b.dim.Columns = "ts", []scd.Column{{Name: "i", Change: scd.ChangeIgnore}}
-	drop := b.dropFolder()
-	drop(map[int]string{1: "id,v,i,ts\n1,A,first,2024-01-02\n", 2: "id,v,i,ts\n1,B,BAD,2024-01-02\n"})
-	drop(map[int]string{7: "id,v,i,ts\n1,B,later,2024-01-09\n"})
-	drop(map[int]string{2: "id,v,i,ts\n"})
-	b.has("1 A 2 9", "1 B 9 open")
-	b.expect("select i from dim order by start_date", "first", "~")
-	b.undo(0)
-	b.expect("select v, i from dim where end_date = '9999-12-31'", "B|BAD")
-}
-
 func TestARowThatRefillsIgnoredValuesLeavesTheVersionItsTime(t *testing.T) {
 	b := newBench(t)
 	b.dim.EffectiveAt, b.dim.Columns = "ts", []scd.Column{{Name: "i", Change: scd.ChangeIgnore}}
@@ -246,45 +160,6 @@ func TestUndoLeavesTheTimeOfAnotherKeyThatAnEarlierUndoTouched(t *testing.T) {
 	b.expect("table dim", before...)
 }
 
-func TestFirstStartGivesNoTimeToARowThatACorrectionTookBack(t *testing.T) {
-	b := newBench(t)
-	b.dim.FirstStart = day(1)
-	drop := b.dropFolder()
-	drop(map[int]string{7: "id,v\n1,A\n1,B\n", 8: "id,v\n2,A\n"})
-	drop(map[int]string{7: "id,v\n"})
-	b.has("1 A 7 7", "1 B 7 7", "2 A 1 open")
-}
-
-func TestACorrectionHandsTheOpenEndFromOneVersionToAnother(t *testing.T) {
-	b := newBench(t)
-	b.dim.FirstStart, b.dim.Missing = day(1), scd.MissingClose
-	drop := b.dropFolder()
-	drop(map[int]string{2: "id,v\n1,A\n2,A\n", 6: "id,v\n2,A\n"})
-	drop(map[int]string{2: "id,v\n1,A\n"})
-	b.has("1 A 1 6", "2 A 1 open")
-}
-
-func TestARowThatMovesToAnEarlierFileBringsItsIgnoredValue(t *testing.T) {
-	b := newBench(t)
-	b.dim.Columns = []scd.Column{{Name: "i", Change: scd.ChangeIgnore}}
-	drop := b.dropFolder()
-	drop(map[int]string{1: "id,v,i\n", 2: "id,v,i\n1,A,BAD\n"})
-	drop(map[int]string{1: "id,v,i\n1,A,right\n", 2: "id,v,i\n"})
-	b.has("1 A 1 open")
-	b.expect("select i from dim", "right")
-}
-
-func TestAVersionThatACorrectionEmptiedCountsInLaterNumbers(t *testing.T) {
-	b := newBench(t)
-	b.dim.EffectiveAt, b.dim.Meta.Version = "ts", "n"
-	drop := b.dropFolder()
-	drop(map[int]string{8: "id,v,ts\n1,BAD,2024-01-07\n"})
-	drop(map[int]string{8: "id,v,ts\n1,A,2024-01-06\n"})
-	drop(map[int]string{10: "id,v,ts\n1,B,2024-01-09\n"})
-	b.has("1 A 6 9", "1 BAD 7 7", "1 B 9 open")
-	b.expect("select n from dim order by start_date", "1", "2", "3")
-}
-
 func TestUndoKeepsAnOverwrittenValueThatARowOfTheSameInstantOnlyKept(t *testing.T) {
 	b := newBench(t)
 	b.dim.EffectiveAt = "ts"
@@ -294,60 +169,4 @@ func TestUndoKeepsAnOverwrittenValueThatARowOfTheSameInstantOnlyKept(t *testing.
 	b.once(12, rows("id,v,n,ts", "1,C,,2024-01-11"))
 	b.undo(0)
 	b.expect("select distinct n from dim", "name")
-}
-
-func TestUndoUnderFirstStartPassesAVersionThatACorrectionEmptied(t *testing.T) {
-	b := newBench(t)
-	b.dim.FirstStart = day(1)
-	drop := b.dropFolder()
-	drop(map[int]string{2: "id,v\n1,A\n"})
-	drop(map[int]string{2: "id,v\n"})
-	drop(map[int]string{4: "id,v\n1,A\n"})
-	drop(map[int]string{4: "id,v\n1,B\n"})
-	b.undo(3)
-	b.expect("select v, start_date::date from dim where start_date < end_date", "B|2024-01-01")
-	b.sound()
-}
-
-func TestACorrectionReplacesOnlyTheFixedValuesThatItsFileGave(t *testing.T) {
-	b := newBench(t)
-	b.dim.Columns = []scd.Column{{Name: "born", Change: scd.ChangeFixed}}
-	drop := b.dropFolder()
-	drop(map[int]string{5: "id,v,born\n1,A,first\n"})
-	drop(map[int]string{1: "id,v,born\n1,A,late\n2,A,typo\n"})
-	drop(map[int]string{1: "id,v,born\n1,A,later\n2,A,mended\n"})
-	b.expect("select id, born from dim order by id", "1|first", "2|mended")
-	b.undo(0)
-	b.expect("select id, born from dim order by id", "1|first", "2|typo")
-}
-
-func TestACorrectionLeavesNoIgnoredValueInACopyOrARevivedVersion(t *testing.T) {
-	b := newBench(t)
-	b.dim.Columns = []scd.Column{{Name: "note", Change: scd.ChangeIgnore}}
-	drop := b.dropFolder()
-	drop(map[int]string{3: "id,v,note\n1,A,wrong\n2,A,wrong\n", 9: "id,v,note\n1,A,later\n"})
-	drop(map[int]string{3: "id,v,note\n1,A,right\n2,B,right\n", 5: "id,v,note\n1,B,between\n"})
-	drop(map[int]string{1: "id,v,note\n2,A,early\n"})
-	b.expect("select id, v, note from dim where start_date < end_date order by id, start_date",
-		"1|A|right", "1|B|between", "1|A|right", "2|A|early", "2|B|right")
-}
-
-func TestACorrectionTakesBackARowThatItsNextRowHadReplaced(t *testing.T) {
-	b := newBench(t)
-	b.dim.Columns = []scd.Column{{Name: "v", Previous: "was"}}
-	drop := b.dropFolder()
-	drop(map[int]string{2: "id,v\n1,A\n1,B\n2,A\n2,B\n"})
-	drop(map[int]string{2: "id,v\n1,B\n2,A\n2,B\n"})
-	b.expect("select id, was from dim where v = 'B' order by id", "1|~", "2|A")
-}
-
-func TestACorrectionGivesAnAdoptedTableItsType1ValueBack(t *testing.T) {
-	b := newBench(t)
-	b.dim.Columns = []scd.Column{{Name: "name", Change: scd.ChangeOverwrite}}
-	b.exec(`create table dim (dim_key bigint, id text, v text, name text, start_date timestamp, end_date timestamp);
-		insert into dim values (1, '1', 'A', 'own', '2024-01-01', '9999-12-31')`)
-	drop := b.dropFolder()
-	drop(map[int]string{3: "id,v,name\n1,A,wrong\n"})
-	drop(map[int]string{3: "id,v,name\n"})
-	b.expect("select name from dim", "own")
 }

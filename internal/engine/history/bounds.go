@@ -148,7 +148,8 @@ func (p *Planner) applyFirstStart() {
 		p.takeRowAsOrigin(v)
 		if v.origin == nil {
 			p.recordOrigin(v)
-			v.origin.leads = v.empty()
+			isOwnOrigin := func(e *event) bool { return e.Kind == Origin && e.version == v }
+			v.origin.leads = v.empty() || slices.ContainsFunc(p.withdrawn, isOwnOrigin)
 		}
 	}
 	v.Start = start

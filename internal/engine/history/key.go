@@ -81,8 +81,8 @@ const (
 	Replayed EventKind = 16
 	// KeptAtFirst is KeptValue for the first of an instant's rows, where a later one gave a value.
 	KeptAtFirst EventKind = 17
-	// FirstOrigin is the Origin of a version that was replaced at once, and lasts only by first_start.
-	// It is recorded after the event that replaced it, and applies before.
+	// FirstOrigin is an Origin that no load lists, and that only first_start needs: the version was replaced
+	// at once, or the row that began it is withdrawn. It applies before the other events of its instant.
 	FirstOrigin EventKind = 18
 )
 

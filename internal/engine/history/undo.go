@@ -131,6 +131,8 @@ const (
 
 func (u *Undo) fateOf(e *event) fate {
 	switch {
+	case e.leads && has(u.Made, e.version.ID):
+		return forgotten // and recorded again, if first_start still needs it
 	case e.Kind == Ended || len(u.dated.spansOf(e)) > 0:
 		return stands
 	case e.Kind == Origin && u.originStands(e.version):

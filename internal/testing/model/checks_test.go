@@ -153,6 +153,14 @@ func checkTimeline(s subject) {
 				want = append(timeline{stretched}, want...)
 			}
 		}
+		// If a delete followed them, they may have left no version at all.
+		deleted := len(want) == 1 || want[1].start > want[0].end
+		if s.model.lostFirstRow && want[0].end == s.settings.bound(first) && deleted && !slices.Contains(got, want[0]) {
+			want = want[1:]
+			if len(want) > 0 {
+				want[0].start = s.settings.bound(longAgo)
+			}
+		}
 	}
 	if !slices.Equal(got.from(from), want.from(from)) {
 		fail("timeline", "%v should be %v", s.key, want.from(from))
