@@ -17,6 +17,20 @@ groups:
         annotations:
           summary: "{{ $labels.dimension }} fell due {{ $value | humanizeDuration }} ago, and has not been loaded."
 
+      - alert: DimloadCaptureLagging
+        expr: min by (job, dimension) (dimload_capture_lag_seconds{schedule="continuous"}) > 300
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.dimension }} is {{ $value | humanizeDuration }} behind its source."
+
+      # Set this well below the source's max_slot_wal_keep_size, past which the changes are lost.
+      - alert: DimloadCaptureKeepsLog
+        expr: max by (job, dimension) (dimload_capture_lag_bytes) > 2 * 1024 * 1024 * 1024
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "The source keeps {{ $value | humanize1024 }}B of its log for {{ $labels.dimension }}."
+
       - alert: DimloadDown
         expr: absent(dimload_target_up)
         for: 5m

@@ -3,6 +3,8 @@ package scd
 import (
 	"context"
 	"fmt"
+	"slices"
+	"strings"
 
 	"github.com/dimload/dimload/internal/engine/dimension"
 	"github.com/dimload/dimload/internal/engine/run"
@@ -27,7 +29,12 @@ func (w *Warehouse) Migrate(ctx context.Context, dimensions []Dimension, apply b
 		if err != nil {
 			return statements, fmt.Errorf("%s: %w", d.Name, err)
 		}
-		statements = append(statements, more...)
+		for _, statement := range more {
+			// The captured tables of one database share a publication.
+			if !strings.Contains(statement, "create publication") || !slices.Contains(statements, statement) {
+				statements = append(statements, statement)
+			}
+		}
 	}
 	return statements, nil
 }

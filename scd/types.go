@@ -95,6 +95,7 @@ const (
 	MethodFull      = scdtype.MethodFull
 	MethodChanges   = scdtype.MethodChanges
 	MethodWatermark = scdtype.MethodWatermark
+	MethodLog       = scdtype.MethodLog
 )
 
 // The values of Result.Status.
@@ -175,4 +176,5 @@ const (
 	BrakeEmpty   = scdtype.BrakeEmpty
 	BrakeMissing = scdtype.BrakeMissing
 	BrakeChanged = scdtype.BrakeChanged
+	BrakeDeleted = scdtype.BrakeDeleted
 )

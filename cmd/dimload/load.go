@@ -9,6 +9,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/dimload/dimload/internal/cli/config"
+	"github.com/dimload/dimload/internal/engine/capture"
+	"github.com/dimload/dimload/internal/postgres/pg"
 	"github.com/dimload/dimload/scd"
 )
 
@@ -70,6 +72,9 @@ func chooseJobs(cfg *config.Config, names []string, source string) ([]config.Job
 // runJobs runs the jobs in order and reports each as it ends.
 func (a *app) runJobs(ctx context.Context, cfg *config.Config, jobs []config.Job, flags runFlags) error {
 	return a.withWarehouse(ctx, cfg, func(w *scd.Warehouse) error {
+		hub := capture.NewHub(pg.At(w.URL()), config.CapturingJobs(jobs)...)
+		defer hub.Close(ctx)
+		ctx := hub.Share(ctx)
 		var failed []string
 		status := exitOK
 		flags.options.Arriving = map[string]int64{}
@@ -82,6 +87,9 @@ func (a *app) runJobs(ctx context.Context, cfg *config.Config, jobs []config.Job
 				failed, status = append(failed, job.Name), max(status, statusOf(err))
 			}
 			a.report(ctx, result, err, flags.json)
+		}
+		if flags.source == "" && len(jobs) == len(cfg.JobNames()) {
+			capture.WarnOfUnused(ctx, pg.At(w.URL()), cfg.CapturedNames())
 		}
 		if status != exitOK {
 			return status

@@ -83,6 +83,7 @@ Exit status: 0 done; 1 failed or refused, with the failed dimension untouched;
 		a.lookupCommand(),
 		a.sqlCommand(),
 		a.migrateCommand(),
+		a.captureCommand(),
 	)
 	return root
 }

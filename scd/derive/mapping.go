@@ -77,6 +77,9 @@ type mapped struct {
 	inner source.Source
 }
 
+// Captures implements source.Capturer.
+func (m mapped) Captures() bool { return source.Captures(m.inner) }
+
 // Open implements source.Source.
 func (m mapped) Open(ctx context.Context, req source.Request) (source.Reader, error) {
 	inner, err := m.inner.Open(ctx, m.plan.request(req))

@@ -23,6 +23,8 @@ type reader struct {
 	work, out row.Row
 	// deleted means that the current row is a delete.
 	deleted bool
+	// filtered means that it is a captured row that the filter does not keep, and that goes on as a delete does.
+	filtered bool
 	// unreadable is the source's own fault of the row, and failed the first stage that could not take it.
 	unreadable *source.BadRow
 	failed     *stage
@@ -77,6 +79,7 @@ func (r *reader) Next() (row.Row, error) {
 func (r *reader) advance() (int, error) {
 	for i, s := range slices.Backward(r.stages) {
 		if s.take(r.work) {
+			r.unfilter()
 			return i + 1, nil
 		}
 	}
@@ -91,12 +94,24 @@ func (r *reader) advance() (int, error) {
 		r.unreadable, values = bad, bad.Row
 	}
 	copy(r.work, values)
+	r.filtered = false
 	r.deleted = r.onlyKeys() || r.marker.stage == nil && r.marker.marks(r.work)
 	return 0, nil
 }
 
+// unfilter lets the filter decide anew for a lookup's next match.
+func (r *reader) unfilter() {
+	if r.filtered {
+		r.info.Log.SetFiltered(false)
+		r.deleted, r.filtered = false, false
+	}
+}
+
 // onlyKeys reports whether the rows have nothing but their keys. They pass the same stages as deletes.
 func (r *reader) onlyKeys() bool {
+	if r.info.Log != nil {
+		return r.info.Log.Change().Kind != source.Present
+	}
 	return r.info.Cursor != nil && r.info.Cursor.Extent() == source.OtherKeys
 }
 
@@ -126,7 +141,12 @@ func (r *reader) pass(from int) (kept bool, err error) {
 			continue
 		}
 		if !s.take(r.work) {
-			return false, nil
+			if r.info.Log == nil || !s.filters {
+				return false, nil
+			}
+			r.info.Log.SetFiltered(true)
+			r.deleted, r.filtered = true, true
+			continue
 		}
 		s.ran = true
 		if s == r.marker.stage {

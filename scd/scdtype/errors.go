@@ -68,6 +68,7 @@ const (
 	BrakeEmpty   Brake = "empty" // a full snapshot has no rows
 	BrakeMissing Brake = "max_missing"
 	BrakeChanged Brake = "max_changed"
+	BrakeDeleted Brake = "deleted" // a log's deletes and truncations pass max_missing
 )
 
 // BrakeError is a load that was refused because it would close or change too many keys.
@@ -103,6 +104,9 @@ func (e *BrakeError) message(examples string) string {
 	case BrakeEmpty:
 		return fmt.Sprintf("%s has no rows, and would %s all %d %s%s; "+
 			"if the source really is empty, pass Options.AllowMissing", e.Load, verb, e.Keys, noun, examples)
+	case BrakeDeleted:
+		return fmt.Sprintf("%s would close %d of %d keys%s, which is more than max_missing (%s); its changes are kept, "+
+			"so if the keys really have gone, pass Options.AllowMissing", e.Load, e.Keys, e.InForce, examples, e.Limit)
 	case BrakeMissing:
 		return fmt.Sprintf("%s would %s %d of %d %s as missing%s, which is more than max_missing (%s); "+
 			"if the source has only some of the %[5]s, pass Options.Partial, and if they really have gone, Options.AllowMissing",

@@ -31,6 +31,7 @@ const (
 	MethodFull      Method = "full"
 	MethodChanges   Method = "changes" // the rows written since the last load, by their transaction ids
 	MethodWatermark Method = "watermark"
+	MethodLog       Method = "log" // the changes in the source's log
 )
 
 // Reading says how a load read its sources.

@@ -109,6 +109,8 @@ type Info struct {
 	// Cursor is set if Request.Tracking asked for one, and the source has one.
 	// A reader that wraps another passes it on only if it sets Basis too.
 	Cursor Cursor
+	// Log is set for a captured source. A reader that wraps another passes it on.
+	Log Log
 	// Basis is set for rows that are Computed. It may take as long as reading the lookups does.
 	Basis func() Basis
 	// Printed vouches that the values of typed columns are valid and spelt as

@@ -86,6 +86,9 @@ func (c *Config) addSources(d *Dimension, dim *scd.Dimension) error {
 		return d.errorf("it needs a source, such as `source: {file: %s.csv}`", d.Name())
 	}
 	for _, s := range d.Source {
+		if s.Capture != "" && len(d.Source) > 1 {
+			return s.at("capture").errorf("a captured source cannot be one of a list; give it a dimension of its own")
+		}
 		built, err := c.source(s)
 		if err != nil {
 			return err

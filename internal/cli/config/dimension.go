@@ -45,7 +45,7 @@ type Dimension struct {
 	FirstStart string `yaml:"first_start"`
 	// What to do with a source column that the table lacks. The default is add.
 	NewColumns scd.NewColumns `yaml:"new_columns" jsonschema:"enum=add,enum=fill,enum=ignore,enum=error"`
-	// When `dimload serve` loads it: cron, or a descriptor such as "@every 1h".
+	// When `dimload serve` loads it: cron, a descriptor such as "@every 1h", or continuous for a source with `capture: log`.
 	Schedule string `yaml:"schedule"`
 	// The names and conventions of the bookkeeping columns.
 	Meta Meta `yaml:"meta"`

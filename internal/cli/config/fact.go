@@ -104,7 +104,7 @@ func (c *Config) Fact(name string) (fact.Fact, error) {
 		built.References = append(built.References, fact.Reference{Column: r.Name(), Dimension: dim, Match: r.Match, Unmatched: r.Unmatched})
 	}
 	for _, s := range f.Source {
-		src, err := c.source(s)
+		src, err := c.uncaptured(s)
 		if err == nil {
 			src, err = c.apply(f.place, mapping, f.Lookups, src)
 		}

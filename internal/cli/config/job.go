@@ -36,6 +36,10 @@ func (j Job) Schedule() (*schedule.Schedule, error) {
 	if err != nil {
 		return nil, setting.errorf("%w", err)
 	}
+	if parsed.Continuous() && !j.Captures() {
+		return nil, setting.errorf("only a dimension whose source has `capture: log` can be continuous; " +
+			`add that, or write a schedule such as "@every 1m"`)
+	}
 	return parsed, nil
 }
 

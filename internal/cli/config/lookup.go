@@ -112,7 +112,7 @@ func (c *Config) Lookup(name string) (lookup.Lookup, error) {
 	from := settings.Source
 	from.Filter = cmp.Or(settings.Filter, from.Filter)
 	var err error
-	if l.Source, err = c.source(from); err != nil {
+	if l.Source, err = c.uncaptured(from); err != nil {
 		return l, err
 	}
 	if l.Definition, err = settings.definition(); err != nil {

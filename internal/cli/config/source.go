@@ -60,6 +60,10 @@ type Source struct {
 	LookBack string `yaml:"look_back"`
 	// How often a table or query is read whole, where fewer rows would do: a duration such as 12h or 7d (the default), or never.
 	FullEvery string `yaml:"full_every"`
+	// With log, each committed change of a PostgreSQL table is taken from its log, and makes a version at its commit's time.
+	Capture string `yaml:"capture" jsonschema:"enum=log"`
+	// Lets capture use a server whose max_slot_wal_keep_size is unlimited, so that a slot can fill its disk.
+	UnlimitedWAL bool `yaml:"unlimited_wal"`
 }
 
 var (
@@ -67,7 +71,9 @@ var (
 		"format", "encoding", "date_format", "decimal", "sheet", "exact",
 		"nulls", "separator", "quote", "escape", "header", "footer",
 	}
-	databaseSettings = []string{"url", "filter", "order_by", "row_security", "watermark", "look_back", "full_every"}
+	databaseSettings = []string{
+		"url", "filter", "order_by", "row_security", "watermark", "look_back", "full_every", "capture", "unlimited_wal",
+	}
 )
 
 // source checks a source's settings and builds it.
@@ -83,6 +89,8 @@ func (c *Config) source(s Source) (source.Source, error) {
 		return s.openable(c.resolve(s.File))
 	case mysql.IsURL(s.URL) && s.RowSecurity:
 		return nil, s.at("row_security").errorf("it applies only to PostgreSQL; remove it")
+	case mysql.IsURL(s.URL) && (s.Capture != "" || s.UnlimitedWAL):
+		return nil, s.errorf("capture and unlimited_wal apply only to PostgreSQL; remove them")
 	case mysql.IsURL(s.URL):
 		src := mysql.Source{URL: s.URL, Table: s.Table, Query: s.Query, Filter: s.Filter, OrderBy: s.OrderBy}
 		return s.validated(src)
@@ -91,9 +99,10 @@ func (c *Config) source(s Source) (source.Source, error) {
 			return nil, s.at("url").errorf("%w", err)
 		}
 	}
-	return postgres.Source{
+	return s.validated(postgres.Source{
 		URL: s.URL, Table: s.Table, Query: s.Query, Filter: s.Filter, OrderBy: s.OrderBy, RowSecurity: s.RowSecurity,
-	}, nil
+		Capture: s.Capture != "", UnlimitedWAL: s.UnlimitedWAL,
+	})
 }
 
 func (s Source) check() error {
@@ -110,6 +119,10 @@ func (s Source) check() error {
 		return s.errorf("it has %s; keep one, or write a list of sources", strings.Join(kinds, " and "))
 	case s.Query != "" && s.Filter != "":
 		return s.at("filter").errorf("a query takes no filter; write the condition in the query")
+	case s.Capture != "" && s.Capture != "log":
+		return s.at("capture").errorf("it is %q; write log, or remove it", s.Capture)
+	case s.Capture != "" && s.Watermark != "":
+		return s.at("watermark").errorf("a source with `capture: log` needs no watermark; remove one of the two")
 	case s.LookBack != "" && s.Watermark == "":
 		return s.at("look_back").errorf("it needs a watermark column beside it")
 	case s.Header != nil && *s.Header < 1:

@@ -20,8 +20,10 @@ func (l *loader) checkBrakes(m *mapping, inForce []int64) error {
 		brake := scdtype.BrakeError{Keys: e.outcomes[history.Missing], Examples: e.someMissing, InForce: inForce[i]}
 		// A source whose only keys were erased is not empty, and closes nothing.
 		allErased := len(m.snapshots) == 1 && m.input.Accepted() > 0 && inForce[i] == 0
+		// A captured table may begin empty, or have been emptied by changes that the brake has seen.
+		capturedEmpty := m.input.Captured() && brake.Keys == 0
 		switch {
-		case guardsMissing && s.rows == 0 && !allErased:
+		case guardsMissing && s.rows == 0 && !allErased && !capturedEmpty:
 			brake.Brake = scdtype.BrakeEmpty
 		case guardsMissing && brake.Keys > maxMissing.Allows(inForce[i]):
 			brake.Brake, brake.Limit = scdtype.BrakeMissing, maxMissing
@@ -34,5 +36,5 @@ func (l *loader) checkBrakes(m *mapping, inForce []int64) error {
 		brake.Load = m.nameOf(i)
 		return &brake
 	}
-	return nil
+	return l.checkClosed(m.commits, inForce)
 }

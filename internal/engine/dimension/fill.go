@@ -19,7 +19,7 @@ func (m *mapping) startCache(ctx context.Context) (_ *cache, err error) {
 		return m.fillFromTable(ctx)
 	case m.run.Table.Empty:
 		m.input.CountedBefore(0)
-	case m.dimension.MaxChanged != "" && m.input.Changes() == nil:
+	case m.dimension.MaxChanged != "" && m.input.Changes() == nil && m.commits == nil:
 		if m.active, err = m.input.Layout.Table.CountActive(ctx, m.run.Tx); err != nil {
 			return nil, err
 		}

@@ -45,7 +45,12 @@ func Migrate(ctx context.Context, db *pg.Database, d *scdtype.Dimension, apply b
 	if err != nil {
 		return nil, err
 	}
-	return run.Migrate(ctx, db, job, sources, withViews(&loader{dimension: d}), apply)
+	statements, err := run.Migrate(ctx, db, job, sources, withViews(&loader{dimension: d}), apply)
+	if err != nil {
+		return nil, err
+	}
+	atSource, err := run.MigrateSource(ctx, db, d.Name, sources, apply)
+	return append(statements, atSource...), err
 }
 
 // describe checks a load's settings, and returns them as package run takes them.
@@ -123,7 +128,9 @@ func (l *loader) Write(ctx context.Context, r *run.Run, in *run.Input, result *s
 	if err := store.finishMasking(ctx); err != nil {
 		return err
 	}
-	if err := r.ClaimTable(in, l.dimension.Missing == scdtype.MissingClose, m.tally.counts(in.Accepted())); err != nil {
+	m.commits.settle(m.snapshots)
+	closes := l.dimension.Missing == scdtype.MissingClose || in.Captured()
+	if err := r.ClaimTable(in, closes, m.tally.counts(in.Accepted())); err != nil {
 		return err
 	}
 	inForce, active := m.tally.inForce(m.snapshots, m.active, r.Table.Ledger.LastLoad)
@@ -163,6 +170,7 @@ func (l *loader) setRules(ctx context.Context, r *run.Run, in *run.Input) error 
 		return err
 	}
 	SetTimeRules(in.Layout, l.dimension, &book.State)
+	rules.Dated = rules.Dated || in.Log() != nil
 	rules.Late = l.latePolicy(in)
 	rules.Live = l.past == nil && in.Live() && in.Method() != scdtype.MethodWatermark
 	rules.Correctable = l.past == nil && len(in.Files) > 1

@@ -39,12 +39,14 @@ type mapping struct {
 	skipsCache bool
 	// rest is nil unless the load leaves rows out, and must account for their keys.
 	rest *rest
+	// commits is nil unless the load reads a log.
+	commits *commits
 	// repeatsKeys means that a snapshot had several rows of a key.
 	repeatsKeys bool
 }
 
 func newMapping(r *run.Run, in *run.Input, store *Store, l *loader) *mapping {
-	return &mapping{
+	m := &mapping{
 		run: r, input: in, store: store, dimension: l.dimension, options: &l.options,
 		clock: in.Layout.Rules.Clock, rejectedKeys: map[string][]byte{},
 		backfill: l.past != nil,
@@ -52,6 +54,11 @@ func newMapping(r *run.Run, in *run.Input, store *Store, l *loader) *mapping {
 		closes:   l.dimension.Missing == scdtype.MissingClose && !l.options.Partial,
 		tally:    newTally(in.Layout, l.dimension.Exclude, l.options.DryRun),
 	}
+	if in.Captured() {
+		// A log shows every delete, and reading its table again must find those that it has missed.
+		m.commits, m.closes = m.newCommits(), in.Log() == nil
+	}
+	return m
 }
 
 // execute reads the input to its end, and writes what follows from it.
@@ -104,7 +111,7 @@ func (m *mapping) passOverInput(ctx context.Context) (err error) {
 // must wait until the run's own readers have ended, or it could wait for them for ever.
 func (m *mapping) canStream() bool {
 	layout := m.input.Layout
-	hasEnded := m.byKey && !m.input.Partial()
+	hasEnded := m.byKey && !m.input.Partial() || m.commits != nil
 	return !hasEnded && len(m.snapshots) == 1 && m.store.indexed && len(layout.Table.Changes()) == 0 && !layout.Stale
 }
 
@@ -153,6 +160,8 @@ func (m *mapping) pass(ctx context.Context, cache *cache, read rowReader, stream
 			return router.passOn(ctx, r)
 		case cache.full() && cache.find(r.Key) < 0:
 			return overflow.addRow(int64(snapshot), r)
+		case m.commits != nil:
+			return router.keepLogged(ctx, r)
 		case len(r.Values) == 0:
 			return router.spare(r)
 		}
@@ -160,6 +169,9 @@ func (m *mapping) pass(ctx context.Context, cache *cache, read rowReader, stream
 	})
 	if err != nil {
 		return err
+	}
+	if m.commits.empties() {
+		router.keepActive()
 	}
 	if err := router.advanceTo(len(m.snapshots)); err != nil {
 		return err
@@ -173,6 +185,9 @@ func (m *mapping) pass(ctx context.Context, cache *cache, read rowReader, stream
 func (m *mapping) hasFewRows(ctx context.Context) (bool, error) {
 	table, layout := m.run.Table, m.input.Layout
 	restamps := !layout.Trusted && layout.Table.Checksum != ""
+	if m.commits != nil {
+		return !m.commits.empties() && !restamps && m.store.indexed, nil
+	}
 	if m.input.Partial() {
 		return true, nil
 	}

@@ -20,8 +20,9 @@ type planner struct {
 	layout     *schema.Layout
 	duplicates scdtype.Duplicates
 	snapshots  []*snapshot
-	// byKey is the mapping's.
-	byKey bool
+	// byKey and commits are the mapping's.
+	byKey   bool
+	commits *commits
 	// showsPresent means that the dimension closes missing keys, whether or not this load does.
 	showsPresent bool
 
@@ -39,7 +40,7 @@ type planner struct {
 func (m *mapping) newPlanner() *planner {
 	return &planner{
 		store: m.store, tally: m.tally, input: m.input, layout: m.input.Layout,
-		duplicates: m.dimension.Duplicates, snapshots: m.snapshots, byKey: m.byKey,
+		duplicates: m.dimension.Duplicates, snapshots: m.snapshots, byKey: m.byKey, commits: m.commits,
 		showsPresent: m.dimension.Missing == scdtype.MissingClose,
 	}
 }
@@ -104,6 +105,9 @@ func (p *planner) want(key batchKey, changes []change, space row.Row) wantedKey 
 	wanted.unknown = p.byKey && wanted.key != nil && !p.store.held.Empty
 	inForce := stored.active && !stored.placeholder && stored.start < wanted.from
 	wanted.activeOnly = oneObservation && (inForce || wanted.unknown)
+	if p.commits != nil {
+		p.commits.want(&wanted, stored, changes)
+	}
 	return wanted
 }
 
@@ -112,7 +116,9 @@ func (p *planner) planKey(ctx context.Context, key batchKey, wanted *wantedKey, 
 	if err != nil {
 		return err
 	}
-	if err := p.gatherLoads(key, wanted.key, stored, changes); err != nil {
+	if p.commits != nil {
+		p.gatherCommits(stored, changes)
+	} else if err := p.gatherLoads(key, wanted.key, stored, changes); err != nil {
 		return err
 	}
 	plan, err := p.store.Planner.Load(stored, p.loads)
@@ -121,6 +127,9 @@ func (p *planner) planKey(ctx context.Context, key batchKey, wanted *wantedKey, 
 	}
 	if err != nil {
 		return err
+	}
+	if p.commits != nil {
+		p.countCommits(wanted.key, plan)
 	}
 	p.tally.count(wanted.key, plan)
 	p.tally.review(stored, changes, plan)

@@ -58,7 +58,7 @@ func (m *mapping) setOwnTimes(ctx context.Context) error {
 		for _, file := range m.input.Files {
 			times = append(times, row.TimeOf(file.At))
 		}
-	case !m.options.At.IsZero():
+	case !m.options.At.IsZero() && m.commits == nil:
 		times = append(times, row.TimeOf(m.options.At))
 	default:
 		return m.setSnapshots(ctx, []row.Time{presentTime(m.clock, m.options.SharedTime.Take(m.run.Now), m.run.Table.Ledger.LastLoad)})

@@ -26,6 +26,8 @@ type Load struct {
 	Rejected bool
 	// Amends means that the rows stand for an Amendment.
 	Amends bool
+	// Logged means that it is one commit of a log. The ledger lists all of a run's commits as one load.
+	Logged bool
 }
 
 // Row is one source row.

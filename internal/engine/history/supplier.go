@@ -28,7 +28,12 @@ type Handover struct {
 	To   *Supplier `json:"to"`
 }
 
-func (p *Planner) supplierOf(load *Load) *Supplier { return &Supplier{p.Run, load.At} }
+func (p *Planner) supplierOf(load *Load) *Supplier {
+	if load.Logged {
+		return &Supplier{p.Run, Never}
+	}
+	return &Supplier{p.Run, load.At}
+}
 
 // counts reports whether a supplier's load stands.
 func (u *Undo) counts(s *Supplier) bool {

@@ -86,7 +86,7 @@ var errNull = errors.New("the table does not take NULL there")
 // typeRow fills c.values from c.raw, and reports whether it got as far as the key.
 func (c *converter) typeRow(recipe *recipe, n int, r *Row, packed []byte) (keyed bool, f fault) {
 	l := c.Layout
-	c.scratch, r.SnapshotAt = c.scratch[:0], history.Never
+	c.scratch = c.scratch[:0]
 	if c.SnapshotColumn != "" {
 		at := l.Sourced + 1
 		r.SnapshotAt, f = c.timeOf(at, c.raw[at], recipe.fields[at].format)
@@ -94,7 +94,7 @@ func (c *converter) typeRow(recipe *recipe, n int, r *Row, packed []byte) (keyed
 			return false, f
 		}
 	}
-	r.Deleted = c.OnlyKeys || recipe.isDelete != nil && recipe.isDelete(c.raw[l.Sourced])
+	r.Deleted = c.OnlyKeys || r.keyOnly() || recipe.isDelete != nil && recipe.isDelete(c.raw[l.Sourced])
 	copy(c.values, c.raw)
 	work := recipe.work
 	if c.OnlyKeys {
@@ -112,7 +112,7 @@ func (c *converter) typeRow(recipe *recipe, n int, r *Row, packed []byte) (keyed
 		v, field := c.raw[i], &recipe.fields[i]
 		var err error
 		switch {
-		case r.Deleted && i >= l.Table.Keys && i != l.EffectiveAt:
+		case r.Deleted && i >= l.Table.Keys && (i != l.EffectiveAt || r.keyOnly()):
 			v = nil // a delete's other cells mean nothing
 		case v == nil && field.notNull:
 			err = errNull
@@ -133,7 +133,7 @@ func (c *converter) typeRow(recipe *recipe, n int, r *Row, packed []byte) (keyed
 			"fill it in, or check `key`", l.DescribeKey(c.values))}
 	}
 	i := l.EffectiveAt
-	if i >= 0 && !c.OnlyKeys {
+	if i >= 0 && !c.OnlyKeys && !r.keyOnly() {
 		format := &c.parsed
 		if l.Table.Values[i].Type.Kind == row.KindText {
 			format = recipe.fields[i].format

@@ -9,6 +9,7 @@ import (
 	"github.com/dimload/dimload/internal/engine/schema"
 	"github.com/dimload/dimload/scd/row"
 	"github.com/dimload/dimload/scd/scdtype"
+	"github.com/dimload/dimload/scd/source"
 )
 
 // Row is a source row that is ready for the lookup.
@@ -50,7 +51,23 @@ const (
 	Beyond Age = iota + 1
 	// Behind is a row that the load would have left out, had it not read everything.
 	Behind
+	// Gone, Filtered and Unknown are the rows of a captured source that are so in source.ChangeKind.
+	Gone
+	Filtered
+	Unknown
 )
+
+// takeChange gives a row of a captured source its kind. One from the log
+// has its commit's time as its SnapshotAt, and its transaction as its Rank.
+func (r *Row) takeChange(c source.Change) {
+	r.Age = [...]Age{source.Gone: Gone, source.Filtered: Filtered, source.Unknown: Unknown}[c.Kind]
+	if c.Transaction != 0 {
+		r.At, r.SnapshotAt, r.Rank = c.At, c.At, c.Transaction
+	}
+}
+
+// keyOnly reports whether nothing but the row's key counts.
+func (r *Row) keyOnly() bool { return r.Age >= Gone }
 
 // Ager is a source.Reader that knows the Age of what Next last returned.
 type Ager interface{ Age() Age }

@@ -11,6 +11,7 @@ import (
 
 	"golang.org/x/sync/semaphore"
 
+	"github.com/dimload/dimload/internal/engine/history"
 	"github.com/dimload/dimload/internal/engine/panics"
 	"github.com/dimload/dimload/internal/postgres/pg"
 	"github.com/dimload/dimload/scd/row"
@@ -179,12 +180,15 @@ func (c *Chunk) fill() (ended bool, err error) {
 				c.raw = row.AppendValue(c.raw, values[at])
 			}
 		}
-		next := Row{Part: r.index, Line: r.Reader.Line()}
+		next := Row{Part: r.index, Line: r.Reader.Line(), SnapshotAt: history.Never}
 		if ranked {
 			next.Rank = uint32(source.RankOf(r.Reader))
 		}
 		if ager != nil {
 			next.Age = ager.Age()
+		}
+		if r.Log != nil {
+			next.takeChange(r.Log.Change())
 		}
 		c.Rows = append(c.Rows, next)
 	}

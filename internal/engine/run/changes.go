@@ -127,6 +127,8 @@ func (in *Input) movedSince(last *ledger.Bookmark) string {
 		return "no earlier load has read this source into this table"
 	case last.Obstacle != "":
 		return last.Obstacle
+	case last.Logged:
+		return "the last load captured the source's log"
 	case lost(last.Source, sourceMoment):
 		return "the source's server has restarted, or is another one"
 	case lost(last.Target, in.targetMoment):

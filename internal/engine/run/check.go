@@ -48,6 +48,10 @@ func Check(ctx context.Context, db *pg.Database, job Job, sources Sources, loade
 	for _, each := range sources.List {
 		checked.Faults = append(checked.Faults, faultsOf(source.Check(ctx, each, request))...)
 	}
+	if len(checked.Faults) == 0 {
+		_, err := MigrateSource(ctx, db, job.Name, sources, false)
+		checked.Faults = faultsOf(err)
+	}
 	var columnsErr error
 	if len(checked.Faults) == 0 {
 		checked.Pending, columnsErr = Migrate(ctx, db, job, sources, loader, false)

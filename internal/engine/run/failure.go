@@ -27,7 +27,11 @@ func (r *Run) recordFailure(ctx context.Context, cause error) (int64, error) {
 	if neverConnected := r.Tx.Tx == nil; neverConnected {
 		return 0, cause
 	}
+	return r.listFailure(ctx, cause)
+}
 
+// listFailure is recordFailure for a target that has answered.
+func (r *Run) listFailure(ctx context.Context, cause error) (int64, error) {
 	failed := r.Record
 	failed.Status, failed.Error, failed.Wrote = string(scdtype.StatusFailed), cause.Error(), false
 	failed.Seconds = time.Since(failed.StartedAt).Seconds()

@@ -29,6 +29,9 @@ func Load(ctx context.Context, db *pg.Database, job Job, sources Sources, o scdt
 	if err := sources.check(o); err != nil {
 		return failed, err
 	}
+	if sources.captures() && sources.captured == nil {
+		return loadCaptured(ctx, db, job, sources, o, loader)
+	}
 	leave, err := db.Admit(ctx)
 	if err != nil {
 		return failed, err
@@ -79,6 +82,7 @@ func (r *Run) load(ctx context.Context, in *Input, loader Loader, result *scdtyp
 		return err
 	}
 
+	result.Warnings = append(result.Warnings, in.logWarnings(r.Table.Ledger)...)
 	err := loader.Write(ctx, r, in, result)
 	result.Read, result.Rejected = in.read, in.rejected
 	r.Record.Counts = result.Counts
@@ -107,6 +111,9 @@ func (r *Run) remember(ctx context.Context, in *Input) (err error) {
 		return err
 	}
 	book.State.Bookmark = cmp.Or(mark, book.State.Bookmark)
+	if err := in.rememberLog(book); err != nil {
+		return err
+	}
 	if err := book.AddRejects(ctx, r.ID, &in.rejects); err != nil {
 		return fmt.Errorf("record the rejects: %w", err)
 	}

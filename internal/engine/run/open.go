@@ -27,7 +27,7 @@ type opening struct {
 
 // openEarly starts to open the sources once the run has its locks. It returns nil if the ledger must first say which are due.
 func (r *Run) openEarly(ctx context.Context, sources Sources, o scdtype.Options) *opening {
-	if sources.HasFolder() || sources.Backfill {
+	if sources.HasFolder() || sources.Backfill || sources.captured != nil {
 		return nil
 	}
 	early := &opening{done: make(chan struct{})}
@@ -86,7 +86,13 @@ func (r *Run) open(ctx context.Context, sources Sources, o scdtype.Options, earl
 	if err != nil || in == nil {
 		return nil, err
 	}
-	if err := in.layOut(ctx, r); err != nil {
+	if in.Captured() {
+		err = in.awaitLog(ctx, r)
+	}
+	if err == nil {
+		err = in.layOut(ctx, r)
+	}
+	if err != nil {
 		in.close()
 		return nil, err
 	}
@@ -147,6 +153,9 @@ func (in *Input) request() source.Request {
 		Target: in.db.URL(), Connect: in.db.Connect, LockTimeout: in.options.LockTimeout, Tracking: in.tracking(),
 		Key: settings.KeyNames(), Skip: settings.Skip(), Deletes: source.Deletes(in.sources.DeletedWhen),
 		Secret: settings.Masks(),
+	}
+	if in.Captured() {
+		request.Key = settings.AllKeyNames()
 	}
 	for _, name := range []string{settings.EffectiveAt, settings.Watermark, in.sources.SnapshotColumn} {
 		if name != "" {

@@ -45,6 +45,12 @@ func (in *Input) Each(ctx context.Context, f func(*intake.Row) error) error {
 			if r.SnapshotAt != history.Never && !isInRange(r.SnapshotAt.Time(), in.options) {
 				continue
 			}
+			if r.Age == intake.Filtered {
+				if err := in.passFiltered(r, f); err != nil {
+					return err
+				}
+				continue
+			}
 			in.read++
 			if r.Age == intake.Behind {
 				in.behind++

@@ -36,6 +36,9 @@ func (in *Input) tracking() *source.Tracking {
 
 // resume decides which rows of the open sources to read.
 func (in *Input) resume(ctx context.Context, r *Run) (err error) {
+	if in.Captured() {
+		return in.resumeLog(ctx, r)
+	}
 	in.reading = scdtype.Reading{Method: scdtype.MethodFull, Reason: "only a table or a query can be read in part"}
 	in.trackers = make([]*tracker, len(in.Parts))
 	for i, part := range in.Parts {

@@ -45,6 +45,9 @@ type Job struct {
 	Scheduled time.Time
 	// Private keeps a failure out of the ledger, since its message might quote an erased key.
 	Private bool
+
+	// numberedLate means that the work gives the run its ID.
+	numberedLate bool
 }
 
 // Run is one transaction, with the locks on its tables.
@@ -89,7 +92,7 @@ func (r *Run) do(ctx context.Context, job Job, work func(context.Context, *Run) 
 	if err == nil {
 		return r.ID, nil
 	}
-	if job.Mode != Write || job.Private || errors.Is(err, ErrAlreadyRan) {
+	if job.Mode != Write || job.Private || errors.Is(err, ErrAlreadyRan) || errors.Is(err, errNoRun) {
 		return 0, err
 	}
 	return r.recordFailure(ctx, err)
@@ -127,7 +130,7 @@ func (r *Run) transact(ctx context.Context, job Job, work func(context.Context, 
 	if err := r.begin(ctx, job); err != nil {
 		return err
 	}
-	if err := r.start(ctx, job, job.Mode == Write); err != nil {
+	if err := r.start(ctx, job, job.Mode == Write && !job.numberedLate); err != nil {
 		return err
 	}
 	if err := work(ctx, r); err != nil || job.Mode != Write {

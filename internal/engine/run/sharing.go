@@ -15,7 +15,7 @@ func (r *Run) ClaimTable(in *Input, closes bool, counts scdtype.Counts) error {
 	knownKeys := counts.Unchanged + counts.Changed + counts.Overwritten
 	return r.Table.Ledger.AddLoader(ledger.Claim{
 		Name: r.Record.Name, Sources: in.sourcesDigest(), Closes: closes,
-		Disjoint: !r.Table.Empty && !in.options.Partial && in.Method() != scdtype.MethodWatermark && !in.sources.Backfill && counts.New > 0 && knownKeys == 0,
+		Disjoint: !r.Table.Empty && !in.options.Partial && in.Method() != scdtype.MethodWatermark && in.Log() == nil && !in.sources.Backfill && counts.New > 0 && knownKeys == 0,
 	})
 }
 

@@ -39,6 +39,9 @@ type Sources struct {
 	KeepsFirst bool
 	// TimeSetting names the setting that gives rows their time, for messages.
 	TimeSetting string
+
+	// captured is set for the runs of a load that captures a log.
+	captured *captured
 }
 
 // HasFolder reports whether one of the sources is a drop folder.

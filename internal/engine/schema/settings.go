@@ -164,6 +164,14 @@ func (s *Settings) KeyNames() (names [][]string) {
 	return names
 }
 
+// AllKeyNames is KeyNames with the optional columns too.
+func (s *Settings) AllKeyNames() (names [][]string) {
+	for _, name := range s.Key {
+		names = append(names, aliases(s.Column(name)))
+	}
+	return names
+}
+
 // WatermarkNames returns the names that the watermark column may have in a database source.
 func (s *Settings) WatermarkNames() []string {
 	if s.Watermark == "" {

@@ -18,7 +18,10 @@ const memory = 1 << 20
 // Log is a list of records. The zero Log is empty, and makes its file only when
 // it outgrows memory.
 type Log struct {
-	file    *os.File
+	// Sealed has the file encrypted, under a key that is only in memory. It is for values that must reach no disk.
+	Sealed bool
+
+	file    file
 	written int64
 	tail    []byte
 }
@@ -39,17 +42,21 @@ func (l *Log) Append(record []byte) (Place, error) {
 	if len(l.tail) < memory {
 		return place, nil
 	}
+	return place, l.write()
+}
+
+// write moves the records that are in memory to the file.
+func (l *Log) write() (err error) {
 	if l.file == nil {
-		var err error
-		if l.file, err = create(); err != nil {
-			return place, explain(err)
+		if l.file, err = newFile(l.Sealed); err != nil {
+			return explain(err)
 		}
 	}
 	if _, err := l.file.Write(l.tail); err != nil {
-		return place, explain(err)
+		return explain(err)
 	}
 	l.written, l.tail = l.written+int64(len(l.tail)), l.tail[:0]
-	return place, nil
+	return nil
 }
 
 // Read appends the record at a place to dst.
@@ -104,7 +111,7 @@ func (l *Log) Close() {
 	if l.file != nil {
 		_ = l.file.Close() // nothing in it is needed any more
 	}
-	*l = Log{}
+	*l = Log{Sealed: l.Sealed}
 }
 
 // explain drops the cause's type, so that a full disk is not taken for a lost connection.

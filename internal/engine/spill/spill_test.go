@@ -66,3 +66,29 @@ func TestBucketsKeepOrder(t *testing.T) {
 		}
 	}
 }
+
+func TestAViewOfASealedLogHasItsRecordsSoFar(t *testing.T) {
+	log := spill.Log{Sealed: true}
+	defer log.Close()
+	var view *spill.Log
+	for i := range records {
+		if i == records/2 {
+			view = log.View()
+		}
+		if _, err := log.Append(record(i)); err != nil {
+			t.Fatal(err)
+		}
+	}
+	n := 0
+	err := view.Each(func(got []byte, place spill.Place) error {
+		again, err := log.Read(nil, place)
+		if want := record(n); !bytes.Equal(got, want) || !bytes.Equal(again, want) {
+			t.Fatalf("record %d is %.20q and %.20q", n, got, again)
+		}
+		n++
+		return err
+	})
+	if err != nil || n != records/2 {
+		t.Errorf("read %d records (%v), want %d", n, err, records/2)
+	}
+}

@@ -30,6 +30,8 @@ type Bookmark struct {
 	// Run made it. If Obstacle is set, the next load must read everything for that reason, and the rest is empty.
 	Run      int64  `json:"run"`
 	Obstacle string `json:"obstacle,omitempty"`
+	// Logged means that the source is captured, and that dimload.captures says how far. It has no horizons or seals.
+	Logged bool `json:"logged,omitempty"`
 	// Basis and FullAt are as in Watermark.
 	Basis  string    `json:"basis,omitempty"`
 	FullAt time.Time `json:"full_at,omitzero"`

@@ -69,6 +69,8 @@ type State struct {
 	Active     int64       `json:"active,omitempty"`
 	Watermarks []Watermark `json:"watermarks,omitempty"`
 	Bookmark   *Bookmark   `json:"bookmark,omitempty"`
+	// Captured means that dimload.captures may have the table.
+	Captured bool `json:"captured,omitempty"`
 
 	// FirstStart is the start that each key's earliest version has been given, if any.
 	FirstStart *row.Time `json:"first_start,omitempty"`
@@ -118,7 +120,7 @@ func (s *State) SpellingOrder(key []string) []string {
 // withoutRows returns what still holds of a table whose rows are gone.
 func (s *State) withoutRows() State {
 	kept := State{
-		KeyOrder: s.KeyOrder, Salt: s.Salt, SourceTypes: s.SourceTypes, Settings: s.Settings,
+		KeyOrder: s.KeyOrder, Salt: s.Salt, SourceTypes: s.SourceTypes, Settings: s.Settings, Captured: s.Captured,
 		LastVersion: s.LastVersion, Descending: s.Descending, Loaders: map[string]Loader{},
 		ErasedColumns: s.ErasedColumns,
 	}

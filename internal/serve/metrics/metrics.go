@@ -33,6 +33,8 @@ var (
 	lastSuccess  = perJob("last_success_timestamp_seconds", "When the latest successful load ended, or 0.")
 	due          = perJob("due_timestamp_seconds", "The first scheduled time after the latest success.")
 	running      = perJob("running", "Whether this process is loading it.")
+	lagSeconds   = perJob("capture_lag_seconds", "How long ago it last had all that its source had committed.", "schedule")
+	lagBytes     = perJob("capture_lag_bytes", "How much of its source's log was last seen to lie beyond its position.")
 	failures     = perJob("failures_total",
 		"Failed attempts of this process, those that never reached the target included.")
 )
@@ -67,6 +69,9 @@ type collector struct {
 	mu        sync.Mutex
 	standings map[string]ledger.Standing
 	totals    map[string]ledger.Total
+	captures  map[string]*ledger.Capture
+	// capturesAt is when those were read. Their lag grows from then.
+	capturesAt time.Time
 }
 
 // Describe sends nothing: the series depend on the config in force.
@@ -96,8 +101,12 @@ func (c *collector) refresh(ctx context.Context, jobs []ledger.Job) error {
 		return err
 	}
 	totals, err := ledger.Totals(ctx, pg.At(c.URL), jobs)
+	if err != nil {
+		return err
+	}
+	captures, err := ledger.CapturesByName(ctx, pg.At(c.URL))
 	if err == nil {
-		c.standings, c.totals = standings, totals
+		c.standings, c.totals, c.captures, c.capturesAt = standings, totals, captures, time.Now()
 	}
 	return err
 }
@@ -119,7 +128,12 @@ func (c *collector) collectLedger(out chan<- prometheus.Metric, job schedule.Job
 		since, success = *standing.LastSuccess, float64(standing.LastSuccess.UnixMilli())/1000
 	}
 	out <- gauge(lastSuccess, success, job.Name)
-	if job.Schedule != nil {
+	if capture := c.captures[job.Name]; capture != nil {
+		out <- gauge(lagSeconds, (capture.Behind + time.Since(c.capturesAt)).Seconds(), job.Name, job.Schedule.String())
+		out <- gauge(lagBytes, float64(capture.LagBytes()), job.Name)
+	}
+	// A continuous job has no run while nothing changes. Its lag shows whether it is overdue.
+	if job.Schedule != nil && !job.Schedule.Continuous() {
 		out <- gauge(due, float64(job.Schedule.Next(since).Unix()), job.Name)
 	}
 }

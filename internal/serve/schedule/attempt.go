@@ -113,6 +113,9 @@ func (w *worker) useTurn(t task, turn *ledger.Turn) (a attempt) {
 	}
 
 	a.Outcome = w.load(t)
+	if errors.Is(a.Err, ErrFollowed) {
+		return attempt{elsewhere: true}
+	}
 	w.logOutcome(t, a.Outcome, forLog(a.Err))
 	if !t.requested && !a.Retryable {
 		turn.Settled = t.at
@@ -159,6 +162,8 @@ func (w *worker) load(t task) (o Outcome) {
 func (w *worker) logOutcome(t task, o Outcome, reason string) {
 	level, message := zerolog.InfoLevel, "load succeeded"
 	switch {
+	case o.Err == nil && t.Schedule.Continuous() && !t.requested && o.Method != scd.MethodFull:
+		level = zerolog.DebugLevel // there may be two each second
 	case o.Status == scd.StatusSkipped:
 		level, message = zerolog.DebugLevel, "load skipped: its time has been run"
 	case errors.Is(o.Err, ErrStopped):

@@ -26,7 +26,7 @@ const (
 	longestGap = 10 * 365 * 24 * time.Hour
 )
 
-// Parse reads five cron fields, or a descriptor such as "@daily" or "@every 5m".
+// Parse reads five cron fields, a descriptor such as "@daily" or "@every 5m", or "continuous".
 // The fields are in zone, unless the line begins with CRON_TZ=.
 func Parse(spec string, zone *time.Location) (*Schedule, error) {
 	s := &Schedule{spec: strings.Join(strings.Fields(spec), " "), zone: zone}
@@ -41,6 +41,10 @@ func Parse(spec string, zone *time.Location) (*Schedule, error) {
 }
 
 func (s *Schedule) compile() error {
+	if s.Continuous() {
+		s.next = func(t time.Time) time.Time { return t.Truncate(pace).Add(pace) }
+		return nil
+	}
 	// Without a space after a zone prefix, the parser panics.
 	line := s.spec
 	if strings.Contains(line, "TZ=") && !strings.Contains(line, " ") {

@@ -21,6 +21,8 @@ type Job struct {
 	After []string
 	// Run loads it. scheduled is zero for a run on request.
 	Run func(ctx context.Context, scheduled time.Time) (scd.Result, error)
+	// Work is set for a continuous job. It must not wait.
+	Work func() Work
 }
 
 // InLedger returns the jobs as the ledger knows them.
@@ -55,6 +57,8 @@ type Outcome struct {
 var (
 	ErrTimeout = errors.New("the load passed its time limit and was rolled back")
 	ErrStopped = errors.New("the service stopped, or dropped this job, before the load was done")
+	// ErrFollowed is what a continuous job's Run returns if another service runs it.
+	ErrFollowed = errors.New("another service follows the source's log")
 )
 
 // Status is what one job is doing in this process.

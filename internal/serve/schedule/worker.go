@@ -40,6 +40,9 @@ type worker struct {
 
 	// The goroutine's own.
 	faults, polls int
+	// ranAt is when a continuous job last ran, and failedRuns how often it has failed since it last succeeded.
+	ranAt      time.Time
+	failedRuns int
 	// announcedAlone means that a failure was announced while the ledger was out of reach.
 	announcedAlone bool
 }
@@ -137,7 +140,7 @@ func (w *worker) nextTask() (t task, wait time.Duration) {
 		t.at, t.requested = w.serving.at, true
 	case w.next.IsZero():
 		return t, longestSleep
-	case now.Before(w.next):
+	case now.Before(w.next) || w.rests(now):
 		return t, w.next.Sub(now)
 	default:
 		if w.due.IsZero() {
@@ -163,6 +166,9 @@ func (w *worker) conclude(t task, a attempt) {
 		return
 	}
 	w.polls, w.due, w.status.Unrecorded = 0, time.Time{}, nil
+	if t.Schedule.Continuous() && !t.requested {
+		defer w.pause(a, now)
+	}
 	if a.Err != nil && !a.refused {
 		w.status.Failures++
 		if a.RunID == 0 {

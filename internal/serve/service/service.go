@@ -18,6 +18,7 @@ import (
 
 	"github.com/dimload/dimload/internal/cli/config"
 	"github.com/dimload/dimload/internal/cli/display"
+	"github.com/dimload/dimload/internal/engine/capture"
 	"github.com/dimload/dimload/internal/postgres/ledger"
 	"github.com/dimload/dimload/internal/postgres/pg"
 	"github.com/dimload/dimload/internal/serve/metrics"
@@ -34,6 +35,7 @@ const lastAnswers = time.Second
 type Service struct {
 	warehouse *scd.Warehouse
 	scheduler *schedule.Scheduler
+	hub       *capture.Hub
 	listener  net.Listener
 	server    *http.Server
 	log       *zerolog.Logger
@@ -53,6 +55,7 @@ func Start(ctx context.Context, warehouse *scd.Warehouse, setup Setup) (*Service
 	if err != nil {
 		return nil, errors.Join(err, listener.Close())
 	}
+	s.hub = capture.NewHub(pg.At(warehouse.URL()))
 	s.scheduler = schedule.New(ctx, time.Now, s.takeTurn, setup.MaxLoads)
 	site := &web.Site{
 		Warehouse: warehouse, Scheduler: s.scheduler, Token: token,
@@ -83,6 +86,8 @@ func (s *Service) URL() string { return "http://" + s.listener.Addr().String() }
 // Run serves until ctx ends, and then stops. At each signal on reload it reads the config again.
 func (s *Service) Run(ctx context.Context, reload <-chan os.Signal, read func() (Setup, error)) error {
 	defer s.stop()
+	go s.hub.Keep(ctx)
+	go capture.WarnOfUnused(ctx, pg.At(s.warehouse.URL()), s.setup.Config.CapturedNames())
 	failed := make(chan error, 1)
 	go func() { failed <- s.server.Serve(s.listener) }()
 	for {
@@ -112,6 +117,7 @@ func (s *Service) reload(read func() (Setup, error)) {
 	}
 	s.follow(setup)
 	s.log.Info().Msg("config reloaded")
+	go capture.WarnOfUnused(s.log.WithContext(context.Background()), pg.At(s.warehouse.URL()), setup.Config.CapturedNames())
 }
 
 func (s *Service) follow(setup Setup) {
@@ -120,9 +126,8 @@ func (s *Service) follow(setup Setup) {
 		when := setup.schedules[job.Name]
 		catalog.Jobs = append(catalog.Jobs, schedule.Job{Name: job.Name, Table: job.Table, Schedule: when, After: job.Follows,
 			Run: func(ctx context.Context, scheduled time.Time) (scd.Result, error) {
-				result, err := job.Run(ctx, s.warehouse, scd.Options{Scheduled: scheduled, Memory: setup.memoryPerLoad()})
-				return result, redact(err)
-			}})
+				return s.load(ctx, setup, job, scheduled)
+			}, Work: s.workOf(job.Name)})
 		if job.Dimension != nil {
 			catalog.Dimensions[job.Name] = web.Dimension{Dimension: *job.Dimension, FileFormat: job.FileFormat}
 		}
@@ -133,6 +138,7 @@ func (s *Service) follow(setup Setup) {
 				Time("next_run", when.Next(time.Now())).Msg("scheduled")
 		}
 	}
+	s.hub.Reset(s.log.WithContext(context.Background()), config.CapturingJobs(setup.jobs)...)
 	s.scheduler.Follow(schedule.Plan{Jobs: catalog.Jobs, Timeout: setup.Timeout, Retries: setup.Retries,
 		Announce: func(ctx context.Context, outcome schedule.Outcome) {
 			if setup.Webhook == "" {
@@ -167,6 +173,7 @@ func (s *Service) stop() {
 	grace, cancel := context.WithTimeout(context.Background(), s.setup.Grace)
 	defer cancel()
 	s.scheduler.Stop(grace)
+	s.hub.Close(s.log.WithContext(grace))
 
 	last, cancel := context.WithTimeout(context.Background(), lastAnswers)
 	defer cancel()

@@ -8,6 +8,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/dustin/go-humanize"
+
 	"github.com/dimload/dimload/internal/postgres/ledger"
 	"github.com/dimload/dimload/internal/postgres/pg"
 	"github.com/dimload/dimload/internal/serve/schedule"
@@ -35,6 +37,19 @@ type summary struct {
 	NextRun     *time.Time     `json:"next_run"`
 	LastSuccess *time.Time     `json:"last_success"`
 	Recent      []ledger.Brief `json:"recent_runs"`
+	// Lag is set for a dimension that has a position in its source's log.
+	Lag *lag `json:"lag,omitempty"`
+}
+
+// lag is how long ago a table last had all that its source had committed, and how much of the log lies beyond it.
+type lag struct {
+	Seconds float64 `json:"seconds"`
+	Bytes   int64   `json:"bytes"`
+}
+
+// String rounds to what is worth a look.
+func (l lag) String() string {
+	return (time.Duration(l.Seconds) * time.Second).String() + ", " + humanize.IBytes(uint64(l.Bytes))
 }
 
 type overview struct {
@@ -110,6 +125,10 @@ func (s *Site) summarize(ctx context.Context, c Catalog, jobs ...schedule.Job) (
 		statuses[i] = s.Scheduler.Status(job.Name)
 	}
 	standings, err := ledger.Standings(ctx, pg.At(s.Warehouse.URL()), schedule.InLedger(jobs...), recentRuns)
+	var captures map[string]*ledger.Capture
+	if err == nil {
+		captures, err = ledger.CapturesByName(ctx, pg.At(s.Warehouse.URL()))
+	}
 	isFailing := func(name string) bool { return standings[name].Failing() }
 	summaries := make([]summary, len(jobs))
 	for i, job := range jobs {
@@ -126,7 +145,10 @@ func (s *Site) summarize(ctx context.Context, c Catalog, jobs ...schedule.Job) (
 		if failing := slices.IndexFunc(job.After, isFailing); failing >= 0 {
 			sum.BlockedBy = job.After[failing]
 		}
-		if job.Schedule != nil {
+		if capture := captures[job.Name]; capture != nil {
+			sum.Lag = &lag{Seconds: capture.LagSeconds(), Bytes: capture.LagBytes()}
+		}
+		if job.Schedule != nil && !job.Schedule.Continuous() {
 			sum.NextRun = new(job.Schedule.Next(time.Now()))
 		}
 		summaries[i] = sum

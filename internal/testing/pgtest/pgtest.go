@@ -29,7 +29,7 @@ func Wrap(m *testing.M) Suite { return Suite{m} }
 // Run runs the tests and returns the exit status.
 func (s Suite) Run() int {
 	status := s.m.Run()
-	if err := stopServer(); err != nil {
+	if err := stopServers(); err != nil {
 		fmt.Fprintln(os.Stderr, "pgtest:", err)
 		return max(status, 1)
 	}

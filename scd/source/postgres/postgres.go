@@ -24,10 +24,27 @@ type Source struct {
 	// RowSecurity reads only the rows that row-level security shows to the role.
 	// By default a policy that applies is an error, since hidden rows look deleted.
 	RowSecurity bool `json:",omitzero"`
+	// Capture takes each committed change of the table from the server's log, through a publication
+	// and a replication slot that the first load makes. It is for a dimension's only source.
+	Capture bool `json:",omitzero"`
+	// UnlimitedWAL accepts a server whose max_slot_wal_keep_size is unlimited. A slot
+	// that is no longer read then keeps its log until the disk is full.
+	UnlimitedWAL bool `json:",omitzero"`
 }
 
 // Open implements source.Source.
 func (s Source) Open(ctx context.Context, req source.Request) (source.Reader, error) {
+	if s.Capture {
+		return s.openCaptured(ctx, req)
+	}
+	r, err := s.open(ctx, req)
+	if err != nil {
+		return nil, err
+	}
+	return r, nil
+}
+
+func (s Source) open(ctx context.Context, req source.Request) (*reader, error) {
 	session, err := s.Session(ctx, req)
 	if err != nil {
 		return nil, err

@@ -1,0 +1,249 @@
+package capture
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+
+	"github.com/dimload/dimload/internal/postgres/ledger"
+	"github.com/dimload/dimload/internal/postgres/pg"
+	"github.com/dimload/dimload/internal/postgres/replication"
+	"github.com/dimload/dimload/internal/postgres/slot"
+)
+
+// catchUpPatience is how long a check of a feed waits for it to reach the end of the log.
+const catchUpPatience = time.Second
+
+// origin is a source database, as far as one stream can serve its tables.
+type origin struct {
+	slot, system, address string
+	publication           uint32
+}
+
+func originOf(c *ledger.Capture) origin { return origin{c.Slot, c.System, c.Address, c.Publication} }
+
+// line is a hub's tie to one origin. It has one feed at a time.
+type line struct {
+	origin
+	// feed may be nil. elsewhere means that another process follows the slot.
+	feed      atomic.Pointer[feed]
+	elsewhere atomic.Bool
+
+	// mutex is held while the feed is replaced or the slot moved on. It guards the fields below.
+	mutex  sync.Mutex
+	config *pgx.ConnConfig
+	// keeps has the columns that loads have asked for, by the ID of their table.
+	keeps map[int32][]string
+}
+
+// request is what a load wants of a line.
+type request struct {
+	capture *ledger.Capture
+	keep    []string
+	// config leads to the source, and source is a transaction there.
+	config         *pgx.ConnConfig
+	source, target pgx.Tx
+	// slot is as the load found it.
+	slot slot.State
+	// follows means that a copy of the slot will not do.
+	follows bool
+	// loaded reports whether the process loads a dimension.
+	loaded func(name string) bool
+}
+
+// subscribe returns a table's subscription, which the caller releases, and its feed.
+func (l *line) subscribe(ctx context.Context, req request) (*feed, *subscription, error) {
+	l.mutex.Lock()
+	defer l.mutex.Unlock()
+	id, f := req.capture.TableID, l.feed.Load()
+	l.config, l.keeps[id] = req.config, req.keep
+	if req.follows && f.isOpen() && f.isCopy && req.slot.Active {
+		l.elsewhere.Store(true)
+		return nil, nil, ErrElsewhere
+	}
+	if !f.isOpen() || req.follows && f.isCopy || !f.serves(req) {
+		l.feed.Swap(nil).retire()
+		var err error
+		if f, err = l.open(ctx, req); err != nil {
+			return nil, nil, err
+		}
+		l.feed.Store(f)
+	}
+	f.subscriptions[id].hold()
+	return f, f.subscriptions[id], nil
+}
+
+func (f *feed) serves(req request) bool {
+	s := f.subscriptions[req.capture.TableID]
+	return s != nil && s.covers(req.capture) && slices.Equal(s.keep, req.keep)
+}
+
+// open starts a feed for all the tables that the ledger has a position for.
+func (l *line) open(ctx context.Context, req request) (*feed, error) {
+	captures, err := ledger.Captures(ctx, req.target, l.slot)
+	if err != nil {
+		return nil, err
+	}
+	f, from := newFeed(), req.capture.LSN
+	f.subscribe(req.capture.TableID, newSubscription(req.capture, req.keep))
+	for _, c := range captures {
+		if c.TableID == req.capture.TableID || originOf(&c) != l.origin || c.LSN < req.slot.Confirmed {
+			continue
+		}
+		keep, asked := l.keeps[c.TableID]
+		if !asked && req.loaded(c.Name) {
+			keep = c.Wanted
+		}
+		if keep != nil {
+			from = min(from, c.LSN)
+		}
+		f.subscribe(c.TableID, newSubscription(&c, keep))
+	}
+
+	stream := replication.Request{Slot: l.slot, Publication: l.slot, From: from}
+	f.stream, err = replication.Open(ctx, &l.config.Config, stream)
+	l.elsewhere.Store(errors.Is(err, replication.ErrInUse))
+	if l.elsewhere.Load() && req.follows {
+		return nil, ErrElsewhere
+	}
+	if l.elsewhere.Load() {
+		stream.Copy, f.isCopy = true, true
+		f.stream, err = replication.Open(ctx, &l.config.Config, stream)
+	}
+	if err != nil {
+		return nil, err
+	}
+	// Until now, another process could move the slot on.
+	state, err := slot.Find(ctx, req.source, f.stream.Slot)
+	f.began = state.Confirmed
+	for _, s := range f.subscriptions {
+		s.startAt(max(from, f.began))
+	}
+	f.stream.Receive(f)
+	if err != nil {
+		f.retire()
+		return nil, err
+	}
+	return f, nil
+}
+
+// check keeps a line of a service in order: it notices a slot that has come free, and moves the slot on.
+func (l *line) check(ctx context.Context, target *pg.Database) error {
+	l.mutex.Lock()
+	defer l.mutex.Unlock()
+	f := l.feed.Load()
+	if !f.isOpen() && !l.elsewhere.Load() {
+		l.feed.Swap(nil).retire()
+		return nil
+	}
+	now := time.Now()
+	state, end, err := l.look(ctx)
+	if err != nil || !state.Active {
+		l.elsewhere.Store(false)
+		if f != nil && f.isCopy {
+			l.feed.Swap(nil).retire()
+		}
+		return err
+	}
+	if !f.isOpen() {
+		return nil
+	}
+	waiting, cancel := context.WithTimeout(ctx, catchUpPatience)
+	defer cancel()
+	_ = f.await(waiting, end) // a feed that is behind shows as lag
+	return l.settle(ctx, target, end, now)
+}
+
+// look returns the slot's state, and the end of the log.
+func (l *line) look(ctx context.Context) (state slot.State, end replication.LSN, err error) {
+	tx, err := reach(l.config).Begin(ctx, pgx.ReadOnly)
+	if err != nil {
+		return state, 0, err
+	}
+	defer tx.Close()
+	if state, err = slot.Find(ctx, tx, l.slot); err != nil {
+		return state, 0, err
+	}
+	end, err = slot.Flushed(ctx, tx)
+	return state, end, err
+}
+
+// settle moves each table's position up to its first change, and then confirms the least of them.
+// The log ended at end when the time was at, which is zero if that is not known.
+func (l *line) settle(ctx context.Context, target *pg.Database, end replication.LSN, at time.Time) error {
+	f := l.feed.Load()
+	tx, err := target.Begin(ctx, pgx.ReadWrite)
+	if err != nil {
+		return err
+	}
+	defer tx.Close()
+	claimed, err := ledger.ClaimSlot(ctx, tx, l.slot)
+	if err != nil {
+		return err
+	}
+	if err := l.advance(ctx, tx, f, end, at); err != nil {
+		return err
+	}
+	captures, err := ledger.Captures(ctx, tx, l.slot)
+	if err != nil {
+		return err
+	}
+	least := f.position()
+	for _, c := range captures {
+		// A table whose changes the slot has lost already has no use for it.
+		if c.System == l.system && c.LSN >= f.began {
+			least = min(least, c.LSN)
+		}
+	}
+	if err := ledger.CommitDurably(ctx, tx); err != nil || !claimed || least <= f.began {
+		return err
+	}
+	return f.stream.Confirm(least)
+}
+
+func (l *line) advance(ctx context.Context, tx pgx.Tx, f *feed, end replication.LSN, at time.Time) error {
+	// Every change before this position is in a subscription by the time that is asked.
+	reached := f.position()
+	captures, err := ledger.Captures(ctx, tx, l.slot)
+	if err != nil {
+		return err
+	}
+	var advances []ledger.Advance
+	for _, c := range captures {
+		if originOf(&c) != l.origin {
+			continue
+		}
+		advance := ledger.Advance{Capture: c, To: c.LSN}
+		if s := f.subscriptions[c.TableID]; s != nil {
+			s.moveTo(&c)
+			advance.To = s.idleUntil(&c, reached)
+		}
+		if advance.To >= end {
+			advance.CaughtUpAt = at
+		}
+		advances = append(advances, advance)
+	}
+	return ledger.AdvanceCaptures(ctx, tx, advances, max(end, reached))
+}
+
+// close moves the slot on as far as the loads have come, and ends the feed.
+func (l *line) close(ctx context.Context, target *pg.Database, settles bool) (err error) {
+	l.mutex.Lock()
+	defer l.mutex.Unlock()
+	if settles && l.feed.Load().isOpen() {
+		err = l.settle(ctx, target, 0, time.Time{})
+	}
+	l.feed.Swap(nil).retire()
+	clear(l.keeps)
+	return err
+}
+
+// reach returns the database of a connection's settings. It borrows from no pool.
+func reach(config *pgx.ConnConfig) *pg.Database {
+	return pg.Dialed(func(ctx context.Context) (*pgx.Conn, error) { return pgx.ConnectConfig(ctx, config.Copy()) })
+}

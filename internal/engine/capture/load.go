@@ -1,0 +1,285 @@
+package capture
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+
+	"github.com/dimload/dimload/internal/postgres/ledger"
+	"github.com/dimload/dimload/internal/postgres/pg"
+	"github.com/dimload/dimload/internal/postgres/slot"
+	"github.com/dimload/dimload/scd/row"
+	"github.com/dimload/dimload/scd/source"
+)
+
+// ErrNoPosition means that the log cannot take a table on from where it is. Load.SetUp finds it a place to start.
+var ErrNoPosition = errors.New("the table has no position in the source's log")
+
+// Load is capture's part in one load of a dimension. That may be two runs in one
+// snapshot of the source: one for the changes, and one that reads the table again.
+type Load struct {
+	// Continuous is as in Hub.Follow.
+	Continuous bool
+	// Warnings say which changes could not be taken one by one.
+	Warnings []string
+	// Gap says why the table is read again in place of its changes, or is "".
+	Gap string
+
+	ctx      context.Context
+	cancel   context.CancelFunc
+	name     string
+	dry      bool
+	patience time.Duration
+	hub      *Hub
+	ownsHub  bool
+
+	// opened is the source's snapshot until it is closed or a Reader has taken it over, and table the same once it is described.
+	opened *Table
+	table  *described
+	reader *Reader
+	// start is set once SetUp has run.
+	start *start
+	// subscription and batch are nil unless the load goes on from a position.
+	subscription *subscription
+	batch        *batch
+	long         *longValues
+	// next is the table's position after the load, and lastAsOf the time of the one before.
+	next     ledger.Capture
+	lastAsOf time.Time
+}
+
+type loadKey struct{}
+
+// Begin starts a load of a dimension. Its sources must be opened with the context that it returns. The caller closes it.
+func Begin(ctx context.Context, target *pg.Database, name string, dry bool, patience time.Duration) (context.Context, *Load) {
+	shared, _ := ctx.Value(sharingKey{}).(sharing)
+	l := &Load{Continuous: shared.continuous, name: name, dry: dry, patience: cmp.Or(patience, 10*time.Minute), hub: shared.hub}
+	if l.hub == nil {
+		l.hub, l.ownsHub = NewHub(target), true
+	}
+	l.ctx, l.cancel = context.WithCancel(ctx)
+	return context.WithValue(ctx, loadKey{}, l), l
+}
+
+// Open returns a reader of a captured table. Outside a Load it yields the table's rows.
+func Open(ctx context.Context, open func(context.Context) (Table, error)) (source.Reader, error) {
+	l, _ := ctx.Value(loadKey{}).(*Load)
+	if l == nil {
+		table, err := open(ctx)
+		return table.Rows, err
+	}
+	if l.opened == nil {
+		// The snapshot may outlive the run that asks for it.
+		table, err := open(l.ctx)
+		if err != nil {
+			return nil, err
+		}
+		l.opened = &table
+	}
+	l.reader = newReader(l.opened.Rows)
+	return l.reader, nil
+}
+
+// describe checks the table that has been opened. target is a transaction there.
+func (l *Load) describe(ctx context.Context, target pgx.Tx) (err error) {
+	if l.opened == nil {
+		return errors.New("the source says that it captures a log, and has opened none")
+	}
+	l.table, err = describe(ctx, *l.opened, target)
+	return err
+}
+
+// Resume finds the changes that the table lacks, and waits until all of them have come.
+// hasRows says whether the dimension still has what earlier loads wrote. now is the run's time.
+func (l *Load) Resume(ctx context.Context, target pgx.Tx, book *ledger.Table, hasRows bool, now time.Time) error {
+	if err := l.describe(ctx, target); err != nil {
+		return err
+	}
+	t := l.table
+	l.next = ledger.Capture{Name: l.name, Slot: t.Name, System: t.System, SourceLSN: t.End, AsOf: now, CaptureState: t.state()}
+	if l.start != nil {
+		return l.begin(ctx)
+	}
+	last, err := book.Capture(ctx)
+	if err != nil {
+		return err
+	}
+	if last == nil || !hasRows {
+		return ErrNoPosition
+	}
+	l.lastAsOf = last.AsOf
+	gap := t.gapSince(last)
+	if gap == "" {
+		if gap, err = l.takeChanges(ctx, target, book, last); err != nil {
+			return err
+		}
+	}
+	if gap != "" {
+		l.Gap = gap
+		return l.withoutPosition()
+	}
+	l.next.LSN = l.batch.next
+	if l.batch.obstacle != "" {
+		l.WarnOfGap(l.batch.obstacle)
+	}
+	return nil
+}
+
+// withoutPosition returns ErrNoPosition. The gap ends only where SetUp starts, which a dry run leaves out.
+func (l *Load) withoutPosition() error {
+	if l.dry {
+		l.WarnOfGap(l.Gap)
+	}
+	return ErrNoPosition
+}
+
+// WarnOfGap notes that the table is read again in place of its changes since the last load.
+func (l *Load) WarnOfGap(reason string) {
+	from, to := l.lastAsOf.Truncate(time.Second), l.next.AsOf.Truncate(time.Second).Add(time.Second)
+	l.Gap = reason
+	l.Warnings = append(l.Warnings, fmt.Sprintf("%s, so the table is read again; its single changes from %s to %s UTC are unknown",
+		reason, row.TimeOf(from), row.TimeOf(to)))
+}
+
+// flush makes sure that a stream gets to the snapshot's end, and that no crash takes back what the snapshot shows.
+func (l *Load) flush(ctx context.Context) error {
+	if l.table.Flushed >= l.table.End {
+		return nil
+	}
+	return slot.Flush(ctx, l.table.source())
+}
+
+// takeChanges sets the batch, or says why the log does not have it.
+func (l *Load) takeChanges(ctx context.Context, target pgx.Tx, book *ledger.Table, last *ledger.Capture) (gap string, err error) {
+	const invalidSlot, noPublication = "55000", "42704"
+	for err = errRetired; errors.Is(err, errRetired); {
+		last, err = l.subscribe(ctx, target, book, last)
+	}
+	switch {
+	case errors.Is(err, errSlotAhead):
+		return l.table.aheadOfTable(), nil
+	case pg.Code(err) == invalidSlot || pg.Code(err) == noPublication:
+		return "the replication slot could not be read (" + err.Error() + ")", nil
+	case err != nil:
+		return "", err
+	}
+	l.batch, err = newBatch(l.subscription, l.table, last)
+	return "", err
+}
+
+var errSlotAhead = errors.New("the slot is ahead of the table")
+
+// subscribe waits until the subscription has the snapshot's changes. It returns the table's position, which may have moved on.
+func (l *Load) subscribe(ctx context.Context, target pgx.Tx, book *ledger.Table, last *ledger.Capture) (*ledger.Capture, error) {
+	l.unsubscribe()
+	t := l.table
+	f, subscription, err := l.hub.line(l.name, originOf(&l.next), !l.dry).subscribe(ctx, request{
+		capture: last, keep: t.keep(last), config: t.Tx.Conn().Config(), source: t.Tx, target: target,
+		slot: t.Slot, follows: l.Continuous, loaded: l.hub.loads,
+	})
+	if err != nil {
+		return last, err
+	}
+	l.subscription = subscription
+	// Whoever has moved the slot on has stored a later position first.
+	if !subscription.covers(last) {
+		if last, err = book.Capture(ctx); err != nil {
+			return nil, err
+		}
+		if last == nil || !subscription.covers(last) {
+			return nil, errSlotAhead
+		}
+	}
+	if err := l.flush(ctx); err != nil {
+		return last, err
+	}
+	return last, f.await(ctx, t.End)
+}
+
+func (l *Load) unsubscribe() {
+	if l.subscription != nil {
+		l.subscription.release()
+		l.subscription = nil
+	}
+}
+
+// Signs returns two texts, one of which changes when the table may have changed in a way that the log does not show.
+func (l *Load) Signs() (tables, columns string) {
+	signs := l.table.Rows.Info().Cursor.Signs()
+	return signs.Tables + " " + l.table.Timeline + " " + l.table.Publication.Revision, signs.Columns
+}
+
+// Changes returns what is known of the changes since the last load, or nil if they cannot be read.
+func (l *Load) Changes() *Summary {
+	if l.batch == nil || l.batch.obstacle != "" {
+		return nil
+	}
+	return &l.batch.Summary
+}
+
+// ReadChanges has the open reader yield the changes. If another run is to read the table, the snapshot stays open.
+func (l *Load) ReadChanges(ctx context.Context, recall Recall, tableFollows bool) (err error) {
+	if l.long, err = findLongValues(ctx, l.batch, l.table, recall); err != nil {
+		return err
+	}
+	if column := l.long.lostColumn(); column != "" {
+		l.Warnings = append(l.Warnings, fmt.Sprintf("some changes make no version, since the log left out their long value of %s, "+
+			"which has changed again since and is not stored as it is; to keep all, run: alter table %s replica identity full",
+			column, l.table.Members[0].SQL))
+	}
+	l.reader.readChanges(l.batch, l.table, l.long)
+	if !tableFollows {
+		l.closeTable()
+	}
+	return nil
+}
+
+// ReadTable has the open reader yield all of the table's rows.
+func (l *Load) ReadTable() { l.reader.table, l.opened = l.opened.Rows, nil }
+
+// Record has the run store the table's new position.
+func (l *Load) Record(book *ledger.Table) error {
+	l.next.TableID = book.ID
+	return book.SetCapture(l.next, l.start == nil)
+}
+
+// Committed says that the table has all that the snapshot shows.
+func (l *Load) Committed() {
+	if l.subscription != nil {
+		l.subscription.moveTo(&l.next)
+	}
+	if l.start != nil {
+		l.start.used = true
+	}
+}
+
+func (l *Load) closeTable() {
+	if l.opened != nil {
+		_ = l.opened.Rows.Close() // it was only read
+		l.opened = nil
+	}
+}
+
+// Restart gives up the snapshot and the changes, so that the next run opens its own.
+func (l *Load) Restart() {
+	l.closeTable()
+	l.unsubscribe()
+	if l.long != nil {
+		l.long.store.Close()
+	}
+	l.batch, l.long = nil, nil
+}
+
+// Close ends the load.
+func (l *Load) Close() {
+	l.Restart()
+	l.start.close(l.ctx)
+	if l.ownsHub {
+		l.hub.Close(l.ctx)
+	}
+	l.cancel()
+}

@@ -1,0 +1,123 @@
+package capture
+
+import (
+	"cmp"
+	"errors"
+	"io"
+	"iter"
+	"slices"
+
+	"github.com/dimload/dimload/scd/row"
+	"github.com/dimload/dimload/scd/source"
+)
+
+// Reader yields a captured table's changes or, if its Load says so, all of its rows.
+type Reader struct {
+	info source.Info
+	// table is set if the rows are read, and next if the changes are.
+	table source.Reader
+	next  func() (row.Row, bool)
+	stop  func()
+
+	change source.Change
+	line   int64
+	err    error
+}
+
+func newReader(table source.Reader) *Reader {
+	r := &Reader{info: table.Info()}
+	r.info.Cursor, r.info.Log = nil, r
+	return r
+}
+
+// errStopped ends the changes of a Reader that is closed before its end.
+var errStopped = errors.New("stopped")
+
+// readChanges has the Reader yield a batch. A change of key is two rows: the old key gone, and the new one.
+func (r *Reader) readChanges(b *batch, table *described, long *longValues) {
+	keys := newArrivals(table, b)
+	r.next, r.stop = iter.Pull(func(yield func(row.Row) bool) {
+		r.err = b.each(func(c *change) error {
+			keys.begin(c.Transaction)
+			differs := func(at int) bool { return !c.before[at].Equal(c.after[at]) }
+			moves := c.before == nil || c.after == nil || slices.ContainsFunc(table.key, differs)
+			r.change = c.Change
+			if c.before != nil && moves && keys.leave(c.before) {
+				r.change.Kind = source.Gone
+				if !yield(c.before) {
+					return errStopped
+				}
+			}
+			if c.after == nil {
+				return nil
+			}
+			complete, err := long.fill(c)
+			if err != nil {
+				return err
+			}
+			if moves {
+				keys.arrive(c.after)
+			} else {
+				keys.update(c.before, c.after)
+			}
+			r.change.Kind = source.Present
+			if !complete {
+				r.change.Kind = source.Unknown
+			}
+			if !yield(c.after) {
+				return errStopped
+			}
+			return nil
+		})
+	})
+}
+
+// Info implements source.Reader.
+func (r *Reader) Info() source.Info { return r.info }
+
+// Next implements source.Reader.
+func (r *Reader) Next() (row.Row, error) {
+	r.line++
+	if r.table != nil {
+		r.change = source.Change{}
+		return r.table.Next()
+	}
+	values, found := r.next()
+	if !found {
+		return nil, cmp.Or(r.err, io.EOF)
+	}
+	return values, nil
+}
+
+// Line implements source.Reader.
+func (r *Reader) Line() int64 { return r.line }
+
+// Rank implements source.Ranker.
+func (r *Reader) Rank() int64 {
+	if r.table != nil {
+		return source.RankOf(r.table)
+	}
+	return r.line
+}
+
+// Change implements source.Log.
+func (r *Reader) Change() source.Change { return r.change }
+
+// SetFiltered implements source.Log.
+func (r *Reader) SetFiltered(filtered bool) {
+	r.change.Kind = source.Present
+	if filtered {
+		r.change.Kind = source.Filtered
+	}
+}
+
+// Close implements source.Reader. A table whose rows were not asked for stays open for its Load.
+func (r *Reader) Close() error {
+	if r.stop != nil {
+		r.stop()
+	}
+	if r.table != nil {
+		return r.table.Close()
+	}
+	return nil
+}

@@ -1,0 +1,229 @@
+package run
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/dimload/dimload/internal/engine/capture"
+	"github.com/dimload/dimload/internal/engine/history"
+	"github.com/dimload/dimload/internal/engine/intake"
+	"github.com/dimload/dimload/internal/engine/mask"
+	"github.com/dimload/dimload/internal/postgres/ledger"
+	"github.com/dimload/dimload/internal/postgres/target"
+	"github.com/dimload/dimload/scd/row"
+	"github.com/dimload/dimload/scd/scdtype"
+)
+
+// Captured reports whether the source's changes are taken from its log, even if this run reads the table.
+func (in *Input) Captured() bool { return in.sources.captured != nil }
+
+// Log returns nil unless the run reads the changes in a log.
+func (in *Input) Log() *capture.Summary {
+	if in.reading.Method != scdtype.MethodLog {
+		return nil
+	}
+	return in.sources.captured.Changes()
+}
+
+// awaitLog waits for a captured source's changes. Only then is the run numbered, since it may have to make way for a set-up.
+func (in *Input) awaitLog(ctx context.Context, r *Run) (err error) {
+	c, book := in.sources.captured, r.Table.Ledger
+	last := book.State.Bookmark
+	c.target = r.Tx.Conn().Config()
+	if c.changesRun == 0 {
+		err = c.Resume(ctx, r.Tx, book, last != nil, r.Now)
+	} else if last == nil || last.Run != c.changesRun {
+		return errRestart // another run has come between
+	}
+	switch {
+	case errors.Is(err, capture.ErrNoPosition) && !in.options.DryRun:
+		// Nothing is made on the source for a load whose columns are at fault.
+		if err := in.layOut(ctx, r); err != nil {
+			return err
+		}
+		return fmt.Errorf("%w: %w", errNoRun, err)
+	case errors.Is(err, capture.ErrElsewhere):
+		return fmt.Errorf("%w: %w", errNoRun, err)
+	case in.options.DryRun && errors.Is(err, capture.ErrNoPosition):
+		return nil
+	case err != nil || in.options.DryRun || c.looksIdle():
+		return err
+	}
+	// The run's time stays one from before the source's snapshot.
+	now := r.Now
+	err = r.start(ctx, Job{Name: r.Record.Name, Mode: Write, Scheduled: in.options.Scheduled}, true)
+	r.Now = now
+	return err
+}
+
+// resumeLog decides whether the run reads the changes or the table.
+func (in *Input) resumeLog(ctx context.Context, r *Run) error {
+	c, last := in.sources.captured, r.Table.Ledger.State.Bookmark
+	in.trackers = make([]*tracker, len(in.Parts))
+	in.logMark = &ledger.Bookmark{Run: r.ID, Logged: true, Basis: in.basis(in.Parts[0]).Digest, FullAt: in.now}
+	in.logMark.Tables, in.logMark.Columns = c.Signs()
+	if c.changesRun != 0 {
+		in.keepFilling(c.filling)
+		return in.readTable(c.reason)
+	}
+	reason, changes := in.reasonToReadTable(last), c.Changes()
+	switch {
+	case c.looksIdle():
+		return c.endIdle(ctx, r, reason)
+	case changes == nil:
+		return in.readTable(reason)
+	case reason != "" && (changes.Changes == 0 || in.options.DryRun):
+		return in.readTable(reason)
+	case slices.ContainsFunc(in.Layout.Table.Values, func(c history.Column) bool { return c.KeepsFirst }):
+		c.WarnOfGap("a new fixed column needs every key's value at once")
+		return in.readTable(reason)
+	case reason != "":
+		c.changesRun, c.reason, c.filling = r.ID, reason, in.beginFilling()
+		in.logMark.Obstacle, r.Record.ScheduledAt = reason, nil
+	}
+
+	in.reading, in.logMark.FullAt = scdtype.Reading{Method: scdtype.MethodLog}, last.FullAt
+	in.Parts[0].Unique, in.Parts[0].Rows = nil, changes.Changes
+	if !in.options.At.IsZero() && reason == "" {
+		c.Warnings = append(c.Warnings, "the load's time has no effect: each change in the log has its commit's")
+	}
+	return c.ReadChanges(ctx, in.recall(r), reason != "")
+}
+
+// looksIdle reports whether a continuous load has found no changes. Its run then takes no ID.
+func (c *captured) looksIdle() bool {
+	return c.Continuous && !c.hasWork && c.Changes() != nil && c.Changes().Changes == 0
+}
+
+// endIdle ends such a run. One with an ID follows if there is a reason to read the table, or a failure to show as over.
+func (c *captured) endIdle(ctx context.Context, r *Run, reason string) error {
+	failed, err := r.Table.Ledger.LastLoadFailed(ctx)
+	if err != nil {
+		return err
+	}
+	c.hasWork = failed || reason != ""
+	if c.hasWork {
+		return errRestart
+	}
+	return errIdle
+}
+
+func (in *Input) readTable(reason string) error {
+	in.reading = scdtype.Reading{Method: scdtype.MethodFull, Reason: reason}
+	in.sources.captured.ReadTable()
+	return nil
+}
+
+// reasonToReadTable says why the log's changes may not be all that has changed, or returns "".
+func (in *Input) reasonToReadTable(last *ledger.Bookmark) string {
+	now, c := in.logMark, in.sources.captured
+	switch {
+	case c.Gap != "":
+		return c.Gap
+	case c.Changes() == nil:
+		return "no earlier load has captured this source into this table"
+	case in.options.Full || in.options.Trace != nil:
+		return reasonAsked
+	case last.Obstacle != "":
+		return last.Obstacle
+	case last.Tables != now.Tables:
+		return "the source was rewritten, emptied or restored, or has other partitions"
+	case last.Basis != now.Basis || last.Columns != now.Columns || in.changesTable():
+		return reasonBasis
+	case in.isFullDue(last.FullAt):
+		return reasonDue
+	}
+	return ""
+}
+
+// beginFilling returns the columns whose first values go into the active versions. The first changes may be from before them.
+func (in *Input) beginFilling() (names []string) {
+	for i, c := range in.Layout.Table.Values {
+		if c.Role == history.Filled {
+			in.Layout.Table.Values[i].ArrivesLater = true
+			names = append(names, c.Name)
+		}
+	}
+	return names
+}
+
+// keepFilling has the run that reads the table fill in the keys that had no change.
+func (in *Input) keepFilling(names []string) {
+	for i, c := range in.Layout.Table.Values {
+		if slices.Contains(names, c.Name) {
+			in.Layout.Table.Values[i].Role = history.Filled
+		}
+	}
+}
+
+// rememberLog stores the position in the log, or forgets it once a table or query is read in another way.
+func (in *Input) rememberLog(book *ledger.Table) error {
+	if in.Captured() {
+		book.State.Bookmark = in.logMark
+		return in.sources.captured.Record(book)
+	}
+	if book.State.Captured && in.Live() && !in.sources.Backfill {
+		book.EndCapture()
+	}
+	return nil
+}
+
+// logWarnings returns what capture has to say since it was last asked.
+func (in *Input) logWarnings(book *ledger.Table) (warnings []string) {
+	switch {
+	case in.Captured():
+		warnings, in.sources.captured.Warnings = in.sources.captured.Warnings, nil
+	case book.State.Captured && in.Live() && !in.sources.Backfill:
+		warnings = []string{"the source's log is no longer read for this table; if no other needs it, " +
+			"run `dimload capture --drop`, or its replication slot will go on keeping that log"}
+	}
+	return warnings
+}
+
+// passFiltered calls f with a row that `where` does not keep, if its key matters. The row is not counted.
+// When the table is read, such a key has not gone from it, so only `missing: close` closes it.
+func (in *Input) passFiltered(r *intake.Row, f func(*intake.Row) error) error {
+	if r.Bad != nil || in.Log() == nil && in.sources.NeedsKeys {
+		return nil
+	}
+	if in.Log() == nil {
+		r.Values = nil
+	}
+	return f(r)
+}
+
+// storedAsIs returns where the table has a source's column just as the source has it, or -1.
+func (in *Input) storedAsIs(column int) int {
+	part, l := in.Parts[0], in.Layout
+	at := slices.Index(l.Inputs[0], column)
+	// Only a column that comes from an expression or a lookup has a format of its own.
+	_, computed := part.Formats[part.Columns[column].Name]
+	if at < 0 || computed || mask.Find(l.Masks, at) != nil || !part.Columns[column].Type.Widens(l.Table.Values[at].Type) {
+		return -1
+	}
+	return at
+}
+
+// recall finds the long values that the log leaves out in the active versions.
+func (in *Input) recall(r *Run) capture.Recall {
+	table := in.Layout.Table
+	keyColumns := in.Layout.Inputs[0][:table.Keys]
+	isComputed := func(column int) bool { return column < 0 || in.storedAsIs(column) < 0 }
+	return func(ctx context.Context, column int, rows []row.Row, found func(int, row.Value) error) error {
+		at := in.storedAsIs(column)
+		if at < 0 || r.Table.Empty || slices.ContainsFunc(keyColumns, isComputed) {
+			return nil
+		}
+		var keys target.Keys
+		key := make(row.Row, table.Keys)
+		for n, values := range rows {
+			for i, column := range keyColumns {
+				key[i] = values[column]
+			}
+			keys.Add(n, key)
+		}
+		return table.ActiveByKey(ctx, r.Tx, &keys, func(n int, v *target.Stored) error { return found(n, v.Values[at]) })
+	}
+}

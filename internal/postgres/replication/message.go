@@ -1,0 +1,85 @@
+package replication
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/jackc/pglogrepl"
+)
+
+// LSN is a position in the log. A transaction lies where its commit record starts.
+type LSN = pglogrepl.LSN
+
+// Relation lists a table's columns as they were when a change was made.
+type Relation = pglogrepl.RelationMessage
+
+// Tuple has a value for each column of a Relation.
+type Tuple = pglogrepl.TupleData
+
+// Transaction is one that has committed.
+type Transaction struct {
+	LSN LSN
+	ID  uint32
+	At  time.Time
+}
+
+// Change is an insert if it has only New, a delete if it has only Old, and a TRUNCATE if it has neither.
+type Change struct {
+	Transaction
+	Relation *Relation
+	// Old has at least the replica identity. An update lacks it if that has not changed.
+	Old, New *Tuple
+	IsUpdate bool
+}
+
+// Handler takes what a Stream receives, from one goroutine.
+type Handler interface {
+	// Change takes a change, which is valid during the call. An error ends the stream.
+	Change(*Change) error
+	// Reached says that every transaction before a position has been handed over.
+	Reached(LSN)
+}
+
+// decoder turns pgoutput's messages into changes.
+type decoder struct {
+	handler   Handler
+	relations map[uint32]*Relation
+	change    Change
+}
+
+func (d *decoder) decode(data []byte) error {
+	message, err := pglogrepl.Parse(data)
+	if err != nil {
+		return fmt.Errorf("decode the log: %w", err)
+	}
+	switch m := message.(type) {
+	case *pglogrepl.BeginMessage:
+		d.change.Transaction = Transaction{LSN: m.FinalLSN, ID: m.Xid, At: m.CommitTime}
+	case *pglogrepl.CommitMessage:
+		d.handler.Reached(m.TransactionEndLSN)
+	case *pglogrepl.RelationMessage:
+		d.relations[m.RelationID] = m
+	case *pglogrepl.InsertMessage:
+		return d.hand(m.RelationID, nil, m.Tuple, false)
+	case *pglogrepl.UpdateMessage:
+		return d.hand(m.RelationID, m.OldTuple, m.NewTuple, true)
+	case *pglogrepl.DeleteMessage:
+		return d.hand(m.RelationID, m.OldTuple, nil, false)
+	case *pglogrepl.TruncateMessage:
+		for _, id := range m.RelationIDs {
+			if err := d.hand(id, nil, nil, false); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func (d *decoder) hand(relation uint32, before, after *Tuple, isUpdate bool) error {
+	c := &d.change
+	c.Relation, c.Old, c.New, c.IsUpdate = d.relations[relation], before, after, isUpdate
+	if c.Relation == nil {
+		return fmt.Errorf("decode the log: it has a change of the table %d, which it has not described", relation)
+	}
+	return d.handler.Change(c)
+}
