@@ -13,6 +13,7 @@ import (
 	"testing"
 
 	"github.com/chromedp/chromedp"
+	"github.com/jackc/pgx/v5"
 
 	"github.com/dimload/dimload/internal/postgres/localpg"
 	"github.com/dimload/dimload/internal/testing/pgtest"
@@ -82,6 +83,35 @@ func TestFrontPageShowsRejectsAndTheLastSuccess(t *testing.T) {
 	for _, value := range []string{"first", "second", "third"} {
 		page.awaitText("#error", value)
 	}
+}
+
+func TestFrontPageShowsTheLagOfACapture(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, pgtest.Logical(t), staffConfig+`
+  price_history: {source: {table: prices, capture: log}, key: id, schedule: continuous}
+`)
+	pgtest.Exec(t, s.target, "create table prices (id int primary key, price int); insert into prices values (1, 10)")
+	page := openTab(t, s.start().url)
+	page.await(`/^Lag: \d+ s/.test(document.querySelector(".lag").innerText)`)
+	page.awaitText("h1", "No load is failing")
+
+	// A lock holds the next run up, for what the ledger is told has been an hour.
+	holder, err := pgx.Connect(t.Context(), s.target)
+	check(t, err)
+	defer holder.Close(t.Context())
+	_, err = holder.Exec(t.Context(), "begin; lock table price_history")
+	check(t, err)
+	pgtest.Exec(t, s.target, "update prices set price = 11")
+	eventually(t, "the page to warn", func() bool {
+		pgtest.Exec(t, s.target, "update dimload.captures set as_of = now() - interval '1 hour'")
+		return page.value(shows("h1", "1 load is behind the source")) == "true"
+	})
+	page.awaitText("article .warn", "Lag: 60 min")
+	page.awaitText("article", "price_history")
+
+	_, err = holder.Exec(t.Context(), "rollback")
+	check(t, err)
+	page.awaitText("h1", "No load is failing")
 }
 
 func TestUpdatesKeepSelectionFocusAndScroll(t *testing.T) {

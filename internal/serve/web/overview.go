@@ -8,8 +8,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/dustin/go-humanize"
-
 	"github.com/dimload/dimload/internal/postgres/ledger"
 	"github.com/dimload/dimload/internal/postgres/pg"
 	"github.com/dimload/dimload/internal/serve/schedule"
@@ -41,17 +39,6 @@ type summary struct {
 	Lag *lag `json:"lag,omitempty"`
 }
 
-// lag is how long ago a table last had all that its source had committed, and how much of the log lies beyond it.
-type lag struct {
-	Seconds float64 `json:"seconds"`
-	Bytes   int64   `json:"bytes"`
-}
-
-// String rounds to what is worth a look.
-func (l lag) String() string {
-	return (time.Duration(l.Seconds) * time.Second).String() + ", " + humanize.IBytes(uint64(l.Bytes))
-}
-
 type overview struct {
 	TargetUp    bool      `json:"target_up"`
 	ConfigStale bool      `json:"config_stale"`
@@ -69,6 +56,9 @@ func (o overview) Failing() int64 { return o.count(func(job summary) bool { retu
 func (o overview) Rejecting() int64 {
 	return o.count(func(job summary) bool { return job.Rejected() > 0 })
 }
+
+// Behind counts the dimensions that should follow their source's log, and have fallen behind.
+func (o overview) Behind() int64 { return o.count(summary.isBehind) }
 
 func (o overview) count(counts func(summary) bool) (n int64) {
 	for _, job := range o.Jobs {
@@ -93,7 +83,7 @@ func (s summary) urgency() int {
 	switch {
 	case s.Failing:
 		return 3
-	case s.BlockedBy != "":
+	case s.BlockedBy != "" || s.isBehind():
 		return 2
 	case s.Rejected() > 0:
 		return 1
@@ -146,7 +136,7 @@ func (s *Site) summarize(ctx context.Context, c Catalog, jobs ...schedule.Job) (
 			sum.BlockedBy = job.After[failing]
 		}
 		if capture := captures[job.Name]; capture != nil {
-			sum.Lag = &lag{Seconds: capture.LagSeconds(), Bytes: capture.LagBytes()}
+			sum.Lag = lagOf(capture, job.Schedule)
 		}
 		if job.Schedule != nil && !job.Schedule.Continuous() {
 			sum.NextRun = new(job.Schedule.Next(time.Now()))

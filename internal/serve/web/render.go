@@ -157,23 +157,27 @@ func took(seconds float64) string {
 }
 
 func relative(ahead time.Duration) string {
-	var span string
-	switch d := ahead.Abs().Round(time.Second); {
-	case d < time.Second:
-		return "now"
+	ahead = ahead.Round(time.Second)
+	switch {
+	case ahead > 0:
+		return "in " + roughly(ahead)
+	case ahead < 0:
+		return roughly(-ahead) + " ago"
+	}
+	return "now"
+}
+
+// roughly returns a length of time in one unit.
+func roughly(d time.Duration) string {
+	switch {
 	case d < 90*time.Second:
-		span = fmt.Sprintf("%.0f s", d.Seconds())
+		return fmt.Sprintf("%.0f s", d.Seconds())
 	case d < 90*time.Minute:
-		span = fmt.Sprintf("%.0f min", d.Minutes())
+		return fmt.Sprintf("%.0f min", d.Minutes())
 	case d < 48*time.Hour:
-		span = fmt.Sprintf("%.0f h", d.Hours())
-	default:
-		span = fmt.Sprintf("%.0f days", d.Hours()/24)
+		return fmt.Sprintf("%.0f h", d.Hours())
 	}
-	if ahead > 0 {
-		return "in " + span
-	}
-	return span + " ago"
+	return fmt.Sprintf("%.0f days", d.Hours()/24)
 }
 
 func stamp(zone *time.Location, t time.Time) string { return t.In(zone).Format(time.DateTime) }
