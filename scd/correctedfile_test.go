@@ -229,3 +229,12 @@ func TestACorrectionUnderFirstStartCanBeUndoneAndMadeAgain(t *testing.T) {
 	drop(map[int]string{9: "id,v,ts\n1,B,2024-01-06\n"})
 	b.expect("select v, end_date::date from dim where start_date < end_date order by 2", "B|2024-01-08", "A|9999-12-31")
 }
+
+func TestACorrectedRowKeepsNoValueOfTheRowThatItReplaces(t *testing.T) {
+	b := newBench(t)
+	b.dim.Columns = []scd.Column{{Name: "p", IgnoreNulls: true}}
+	drop := b.dropFolder()
+	drop(map[int]string{4: "id,v,p\n1,A,oslo\n", 5: "id,v,p\n1,B,rome\n", 8: "id,v,p\n1,A,rome\n"})
+	drop(map[int]string{5: "id,v,p\n1,A,\n"})
+	b.expect("select p from dim where start_date <= '2024-01-06' and end_date > '2024-01-06'", "oslo")
+}

@@ -37,6 +37,9 @@ func (p *Planner) addVersion(load *Load, r *Row, before *version, start, end row
 	} else {
 		p.plan.addEffect(load.Index, Changed)
 	}
+	if load.Corrects && !p.Dated && before != nil && before.old != nil && before.Start == start {
+		before = p.inForce(start - 1) // what the file said before gives no value
+	}
 	for i := range p.Columns {
 		if before != nil && p.Columns[i].ignores(v.Values[i]) {
 			p.set(v, i, before.Values[i])

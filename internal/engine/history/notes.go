@@ -145,6 +145,9 @@ func (p *Planner) rowsGiving(c *Column, u *Undo) []observation {
 		kept := p.notes[note{KeptValue, e.At, c.tag()}]
 		switch {
 		case e.version == nil:
+		case e.Kind == Origin && u.lastRun(e) == 0:
+			// Another tool began the version at a load's time, but its values are as old as its row.
+			rows = append(rows, observation{min(e.At, p.Clock.Truncate(e.Effective)), e.Effective, 0, e.version})
 		case kept == nil || u.lastRun(kept) == 0:
 			rows = append(rows, observation{e.At, e.Effective, u.lastRun(e), e.version})
 		default:

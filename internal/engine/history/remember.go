@@ -114,6 +114,12 @@ func (p *Planner) markIfLoadedBefore(g *rowGroup) bool {
 		movedByLaterLoad := e.Effective < e.At && e.At > g.load.At && !p.void(e)
 		return !movedByLaterLoad && p.matches(e.version, g.last())
 	})
+	v := p.inForce(g.at)
+	beganVersion := v != nil && p.matches(v, g.last())
+	if i < 0 && !beganVersion {
+		// The load was late itself, and its rows went where a later load had put their effective_at.
+		i = slices.IndexFunc(candidates, func(e *event) bool { return p.matches(e.version, g.last()) })
+	}
 	if i >= 0 {
 		e := candidates[i]
 		overruled := p.lastEventAt(e.At) != e || edit != nil && edit != e
@@ -123,8 +129,7 @@ func (p *Planner) markIfLoadedBefore(g *rowGroup) bool {
 		return overruled
 	}
 	// The rows have no event if they began a version. A later edit may have left their effective_at alone.
-	v := p.inForce(g.at)
-	if edit == nil || v == nil || !p.matches(v, g.last()) {
+	if edit == nil || !beganVersion {
 		return false
 	}
 	p.remember(g, v, false)

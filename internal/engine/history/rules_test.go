@@ -141,6 +141,7 @@ func TestRefuse(t *testing.T) {
 		{"a soft delete that leaves it alone", "5: A@1 | 9: -@1 | 12: -@1", "A1[1,9)"},
 		{"a return with an old time", "2!: A@1 | 4!: | 6!: B@1 | 8!: B@1", "A1[1,4) B2[6,)"},
 		{"a future version is withdrawn", "2!: A@1 B@9 | 4!:", "A1[1,4) B2[9,9)"},
+		{"a backfill of an edited time", "6: A@6 | 9: B@6 | 7: C@6; 10: D@6", "A1[6,9) B2[9,9) C3[9,10) D4[10,)"},
 		{"a backfill has an edit", "2: A@1; 4: B@1", "A1[1,4) B2[4,)"},
 		{"a late row that changes nothing", "1: A | 9: B | 5: A", "A1[1,9) B2[9,)"},
 		{"a late row is refused", "1: A | 9: A | 5: B", "late"},
@@ -227,6 +228,22 @@ func TestTheNewestRowKeepsItsType1ValueThroughAnUndo(t *testing.T) {
 		}
 	}
 	m.undo(1)
+	if got := m.key.Versions[0].Values[overwritten]; string(got) != "new" {
+		t.Errorf("the Type 1 value is %q", got)
+	}
+}
+
+func TestARowOfAnAdoptedVersionsOwnTimeKeepsItsType1ValueThroughAnUndo(t *testing.T) {
+	m := newMemory(true, history.Splice, history.Never)
+	m.adopt("A", 1, 4, history.Open)
+	same := []sight{{at: 1, value: "A", name: "new"}}
+	for _, l := range []load{{at: 8, rows: same}, {at: 10}, {at: 12, rows: same}} {
+		l.complete = true
+		if _, err := m.load(l); err != nil {
+			t.Fatal(err)
+		}
+	}
+	m.undo(3)
 	if got := m.key.Versions[0].Values[overwritten]; string(got) != "new" {
 		t.Errorf("the Type 1 value is %q", got)
 	}
