@@ -54,7 +54,11 @@ const versionsQuery = `select concat_ws(' ', id, coalesce(v::text, '~'), extract
 
 func setup(env *testscript.Env) error {
 	t := env.T().(testing.TB)
-	url := pgtest.URL(t)
+	newDatabase := pgtest.URL
+	if strings.Contains(t.Name(), "/capture") {
+		newDatabase = pgtest.Logical
+	}
+	url := newDatabase(t)
 	env.Values["t"], env.Values["url"] = t, url
 	// Without this, each script would download its own into its state folder.
 	programs, err := pgtest.Programs()

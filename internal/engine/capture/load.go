@@ -228,7 +228,7 @@ func (l *Load) ReadChanges(ctx context.Context, recall Recall, tableFollows bool
 	}
 	if column := l.long.lostColumn(); column != "" {
 		l.Warnings = append(l.Warnings, fmt.Sprintf("some changes make no version, since the log left out their long value of %s, "+
-			"which has changed again since and is not stored as it is; to keep all, run: alter table %s replica identity full",
+			"which neither the source nor the dimension is sure to have still; to keep all, run: alter table %s replica identity full",
 			column, l.table.Members[0].SQL))
 	}
 	l.reader.readChanges(l.batch, l.table, l.long)

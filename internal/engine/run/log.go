@@ -209,11 +209,13 @@ func (in *Input) storedAsIs(column int) int {
 // recall finds the long values that the log leaves out in the active versions.
 func (in *Input) recall(r *Run) capture.Recall {
 	table := in.Layout.Table
+	// They need not be the source's last rows if another run has written them, or if `where` can leave them behind.
+	mayLag := r.Table.Ledger.State.Bookmark.Obstacle != "" || in.Parts[0].Filtered && !in.sources.NeedsKeys
 	keyColumns := in.Layout.Inputs[0][:table.Keys]
 	isComputed := func(column int) bool { return column < 0 || in.storedAsIs(column) < 0 }
 	return func(ctx context.Context, column int, rows []row.Row, found func(int, row.Value) error) error {
 		at := in.storedAsIs(column)
-		if at < 0 || r.Table.Empty || slices.ContainsFunc(keyColumns, isComputed) {
+		if at < 0 || mayLag || r.Table.Empty || slices.ContainsFunc(keyColumns, isComputed) {
 			return nil
 		}
 		var keys target.Keys

@@ -33,15 +33,11 @@ func Logical(t testing.TB) string {
 	if err != nil {
 		t.Fatal(err)
 	}
-	return Database(t, admin)
-}
-
-// Database returns the URL of a new, empty database on a private server, given that server's URL.
-func Database(t testing.TB, server string) string {
-	t.Helper()
 	name := "dimload_test_" + strings.ToLower(rand.Text()[:12])
-	Exec(t, server, "create database "+name)
-	return strings.Replace(server, "/postgres?", "/"+name+"?", 1)
+	Exec(t, admin, "create database "+name)
+	// This fails while a slot is still being read, and the database then goes with its server.
+	t.Cleanup(func() { _, _ = execute(admin, "drop database "+name+" with (force)") })
+	return strings.Replace(admin, "/postgres?", "/"+name+"?", 1)
 }
 
 func stopServers() error { return errors.Join(stopServer(), stopLogical()) }
