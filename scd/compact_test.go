@@ -13,7 +13,12 @@ var ignoreNoise = []scd.Column{{Name: "noise", Change: scd.ChangeIgnore}}
 
 func (b *bench) compact() scd.Compacted {
 	b.Helper()
-	compacted, err := b.Compact(b.Context(), b.dim, scd.CompactOptions{})
+	return b.compactWith(scd.CompactOptions{})
+}
+
+func (b *bench) compactWith(options scd.CompactOptions) scd.Compacted {
+	b.Helper()
+	compacted, err := b.Compact(b.Context(), b.dim, options)
 	if err != nil {
 		b.Fatal(err)
 	}
@@ -64,7 +69,8 @@ func TestCompactLosesNothingThatWasSeen(t *testing.T) {
 			}
 			loadBoth(4, 8, 16, 12, 20)
 			b.dim.Columns = ignoreNoise
-			if b.compact().Merged == 0 || b.compact().Merged != 0 {
+			const roomForTenMerges = 4000
+			if b.compactWith(scd.CompactOptions{Memory: roomForTenMerges}).Merged == 0 || b.compact().Merged != 0 {
 				t.Fatal("the first compaction merged nothing, or the second something")
 			}
 			loadBoth(24, 6, 14, 2, 18)

@@ -67,8 +67,9 @@ type compactor struct {
 	store     editing
 	progress  func(scdtype.Progress)
 	compacted scdtype.Compacted
-	merges    []history.Merge
 	trim      history.Trim
+	// merges has those that the ledger does not know of yet. Each key's are there whole.
+	merges []history.Merge
 	// old has the IDs of a batch's old versions, by surrogate key.
 	old map[string]int64
 }
@@ -92,7 +93,10 @@ func (c *compactor) untrack(d *scdtype.Dimension) {
 
 func (c *compactor) compact(ctx context.Context) (err error) {
 	s, book := c.store, c.store.book
-	merging := dimension.Edit{List: func(add func(row.Row) error) error { return c.listKeys(ctx, add) }, Plan: c.planKey}
+	merging := dimension.Edit{
+		List: func(add func(row.Row) error) error { return c.listKeys(ctx, add) },
+		Plan: func(_ row.Row, stored *history.Key) (*history.Plan, error) { return c.planKey(ctx, stored) },
+	}
 	if c.trim.Before != nil && book.Referenced {
 		merging.Preview, merging.Prepare = c.noteOld, func() error { return c.findUsed(ctx) }
 	}
@@ -111,7 +115,7 @@ func (c *compactor) compact(ctx context.Context) (err error) {
 	if c.compacted.Dropped > 0 && (book.State.Horizon == nil || *book.State.Horizon < *c.trim.Before) {
 		book.State.Horizon = c.trim.Before
 	}
-	if err := book.RecordMerges(ctx, c.merges); err != nil {
+	if err := c.recordMerges(ctx); err != nil {
 		return err
 	}
 	s.run.Record.Deleted, s.run.Record.Wrote = c.compacted.Merged+c.compacted.Dropped, s.Wrote()
@@ -172,7 +176,7 @@ func (c *compactor) findUsed(ctx context.Context) error {
 	return c.store.ForFacts().Used(ctx, &old, c.store.writes(), inUse)
 }
 
-func (c *compactor) planKey(_ row.Row, stored *history.Key) (*history.Plan, error) {
+func (c *compactor) planKey(ctx context.Context, stored *history.Key) (*history.Plan, error) {
 	c.report(c.store.writes())
 	plan, merges := c.store.Planner.Compact(stored, c.trim)
 	if len(plan.Deletes) > 0 {
@@ -183,5 +187,18 @@ func (c *compactor) planKey(_ row.Row, stored *history.Key) (*history.Plan, erro
 	if c.store.writes() {
 		c.merges = append(c.merges, merges...)
 	}
+	if int64(len(c.merges)) >= c.store.run.Memory.CacheKeys() {
+		return plan, c.recordMerges(ctx)
+	}
 	return plan, nil
+}
+
+// recordMerges tells the ledger of the merges so far, and forgets them. It goes through all of the table's loads.
+func (c *compactor) recordMerges(ctx context.Context) error {
+	if err := c.store.run.Writes.Wait(); err != nil {
+		return err
+	}
+	err := c.store.book.RecordMerges(ctx, c.merges)
+	c.merges = c.merges[:0]
+	return err
 }
