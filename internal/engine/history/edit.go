@@ -128,6 +128,9 @@ func (p *Planner) mergeEqualNeighbours() {
 			p.saveEmpty(before)
 			before.End = v.End
 			v.mergedInto = before
+			if before.old == nil && v.copied != nil {
+				p.takeUpdated(before, v)
+			}
 			continue
 		}
 		p.saveStart(v)

@@ -124,12 +124,17 @@ func (p *Planner) restoreUpdatedColumn(i int, images []Image, u *Undo) (replaced
 	newest := map[*version]observation{}
 	for _, o := range p.rowsGiving(c, u) {
 		v := p.inForce(o.at)
-		if o.version != nil && v != nil && p.Same(v.Values, o.version.Values) {
-			newest[v] = o
-		}
 		if o.version != nil && o.version.empty() {
 			newest[o.version] = o
 		}
+		if o.version == nil || v == nil || !p.Same(v.Values, o.version.Values) {
+			continue
+		}
+		if o.run != 0 && u.MadeBy[v.ID] == o.run {
+			// The run that split the version off wrote the row's value there.
+			o.version = v
+		}
+		newest[v] = o
 	}
 	for _, v := range p.versions.all() {
 		var value row.Value
