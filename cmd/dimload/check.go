@@ -11,6 +11,7 @@ import (
 
 	"github.com/dimload/dimload/internal/cli/config"
 	"github.com/dimload/dimload/internal/cli/display"
+	"github.com/dimload/dimload/internal/postgres/pg"
 	"github.com/dimload/dimload/scd"
 )
 
@@ -88,6 +89,8 @@ func (c *checker) checkWithoutTarget(ctx context.Context, cfg *config.Config, na
 }
 
 func (c *checker) checkJobs(ctx context.Context, cfg *config.Config, w *scd.Warehouse, names []string) error {
+	ctx, closeAll := pg.KeepConnections(ctx)
+	defer closeAll()
 	for _, name := range names {
 		checked := cfg.Check(ctx, w, name)
 		if err := ctx.Err(); err != nil {

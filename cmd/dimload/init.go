@@ -16,6 +16,7 @@ import (
 
 	"github.com/dimload/dimload/internal/cli/config"
 	"github.com/dimload/dimload/internal/cli/infer"
+	"github.com/dimload/dimload/internal/postgres/pg"
 	"github.com/dimload/dimload/scd"
 	"github.com/dimload/dimload/scd/source/file"
 )
@@ -165,6 +166,8 @@ func (f *initFlags) files(given string) ([]string, error) {
 }
 
 func propose(ctx context.Context, p *infer.Proposal, sources []initSource) error {
+	ctx, closeAll := pg.KeepConnections(ctx)
+	defer closeAll()
 	add := map[sourceKind]func(context.Context, string) error{
 		fileSource: p.AddFile, querySource: p.AddQuery, tableSource: p.AddTable, tablePattern: p.AddTables,
 	}

@@ -75,6 +75,8 @@ func (a *app) runJobs(ctx context.Context, cfg *config.Config, jobs []config.Job
 		hub := capture.NewHub(pg.At(w.URL()), config.CapturingJobs(jobs)...)
 		defer hub.Close(ctx)
 		ctx := hub.Share(ctx)
+		ctx, closeAll := pg.KeepConnections(ctx)
+		defer closeAll()
 		var failed []string
 		status := exitOK
 		flags.options.Arriving = map[string]int64{}

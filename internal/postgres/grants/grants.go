@@ -20,9 +20,10 @@ const lackingSQL = `
 	with objects as (
 		select c.oid, c.relkind, format('%I.%I', n.nspname, c.relname) as name, c.relname
 		from pg_class c join pg_namespace n on n.oid = c.relnamespace
-		where c.relkind in ('r', 'p', 'S') and case when $2::oid = 0 then n.nspname = $1 else c.oid = $2 or c.oid in (
-			select objid from pg_depend where classid = 'pg_class'::regclass and refobjid = $2 and deptype in ('a', 'i')
-				and c.relkind = 'S') end),
+		where c.relkind in ('r', 'p', 'S') and case when $2::oid = 0 then n.nspname = $1 else c.oid = any ($2 || array(
+			select objid from pg_depend join pg_class s on s.oid = objid and s.relkind = 'S'
+			where classid = 'pg_class'::regclass and refclassid = 'pg_class'::regclass
+				and refobjid = $2 and deptype in ('a', 'i'))) end),
 	lacking as (
 		select 0 as place, 'schema' as kind, quote_ident(nspname) as name, 'usage' as privileges
 		from pg_namespace where nspname = $1 and not has_schema_privilege(oid, 'usage')

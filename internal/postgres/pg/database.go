@@ -24,9 +24,10 @@ type Database struct {
 	spares chan struct{}
 }
 
-// At returns the database at a URL, to which each transaction makes its own connection.
+// At returns the database at a URL, to which each transaction makes its own connection,
+// unless its context is from KeepConnections.
 func At(url string) *Database {
-	database := Dialed(func(ctx context.Context) (*pgx.Conn, error) { return Connect(ctx, url) })
+	database := Through(func(ctx context.Context) (*pgx.Conn, func(), error) { return lend(ctx, url) })
 	database.url = url
 	return database
 }
