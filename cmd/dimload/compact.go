@@ -65,6 +65,10 @@ func (a *app) compact(ctx context.Context, w *scd.Warehouse, dim scd.Dimension, 
 			printCompacted(out, "compacting would remove", "could", plan)
 		})
 	}
+	if c.yes && !c.dryRun {
+		// With nothing to show first, one pass over the table does.
+		options.Confirm = nil
+	}
 	compacted, err := w.Compact(ctx, dim, options)
 	stop()
 	if err = cmp.Or(c.refusal, err); err != nil {

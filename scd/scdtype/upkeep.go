@@ -180,7 +180,7 @@ type CompactOptions struct {
 	Before time.Time
 	// Confirm, if set, is shown what would be merged or dropped, if anything. Nothing is unless it returns true.
 	Confirm func(Compacted) bool
-	// LockTimeout, Memory and Progress are as in Options. Progress counts versions, once to plan and once to write.
+	// LockTimeout, Memory and Progress are as in Options. Progress counts versions, and does so twice with Confirm.
 	LockTimeout time.Duration
 	Memory      int64
 	Progress    func(Progress)

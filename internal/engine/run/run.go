@@ -43,7 +43,8 @@ type Job struct {
 	Memory      Memory
 	// Scheduled is the scheduled time that the run stands for, or zero.
 	Scheduled time.Time
-	// Private keeps a failure out of the ledger, since its message might quote an erased key.
+	// Private keeps a failure out of the ledger: an erasure's message might quote the key, and a compaction
+	// ends that way when it finds nothing to do.
 	Private bool
 
 	// numberedLate means that the work gives the run its ID.

@@ -2,6 +2,7 @@ package upkeep
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 
@@ -22,19 +23,24 @@ func Compact(ctx context.Context, db *pg.Database, d *scdtype.Dimension, o scdty
 	if err := d.Validate(); err != nil {
 		return scdtype.Compacted{Dimension: d.Name}, err
 	}
-	// No lock is held while someone decides.
-	plan, err := compact(ctx, db, d, o, run.Dry)
-	if err != nil || plan.Keys == 0 || o.Confirm != nil && !o.Confirm(plan) {
-		return plan, err
+	if o.Confirm != nil {
+		// No lock is held while someone decides.
+		plan, err := compact(ctx, db, d, o, run.Dry)
+		if err != nil || plan.Keys == 0 || !o.Confirm(plan) {
+			return plan, err
+		}
 	}
 	return compact(ctx, db, d, o, run.Write)
 }
+
+// errNothingToCompact rolls a run back, so that the ledger does not list it.
+var errNothingToCompact = errors.New("there is nothing to compact")
 
 func compact(
 	ctx context.Context, db *pg.Database, d *scdtype.Dimension, o scdtype.CompactOptions, mode run.Mode,
 ) (scdtype.Compacted, error) {
 	job := run.Job{
-		Name: d.Name, Kind: ledger.KindCompact, Table: d.TableName(), Mode: mode,
+		Name: d.Name, Kind: ledger.KindCompact, Table: d.TableName(), Mode: mode, Private: true,
 		LockTimeout: o.LockTimeout, Memory: run.MemoryOf(o.Memory),
 	}
 	c := &compactor{progress: o.Progress, old: map[string]int64{}, compacted: scdtype.Compacted{Dimension: d.Name}}
@@ -58,6 +64,9 @@ func compact(
 		c.untrack(d)
 		return c.compact(ctx)
 	})
+	if errors.Is(err, errNothingToCompact) {
+		return c.compacted, nil
+	}
 	c.compacted.RunID = id
 	return c.compacted, err
 }
@@ -103,15 +112,14 @@ func (c *compactor) compact(ctx context.Context) (err error) {
 	if err := s.Apply(ctx, merging); err != nil {
 		return err
 	}
-	if c.compacted.Keys > 0 {
-		c.compacted.Sealed, err = book.StillUndoable(ctx)
+	if c.compacted.Keys == 0 {
+		return errNothingToCompact
 	}
+	c.compacted.Sealed, err = book.StillUndoable(ctx)
 	if err != nil || !s.writes() {
 		return err
 	}
-	if c.compacted.Keys > 0 {
-		book.State.CompactedBy = s.run.ID
-	}
+	book.State.CompactedBy = s.run.ID
 	if c.compacted.Dropped > 0 && (book.State.Horizon == nil || *book.State.Horizon < *c.trim.Before) {
 		book.State.Horizon = c.trim.Before
 	}
