@@ -93,3 +93,17 @@ func TestADropFolderCannotDeleteFacts(t *testing.T) {
 	s.fact.Sources = []source.Source{file.Folder{Source: file.Source{Path: file.DateMark + ".csv"}}}
 	s.fails(s.fact.Validate(), "drop folder")
 }
+
+func TestCheckNamesTheGrantThatDeletingNeeds(t *testing.T) {
+	s := newPayments(t, func(*fact.Fact) {})
+	role := "deleter_" + pgtest.Query(t, s.url, "select current_database()")[0]
+	pgtest.Exec(t, s.url, fmt.Sprintf(`create role %s; grant usage on schema dimload to %[1]s;
+		grant select, insert, update on all tables in schema public, dimload to %[1]s`, role))
+	t.Cleanup(func() { pgtest.Exec(t, s.url, fmt.Sprintf("drop owned by %s; drop role %[1]s", role)) })
+	w, err := scd.Open(pgtest.With(s.url, "role="+role))
+	s.ok(err)
+	faults := fmt.Sprint(fact.Check(t.Context(), w, s.fact).Faults)
+	if !strings.Contains(faults, "grant delete on table public.orders") {
+		t.Errorf("got %s", faults)
+	}
+}

@@ -40,7 +40,7 @@ func Migrate(ctx context.Context, db *pg.Database, f *scdtype.Fact, apply bool) 
 
 // describe returns a fact's settings as package run takes them.
 func describe(f *scdtype.Fact) (run.Job, run.Sources) {
-	job := run.Job{Name: f.Name, Kind: "fact", Table: f.TableName()}
+	job := run.Job{Name: f.Name, Kind: "fact", Table: f.TableName(), Deletes: f.Missing == scdtype.MissingDelete}
 	for _, r := range f.References {
 		job.Dimensions = append(job.Dimensions, run.Lock{
 			Table: r.Dimension.TableName(), SurrogateKey: r.Dimension.MetaWithDefaults().SurrogateKey, Write: r.Unmatched.Provides(),

@@ -56,7 +56,7 @@ func Check(ctx context.Context, db *pg.Database, job Job, sources Sources, loade
 	if len(checked.Faults) == 0 {
 		checked.Pending, columnsErr = Migrate(ctx, db, job, sources, loader, false)
 	}
-	lacking := faultsOf(checkGrants(ctx, db, job.Table, len(checked.Pending) > 0))
+	lacking := faultsOf(checkGrants(ctx, db, job, len(checked.Pending) > 0))
 	// The grants say better what the role lacks than the first statement that was refused.
 	if len(lacking) == 0 || !grants.Denied(columnsErr) {
 		checked.Faults = append(checked.Faults, faultsOf(columnsErr)...)
@@ -65,17 +65,21 @@ func Check(ctx context.Context, db *pg.Database, job Job, sources Sources, loade
 	return checked
 }
 
-func checkGrants(ctx context.Context, db *pg.Database, name string, needsDDL bool) error {
+func checkGrants(ctx context.Context, db *pg.Database, job Job, needsDDL bool) error {
 	tx, err := db.Begin(ctx, pgx.ReadOnly)
 	if err != nil {
 		return err
 	}
 	defer tx.Close()
-	table, err := pg.Resolve(ctx, tx, name)
+	table, err := pg.Resolve(ctx, tx, job.Table)
 	if err != nil {
 		return err
 	}
-	return grants.ForTable(ctx, tx, table, needsDDL)
+	privileges := []string{"select", "insert", "update"}
+	if job.Deletes {
+		privileges = append(privileges, "delete")
+	}
+	return grants.ForTable(ctx, tx, table, privileges, needsDDL)
 }
 
 // faultsOf takes apart what errors.Join has put together.

@@ -43,6 +43,8 @@ type Job struct {
 	Memory      Memory
 	// Scheduled is the scheduled time that the run stands for, or zero.
 	Scheduled time.Time
+	// Deletes means that an ordinary load may delete the table's rows.
+	Deletes bool
 	// Private keeps a failure out of the ledger: an erasure's message might quote the key, and a compaction
 	// ends that way when it finds nothing to do.
 	Private bool

@@ -70,11 +70,11 @@ func ToMigrateLedger(ctx context.Context, tx pgx.Tx) error {
 }
 
 // ForTable returns what the role lacks to load a table, which may have to be made or altered first.
-func ForTable(ctx context.Context, tx pgx.Tx, table pg.Relation, needsDDL bool) error {
+func ForTable(ctx context.Context, tx pgx.Tx, table pg.Relation, privileges []string, needsDDL bool) error {
 	if table.OID == 0 {
 		return forDDL(ctx, tx, table)
 	}
-	faults := lacking(ctx, tx, table.Schema, table.OID, "select", "insert", "update")
+	faults := lacking(ctx, tx, table.Schema, table.OID, privileges...)
 	if needsDDL {
 		faults = append(faults, forDDL(ctx, tx, table))
 	}
