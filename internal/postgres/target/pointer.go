@@ -230,6 +230,13 @@ func (t *Table) BoundsByKey(ctx context.Context, tx pgx.Tx, keys *Keys, f func(t
 	})
 }
 
+// BoundsKeyByKey is BoundsByKey with each key's versions one after the other.
+func (t *Table) BoundsKeyByKey(ctx context.Context, tx pgx.Tx, keys *Keys, f func(tag int, v *Stored) error) error {
+	return keys.each(t, func(join string, params [][]byte) error {
+		return t.read(ctx, tx, t.boundsOnly(), join+" order by u.n", params, true, f)
+	})
+}
+
 // StoredKey returns the surrogate key of a version that was read. handles is as in Writer.
 func (t *Table) StoredKey(v *history.Version, handles map[int64]string) row.Value {
 	if t.Numbered() {

@@ -26,18 +26,27 @@ func (r *repointer) relocate(ctx context.Context, changes []change) (*relocation
 	for i, c := range changes {
 		keys.Add(i, c.key)
 	}
+	to := &relocation{arrived: map[string]row.Value{}}
+	// Only one key's versions are held at a time, since a batch of long histories would not fit.
 	var versions []version
+	endKey := func() {
+		eachKey(versions, func(all []version) { r.relocateKey(to, &changes[all[0].slot], all) })
+		versions = versions[:0]
+	}
 	hasVersions := make([]bool, len(changes))
-	err := d.Table.BoundsByKey(ctx, d.Run.Tx, &keys, func(i int, v *target.Stored) error {
+	err := d.Table.BoundsKeyByKey(ctx, d.Run.Tx, &keys, func(i int, v *target.Stored) error {
 		// Under a foreign key, a deleted version is still there.
-		if changes[i].fates[v.ID] != deleted {
-			versions, hasVersions[i] = append(versions, d.describe(i, v)), true
+		if changes[i].fates[v.ID] == deleted {
+			return nil
 		}
+		if !hasVersions[i] {
+			endKey()
+		}
+		versions, hasVersions[i] = append(versions, d.describe(i, v)), true
 		return nil
 	})
+	endKey()
 
-	to := &relocation{arrived: map[string]row.Value{}}
-	eachKey(versions, func(all []version) { r.relocateKey(to, &changes[all[0].slot], all) })
 	for i, c := range changes {
 		if !hasVersions[i] {
 			to.gone = append(to.gone, c)

@@ -28,17 +28,19 @@ func (t *Tracker) Repoint(ctx context.Context, d *Dimension) (err error) {
 
 	// Each batch of keys costs a pass over the facts.
 	var changes []change
+	versions := 0
 	err = t.changed.Each(func(record []byte, _ spill.Place) error {
 		c := t.read(record, d)
 		if len(c.deleted) == 0 && r.movesNoFact(c.since, c.keptStart) {
 			return nil
 		}
 		changes = append(changes, c)
-		if len(changes) < d.Run.Memory.BatchRows() {
+		versions += len(c.fates)
+		if len(changes) < d.Run.Memory.BatchRows() && versions < 2*d.Run.Memory.BatchRows() {
 			return nil
 		}
 		err := r.repoint(ctx, changes)
-		changes = changes[:0]
+		changes, versions = changes[:0], 0
 		return err
 	})
 	if err != nil {
