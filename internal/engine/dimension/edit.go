@@ -88,9 +88,6 @@ func (s *Store) FlushAndWait(ctx context.Context) error {
 	return s.wait()
 }
 
-// BatchKeys returns how many keys to handle at once.
-func (s *Store) BatchKeys() int { return s.batchLimit().keys }
-
 // Wrote reports whether the run has changed the table's rows.
 func (s *Store) Wrote() bool { return s.wrote }
 

@@ -70,7 +70,9 @@ func takeBackRepair(ctx context.Context, r *run.Run, d *scdtype.Dimension, repai
 		return err
 	}
 	u := &unmender{store: store, undone: undone}
-	err = images.InBatches(store.batchLimit().keys, func(batch [][]byte) error { return u.restore(ctx, batch) })
+	// An image grows with its versions, which take several times its size in memory.
+	size := func(image []byte) int { return 4 * len(image) }
+	err = images.InWeighedBatches(r.Memory.BatchBytes(), size, func(batch [][]byte) error { return u.restore(ctx, batch) })
 	if err != nil || !store.writes() {
 		return err
 	}

@@ -19,8 +19,10 @@ import (
 const (
 	// idsPerQuery bounds a query's parameter. Keys are in order among those of one query.
 	idsPerQuery = 1 << 20
-	// keysPerBatch keys have their versions in memory at once.
-	keysPerBatch = 1024
+	// About versionsPerBatch versions are in memory at once. A key counts for at least leastDepth
+	// of them, and for firstDepth until a batch has shown how many the table's keys have.
+	versionsPerBatch       = 32 << 10
+	leastDepth, firstDepth = 32, 512
 )
 
 // storedKey is what the table and the ledger hold of one key.
@@ -47,13 +49,15 @@ type keyReader struct {
 	from row.Time
 	// visited has the versions of the keys that have been passed on, since a key may be listed twice.
 	visited *roaring64.Bitmap
+	// depth is how many versions the last batch had for each key.
+	depth int
 	// past is read once a version needs it.
 	past *ledger.Past
 }
 
 // eachKey calls f once with each key that may have changes in scope.
 func eachKey(ctx context.Context, table *reading, s scope, f func(*storedKey) error) (err error) {
-	r := &keyReader{table: table, from: history.Open, visited: roaring64.New()}
+	r := &keyReader{table: table, from: history.Open, visited: roaring64.New(), depth: firstDepth}
 	r.placeholders, err = dimension.Placeholders(ctx, table.Run.Table.Ledger)
 	if err != nil {
 		return err
@@ -64,7 +68,8 @@ func eachKey(ctx context.Context, table *reading, s scope, f func(*storedKey) er
 	if err := r.list(ctx, s, &list); err != nil {
 		return err
 	}
-	return list.InBatches(keysPerBatch, func(records [][]byte) error {
+	depth := func([]byte) int { return max(r.depth, leastDepth) }
+	return list.InWeighedBatches(versionsPerBatch, depth, func(records [][]byte) error {
 		batch := make([]row.Row, len(records))
 		for i, record := range records {
 			batch[i] = make(row.Row, table.Layout.Table.Keys)
@@ -109,6 +114,11 @@ func (r *keyReader) visit(ctx context.Context, batch []row.Row, f func(*storedKe
 	if err != nil {
 		return err
 	}
+	versions := 0
+	for _, key := range keys {
+		versions += len(key.versions)
+	}
+	r.depth = versions / len(keys)
 	if err := r.dateFirstVersions(ctx, keys); err != nil {
 		return err
 	}

@@ -2,6 +2,7 @@ package upkeep
 
 import (
 	"context"
+	"encoding/binary"
 	"slices"
 	"strconv"
 
@@ -49,7 +50,7 @@ func repair(ctx context.Context, db *pg.Database, job run.Job, d *scdtype.Dimens
 		}
 		m.repaired.Rekeyed = int64(len(strays))
 		if job.Mode != run.Write {
-			return m.survey(ctx, func(row.Row) error { return nil })
+			return m.survey(ctx, func([]history.Version) error { return nil })
 		}
 		return m.write(ctx, strays)
 	})
@@ -67,8 +68,8 @@ type mender struct {
 	rekeyed map[string]*string
 }
 
-// survey goes through the table, counts what needs mending, and calls damaged with each key that does.
-func (m *mender) survey(ctx context.Context, damaged func(key row.Row) error) error {
+// survey goes through the table, counts what needs mending, and calls damaged with each such key's versions.
+func (m *mender) survey(ctx context.Context, damaged func([]history.Version) error) error {
 	var versions []history.Version
 	hasNewKey := false
 	endKey := func() error {
@@ -77,7 +78,7 @@ func (m *mender) survey(ctx context.Context, damaged func(key row.Row) error) er
 		if len(updates) == 0 && !hasNewKey {
 			return nil
 		}
-		return damaged(versions[0].Values)
+		return damaged(versions)
 	}
 	err := m.layout.Table.InOrder(ctx, m.run.Tx, nil, func(stored *target.Stored) error {
 		if len(versions) > 0 && !m.layout.SameKey(versions[0].Values, stored.Values) {
@@ -149,14 +150,17 @@ func (m *mender) write(ctx context.Context, strays []target.Stray) error {
 	defer store.Close()
 	var damaged spill.Log
 	defer damaged.Close()
-	err = m.survey(ctx, func(values row.Row) error {
-		_, err := damaged.Append(values[:table.Keys].Pack(nil))
+	err = m.survey(ctx, func(versions []history.Version) error {
+		size := binary.LittleEndian.AppendUint64(nil, uint64(bytesInMemory(versions)))
+		_, err := damaged.Append(versions[0].Values[:table.Keys].Pack(size))
 		return err
 	})
 	if err != nil {
 		return err
 	}
-	err = damaged.InBatches(store.BatchKeys(), func(records [][]byte) error { return m.writeBatch(ctx, store, records) })
+	sizeOf := func(record []byte) int { return int(binary.LittleEndian.Uint64(record)) }
+	mend := func(records [][]byte) error { return m.writeBatch(ctx, store, records) }
+	err = damaged.InWeighedBatches(2*r.Memory.BatchBytes(), sizeOf, mend)
 	if err != nil {
 		return err
 	}
@@ -167,12 +171,24 @@ func (m *mender) write(ctx context.Context, strays []target.Stray) error {
 	return store.Finish(ctx)
 }
 
-// writeBatch mends some keys, each of which is a packed row.
+// bytesInMemory estimates what versions take while they are mended.
+func bytesInMemory(versions []history.Version) (bytes int) {
+	const perVersion, perValue = 200, 24
+	for _, v := range versions {
+		bytes += perVersion
+		for _, value := range v.Values {
+			bytes += perValue + len(value)
+		}
+	}
+	return bytes
+}
+
+// writeBatch mends some keys, each of which is a packed row that follows its size.
 func (m *mender) writeBatch(ctx context.Context, store editing, packed [][]byte) error {
 	var wanted target.Keys
 	for i, record := range packed {
 		key := make(row.Row, store.table.Keys)
-		key.Unpack(record)
+		key.Unpack(record[8:])
 		wanted.Add(i, key)
 	}
 	versions, cells := make([][]history.Version, len(packed)), make([][]history.Cell, len(packed))
