@@ -39,7 +39,7 @@ func (c *change) decode(record []byte) {
 func slotOf(record []byte) int { return int(binary.LittleEndian.Uint32(record)) }
 
 // slotsPerRange is how many keys have their changes sorted at once.
-const slotsPerRange = 4096
+const slotsPerRange = 1024
 
 // changeIndex finds each key's changes in a log. It must be asked in order of slot.
 type changeIndex struct {

@@ -50,15 +50,18 @@ func (p *planner) forget() { p.tally.reset(len(p.snapshots)) }
 
 func (p *planner) plan(ctx context.Context, b *batch) error {
 	p.decode(b)
-	if err := p.store.fetch(ctx, p.wanted); err != nil {
-		return err
-	}
-	for i, key := range b.keys {
-		if err := p.planKey(ctx, key, &p.wanted[i], p.changesOf(b, i)); err != nil {
+	return p.store.inFetches(len(b.keys), func(from, to int) error {
+		defer clear(p.wanted[from:to]) // they list what was fetched
+		if err := p.store.fetch(ctx, p.wanted[from:to]); err != nil {
 			return err
 		}
-	}
-	return p.store.Flush(ctx)
+		for i := from; i < to; i++ {
+			if err := p.planKey(ctx, b.keys[i], &p.wanted[i], p.changesOf(b, i)); err != nil {
+				return err
+			}
+		}
+		return p.store.Flush(ctx)
+	})
 }
 
 // decode sets p.changes to a batch's changes, and p.wanted to what must be fetched for its keys.

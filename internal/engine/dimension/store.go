@@ -34,6 +34,8 @@ type Store struct {
 	replacing *ledger.Undo
 	// indexed means that versions can be found without a scan.
 	indexed bool
+	// depth is the most versions for each key that a fetch has brought, or 0 before the first.
+	depth int64
 	// lastID is the highest surrogate key from before the run.
 	lastID int64
 	// progress, if set, hears of the versions that a redaction goes through.

@@ -72,6 +72,13 @@ func (s *Store) sweep(ctx context.Context, list *keyList, sweeper sweeper, from 
 }
 
 func (s *Store) sweepBatch(ctx context.Context, keys []wantedKey, sweeper sweeper, swept *roaring64.Bitmap) error {
+	return s.inFetches(len(keys), func(from, to int) error {
+		defer clear(keys[from:to]) // they list what was fetched
+		return s.sweepKeys(ctx, keys[from:to], sweeper, swept)
+	})
+}
+
+func (s *Store) sweepKeys(ctx context.Context, keys []wantedKey, sweeper sweeper, swept *roaring64.Bitmap) error {
 	if err := s.fetch(ctx, keys); err != nil {
 		return err
 	}

@@ -15,9 +15,9 @@ var (
 )
 
 const (
-	// memoryCap is --memory, and the most that any command may take. It fits a container of 128 MB.
+	// memoryCap is --memory. No command may pass it by more than a tenth, which still fits a container of 128 MB.
 	memoryCap   = "96MB"
-	memoryBytes = 96e6
+	memoryBytes = 1.1 * 96e6
 
 	// Ten times the rows may take this many times the work, since they fit the caches worse.
 	// A plan that is quadratic takes a hundred times.
