@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -62,6 +63,8 @@ func (w *world) noteOutcome(result scd.Result) {
 				key(k), v.cells.show(w.settings.shownColumns()), v.start, v.end, versionsSeen.Contains(number)))
 		}
 	}
+	// Versions of one instant come in the order of their surrogate keys, which for dbt's is that of a hash.
+	slices.Sort(lines)
 	const events = "select id, key, kind, to_json(at) #>> '{}' from dimload.events order by key, kind, at, claimed, id"
 	for _, e := range w.exec(events)[0].Rows {
 		id, _ := strconv.ParseUint(string(e[0]), 10, 64)
