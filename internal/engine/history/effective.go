@@ -164,7 +164,12 @@ func (p *Planner) placeAtAdoptedStart(g *rowGroup) {
 // made that from a row with the same effective_at and began it later.
 func (p *Planner) placeCorrectionOfAdopted(g *rowGroup) {
 	v := p.active()
-	if v == nil || v.Start <= g.at || p.storedEffective(v) != g.effective || p.observedAt(g.at) {
+	if v == nil || v.Start <= g.at || p.storedEffective(v) != g.effective {
+		return
+	}
+	// That the tool closed an earlier version at the rows' time does not make them that time's.
+	last := p.lastEventAt(g.at)
+	if p.observedAt(g.at) && (last == nil || last.Kind != Ended) {
 		return
 	}
 	first := p.lastEventAt(v.Start)

@@ -165,6 +165,14 @@ func TestAnotherToolsLoadTimes(t *testing.T) {
 	})
 }
 
+func TestACorrectionOfAnotherToolsActiveVersionIsActive(t *testing.T) {
+	setUp := func(m *memory) {
+		m.adopt("A", 1, 1, 2)
+		m.adopt("B", 2, 3, history.Open)
+	}
+	checkTimelines(t, setUp, []timeline{{"at the end of the version before", "9: A@2", "A1[1,2) B2[3,3) A3[3,)"}})
+}
+
 // The bounds hold only multiples of 10 here, as date bounds hold only days.
 func TestCutTimesKeepTheirOrder(t *testing.T) {
 	checkTimelines(t, func(m *memory) { m.rules.Clock.Step = 10 }, []timeline{
