@@ -105,7 +105,8 @@ func TestAMaskedValueIsInNoMessage(t *testing.T) {
 		t.Fatal(err)
 	}
 	bad := []source.Source{
-		rows("id,v,n", "1,Secret,1"), rows("id,v,n", "1,Secret,x"), rows("id,n,v", "1,x,Secret"), rows("id,n,v", "1,Secret"), computed,
+		rows("id,v,n", "1,Secret,1"), rows("id,v,n", "1,Secret,x"), rows("id,n,v", "1,x,Secret"),
+		rows("id,n,v", "1,Secret"), computed,
 	}
 	for _, from := range bad {
 		b.dim.MaxRejects = 0
@@ -150,7 +151,8 @@ func TestMaskRefusals(t *testing.T) {
 	one := rows("id,v", "1,A")
 	b.mask("v")
 	b.load(1, one)
-	for key, words := range map[string]string{"": "needs this key", "short": "too short", maskKey + "!": "another mask_key"} {
+	refusals := map[string]string{"": "needs this key", "short": "too short", maskKey + "!": "another mask_key"}
+	for key, words := range refusals {
 		b.dim.MaskKey = key
 		b.refuses(2, one, "mask_key", words)
 	}
@@ -164,7 +166,8 @@ func TestMaskRefusals(t *testing.T) {
 func TestADropFolderIsMaskedThoughNoFileIsDue(t *testing.T) {
 	b := newBench(t)
 	path := filepath.Join(t.TempDir(), "2024-01-01.csv")
-	if err := errors.Join(os.WriteFile(path, []byte("id,v\n1,Secret\n"), 0o600), os.Chtimes(path, day(1), day(1))); err != nil {
+	written := os.WriteFile(path, []byte("id,v\n1,Secret\n"), 0o600)
+	if err := errors.Join(written, os.Chtimes(path, day(1), day(1))); err != nil {
 		t.Fatal(err)
 	}
 	folder := file.Folder{Source: file.Source{Path: filepath.Join(filepath.Dir(path), file.DateMark+".csv")}}
@@ -181,7 +184,8 @@ func TestExcludeSaysThatStoredValuesStay(t *testing.T) {
 			secret := rows("id,v,name", "1,A,Secret")
 			b.once(1, secret)
 			b.dim.Exclude = []string{"name"}
-			b.says(errors.New(strings.Join(b.once(2, secret).Warnings, "")), "still in", "mask: hash", "--all-keys --columns name")
+			warnings := strings.Join(b.once(2, secret).Warnings, "")
+			b.says(errors.New(warnings), "still in", "mask: hash", "--all-keys --columns name")
 			if masks {
 				b.mask("name")
 			} else {

@@ -42,7 +42,8 @@ With --columns it makes only those values NULL, and keeps the versions.`,
 				}
 				options.Confirm = func(plan scd.Erased) bool {
 					return a.ask(ctx, &consent, "Erase? This cannot be taken back.", func(out *display.Stream) {
-						printErased(out, dim.Name, "erasing "+cmp.Or(strings.Join(key, ", "), "all keys")+" would remove", plan)
+						whose := cmp.Or(strings.Join(key, ", "), "all keys")
+						printErased(out, dim.Name, "erasing "+whose+" would remove", plan)
 					})
 				}
 				erased, err := w.Erase(ctx, dim, key, options)
@@ -54,7 +55,9 @@ With --columns it makes only those values NULL, and keeps the versions.`,
 				}
 				caches, err := a.removeCaches()
 				if err != nil {
-					return a.failed(ctx, &consent, dim.Name, fmt.Errorf("the erasure is done, but lookup cache files may still hold the values: %w; remove them", err))
+					err = fmt.Errorf("the erasure is done, but lookup cache files may still hold the values: "+
+						"%w; remove them", err)
+					return a.failed(ctx, &consent, dim.Name, err)
 				}
 				if consent.json {
 					return a.stdout.JSON(struct {
@@ -67,7 +70,8 @@ With --columns it makes only those values NULL, and keeps the versions.`,
 				if len(caches) > 0 {
 					a.stdout.Printf("  Removed %s, which the next runs build again.\n", display.Count(int64(len(caches)), "lookup cache file"))
 				}
-				a.stdout.Printf("  The source and backups are yours to clean: %s that is still in the source returns with the next load.\n", erasedKind(erased))
+				a.stdout.Printf("  The source and backups are yours to clean: "+
+					"%s that is still in the source returns with the next load.\n", erasedKind(erased))
 				return nil
 			})
 		},

@@ -30,7 +30,8 @@ func newPayments(t *testing.T, set func(*fact.Fact)) *star {
 	return s
 }
 
-// loadAfter changes the source and loads it. It checks how many facts that deletes, in a dry run too, and how many are left.
+// loadAfter changes the source and loads it.
+// It checks how many facts that deletes, in a dry run too, and how many are left.
 func (s *star) loadAfter(sql string, o scd.Options, deleted int64, left int) scd.Result {
 	s.Helper()
 	pgtest.Exec(s, s.url, sql)
@@ -57,7 +58,8 @@ func TestMissingFactsAreDeletedHoweverTheSourceIsRead(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			s := newPayments(t, set)
 			s.loadAfter("select 1", scd.Options{}, 0, 100)
-			s.loadAfter("delete from src where num = 5; insert into src values (101, '1', now(), 101)", scd.Options{Memory: 1}, 1, 100)
+			s.loadAfter("delete from src where num = 5; insert into src values (101, '1', now(), 101)",
+				scd.Options{Memory: 1}, 1, 100)
 			s.loadAfter("delete from src where num between 11 and 50", scd.Options{Partial: true}, 0, 100)
 
 			_, err := fact.Load(t.Context(), s.w, s.fact, scd.Options{})

@@ -109,7 +109,8 @@ func (e *BrakeError) message(examples string) string {
 			"so if the keys really have gone, pass Options.AllowMissing", e.Load, e.Keys, e.InForce, examples, e.Limit)
 	case BrakeMissing:
 		return fmt.Sprintf("%s would %s %d of %d %s as missing%s, which is more than max_missing (%s); "+
-			"if the source has only some of the %[5]s, pass Options.Partial, and if they really have gone, Options.AllowMissing",
+			"if the source has only some of the %[5]s, pass Options.Partial, "+
+			"and if they really have gone, Options.AllowMissing",
 			e.Load, verb, e.Keys, e.InForce, noun, examples, e.Limit)
 	}
 	return fmt.Sprintf("%s would change %d of %d keys%s, which is more than max_changed (%s); "+

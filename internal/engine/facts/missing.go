@@ -43,7 +43,9 @@ func (l *loader) newPresence(r *run.Run, in *run.Input) *presence {
 	return &presence{
 		run: r, input: in, loader: l, doubtful: map[string]bool{},
 		shards: r.Memory.Shards(max(in.ExpectedRows(), r.Table.Catalog.Rows)),
-		brake:  scdtype.BrakeError{Load: "the load", Facts: true, Limit: cmp.Or(l.fact.MaxMissing, scdtype.DefaultMaxMissing)},
+		brake: scdtype.BrakeError{
+			Load: "the load", Facts: true, Limit: cmp.Or(l.fact.MaxMissing, scdtype.DefaultMaxMissing),
+		},
 	}
 }
 
@@ -94,7 +96,8 @@ func (p *presence) deleteMissing(ctx context.Context, w *writer, result *scdtype
 	}
 	if p.suspended || len(p.doubtful) > 0 {
 		result.Sample = slices.DeleteFunc(result.Sample, func(c scdtype.KeyChange) bool { return c.Action == "removed" })
-		result.Warnings = append(result.Warnings, "the load deleted no missing facts, since the key of a rejected row could not be read")
+		result.Warnings = append(result.Warnings,
+			"the load deleted no missing facts, since the key of a rejected row could not be read")
 		return nil
 	}
 	if err := p.checkBrake(sourceKeys, stored-w.inserted); err != nil {

@@ -93,7 +93,8 @@ func (c *converter) describe(f fault) (column, reason string) {
 	}
 	// The error may quote the value too.
 	if masked := mask.Find(c.Layout.Masks, f.column); masked != nil && c.raw[f.column] != nil {
-		return column, fmt.Sprintf("its value does not fit the type %s, and is not shown because the column is masked", masked.Type)
+		return column, fmt.Sprintf("its value does not fit the type %s, "+
+			"and is not shown because the column is masked", masked.Type)
 	}
 	if c.raw[f.column] != nil {
 		reason = fmt.Sprintf("%.200q: %s", c.raw[f.column], reason)

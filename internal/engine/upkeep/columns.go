@@ -96,7 +96,8 @@ func erasablePositions(l *schema.Layout, d *scdtype.Dimension, names []string) (
 	slices.Sort(positions)
 	for _, position := range positions {
 		if c := l.Table.Column(l.Table.Values[position].Name); c.NotNull || c.Generated {
-			return nil, fmt.Errorf("%s.%s is NOT NULL or generated, so it cannot be made NULL; alter it first", l.Table, c.Name)
+			return nil, fmt.Errorf("%s.%s is NOT NULL or generated, so it cannot be made NULL; "+
+				"alter it first", l.Table, c.Name)
 		}
 	}
 	return slices.Compact(positions), nil

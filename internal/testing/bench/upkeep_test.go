@@ -110,7 +110,8 @@ func BenchmarkChanges(b *testing.B) {
 			r.both()
 			r.sql(fmt.Sprintf("update src set amount = amount + 1 where id %% %d = 0", versions/1000))
 			r.loadBoth()
-			const sql = `select new.*, old.* from ref new left join ref old on old.id = new.id and old.end_date = new.start_date
+			const sql = `select new.*, old.* from ref new
+				left join ref old on old.id = new.id and old.end_date = new.start_date
 				where new.start_date = '%s' order by new.id;`
 			at := pgtest.Query(b, r.url, "select max(start_date) from ref")[0]
 			r.run(func() { r.heat(fmt.Sprintf(sql, at), "changes", "dim", "--run", "2") })

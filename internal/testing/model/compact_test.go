@@ -59,7 +59,8 @@ func (c compactStep) checkKey(w *world, k key, before versions) {
 		if !before.have(v.surrogateKey) {
 			fail("compact", "it made the version %s of %v", v.surrogateKey, k)
 		}
-		if i > 0 && v.held() && after[i-1].held() && after[i-1].end == v.start && s.state(after[i-1].cells) == s.state(v.cells) {
+		if i > 0 && v.held() && after[i-1].held() && after[i-1].end == v.start &&
+			s.state(after[i-1].cells) == s.state(v.cells) {
 			fail("compact", "the version %s of %v still has an equal neighbour", v.surrogateKey, k)
 		}
 		isUsed := slices.ContainsFunc(slices.Collect(maps.Values(w.stored.facts)), func(f storedFact) bool {

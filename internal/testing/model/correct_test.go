@@ -47,7 +47,8 @@ func (c correctStep) run(w *world) {
 	}
 	s, m, before := w.settings, &w.model[c.key], w.stored
 	w.log("correct %v to %s from %v to %v", c.key, c.grade, c.from, cmp.Or(max(c.to, present), openEnd))
-	correction := scd.Correction{Key: w.keyValues(c.key), From: c.from.time(), Set: map[string]*string{w.nameOf(grade): &c.grade}}
+	set := map[string]*string{w.nameOf(grade): &c.grade}
+	correction := scd.Correction{Key: w.keyValues(c.key), From: c.from.time(), Set: set}
 	if c.to != never {
 		correction.To = c.to.time()
 	}
@@ -129,7 +130,8 @@ func (c correctStep) rowsFor(s settings, m *keyModel, stored versions, from, to 
 }
 
 func (m *keyModel) correct(s settings, run int64, rows []record) {
-	if s[dateBounds] || slices.ContainsFunc(m.observations, func(o observation) bool { return o.atLoadTime && s[effectiveAt] }) {
+	isUndated := func(o observation) bool { return o.atLoadTime && s[effectiveAt] }
+	if s[dateBounds] || slices.ContainsFunc(m.observations, isUndated) {
 		m.giveUp("a correction's rows have the times of the bounds, which here are not the rows' own")
 	}
 	for _, r := range rows {

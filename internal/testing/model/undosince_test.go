@@ -39,7 +39,8 @@ func (u undoSinceStep) run(w *world) {
 		since := w.settings.bound(u.time)
 		taken = filter(w.runs, func(run loadRun) bool { return run.last == openEnd || w.settings.bound(run.last) >= since })
 		// A run is undone whole or not at all.
-		if slices.ContainsFunc(taken, func(run loadRun) bool { return run.first != openEnd && w.settings.bound(run.first) < since }) {
+		beganBefore := func(run loadRun) bool { return run.first != openEnd && w.settings.bound(run.first) < since }
+		if slices.ContainsFunc(taken, beganBefore) {
 			taken = nil
 		}
 		options.Time = u.time.time()
