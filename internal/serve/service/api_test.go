@@ -38,7 +38,10 @@ func TestRunsAndHistory(t *testing.T) {
 
 func TestMetricsSurviveARestart(t *testing.T) {
 	t.Parallel()
-	s := newSite(t, pgtest.URL(t), staffConfig+"    schedule: '@yearly'\n").start()
+	const captured = "  price_history: {source: {table: prices, capture: log}, key: id}\n"
+	s := newSite(t, pgtest.Logical(t), staffConfig+"    schedule: '@yearly'\n"+captured)
+	pgtest.Exec(t, s.target, "create table prices (id int primary key, price int)")
+	s.start().load("price_history", 200)
 	s.expect("GET /metrics", 200, "dimload_target_up 1", `dimload_last_success_timestamp_seconds{dimension="staff"} 0`)
 	s.load("staff", 200)
 	s.write("staff.csv", badStaff)

@@ -130,9 +130,11 @@ func (t *tab) awaitText(selector, text string) {
 	t.await(shows(selector, text))
 }
 
+// click waits until an element is in sight. It does not aim a pointer, since an update may move the element meanwhile.
 func (t *tab) click(selector string) {
 	t.tb.Helper()
-	t.do(chromedp.Click(chromedp.CSS(selector)))
+	t.await(fmt.Sprintf("document.querySelector(%q).checkVisibility({visibilityProperty: true})", selector))
+	t.value(fmt.Sprintf("document.querySelector(%q).click()", selector))
 }
 
 func (t *tab) unlock(token string) {
