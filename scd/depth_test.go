@@ -1,6 +1,7 @@
 package scd_test
 
 import (
+	"fmt"
 	"slices"
 	"testing"
 
@@ -68,4 +69,19 @@ func TestLongHistoriesGiveTheSameResultWithLittleMemory(t *testing.T) {
 			}
 		}
 	}
+}
+
+// A run that wrote much of a table has its keys found by one scan.
+func TestChangesOfALargeRun(t *testing.T) {
+	b := newBench(t)
+	b.dim.Missing = scd.MissingClose
+	b.once(1, postgres.Source{Query: "select id, 'A' v from generate_series(1, 2000) id"})
+	run := b.once(5, postgres.Source{Query: "select id, chr(65 + id % 2) v from generate_series(2, 2001) id"})
+	want := []string{"1 deleted 5 v:A>~"}
+	for id := 3; id < 2000; id += 2 {
+		want = append(want, fmt.Sprint(id, " changed 5 v:A>B"))
+	}
+	want = append(want, "2001 new 5 v:~>B")
+	b.changed(byRun(run), want...)
+	b.changed(scd.ChangesQuery{Since: day(5)}, want...)
 }

@@ -18,7 +18,9 @@ import (
 
 const (
 	// idsPerQuery bounds a query's parameter. Keys are in order among those of one query.
-	idsPerQuery = 1 << 20
+	idsPerQuery = 1 << 18
+	// One scan finds the versions if there are more than fewIDs, and more than one in scanShare of the table's.
+	fewIDs, scanShare = 1000, 20
 	// About versionsPerBatch versions are in memory at once. A key counts for at least leastDepth
 	// of them, and for firstDepth until a batch has shown how many the table's keys have.
 	versionsPerBatch       = 32 << 10
@@ -96,6 +98,16 @@ func (r *keyReader) list(ctx context.Context, s scope, list *spill.Log) error {
 	}
 	if span != (target.Span{}) {
 		r.from = span.From
+	}
+	// The server would answer each part of a long list with a scan of its own.
+	rows := max(layout.Table.Rows, r.table.Run.Table.Ledger.State.LastVersion)
+	if int64(versions.GetCardinality()) > max(fewIDs, rows/scanShare) {
+		return layout.Table.KeysInOrder(ctx, r.table.Run.Tx, func(v *target.Stored) error {
+			if versions.Contains(uint64(v.ID)) || span.Has(v.Start) || v.End != history.Open && span.Has(v.End) {
+				return add(v)
+			}
+			return nil
+		})
 	}
 	for remaining := versions.Iterator(); remaining.HasNext() || span != (target.Span{}); span = (target.Span{}) {
 		var ids pg.Array

@@ -29,6 +29,11 @@ func (t *Table) KeysConcerned(ctx context.Context, tx pgx.Tx, ids *pg.Array, spa
 	return t.read(ctx, tx, t.keysOnly(), where+" order by "+t.keyList("t."), params, false, untagged(f))
 }
 
+// KeysInOrder calls f, in key order, with the key and bounds of every version.
+func (t *Table) KeysInOrder(ctx context.Context, tx pgx.Tx, f func(*Stored) error) error {
+	return t.read(ctx, tx, t.keysOnly(), " order by "+t.keyList("t."), nil, false, untagged(f))
+}
+
 // ByKeyFrom calls f with the keys' versions that had not ended before a time, each with its key's tag.
 func (t *Table) ByKeyFrom(ctx context.Context, tx pgx.Tx, keys *Keys, from row.Time, f func(tag int, v *Stored) error) error {
 	return keys.each(t, func(join string, params [][]byte) error {

@@ -21,7 +21,7 @@ const (
 
 	// Ten times the rows may take this many times the work, since they fit the caches worse.
 	// A plan that is quadratic takes a hundred times.
-	linearGrowth, smallGrowth = 25, 3
+	linearGrowth, smallGrowth = 25, 5
 	// noise is processor time that says nothing about growth.
 	noise = 100 * time.Millisecond
 )

@@ -11,6 +11,7 @@ type step struct {
 	// ignoreNoise stops tracking the column noise, from this step on.
 	ignoreNoise bool
 	// small means that the job is the same at every size, so its work must hardly grow.
+	// It may still scan the facts once, which have no index on their surrogate keys.
 	small bool
 	// deep means that the step makes the versions beyond a key's three, in a shape that has more.
 	deep bool

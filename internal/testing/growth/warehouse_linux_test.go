@@ -5,6 +5,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"runtime/debug"
 	"strconv"
 	"strings"
 	"syscall"
@@ -24,6 +25,9 @@ type warehouse struct {
 	// dir has the config, and target is the URL that commands use.
 	dir, target string
 	keys        int
+	// pid is the server's, which has idleChildren processes under it while nobody is connected.
+	pid          string
+	idleChildren int
 	// logged is how much of the server's log has been printed.
 	logged int
 }
@@ -41,6 +45,9 @@ func newWarehouse(b *testing.B, program string, s shape, versions int) *warehous
 		shape: s, b: b, server: server, program: program,
 		dir: b.TempDir(), target: server.URL(), keys: versions / s.depth,
 	}
+	w.pid = w.read(filepath.Join(server.Dir(), "data", "postmaster.pid"))[0]
+	_, err := fmt.Sscan(w.sql("select count(*) from pg_stat_activity where backend_type <> 'client backend'")[0], &w.idleChildren)
+	w.must(err)
 	w.write("dimload.yaml", config)
 	w.write("few.csv", "id,name,amount,noise,label\n170,Ada,1,1,x\n180,Bo,1,1,x\n")
 	w.sql(seedSQL)
@@ -78,6 +85,9 @@ func (w *warehouse) dimload(arguments string) *os.ProcessState {
 	command := exec.CommandContext(w.b.Context(), w.program, strings.Fields(arguments)...)
 	command.Dir, command.Stderr = w.dir, &stderr
 	command.Env = append(os.Environ(), "DIMLOAD_TARGET="+w.target)
+	// Linux counts a child's peak memory from its parent's, so that is set back first.
+	debug.FreeOSMemory()
+	w.must(os.WriteFile("/proc/self/clear_refs", []byte("5"), 0))
 	if err := command.Run(); err != nil {
 		w.b.Fatalf("%s: %v: %s", arguments, err, &stderr)
 	}
@@ -128,19 +138,34 @@ func (w *warehouse) analyze() {
 
 // serverTotals waits for all sessions to end, since only then are they counted.
 func (w *warehouse) serverTotals() (blocks int64, cpu time.Duration) {
-	const others = "select from pg_stat_activity where backend_type = 'client backend' and pid <> pg_backend_pid()"
-	for len(w.sql(others)) > 0 {
-		time.Sleep(10 * time.Millisecond)
-	}
-	_, err := fmt.Sscan(w.sql("select blks_hit + blks_read from pg_stat_database where datname = 'postgres'")[0], &blocks)
+	const blocksSQL = "select blks_hit + blks_read from pg_stat_database where datname = 'postgres'"
+	w.awaitSessions()
+	_, err := fmt.Sscan(w.sql(blocksSQL)[0], &blocks)
 	w.must(err)
 
 	// The 16th and 17th fields are the ended children's user and system time, in hundredths of a second.
-	ticks := w.sql(`select f[16]::bigint + f[17]::bigint from string_to_array(
-		pg_read_file('/proc/' || split_part(pg_read_file('postmaster.pid'), E'\n', 1) || '/stat'), ' ') f`)
-	_, err = fmt.Sscan(ticks[0], &cpu)
+	var user, system time.Duration
+	_, err = fmt.Sscan(strings.Join(w.read("/proc/" + w.pid + "/stat")[15:17], " "), &user, &system)
 	w.must(err)
-	return blocks, cpu * 10 * time.Millisecond
+	return blocks, (user + system) * 10 * time.Millisecond
+}
+
+// awaitSessions waits until the server has no more processes than when it was idle.
+func (w *warehouse) awaitSessions() {
+	for w.children() > w.idleChildren {
+		time.Sleep(10 * time.Millisecond)
+	}
+}
+
+func (w *warehouse) children() int {
+	return len(w.read("/proc/" + w.pid + "/task/" + w.pid + "/children"))
+}
+
+// read returns a file's words.
+func (w *warehouse) read(path string) []string {
+	text, err := os.ReadFile(path)
+	w.must(err)
+	return strings.Fields(string(text))
 }
 
 func (w *warehouse) printPlans() {
