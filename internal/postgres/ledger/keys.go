@@ -29,8 +29,7 @@ func (t *Table) Events(ctx context.Context, keys *pg.Array, f func(key int, e hi
 	if t.State.LastEvent == 0 {
 		return nil
 	}
-	return t.scan(ctx, `select n, id, run_id, kind::bigint, at, claimed, version
-		from unnest($2::text[]) with ordinality u (key, n) join dimload.events e on e.table_id = $1 and e.key = u.key`,
+	return t.scan(ctx, "select n, id, run_id, kind::bigint, at, claimed, version from "+t.byKeySQL("dimload.events"),
 		[][]byte{keys.Param()}, 7, 7, func(r row.Row) error {
 			e := history.Event{ID: pg.BinaryInt(r[1]), Run: pg.BinaryInt(r[2]), Version: pg.BinaryInt(r[6])}
 			e.At, e.Effective = pg.BinaryTime(r[4]), pg.BinaryTime(r[5])
@@ -39,6 +38,19 @@ func (t *Table) Events(ctx context.Context, keys *pg.Array, f func(key int, e hi
 			f(int(pg.BinaryInt(r[0]))-1, e)
 			return nil
 		})
+}
+
+// byKeySQL joins the keys in $2, numbered n, to their rows among the events or images.
+//
+// The offset has each key looked up by itself. Statistics often know nothing of this table's rows there,
+// and the server would then read all of them for each batch. Respelt keys are in no index.
+func (t *Table) byKeySQL(table string) string {
+	fence := " offset 0"
+	if t.respelling != nil {
+		fence = ""
+	}
+	return fmt.Sprintf(`unnest($2::text[]) with ordinality u (key, n),
+		lateral (select * from %s r where r.table_id = $1 and r.key = u.key%s) found`, table, fence)
 }
 
 // EventKeys calls f with the ID and the key of every event, but for the marks of rejected rows.
@@ -107,8 +119,7 @@ func (t *Table) Placeholders(ctx context.Context, f func(version int64)) error {
 
 // Images calls f with the images of each key, and that key's position.
 func (t *Table) Images(ctx context.Context, keys *pg.Array, f func(key int, image history.Image)) error {
-	return t.scan(ctx, `select n, run_id, late, cells
-		from unnest($2::text[]) with ordinality u (key, n) join dimload.images i on i.table_id = $1 and i.key = u.key`,
+	return t.scan(ctx, "select n, run_id, late, cells from "+t.byKeySQL("dimload.images"),
 		[][]byte{keys.Param()}, 3, 4, func(r row.Row) error {
 			image := history.Image{Run: pg.BinaryInt(r[1]), Late: pg.BinaryTime(r[2])}
 			if err := json.Unmarshal(r[3], &image.Cells); err != nil {
@@ -186,7 +197,9 @@ func (w *Writes) dropEvents(ctx context.Context, t *Table) error {
 	}
 	keys, ids := string(w.dropKeys.Param()), string(w.dropIDs.Param())
 	w.dropKeys, w.dropIDs, w.drops = pg.Array{}, pg.Array{}, false
-	_, err := t.tx.Exec(ctx, `delete from dimload.events e using unnest($2::text[], $3::bigint[]) u (key, id)
-		where e.table_id = $1 and e.key = u.key and e.id = u.id`, t.ID, keys, ids)
+	// Each is looked up by itself, as in byKeySQL.
+	_, err := t.tx.Exec(ctx, `delete from dimload.events where ctid = any(array(
+		select (select ctid from dimload.events e where e.table_id = $1 and e.key = u.key and e.id = u.id)
+		from unnest($2::text[], $3::bigint[]) u (key, id)))`, t.ID, keys, ids)
 	return pg.Explain(err)
 }

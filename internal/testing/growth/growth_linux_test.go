@@ -71,11 +71,11 @@ func compare(b *testing.B, smaller, larger *warehouse) {
 			few.serverCPU.Seconds(), many.serverCPU.Seconds(), few.blocks, many.blocks, few.peak/1e6, many.peak/1e6)
 		larger.printPlans()
 
-		allowed := time.Duration(linearGrowth)
+		allowed := float64(linearGrowth)
 		if s.small {
 			allowed = smallGrowth
 		}
-		if many.work() > allowed*max(few.work(), noise) {
+		if many.work().Seconds() > allowed*max(few.work(), noise).Seconds() {
 			b.Errorf("%s: %s of processor time became %s", s.name, few.work(), many.work())
 		}
 		if many.peak > memoryBytes {

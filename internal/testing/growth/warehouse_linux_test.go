@@ -144,10 +144,10 @@ func (w *warehouse) serverTotals() (blocks int64, cpu time.Duration) {
 	w.must(err)
 
 	// The 16th and 17th fields are the ended children's user and system time, in hundredths of a second.
-	var user, system time.Duration
+	var user, system int64
 	_, err = fmt.Sscan(strings.Join(w.read("/proc/" + w.pid + "/stat")[15:17], " "), &user, &system)
 	w.must(err)
-	return blocks, (user + system) * 10 * time.Millisecond
+	return blocks, time.Duration(user+system) * 10 * time.Millisecond
 }
 
 // awaitSessions waits until the server has no more processes than when it was idle.
