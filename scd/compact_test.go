@@ -147,3 +147,20 @@ func TestAGrowingFileBringsNoDroppedVersionBack(t *testing.T) {
 	b.load(12, rows("id,v", "1,A", "1,B", "1,A", "1,C", "1,D"))
 	b.has("1 A 3 9", "1 C 9 12", "1 D 12 open")
 }
+
+func TestCompactKeepsTheNewestValueOfAColumnThatHasBecomeType1(t *testing.T) {
+	for name, loadsFirst := range map[string]bool{"at once": false, "after a load": true} {
+		t.Run(name, func(t *testing.T) {
+			b := newBench(t)
+			b.once(1, rows("id,v", "1,A"))
+			b.once(2, rows("id,v", "1,B"))
+			b.dim.Columns = []scd.Column{{Name: "v", Change: scd.ChangeOverwrite}}
+			if loadsFirst {
+				b.once(3, rows("id,v", "1,B"))
+			}
+			b.compact()
+			b.has("1 B 1 open")
+			b.counts(b.load(4, rows("id,v", "1,B")), scd.Counts{Read: 1, Unchanged: 1})
+		})
+	}
+}

@@ -95,10 +95,11 @@ func (p *Planner) inheritUpdated(i int) {
 	}
 }
 
-// takeUpdated gives a version the Updated values of a later one that it absorbs.
+// takeUpdated gives a version the Updated and Type 1 values of a later one that it absorbs.
+// Type 1 values differ where the column made versions until now.
 func (p *Planner) takeUpdated(into, v *version) {
 	for i := range p.Columns {
-		if p.Columns[i].Role == Updated {
+		if p.Columns[i].Role == Updated || p.Columns[i].Role == Overwrite {
 			p.set(into, i, v.Values[i])
 		}
 	}

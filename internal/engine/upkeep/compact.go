@@ -94,7 +94,7 @@ func (c *compactor) untrack(d *scdtype.Dimension) {
 		case column.Role != history.Tracked:
 		case change == scdtype.ChangeIgnore || row.HasName(d.Exclude, column.Name):
 			column.Role = history.Ignored
-		case change == scdtype.ChangeUpdate:
+		case change == scdtype.ChangeUpdate || change == scdtype.ChangeOverwrite:
 			column.Role = history.Updated
 		}
 	}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/jackc/pgx/v5"
@@ -94,14 +95,26 @@ func AllCaptures(ctx context.Context, db *pg.Database) (captures []Capture, err 
 	return captures, err
 }
 
-// CapturesByName is AllCaptures by the dimensions' names.
-func CapturesByName(ctx context.Context, db *pg.Database) (map[string]*Capture, error) {
-	captures, err := AllCaptures(ctx, db)
+// CapturesOf returns the jobs' captures by their names. Another config may give one of those names to another table.
+func CapturesOf(ctx context.Context, db *pg.Database, jobs []Job) (map[string]*Capture, error) {
 	byName := map[string]*Capture{}
-	for _, c := range captures {
-		byName[c.Name] = &c
-	}
-	return byName, err
+	return byName, Read(ctx, db, func(tx pg.Tx, version int) error {
+		if version < capturesVersion {
+			return nil
+		}
+		captures, err := selectCaptures(ctx, tx, "", 0)
+		if err != nil || len(captures) == 0 {
+			return err
+		}
+		found, err := findJobs(ctx, tx, version, jobs)
+		for i := range found {
+			at := slices.IndexFunc(captures, func(c Capture) bool { return c.TableID == found[i].id })
+			if at >= 0 {
+				byName[jobs[i].Name] = &captures[at]
+			}
+		}
+		return err
+	})
 }
 
 // Capture returns the table's, or nil.

@@ -104,7 +104,7 @@ func (c *collector) refresh(ctx context.Context, jobs []ledger.Job) error {
 	if err != nil {
 		return err
 	}
-	captures, err := ledger.CapturesByName(ctx, pg.At(c.URL))
+	captures, err := ledger.CapturesOf(ctx, pg.At(c.URL), jobs)
 	if err == nil {
 		c.standings, c.totals, c.captures, c.capturesAt = standings, totals, captures, time.Now()
 	}

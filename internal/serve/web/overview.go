@@ -117,7 +117,7 @@ func (s *Site) summarize(ctx context.Context, c Catalog, jobs ...schedule.Job) (
 	standings, err := ledger.Standings(ctx, pg.At(s.Warehouse.URL()), schedule.InLedger(jobs...), recentRuns)
 	var captures map[string]*ledger.Capture
 	if err == nil {
-		captures, err = ledger.CapturesByName(ctx, pg.At(s.Warehouse.URL()))
+		captures, err = ledger.CapturesOf(ctx, pg.At(s.Warehouse.URL()), schedule.InLedger(jobs...))
 	}
 	isFailing := func(name string) bool { return standings[name].Failing() }
 	summaries := make([]summary, len(jobs))
