@@ -45,8 +45,9 @@ type race struct {
 	peak         int64
 }
 
-func startServer(b *testing.B) string {
-	server, err := localpg.Temp(context.Background(), "shared_buffers=2GB", "max_wal_size=8GB", "work_mem=256MB", "maintenance_work_mem=512MB", "autovacuum=off")
+func startServer(b *testing.B, more ...string) string {
+	settings := []string{"shared_buffers=2GB", "max_wal_size=8GB", "work_mem=256MB", "maintenance_work_mem=512MB", "autovacuum=off"}
+	server, err := localpg.Temp(context.Background(), append(settings, more...)...)
 	if err != nil {
 		b.Fatal(err)
 	}
