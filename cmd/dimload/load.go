@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/spf13/cobra"
 
@@ -77,6 +78,11 @@ func (a *app) runJobs(ctx context.Context, cfg *config.Config, jobs []config.Job
 		ctx := hub.Share(ctx)
 		ctx, closeAll := pg.KeepConnections(ctx)
 		defer closeAll()
+		var warning sync.WaitGroup
+		defer warning.Wait()
+		if flags.source == "" && len(jobs) == len(cfg.JobNames()) {
+			warning.Go(func() { capture.WarnOfUnused(ctx, pg.At(w.URL()), cfg.CapturedNames()) })
+		}
 		var failed []string
 		status := exitOK
 		flags.options.Arriving = map[string]int64{}
@@ -89,9 +95,6 @@ func (a *app) runJobs(ctx context.Context, cfg *config.Config, jobs []config.Job
 				failed, status = append(failed, job.Name), max(status, statusOf(err))
 			}
 			a.report(ctx, result, err, flags.json)
-		}
-		if flags.source == "" && len(jobs) == len(cfg.JobNames()) {
-			capture.WarnOfUnused(ctx, pg.At(w.URL()), cfg.CapturedNames())
 		}
 		if status != exitOK {
 			return status

@@ -10,7 +10,7 @@ import (
 
 // Summary is what is known of a run's changes before they are read.
 type Summary struct {
-	// Changes counts them.
+	// Changes counts them, or those that have come so far.
 	Changes int64
 	// Truncations has the transactions that emptied the table. Of each, only the changes after that are read.
 	Truncations []source.Change
@@ -27,72 +27,87 @@ type batch struct {
 	lacksValues, movesRows bool
 
 	log          *spill.Log
+	shapes       []shape
 	width        int
 	taken, shown position
 	// places is as in change.read, for each shape.
-	places [][]int
+	places map[int][]int
 	// emptiedAt has the offset in the log of each transaction's last TRUNCATE.
 	emptiedAt map[uint32]int64
 }
 
-// newBatch picks a run's changes from a subscription that has all of them.
+// newBatch picks a run's changes from those that a subscription has.
 func newBatch(s *subscription, table *described, last *ledger.Capture) (*batch, error) {
-	log, shapes := s.view()
 	b := &batch{
-		log: log, width: len(table.columns), next: table.End,
+		width: len(table.columns), next: table.End,
 		taken: positionOf(last), shown: newPosition(0, table.End, table.Snapshot),
-		places: make([][]int, len(shapes)), emptiedAt: map[uint32]int64{},
+		places: map[int][]int{}, emptiedAt: map[uint32]int64{},
 	}
-	return b, b.eachRecord(func(r record, offset int64, c source.Change) error {
+	b.log, b.shapes = s.view()
+	return b, b.eachRecord(new(cursor), func(r record, offset int64, c source.Change) error {
 		b.Changes++
-		b.lacksValues, b.movesRows = b.lacksValues || r.is(lacksValues), b.movesRows || r.is(hasOld)
-		if !r.is(hasOld | hasNew) {
-			b.noteTruncation(offset, c)
-		} else if b.places[r.shape()] == nil && b.obstacle == "" {
-			b.places[r.shape()], b.obstacle = table.place(shapes[r.shape()], last)
-		}
+		b.note(r, offset, c, table, last)
 		return nil
 	})
 }
 
-func (b *batch) noteTruncation(offset int64, c source.Change) {
+// note learns what a record asks of its reader.
+func (b *batch) note(r record, offset int64, c source.Change, table *described, last *ledger.Capture) {
+	b.lacksValues, b.movesRows = b.lacksValues || r.is(lacksValues), b.movesRows || r.is(hasOld)
+	if r.is(hasOld | hasNew) {
+		if b.places[r.shape()] == nil && b.obstacle == "" {
+			b.places[r.shape()], b.obstacle = table.place(b.shapes[r.shape()], last)
+		}
+		return
+	}
 	if _, again := b.emptiedAt[c.Transaction]; !again {
 		b.Truncations = append(b.Truncations, c)
 	}
 	b.emptiedAt[c.Transaction] = offset
 }
 
-// eachRecord calls f with the batch's records in order, and numbers their transactions.
-func (b *batch) eachRecord(f func(r record, offset int64, c source.Change) error) error {
-	var current source.Change
-	var lsn replication.LSN
-	return b.log.Each(func(data []byte, place spill.Place) error {
+// isPlain reports whether each change can be read by itself.
+func (b *batch) isPlain() bool { return b.obstacle == "" && !b.lacksValues && len(b.emptiedAt) == 0 }
+
+// cursor is how far a batch has been read: an offset in its log, and the last transaction.
+type cursor struct {
+	offset int64
+	lsn    replication.LSN
+	source.Change
+}
+
+// eachRecord calls f with the batch's records from a cursor on, and numbers their transactions.
+func (b *batch) eachRecord(at *cursor, f func(r record, offset int64, c source.Change) error) error {
+	return b.log.EachFrom(at.offset, func(data []byte, place spill.Place) error {
+		at.offset = place.Offset + int64(place.Size)
 		t := record(data).transaction()
 		switch {
-		case t.LSN == lsn:
+		case t.LSN == at.lsn:
 		case b.taken.has(t):
 			return nil
 		case !b.shown.has(t):
-			if t.LSN < b.next {
-				b.next = t.LSN
-			}
+			b.next = min(b.next, t.LSN)
 			return nil
 		default:
-			lsn, current = t.LSN, source.Change{At: row.TimeOf(t.At), Transaction: current.Transaction + 1}
+			at.lsn, at.Change = t.LSN, source.Change{At: row.TimeOf(t.At), Transaction: at.Transaction + 1}
 		}
-		return f(data, place.Offset, current)
+		return f(data, place.Offset, at.Change)
 	})
+}
+
+func (b *batch) newChange() *change {
+	return &change{oldRow: make(row.Row, b.width), newRow: make(row.Row, b.width)}
 }
 
 // each calls f with each change, which is valid during the call. A TRUNCATE has no row before or after it.
 func (b *batch) each(f func(*change) error) error {
-	c := change{oldRow: make(row.Row, b.width), newRow: make(row.Row, b.width)}
-	return b.eachRecord(func(r record, offset int64, of source.Change) error {
+	c := b.newChange()
+	return b.eachRecord(new(cursor), func(r record, offset int64, of source.Change) error {
 		if offset < b.emptiedAt[of.Transaction] {
 			return nil
 		}
 		c.read(r, b.places[r.shape()])
 		c.Change = of
-		return f(&c)
+		return f(c)
 	})
 }

@@ -47,6 +47,9 @@ type Load struct {
 	subscription *subscription
 	batch        *batch
 	long         *longValues
+	// arriving is set while the batch lacks changes that are on their way. patient rules that out.
+	arriving *arriving
+	patient  bool
 	// next is the table's position after the load, and lastAsOf the time of the one before.
 	next     ledger.Capture
 	lastAsOf time.Time
@@ -93,7 +96,7 @@ func (l *Load) describe(ctx context.Context, target pgx.Tx) (err error) {
 	return err
 }
 
-// Resume finds the changes that the table lacks, and waits until all of them have come.
+// Resume finds the changes that the table lacks, and waits until all or many of them have come.
 // hasRows says whether the dimension still has what earlier loads wrote. now is the run's time.
 func (l *Load) Resume(ctx context.Context, target pgx.Tx, book *ledger.Table, hasRows bool, now time.Time) error {
 	if err := l.describe(ctx, target); err != nil {
@@ -122,8 +125,15 @@ func (l *Load) Resume(ctx context.Context, target pgx.Tx, book *ledger.Table, ha
 		l.Gap = gap
 		return l.withoutPosition()
 	}
-	l.next.LSN = l.batch.next
-	if l.batch.obstacle != "" {
+	return nil
+}
+
+// pickChanges sets the batch.
+func (l *Load) pickChanges(last *ledger.Capture) (err error) {
+	if l.batch, err = newBatch(l.subscription, l.table, last); err != nil {
+		return err
+	}
+	if l.batch.obstacle != "" && l.arriving == nil {
 		l.WarnOfGap(l.batch.obstacle)
 	}
 	return nil
@@ -167,8 +177,10 @@ func (l *Load) takeChanges(ctx context.Context, target pgx.Tx, book *ledger.Tabl
 	case err != nil:
 		return "", err
 	}
-	l.batch, err = newBatch(l.subscription, l.table, last)
-	return "", err
+	if err := l.pickChanges(last); err != nil || l.batch.isPlain() && l.batch.Changes > 0 {
+		return "", err
+	}
+	return "", l.AwaitChanges(ctx)
 }
 
 var errSlotAhead = errors.New("the slot is ahead of the table")
@@ -197,7 +209,15 @@ func (l *Load) subscribe(ctx context.Context, target pgx.Tx, book *ledger.Table,
 	if err := l.flush(ctx); err != nil {
 		return last, err
 	}
-	return last, f.await(ctx, t.End)
+	if l.patient || !t.keyIsUnique() {
+		return last, f.await(ctx, t.End)
+	}
+	rest := &arriving{feed: f, subscription: subscription, table: t, last: last}
+	complete, err := rest.awaitMany(ctx)
+	if !complete && err == nil {
+		l.arriving = rest
+	}
+	return last, err
 }
 
 func (l *Load) unsubscribe() {
@@ -231,7 +251,10 @@ func (l *Load) ReadChanges(ctx context.Context, recall Recall, tableFollows bool
 			"which neither the source nor the dimension is sure to have still; to keep all, run: alter table %s replica identity full",
 			column, l.table.Members[0].SQL))
 	}
-	l.reader.readChanges(l.batch, l.table, l.long)
+	if l.arriving != nil {
+		l.arriving.ctx = ctx
+	}
+	l.reader.readChanges(l.batch, l.table, l.long, l.arriving)
 	if !tableFollows {
 		l.closeTable()
 	}
@@ -244,6 +267,9 @@ func (l *Load) ReadTable() { l.reader.table, l.opened = l.opened.Rows, nil }
 // Record has the run store the table's new position.
 func (l *Load) Record(book *ledger.Table) error {
 	l.next.TableID = book.ID
+	if l.batch != nil {
+		l.next.LSN = l.batch.next
+	}
 	return book.SetCapture(l.next, l.start == nil)
 }
 
@@ -264,14 +290,14 @@ func (l *Load) closeTable() {
 	}
 }
 
-// Restart gives up the snapshot and the changes, so that the next run opens its own.
+// Restart gives up the snapshot and the changes, so that the next run opens its own. That waits for all of its changes.
 func (l *Load) Restart() {
 	l.closeTable()
 	l.unsubscribe()
 	if l.long != nil {
 		l.long.store.Close()
 	}
-	l.batch, l.long = nil, nil
+	l.batch, l.long, l.arriving, l.patient = nil, nil, nil, true
 }
 
 // Close ends the load.

@@ -34,10 +34,14 @@ func newReader(table source.Reader) *Reader {
 var errStopped = errors.New("stopped")
 
 // readChanges has the Reader yield a batch. A change of key is two rows: the old key gone, and the new one.
-func (r *Reader) readChanges(b *batch, table *described, long *longValues) {
-	keys := newArrivals(table, b)
+// rest is nil if all the changes have come.
+func (r *Reader) readChanges(b *batch, table *described, long *longValues, rest *arriving) {
+	keys, each := newArrivals(table, b), b.each
+	if rest != nil {
+		each = func(f func(*change) error) error { return rest.each(b, f) }
+	}
 	r.next, r.stop = iter.Pull(func(yield func(row.Row) bool) {
-		r.err = b.each(func(c *change) error {
+		r.err = each(func(c *change) error {
 			keys.begin(c.Transaction)
 			differs := func(at int) bool { return !c.before[at].Equal(c.after[at]) }
 			moves := c.before == nil || c.after == nil || slices.ContainsFunc(table.key, differs)

@@ -226,3 +226,25 @@ func TestAnOpenStreamDoesNotKeepTheSourceFromShuttingDown(t *testing.T) {
 	b.must(err)
 	b.has("1:A,B,C", "2:A")
 }
+
+func TestWhatFollowsManyChangesStillCounts(t *testing.T) {
+	const active = "select count(*), count(*) filter (where end_date = '9999-12-31'), count(big), max(v) from dim"
+	for last, want := range map[string]string{
+		"insert into src values (0, 'B')":                   "20003|20003|2|B",
+		"update src set v = 'B' where id = 3":               "20003|20002|2|B",
+		"update src set v = 'B' where id = 1":               "20003|20002|3|B",
+		"update src set v = 'B' where id = 20002":           "20003|20002|2|B",
+		"delete from src where id = 3":                      "20002|20001|2|A",
+		"truncate src; insert into src values (20000, 'B')": "20003|1|2|B",
+	} {
+		t.Run(last, func(t *testing.T) {
+			b := newBench(t, twoRows+longColumn)
+			b.load()
+			b.commit("insert into src select generate_series(3, 20002), 'A'", last)
+			b.loadWith(scd.Options{AllowMissing: true})
+			b.expect(active, want)
+			b.counts(b.load(), scd.Counts{})
+			b.expect("select count(*) from dimload.runs where status <> 'ok'", "0")
+		})
+	}
+}

@@ -24,9 +24,11 @@ type subscription struct {
 	from  replication.LSN
 	// first and last are the positions of those changes, or 0.
 	first, last replication.LSN
-	log         spill.Log
-	shapes      []shape
-	record      []byte
+	// records counts those in the log.
+	records int
+	log     spill.Log
+	shapes  []shape
+	record  []byte
 	// readers counts the loads that use it. Until they end, the log only grows.
 	readers       int
 	stale, closed bool
@@ -55,6 +57,7 @@ func (s *subscription) add(c *replication.Change) (int, error) {
 	}
 	number := len(s.shapes) - 1
 	s.record = appendRecord(s.record[:0], c, s.shapes[number], number)
+	s.records++
 	_, err := s.log.Append(s.record)
 	return len(s.record), err
 }
@@ -102,6 +105,12 @@ func (s *subscription) idleUntil(c *ledger.Capture, reached replication.LSN) rep
 		return c.LSN
 	}
 	return max(c.LSN, min(reached, cmp.Or(s.first, reached)))
+}
+
+func (s *subscription) size() int {
+	s.mutex.Lock()
+	defer s.mutex.Unlock()
+	return s.records
 }
 
 // hold keeps the changes readable until release.
@@ -153,7 +162,7 @@ func (s *subscription) tidy() {
 	case !s.stale || s.first == 0:
 	case s.last < s.taken.lsn:
 		s.log.Close()
-		s.first, s.last, s.shapes = 0, 0, nil
+		s.first, s.last, s.records, s.shapes = 0, 0, 0, nil
 	case s.keep == nil:
 		s.first = max(s.first, s.taken.lsn)
 	default:
@@ -166,6 +175,7 @@ func (s *subscription) tidy() {
 func (s *subscription) dropTaken() {
 	rest := spill.Log{Sealed: true}
 	var first replication.LSN
+	records := 0
 	err := s.log.Each(func(data []byte, _ spill.Place) error {
 		transaction := record(data).transaction()
 		if s.taken.has(transaction) {
@@ -174,6 +184,7 @@ func (s *subscription) dropTaken() {
 		if first == 0 {
 			first = transaction.LSN
 		}
+		records++
 		_, err := rest.Append(data)
 		return err
 	})
@@ -182,5 +193,5 @@ func (s *subscription) dropTaken() {
 		return
 	}
 	s.log.Close()
-	s.log, s.first = rest, first
+	s.log, s.first, s.records = rest, first, records
 }

@@ -74,6 +74,9 @@ func (x *changeIndex) each(slot int, f func(record []byte)) (err error) {
 			return err
 		}
 	}
+	for len(x.sorted) > 0 && int(x.sorted[0].slot) < slot {
+		x.sorted = x.sorted[1:]
+	}
 	for ; len(x.sorted) > 0 && int(x.sorted[0].slot) == slot; x.sorted = x.sorted[1:] {
 		place := spill.Place{Offset: x.sorted[0].offset, Size: x.sorted[0].size}
 		if x.record, err = x.log.Read(x.record[:0], place); err != nil {

@@ -49,6 +49,13 @@ func (m *mapping) newCommits() *commits {
 	return c
 }
 
+// forget drops what has been noted of the keys, once their writes are taken back.
+func (c *commits) forget() {
+	if c != nil {
+		c.newest, c.closed, c.someClosed = history.Never, 0, nil
+	}
+}
+
 // empties reports whether the log has a TRUNCATE, which concerns every active key.
 func (c *commits) empties() bool { return c != nil && len(c.truncations) > 0 }
 
@@ -63,14 +70,14 @@ func (r *router) keepLogged(ctx context.Context, in *intake.Row) error {
 			return nil
 		}
 		r.pending.Set(uint(slot))
-		return r.queue.add(ctx, &change{slot: slot, dropped: true, row: *in}, storedVersion{}, false)
+		return r.queue.add(ctx, &change{slot: slot, dropped: true, row: *in}, storedVersion{}, true)
 	}
 	in.At = r.layout.Rules.Clock.Exact(in.At)
 	answer, err := r.cache.pass(in)
 	if err != nil {
 		return err
 	}
-	return r.keep(ctx, in, arrival{slot: answer.Slot}, answer.stored)
+	return r.keep(ctx, in, arrival{slot: answer.Slot, repeat: !r.seen.add(answer.Slot)}, answer.stored)
 }
 
 // keepActive leaves every active key to the rules.

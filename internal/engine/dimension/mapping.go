@@ -111,7 +111,7 @@ func (m *mapping) passOverInput(ctx context.Context) (err error) {
 // must wait until the run's own readers have ended, or it could wait for them for ever.
 func (m *mapping) canStream() bool {
 	layout := m.input.Layout
-	hasEnded := m.byKey && !m.input.Partial() || m.commits != nil
+	hasEnded := m.byKey && !m.input.Partial() || m.commits != nil && (!m.byKey || m.input.LogHasCome())
 	return !hasEnded && len(m.snapshots) == 1 && m.store.indexed && len(layout.Table.Changes()) == 0 && !layout.Stale
 }
 
@@ -141,6 +141,9 @@ func (m *mapping) noteRejectedKey(r *intake.Row) {
 func (m *mapping) pass(ctx context.Context, cache *cache, read rowReader, streams bool, overflow *partition) error {
 	queue := newQueue(m.store, m.newPlanner(), m.input.Unique())
 	defer queue.close()
+	if m.commits != nil {
+		queue.enough = m.input.LogHasCome
+	}
 	if streams {
 		if err := queue.stream(ctx); err != nil {
 			return err

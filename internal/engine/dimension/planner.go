@@ -46,7 +46,10 @@ func (m *mapping) newPlanner() *planner {
 }
 
 // forget drops the counts of what has been planned, once its writes are taken back.
-func (p *planner) forget() { p.tally.reset(len(p.snapshots)) }
+func (p *planner) forget() {
+	p.tally.reset(len(p.snapshots))
+	p.commits.forget()
+}
 
 func (p *planner) plan(ctx context.Context, b *batch) error {
 	p.decode(b)

@@ -26,6 +26,11 @@ type queue struct {
 	// streaming means that every change so far has gone to the batcher.
 	streaming bool
 	batcher   *batcher
+	// enough, if set, ends the streaming once the other rows are at hand, so that a repeat takes back less.
+	// The queue is then paused. The keys are new to the cache, so those in the slots below streamed have gone on.
+	enough   func() bool
+	paused   bool
+	streamed int
 }
 
 func newQueue(store *Store, planner *planner, unique bool) *queue {
@@ -59,14 +64,16 @@ func (q *queue) add(ctx context.Context, c *change, stored storedVersion, repeat
 			return err
 		}
 	}
+	q.paused = q.paused || q.streaming && q.enough != nil && q.enough()
 	switch {
-	case !q.streaming:
+	case !q.streaming || q.paused && c.slot >= q.streamed:
 		return nil
 	case repeat && q.unique:
 		return errors.New("the source repeats a key that its catalog says is unique; reindex it")
 	case repeat:
 		return q.stopStreaming(ctx, nil)
 	}
+	q.streamed = c.slot + 1
 	q.batcher.addChange(q.record)
 	if err := q.batcher.endKey(ctx, batchKey{slot: c.slot, stored: stored}); err != nil {
 		return q.stopStreaming(ctx, err)
@@ -81,7 +88,7 @@ func (q *queue) stopStreaming(ctx context.Context, cause error) error {
 	if cause != nil && (q.unique || !liesInARow(cause)) {
 		return cause
 	}
-	q.streaming, q.batcher = false, nil
+	q.streaming, q.paused, q.batcher = false, false, nil
 	q.planner.forget()
 	return q.store.rollBackToSavepoint(ctx)
 }
@@ -96,10 +103,12 @@ func liesInARow(err error) bool {
 
 // finish passes on every pending key that has not been streamed, and waits until all are written.
 func (q *queue) finish(ctx context.Context, cache *cache, seen *sightings) error {
-	if q.streaming {
+	if !q.streaming {
+		if err := q.startBatcher(ctx); err != nil {
+			return err
+		}
+	} else if !q.paused {
 		q.log.Close()
-	} else if err := q.startBatcher(ctx); err != nil {
-		return err
 	}
 	index, err := indexChanges(&q.log)
 	defer index.close()
@@ -107,7 +116,7 @@ func (q *queue) finish(ctx context.Context, cache *cache, seen *sightings) error
 		return err
 	}
 	for slot := range seen.pending.EachSet() {
-		if q.streaming && seen.seenIn[0].Contains(uint32(slot)) {
+		if q.streaming && seen.seenIn[0].Contains(uint32(slot)) && (!q.paused || int(slot) < q.streamed) {
 			continue
 		}
 		if err := index.each(int(slot), q.batcher.addChange); err != nil {

@@ -19,10 +19,13 @@ import (
 // errNoRun ends a run of a captured source that is no failure, and that the ledger does not list.
 var errNoRun = errors.New("no run")
 
-var (
-	errIdle    = fmt.Errorf("%w: nothing has changed", errNoRun)
-	errRestart = fmt.Errorf("%w: the load must begin again", errNoRun)
-)
+// errIdle ends a continuous load that has nothing to do.
+var errIdle = fmt.Errorf("%w: nothing has changed", errNoRun)
+
+// isNoRun reports whether a run has ended in a way that the ledger does not list.
+func isNoRun(err error) bool {
+	return errors.Is(err, ErrAlreadyRan) || errors.Is(err, errNoRun) || errors.Is(err, capture.ErrRestart)
+}
 
 // captured is what the runs of one load of a captured source have in common.
 type captured struct {
@@ -84,7 +87,7 @@ func loadCaptured(
 				result.RunID, err = newRun(db, job).listFailure(ctx, err)
 				return result, err
 			}
-		case errors.Is(err, errRestart):
+		case errors.Is(err, capture.ErrRestart) && ctx.Err() == nil:
 			c.Restart()
 			c.changesRun = 0
 		case errors.Is(err, errIdle):

@@ -27,6 +27,9 @@ func (in *Input) Log() *capture.Summary {
 	return in.sources.captured.Changes()
 }
 
+// LogHasCome reports whether the source has sent all of the run's changes.
+func (in *Input) LogHasCome() bool { return in.sources.captured.HasAll() }
+
 // awaitLog waits for a captured source's changes. Only then is the run numbered, since it may have to make way for a set-up.
 func (in *Input) awaitLog(ctx context.Context, r *Run) (err error) {
 	c, book := in.sources.captured, r.Table.Ledger
@@ -35,7 +38,7 @@ func (in *Input) awaitLog(ctx context.Context, r *Run) (err error) {
 	if c.changesRun == 0 {
 		err = c.Resume(ctx, r.Tx, book, last != nil, r.Now)
 	} else if last == nil || last.Run != c.changesRun {
-		return errRestart // another run has come between
+		return capture.ErrRestart // another run has come between
 	}
 	switch {
 	case errors.Is(err, capture.ErrNoPosition) && !in.options.DryRun:
@@ -67,6 +70,11 @@ func (in *Input) resumeLog(ctx context.Context, r *Run) error {
 	if c.changesRun != 0 {
 		in.keepFilling(c.filling)
 		return in.readTable(c.reason)
+	}
+	if in.reasonToReadTable(last) != "" {
+		if err := c.AwaitChanges(ctx); err != nil {
+			return err
+		}
 	}
 	reason, changes := in.reasonToReadTable(last), c.Changes()
 	switch {
@@ -105,7 +113,7 @@ func (c *captured) endIdle(ctx context.Context, r *Run, reason string) error {
 	}
 	c.hasWork = failed || reason != ""
 	if c.hasWork {
-		return errRestart
+		return capture.ErrRestart
 	}
 	return errIdle
 }

@@ -95,7 +95,7 @@ func (r *Run) do(ctx context.Context, job Job, work func(context.Context, *Run) 
 	if err == nil {
 		return r.ID, nil
 	}
-	if job.Mode != Write || job.Private || errors.Is(err, ErrAlreadyRan) || errors.Is(err, errNoRun) {
+	if job.Mode != Write || job.Private || isNoRun(err) {
 		return 0, err
 	}
 	return r.recordFailure(ctx, err)

@@ -73,14 +73,17 @@ func (l *Log) Read(dst []byte, place Place) ([]byte, error) {
 }
 
 // Each calls f with every record in order. A record is valid during its call.
-func (l *Log) Each(f func(record []byte, place Place) error) error {
-	var all io.Reader = bytes.NewReader(l.tail)
-	if l.file != nil {
-		all = bufio.NewReaderSize(io.MultiReader(io.NewSectionReader(l.file, 0, l.written), all), 256<<10)
+func (l *Log) Each(f func(record []byte, place Place) error) error { return l.EachFrom(0, f) }
+
+// EachFrom is Each for the records after one that ends at an offset.
+func (l *Log) EachFrom(from int64, f func(record []byte, place Place) error) error {
+	var all io.Reader = bytes.NewReader(l.tail[max(from-l.written, 0):])
+	if from < l.written {
+		all = bufio.NewReaderSize(io.MultiReader(io.NewSectionReader(l.file, from, l.written-from), all), 256<<10)
 	}
 	var record []byte
 	header := make([]byte, headerSize)
-	for offset := int64(0); offset < l.written+int64(len(l.tail)); {
+	for offset := from; offset < l.written+int64(len(l.tail)); {
 		if _, err := io.ReadFull(all, header); err != nil {
 			return explain(err)
 		}
