@@ -56,8 +56,11 @@ that stops only those dimensions. Their history stays.`,
 				switch {
 				case err != nil || unreached != nil && len(slots) == 0:
 					return cmp.Or(unreached, err)
+				case drop && unreached != nil:
+					// Forgetting its tables would leave a slot that nothing shows.
+					return fmt.Errorf("nothing was dropped: %w; if that database is gone for good, remove it from the config", unreached)
 				case drop:
-					return cmp.Or(a.dropCaptures(cmd.Context(), target, uses, &answer), unreached)
+					return a.dropCaptures(cmd.Context(), target, uses, &answer)
 				}
 				a.printCaptures(uses, answer.json)
 				return unreached

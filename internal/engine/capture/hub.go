@@ -31,15 +31,21 @@ type Hub struct {
 	// loaded has the dimensions whose changes are kept when a stream is opened for another.
 	loaded []string
 	lines  map[origin]*line
-	// lineOf has the line that each dimension last used.
-	lineOf map[string]*line
+	// readers has where each dimension last read.
+	readers map[string]lineReader
 	// wrote means that a load other than a dry run has used a stream.
 	wrote bool
 }
 
+// lineReader is the table of a dimension that reads through a line.
+type lineReader struct {
+	*line
+	table int32
+}
+
 // NewHub returns a Hub for loads of the named dimensions. The caller closes it.
 func NewHub(target *pg.Database, dimensions ...string) *Hub {
-	return &Hub{target: target, loaded: dimensions, lines: map[origin]*line{}, lineOf: map[string]*line{}}
+	return &Hub{target: target, loaded: dimensions, lines: map[origin]*line{}, readers: map[string]lineReader{}}
 }
 
 type sharing struct {
@@ -61,13 +67,13 @@ func (h *Hub) Follow(ctx context.Context) context.Context {
 }
 
 // line returns the line through which a dimension reads an origin.
-func (h *Hub) line(name string, o origin, writes bool) *line {
+func (h *Hub) line(name string, table int32, o origin, writes bool) *line {
 	h.mutex.Lock()
 	defer h.mutex.Unlock()
 	if h.lines[o] == nil {
-		h.lines[o] = &line{origin: o, keeps: map[int32][]string{}}
+		h.lines[o] = newLine(o)
 	}
-	h.lineOf[name], h.wrote = h.lines[o], h.wrote || writes
+	h.readers[name], h.wrote = lineReader{h.lines[o], table}, h.wrote || writes
 	return h.lines[o]
 }
 
@@ -99,20 +105,17 @@ const (
 // Standing tells whether a continuous load of a dimension would have anything to do. It asks no database.
 func (h *Hub) Standing(name string) Standing {
 	h.mutex.Lock()
-	l := h.lineOf[name]
+	r, hasRead := h.readers[name]
 	h.mutex.Unlock()
-	if l == nil {
+	if !hasRead {
 		return Due
 	}
-	if l.elsewhere.Load() {
+	f := r.feed.Load()
+	switch {
+	case r.elsewhere.Load():
 		return Elsewhere
-	}
-	if f := l.feed.Load(); f.isOpen() {
-		for _, s := range f.subscriptions {
-			if s.name == name && s.pending() == 0 {
-				return Idle
-			}
-		}
+	case f.isOpen() && f.subscriptions[r.table] != nil && f.subscriptions[r.table].pending() == 0:
+		return Idle
 	}
 	return Due
 }

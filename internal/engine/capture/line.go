@@ -19,13 +19,8 @@ import (
 // catchUpPatience is how long a check of a feed waits for it to reach the end of the log.
 const catchUpPatience = time.Second
 
-// origin is a source database, as far as one stream can serve its tables.
-type origin struct {
-	slot, system, address string
-	publication           uint32
-}
-
-func originOf(c *ledger.Capture) origin { return origin{c.Slot, c.System, c.Address, c.Publication} }
+// origin is a slot on a running server, by whatever address that is reached.
+type origin struct{ slot, system, started string }
 
 // line is a hub's tie to one origin. It has one feed at a time.
 type line struct {
@@ -39,13 +34,27 @@ type line struct {
 	config *pgx.ConnConfig
 	// keeps has the columns that loads have asked for, by the ID of their table.
 	keeps map[int32][]string
+	// addresses have led to the server, and publication is the OID that it last showed.
+	addresses   map[string]bool
+	publication uint32
+}
+
+func newLine(o origin) *line {
+	return &line{origin: o, keeps: map[int32][]string{}, addresses: map[string]bool{}}
+}
+
+// carries reports whether a table's position is one in this line's log, and not in a clone's.
+func (l *line) carries(c *ledger.Capture) bool {
+	_, asked := l.keeps[c.TableID]
+	return c.System == l.system && c.Publication == l.publication && (asked || l.addresses[c.Address])
 }
 
 // request is what a load wants of a line.
 type request struct {
 	capture *ledger.Capture
 	keep    []string
-	// config leads to the source, and source is a transaction there.
+	// address and config lead to the source, and source is a transaction there.
+	address        string
 	config         *pgx.ConnConfig
 	source, target pgx.Tx
 	// slot is as the load found it.
@@ -61,7 +70,11 @@ func (l *line) subscribe(ctx context.Context, req request) (*feed, *subscription
 	l.mutex.Lock()
 	defer l.mutex.Unlock()
 	id, f := req.capture.TableID, l.feed.Load()
-	l.config, l.keeps[id] = req.config, req.keep
+	l.config, l.keeps[id], l.addresses[req.address] = req.config, req.keep, true
+	if l.publication != req.capture.Publication {
+		l.feed.Swap(nil).retire()
+		l.publication, f = req.capture.Publication, nil
+	}
 	if req.follows && f.isOpen() && f.isCopy && req.slot.Active {
 		l.elsewhere.Store(true)
 		return nil, nil, ErrElsewhere
@@ -92,7 +105,7 @@ func (l *line) open(ctx context.Context, req request) (*feed, error) {
 	f, from := newFeed(), req.capture.LSN
 	f.subscribe(req.capture.TableID, newSubscription(req.capture, req.keep))
 	for _, c := range captures {
-		if c.TableID == req.capture.TableID || originOf(&c) != l.origin || c.LSN < req.slot.Confirmed {
+		if c.TableID == req.capture.TableID || !l.carries(&c) || c.LSN < req.slot.Confirmed {
 			continue
 		}
 		keep, asked := l.keeps[c.TableID]
@@ -215,7 +228,7 @@ func (l *line) advance(ctx context.Context, tx pgx.Tx, f *feed, end replication.
 	}
 	var advances []ledger.Advance
 	for _, c := range captures {
-		if originOf(&c) != l.origin {
+		if !l.carries(&c) {
 			continue
 		}
 		advance := ledger.Advance{Capture: c, To: c.LSN}

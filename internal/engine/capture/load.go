@@ -19,6 +19,10 @@ import (
 // ErrNoPosition means that the log cannot take a table on from where it is. Load.SetUp finds it a place to start.
 var ErrNoPosition = errors.New("the table has no position in the source's log")
 
+// neglectedAfter is the lag at which a continuous load no longer leaves its table to
+// the process that has the slot. That may have another config, or may hang.
+const neglectedAfter = 30 * time.Second
+
 // Load is capture's part in one load of a dimension. That may be two runs in one
 // snapshot of the source: one for the changes, and one that reads the table again.
 type Load struct {
@@ -189,9 +193,10 @@ var errSlotAhead = errors.New("the slot is ahead of the table")
 func (l *Load) subscribe(ctx context.Context, target pgx.Tx, book *ledger.Table, last *ledger.Capture) (*ledger.Capture, error) {
 	l.unsubscribe()
 	t := l.table
-	f, subscription, err := l.hub.line(l.name, originOf(&l.next), !l.dry).subscribe(ctx, request{
-		capture: last, keep: t.keep(last), config: t.Tx.Conn().Config(), source: t.Tx, target: target,
-		slot: t.Slot, follows: l.Continuous, loaded: l.hub.loads,
+	line := l.hub.line(l.name, last.TableID, origin{t.Name, t.System, t.Started}, !l.dry)
+	f, subscription, err := line.subscribe(ctx, request{
+		capture: last, keep: t.keep(last), address: l.next.Address, config: t.Tx.Conn().Config(), source: t.Tx, target: target,
+		slot: t.Slot, follows: l.Continuous && last.Behind < neglectedAfter, loaded: l.hub.loads,
 	})
 	if err != nil {
 		return last, err

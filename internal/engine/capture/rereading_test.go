@@ -2,8 +2,11 @@ package capture_test
 
 import (
 	"testing"
+	"time"
 
 	"github.com/dimload/dimload/scd"
+	"github.com/dimload/dimload/scd/row"
+	"github.com/dimload/dimload/scd/source"
 )
 
 func TestNoRowIsLostBetweenTheFirstReadAndTheStream(t *testing.T) {
@@ -160,4 +163,26 @@ func TestAnEmptiedDimensionStartsAgain(t *testing.T) {
 	b.load()
 	b.commit("update src set v = 'B' where id = 1", "drop table dim")
 	b.loads("1:B", "2:A")
+}
+
+func TestAChangeFromBeforeAnErasureDoesNotBringTheKeyBack(t *testing.T) {
+	b := newBench(t, twoRows)
+	b.load()
+	b.commit("update src set v = 'B'", "delete from src where id = 1")
+	_, err := b.Erase(t.Context(), b.dim, []string{"1"}, scd.EraseOptions{})
+	b.must(err)
+	b.loads("2:A,B")
+	b.expect("select count(*) from dimload.events where key = '1'", "0")
+}
+
+func TestABackfillLandsBeforeTheCapturedChanges(t *testing.T) {
+	b := newBench(t, twoRows)
+	b.load()
+	b.commit("update src set v = 'B' where id = 1", "delete from src where id = 2")
+	b.load()
+	b.commit("update src set v = 'C'", "update src set v = 'D'")
+	old := source.Rows([]string{"id", "v"}, row.Of("1", "old"), row.Of("2", "A"))
+	_, err := b.Backfill(t.Context(), b.dim, []source.Snapshot{{At: time.Now().AddDate(-1, 0, 0), Source: old}}, scd.Options{})
+	b.must(err)
+	b.loads("1:old,A,B,C,D", "2:A closed")
 }

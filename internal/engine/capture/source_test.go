@@ -2,6 +2,7 @@ package capture_test
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"strings"
 	"testing"
@@ -247,4 +248,43 @@ func TestWhatFollowsManyChangesStillCounts(t *testing.T) {
 			b.expect("select count(*) from dimload.runs where status <> 'ok'", "0")
 		})
 	}
+}
+
+func TestOneServerUnderTwoAddressesHasOneStream(t *testing.T) {
+	b := newBench(t, twoRows+strings.ReplaceAll(twoRows, "src", "other"))
+	other := b.sibling("others", "other")
+	other.src.URL = pgtest.NewProxy(t, b.URL()).URL()
+	b.load()
+	other.load()
+	hub := capture.NewHub(pg.At(b.URL()), "dim", "others")
+	defer hub.Close(t.Context())
+	b.commit("update src set v = 'B'; update other set v = 'B'")
+	for _, each := range []*bench{b, other, b} {
+		_, err := each.try(hub.Follow(t.Context()), scd.Options{})
+		b.must(err)
+		each.has("1:A,B", "2:A,B")
+	}
+	if hub.Standing("dim") != capture.Idle || hub.Standing("others") != capture.Idle {
+		t.Fatal("a table has no subscription to the stream")
+	}
+}
+
+func TestAContinuousLoadLeavesItsTableToTheFollowerUnlessThatNeglectsIt(t *testing.T) {
+	b := newBench(t, twoRows)
+	b.load()
+	following, done := b.share("dim")
+	defer done()
+	_, err := b.try(following, scd.Options{})
+	b.must(err)
+
+	hub := capture.NewHub(pg.At(b.URL()), "dim")
+	defer hub.Close(t.Context())
+	b.commit("update src set v = 'B'; update dimload.captures set as_of = now() + interval '1 hour'")
+	if _, err := b.try(hub.Follow(t.Context()), scd.Options{}); !errors.Is(err, capture.ErrElsewhere) {
+		t.Fatalf("got %v", err)
+	}
+	b.commit("update dimload.captures set as_of = now() - interval '1 minute'")
+	_, err = b.try(hub.Follow(t.Context()), scd.Options{})
+	b.must(err)
+	b.has("1:A,B", "2:A,B")
 }

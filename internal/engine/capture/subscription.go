@@ -12,7 +12,6 @@ import (
 
 // subscription keeps one dimension's changes until they are in its table.
 type subscription struct {
-	name  string
 	table uint32
 	// keep names the columns whose values are kept. It is nil for a dimension that this process
 	// does not load: all that matters of its changes is where they lie.
@@ -35,7 +34,7 @@ type subscription struct {
 }
 
 func newSubscription(c *ledger.Capture, keep []string) *subscription {
-	s := &subscription{name: c.Name, table: c.Table, keep: keep, taken: positionOf(c), from: c.LSN}
+	s := &subscription{table: c.Table, keep: keep, taken: positionOf(c), from: c.LSN}
 	// A kept value may be one that is masked, or that only an expression may see.
 	s.log.Sealed = true
 	return s

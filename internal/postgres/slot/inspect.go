@@ -37,13 +37,13 @@ type Source struct {
 
 // Server is what does not depend on the table.
 type Server struct {
-	// System identifies the cluster, and Timeline changes when it is promoted or restored.
-	System, Timeline string
-	Role, WALLevel   string
-	Standby          bool
-	MayReplicate     bool
-	UnlimitedWAL     bool
-	FreeSlots        int
+	// System identifies the cluster, and Started the server among its clones. Timeline changes when it is promoted or restored.
+	System, Started, Timeline string
+	Role, WALLevel            string
+	Standby                   bool
+	MayReplicate              bool
+	UnlimitedWAL              bool
+	FreeSlots                 int
 	// Snapshot is the transaction's. Every commit that it shows lies before End. The log is on disk up to Flushed.
 	Snapshot     string
 	End, Flushed replication.LSN
@@ -86,7 +86,7 @@ type Publication struct {
 }
 
 const serverSQL = pg.Reusable + `
-	select system_identifier::text,
+	select system_identifier::text, pg_postmaster_start_time()::text,
 		case when pg_is_in_recovery() then '' else left(pg_walfile_name(pg_current_wal_lsn()), 8) end,
 		current_user::text, current_setting('wal_level'), pg_is_in_recovery(),
 		(select rolsuper or rolreplication from pg_roles where rolname = current_user)

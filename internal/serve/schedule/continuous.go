@@ -34,7 +34,8 @@ func (w *worker) rests(now time.Time) bool {
 	}
 	rest := max(leastRest, restPerJob*time.Duration(len(w.s.workers)))
 	work := w.job.Work()
-	if work == Changes || work == NoChanges && (w.failedRuns > 0 || now.Sub(w.ranAt) >= rest) {
+	if work == Changes || work == NoChanges && w.failedRuns > 0 || now.Sub(w.ranAt) >= rest {
+		w.ranAt = now
 		return false
 	}
 	w.next, w.due = w.job.Schedule.Next(now), time.Time{}
@@ -44,7 +45,6 @@ func (w *worker) rests(now time.Time) bool {
 
 // pause keeps a continuous job that fails from trying again at its usual pace.
 func (w *worker) pause(a attempt, now time.Time) {
-	w.ranAt = now
 	if a.Err == nil {
 		w.failedRuns = 0
 		return

@@ -40,7 +40,7 @@ type worker struct {
 
 	// The goroutine's own.
 	faults, polls int
-	// ranAt is when a continuous job last ran, and failedRuns how often it has failed since it last succeeded.
+	// ranAt is when a continuous job last tried to run, and failedRuns how often it has failed since it last succeeded.
 	ranAt      time.Time
 	failedRuns int
 	// announcedAlone means that a failure was announced while the ledger was out of reach.
