@@ -114,6 +114,9 @@ func (c correctStep) rowsFor(s settings, m *keyModel, stored versions, from, to 
 	if cut, inForce := stored.at(to); inForce && cut.start < to {
 		times = append(times, to)
 	}
+	// The other values come from the stored versions, so it does not matter what the source lacks.
+	s = maps.Clone(s)
+	s[cityDropped] = false
 	parts := c.applyTo(stored, from, to)
 	for _, at := range slices.Compact(times) {
 		if v, inForce := parts.at(at); inForce {
