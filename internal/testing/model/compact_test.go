@@ -59,7 +59,11 @@ func (c compactStep) checkKey(w *world, k key, before versions) {
 		if !before.have(v.surrogateKey) {
 			fail("compact", "it made the version %s of %v", v.surrogateKey, k)
 		}
-		if i > 0 && v.held() && after[i-1].held() && after[i-1].end == v.start &&
+		// Versions are merged before any is dropped, so those that an old empty one kept apart wait for the next time.
+		wasApart := slices.ContainsFunc(before, func(empty version) bool {
+			return empty.start == v.start && empty.end == v.start && empty.end <= horizon
+		})
+		if i > 0 && !wasApart && v.held() && after[i-1].held() && after[i-1].end == v.start &&
 			s.state(after[i-1].cells) == s.state(v.cells) {
 			fail("compact", "the version %s of %v still has an equal neighbour", v.surrogateKey, k)
 		}
