@@ -164,3 +164,20 @@ func TestCompactKeepsTheNewestValueOfAColumnThatHasBecomeType1(t *testing.T) {
 		})
 	}
 }
+
+func TestDroppedVersionsReadAsNoDeletionAndLeavePreviousValues(t *testing.T) {
+	b := newBench(t)
+	b.dim.FirstStart, b.dim.Columns = day(1), []scd.Column{{Name: "v", Previous: "was"}}
+	for n, v := range []string{"A", "B", "C"} {
+		b.once(2+2*n, rows("id,v", "1,"+v))
+	}
+	b.compactWith(scd.CompactOptions{Before: day(9)})
+	b.expect("select v, was from dim order by start_date", "A|~", "C|B")
+	b.must(b.History(b.Context(), b.dim, scd.HistoryQuery{}, func(v scd.Version) error {
+		if v.Deleted {
+			t.Errorf("version %s reads as deleted", v.SurrogateKey)
+		}
+		return nil
+	}))
+	b.changed(scd.ChangesQuery{Since: day(3)})
+}

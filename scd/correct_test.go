@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/dimload/dimload/scd"
+	"github.com/dimload/dimload/scd/source"
 )
 
 func (b *bench) correct(id string, from, to int, column, value string) (scd.Corrected, error) {
@@ -99,4 +100,25 @@ func TestCorrectRefusesWithTheCause(t *testing.T) {
 		t.Fatal(err)
 	}
 	b.sound()
+}
+
+func TestLoadingTheSameFilesAgainLeavesACorrection(t *testing.T) {
+	for name, effectiveAt := range map[string]string{"snapshots": "", "dated rows": "at"} {
+		t.Run(name, func(t *testing.T) {
+			b := newBench(t)
+			b.dim.EffectiveAt, b.dim.Missing = effectiveAt, scd.MissingClose
+			b.dim.Columns = []scd.Column{{Name: "at", Change: scd.ChangeIgnore}}
+			files := map[int]source.Source{}
+			for _, n := range []int{1, 5, 9} {
+				files[n] = rows("id,v,at", day(n).Format("1,A,2006-01-02"))
+			}
+			b.backfill(files)
+			corrected, err := b.correct("1", 3, 0, "v", "Z")
+			b.must(err)
+			b.backfill(files)
+			b.has("1 A 1 3", "1 Z 3 open")
+			b.undo(corrected.RunID)
+			b.has("1 A 1 open")
+		})
+	}
 }

@@ -72,6 +72,12 @@ func TestUnchangedRowsMayTieHoweverTheirKeyIsFound(t *testing.T) {
 	b.refuses(4, src, "order_by")
 }
 
+func TestADimensionThatIsNamedLikeItsSourceIsToldSo(t *testing.T) {
+	b := newBench(t)
+	b.exec("create table dim (id int, v text)")
+	b.refuses(1, postgres.Source{Table: "dim"}, "is the source itself", "set `table`")
+}
+
 func TestRowsOfDifferentTimesDoNotTie(t *testing.T) {
 	b := newBench(t)
 	b.dim.EffectiveAt, b.dim.Exclude = "ts", []string{"seq"}

@@ -83,5 +83,5 @@ func (s *Store) twoActiveError(ctx context.Context, id int64) error {
 
 func twoActive(l *schema.Layout, key row.Row) error {
 	return fmt.Errorf("%s has two active versions of %s; `dimload verify` lists all such keys, "+
-		"and all but one version of each must be closed", l.Table, l.DescribeKey(key))
+		"and `dimload verify --repair` mends them", l.Table, l.DescribeKey(key))
 }

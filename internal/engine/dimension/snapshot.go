@@ -95,7 +95,10 @@ func (m *mapping) setSnapshots(ctx context.Context, times []row.Time) error {
 		passed = before
 	}
 	m.tally.reset(len(times))
-	return nil
+	if slices.ContainsFunc(m.snapshots, func(s *snapshot) bool { return s.rerun }) {
+		m.store.Planner.Amending, err = m.run.Table.Ledger.AmendingRuns(ctx)
+	}
+	return err
 }
 
 // snapshotOf returns the snapshot that a row of a source that is not stacked belongs to.

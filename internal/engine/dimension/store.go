@@ -95,7 +95,7 @@ func (s *Store) reset() {
 	book := s.held.Ledger
 	s.Planner = history.Planner{
 		Rules: s.layout.Rules, Run: s.run.ID, LastLoad: book.LastLoad, Step: s.table.Step(),
-		LastVersion: s.lastID, LastEvent: book.State.LastEvent,
+		LastVersion: s.lastID, LastEvent: book.State.LastEvent, Amending: s.Planner.Amending,
 	}
 	if !s.writes() {
 		s.Planner.Run = math.MaxInt64 // later than every other run, as it would be

@@ -127,3 +127,32 @@ func (m Marks) Note(mark Mark) {
 		m.Versions.Add(uint64(mark.ID))
 	}
 }
+
+// amendedSince reports whether rows were loaded before, and an Amendment has since overruled them.
+func (p *Planner) amendedSince(g *rowGroup) bool {
+	if len(p.Amending) == 0 {
+		return false
+	}
+	if p.Dated {
+		last := p.lastEventAt(g.at)
+		wasRow := func(e *event) bool { return e != last && p.matches(e.version, g.last()) }
+		return last != nil && p.Amending[last.Run] && slices.ContainsFunc(p.storedRowsAt(g.effective), wasRow)
+	}
+	last, observed := p.snapshots.lastAt(g.at)
+	if !observed || !p.Amending[last.run] || p.matches(last.version, g.last()) {
+		return false
+	}
+	for i := p.snapshots.after(g.at - 1); i < p.snapshots.after(g.at); i++ {
+		earlier, observed := p.snapshots.observation(i)
+		if observed && p.matches(earlier.version, g.last()) {
+			return true
+		}
+	}
+	return false
+}
+
+// passOver notes that a load says nothing of the key, as of one whose row was rejected.
+func (p *Planner) passOver(load *Load) {
+	p.markEvent(load, p.ensure(p.rejected, Rejected))
+	p.lastSeen, p.plan.Unsettled = nil, true
+}

@@ -33,6 +33,7 @@ func (p *Planner) derivePrevious(versions []*version, i int) {
 	for _, v := range versions {
 		switch {
 		case before == nil && p.activeOnly:
+		case p.mayFollowDropped(v, before):
 		case before == nil:
 			p.setDerived(v, i, nil)
 		case p.Columns[of].Equal(before.Values[of], v.Values[of]):

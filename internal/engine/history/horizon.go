@@ -84,3 +84,14 @@ func (p *Planner) droppedRows(g *rowGroup) (count int) {
 	}
 	return count
 }
+
+// MayBeDropped reports whether a gap that begins at a time may have held versions that a compaction has dropped.
+func (r *Rules) MayBeDropped(gap row.Time) bool { return r.Horizon != nil && gap <= *r.Horizon }
+
+// mayFollowDropped reports whether a stored version's predecessor may be gone. before is the one that is left, or nil.
+func (p *Planner) mayFollowDropped(v, before *version) bool {
+	if v.old == nil || p.Horizon == nil {
+		return false
+	}
+	return before == nil && p.MayBeDropped(v.Start) || before != nil && before.End < v.Start && p.MayBeDropped(before.End)
+}

@@ -137,6 +137,10 @@ func (p *Planner) applyLoad(load *Load) error {
 }
 
 func (p *Planner) applyRows(g *rowGroup) error {
+	if p.rerun && !g.load.Amends && p.amendedSince(g) {
+		p.passOver(g.load)
+		return nil
+	}
 	if p.superseded(g.load) && p.markIfLoadedBefore(g) {
 		return nil
 	}

@@ -13,6 +13,8 @@ type Planner struct {
 	Past Past
 	// Correction is set while a run loads files that have changed. In it their earlier loads are replaced.
 	Correction *Undo
+	// Amending has the runs that made Amendments. It is needed only for a load that runs again.
+	Amending map[int64]bool
 	// Run is the run that the plans are for.
 	Run int64
 	// LastLoad is the time of the newest earlier load, or Never.

@@ -88,6 +88,13 @@ func (p *Planner) newestGiving(c *Column, images []Image, u *Undo) observation {
 	if len(rows) > 0 {
 		newest = rows[len(rows)-1]
 	}
+	for _, image := range images {
+		// A restatement leaves a Type 1 value that was the newest when it was written.
+		cell := image.cell(c.Name)
+		if len(p.restates) > 0 && image.Late == Never && has(u.intactRuns, image.Run) && cell != nil && cell.Handover == nil {
+			newest.run = max(newest.run, image.Run)
+		}
+	}
 	deleted := func(e *event) bool { return e.Kind == Deleted }
 	if p.tombstone == nil && !slices.ContainsFunc(p.events.all(), deleted) {
 		return newest

@@ -1,10 +1,13 @@
 package schema
 
 import (
+	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/dimload/dimload/internal/engine/history"
+	"github.com/dimload/dimload/internal/postgres/target"
 	"github.com/dimload/dimload/scd/row"
 	"github.com/dimload/dimload/scd/scdtype"
 	"github.com/dimload/dimload/scd/source"
@@ -26,6 +29,9 @@ type Loading struct {
 // ForLoad lays out a table for its sources.
 func ForLoad(s *Settings, existing Existing, loading Loading) (*Draft, error) {
 	d, err := newDraft(s.withSources(loading.Sources), existing)
+	if err != nil && existing.State.Key == nil && hasNamesake(loading.Sources, existing.Catalog) {
+		return nil, fmt.Errorf("%w; if that table is the source itself, set `table` to another name for the history", err)
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -223,4 +229,12 @@ func (d *Draft) remember() {
 		sourceTypes[sourceID(n, s)] = types
 	}
 	state.SourceTypes = sourceTypes
+}
+
+// hasNamesake reports whether a source has a table's name.
+func hasNamesake(sources []Source, table *target.Catalog) bool {
+	return slices.ContainsFunc(sources, func(s Source) bool {
+		name := strings.ReplaceAll(s.Name, `"`, "")
+		return strings.EqualFold(name, table.Name) || strings.EqualFold(name, table.Schema+"."+table.Name)
+	})
 }

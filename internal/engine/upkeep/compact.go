@@ -62,6 +62,9 @@ func compact(
 		}
 		defer c.store.Close()
 		c.untrack(d)
+		if rules := &c.store.Planner.Rules; c.trim.Before != nil && !rules.MayBeDropped(*c.trim.Before) {
+			rules.Horizon = c.trim.Before
+		}
 		return c.compact(ctx)
 	})
 	if errors.Is(err, errNothingToCompact) {

@@ -32,15 +32,23 @@ func describeKey(table *reading, s scope, key *storedKey) []scdtype.DatedChange 
 func (d *describer) addVersions() {
 	// before has the values that the next version replaces. It is nil after a gap.
 	var before row.Row
+	afterDropped := false
 	for i := range d.key.versions {
 		v := &d.key.versions[i]
-		if d.scope.began(d.key, v) {
+		followsDropped := afterDropped && d.layout.Rules.MayBeDropped(v.Start)
+		if d.scope.began(d.key, v) && !followsDropped {
 			d.addStart(v, before)
 		}
+		afterDropped = false
 		if v.restated {
 			continue
 		}
 		gapFollows := d.gapAfter(i)
+		if gapFollows && d.layout.Rules.MayBeDropped(v.End) {
+			// Nothing says any more how the version ended, or what the next one replaced.
+			before, afterDropped = nil, true
+			continue
+		}
 		at, ended := d.scope.ended(d.key, v, gapFollows)
 		if ended {
 			d.add(at, "deleted", v.Values, nil)

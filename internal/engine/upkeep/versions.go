@@ -60,7 +60,8 @@ func (l *versionLister) add(stored *target.Stored) error {
 		sameKey := l.describer.layout.SameKey(last.Values, stored.Values)
 		restated := sameKey && stored.Start == stored.End && stored.End < last.end
 		if !restated {
-			if err := l.release(!sameKey || stored.Start > last.end); err != nil {
+			wasGone := stored.Start > last.end && !l.describer.layout.Rules.MayBeDropped(last.end)
+			if err := l.release(!sameKey || wasGone); err != nil {
 				return err
 			}
 		}

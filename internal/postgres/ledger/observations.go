@@ -92,6 +92,16 @@ func (t *Table) LoadTimes(ctx context.Context, from row.Time) (times []row.Time,
 	return times, err
 }
 
+// AmendingRuns returns the runs of `dimload correct` that stand.
+func (t *Table) AmendingRuns(ctx context.Context) (map[int64]bool, error) {
+	runs := map[int64]bool{}
+	const query = "select id from dimload.runs where table_id = $1 and undone_by is null and kind = '" + KindCorrect + "'"
+	return runs, t.scan(ctx, query, nil, 1, 1, func(r row.Row) error {
+		runs[pg.BinaryInt(r[0])] = true
+		return nil
+	})
+}
+
 func size(m history.Marks) int64 {
 	return int64(m.Versions.GetCardinality() + m.Events.GetCardinality())
 }

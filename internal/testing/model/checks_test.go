@@ -196,7 +196,7 @@ func (w *world) checkNewestRowsAreActive(before *naiveModel, run int64) {
 	s := w.settings
 	for k := range allKeys {
 		m := &w.model[k]
-		if len(m.sightings) == 0 || last(m.sightings).run != run || len(last(m.sightings).rows) == 0 {
+		if m.keepsCorrection || len(m.sightings) == 0 || last(m.sightings).run != run || len(last(m.sightings).rows) == 0 {
 			continue
 		}
 		seen := last(m.sightings)

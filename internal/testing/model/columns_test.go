@@ -92,7 +92,7 @@ func checkPreviousAndCurrent(s subject) {
 		}
 		s.expectEverywhere("current", currentGrade, want)
 	}
-	if !s.settings[withPrevious] || !s.inPlainOrder() || s.mayHaveWithdrawnVersion() {
+	if !s.settings[withPrevious] || s.model.trimmed || !s.inPlainOrder() || s.mayHaveWithdrawnVersion() {
 		return
 	}
 	previous := ""

@@ -37,7 +37,7 @@ func (c compactStep) run(w *world) {
 	for k := range allKeys {
 		if compacted.Dropped > 0 {
 			w.model[k].giveUp("old versions were dropped, and rows from before then are passed over")
-			w.model[k].lostFirstRow = true
+			w.model[k].lostFirstRow, w.model[k].trimmed = true, true
 		}
 	}
 	w.check()

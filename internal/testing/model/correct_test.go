@@ -138,7 +138,20 @@ func (m *keyModel) correct(s settings, run int64, rows []record) {
 		m.giveUp("a correction's rows have the times of the bounds, which here are not the rows' own")
 	}
 	for _, r := range rows {
-		m.see(s, sighting{run: run, loadedAt: r.time, late: scd.LateSplice, partial: true, rows: []record{r}})
+		m.see(s, sighting{run: run, loadedAt: r.time, late: scd.LateSplice, partial: true, corrects: true, rows: []record{r}})
 	}
 	m.untidy, m.reordered = true, true
+}
+
+// repeatsCorrectedRow reports whether a load has a row for an instant that a correction has also given one.
+func (m *keyModel) repeatsCorrectedRow(s settings, seen sighting) bool {
+	return slices.ContainsFunc(m.sightings, func(earlier sighting) bool {
+		sameInstant := func(r record) bool {
+			if s[effectiveAt] {
+				return s.bound(r.time) == s.bound(earlier.loadedAt)
+			}
+			return s.bound(seen.loadedAt) == s.bound(earlier.loadedAt)
+		}
+		return earlier.corrects && slices.ContainsFunc(seen.rows, sameInstant)
+	})
 }

@@ -38,6 +38,10 @@ type keyModel struct {
 	tookBack bool
 	// lostNewestRow means that a late delete restated the row that gave its Type 1 value.
 	lostNewestRow bool
+	// trimmed means that a compaction may have dropped some of its versions.
+	trimmed bool
+	// keepsCorrection means that a correction may have outlasted a later load of the key.
+	keepsCorrection bool
 	// hasRowZero means that another tool gave one of its versions the surrogate key 0.
 	hasRowZero bool
 	// isUnloaded means that every load has been undone, and first_start with them.
@@ -60,6 +64,8 @@ type sighting struct {
 	live, partial bool
 	// inFolder marks a drop folder's file, which a correction can replace.
 	inFolder bool
+	// corrects marks a row of `dimload correct`.
+	corrects bool
 	// rows are in the order in which they apply. With none, the key was absent.
 	rows []record
 	// placed says where the rows went.

@@ -21,6 +21,11 @@ func (m *keyModel) see(s settings, seen sighting) (expected verdict) {
 		m.giveUp("row 0 is the unknown row until a source shows its key")
 	}
 
+	if !seen.corrects && m.repeatsCorrectedRow(s, seen) {
+		m.giveUp("a row that a correction overruled is loaded again")
+		m.keepsCorrection = true
+	}
+
 	seen.placed = nil
 	groups := s.groupByInstant(seen)
 	for i, group := range groups {

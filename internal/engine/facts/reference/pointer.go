@@ -129,7 +129,7 @@ func (p *pointer) strict() bool {
 
 func (p *pointer) strandedError() error {
 	return fmt.Errorf("facts in %s point to keys that would have no version left; "+
-		"delete those facts, or load them once with `unmatched: infer` or `unknown`, and try again", p)
+		"`dimload changes --run` lists the keys that a run brought; delete their facts, or load them once with `unmatched: infer` or `unknown`, and try again", p)
 }
 
 // CheckRemoval returns the error that Repoint would give an undo that leaves keys
