@@ -40,10 +40,10 @@ func (p *Planner) updateColumn(i int) (replaced []Cell) {
 	for n := len(p.seen) - 1; n >= 0; n-- {
 		s := &p.seen[n]
 		value := s.row.Values[i]
-		if s.version == nil || c.ignores(value) || s.version.resolve() == settled {
+		if s.version == nil || c.ignores(value) || p.partSeenBy(s) == settled {
 			continue
 		}
-		v := s.version.resolve()
+		v := p.partSeenBy(s)
 		settled = v
 		switch {
 		case c.Equal(v.Values[i], value):
@@ -60,6 +60,18 @@ func (p *Planner) updateColumn(i int) (replaced []Cell) {
 	}
 	p.inheritUpdated(i)
 	return replaced
+}
+
+// partSeenBy returns a row's version or, if a later row of the run has split that, the part that covers the row.
+func (p *Planner) partSeenBy(s *sighting) *version {
+	v := s.version.resolve()
+	if v.End > s.at || v.Start == s.at {
+		return v
+	}
+	if part := p.inForce(s.at); p.matches(part, s.row) {
+		return part
+	}
+	return v
 }
 
 // mayUpdate reports whether a row is the newest of a version that was active when the row's turn came.
