@@ -65,10 +65,12 @@ func (p *Planner) updateColumn(i int) (replaced []Cell) {
 // partSeenBy returns a row's version or, if a later row of the run has split that, the part that covers the row.
 func (p *Planner) partSeenBy(s *sighting) *version {
 	v := s.version.resolve()
-	if v.End > s.at || v.Start == s.at {
+	if v.End >= s.at {
 		return v
 	}
-	if part := p.inForce(s.at); p.matches(part, s.row) {
+	// A version that a later row began at the same instant is that row's.
+	part := p.inForce(s.at)
+	if p.matches(part, s.row) && (part.Start < s.at || part.copied != nil) {
 		return part
 	}
 	return v
