@@ -179,7 +179,7 @@ func checkValuesHaveASource(s subject) {
 	for _, v := range s.versions {
 		said := s.model.said()
 		// No load deletes a row, so a version that only a corrected file made stays, with no length.
-		if !v.held() {
+		if !v.held() || s.model.trimmed {
 			said = s.model.said(s.model.withdrawn...)
 		}
 		for stored, origin := range origins {
