@@ -58,7 +58,8 @@ that stops only those dimensions. Their history stays.`,
 					return cmp.Or(unreached, err)
 				case drop && unreached != nil:
 					// Forgetting its tables would leave a slot that nothing shows.
-					return fmt.Errorf("nothing was dropped: %w; if that database is gone for good, remove it from the config", unreached)
+					return fmt.Errorf("nothing was dropped: %w; "+
+						"if that database is gone for good, remove it from the config", unreached)
 				case drop:
 					return a.dropCaptures(cmd.Context(), target, uses, &answer)
 				}
@@ -179,7 +180,7 @@ func printSlots(out *display.Stream, uses []slotUse) {
 		out.Printf("There are no replication slots.\n")
 		return
 	}
-	var notes []string
+	var explained []string
 	table := out.Table("", "slot", "database", "dimension", "state", "lag bytes", "lag seconds", "log kept")
 	for _, use := range uses {
 		for _, line := range use.lines() {
@@ -195,14 +196,14 @@ func printSlots(out *display.Stream, uses []slotUse) {
 				cells = append(cells, display.Cell{Text: display.Text(text)})
 			}
 			table.Add(cells...)
-			if note := line.State + ": " + captureStates[line.State]; captureStates[line.State] != "" && !slices.Contains(notes, note) {
-				notes = append(notes, note)
+			if captureStates[line.State] != "" && !slices.Contains(explained, line.State) {
+				explained = append(explained, line.State)
 			}
 		}
 	}
 	table.Flush()
-	for _, note := range notes {
-		out.Printf("%s.\n", note)
+	for _, state := range explained {
+		out.Printf("%s: %s.\n", state, captureStates[state])
 	}
 }
 

@@ -11,7 +11,8 @@ import (
 )
 
 // A run with many changes begins to write while the source is still decoding them. It takes for granted that none
-// needs the others to be known first, as a TRUNCATE or a long value does. If one does, the load begins again, and waits.
+// needs the others to be known first, as a TRUNCATE or a long value does. If one does, the load begins again,
+// and waits.
 
 const (
 	// earlyChanges is how many changes must have come for that to be worth while.

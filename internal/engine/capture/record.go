@@ -113,7 +113,8 @@ func (r record) is(flag byte) bool { return r[flagsAt]&flag != 0 }
 type change struct {
 	record
 	source.Change
-	// before is the row's replica identity before the change, and after the row after it. They are nil where there is no row.
+	// before is the row's replica identity before the change, and after the row after it.
+	// They are nil where there is no row.
 	before, after row.Row
 	// leftOut has the positions of the long values that after lacks.
 	leftOut []int

@@ -70,7 +70,8 @@ func (l *Load) begin(ctx context.Context) error {
 	t, made := l.table, l.start.made
 	same := t.Relation.OID == made.Table.OID && t.System == made.System && t.Publication.OID == made.Publication.OID
 	if !same || !t.Ready() || t.Slot.Confirmed > l.start.lsn || t.End < l.start.lsn {
-		return pg.Transient{Err: errors.New("the source's table, slot or publication changed as capture began; load it again")}
+		return pg.Transient{Err: errors.New("the source's table, slot or publication changed as capture began; " +
+			"load it again")}
 	}
 	l.next.LSN = l.start.lsn
 	if l.Gap != "" {
@@ -79,7 +80,8 @@ func (l *Load) begin(ctx context.Context) error {
 	return l.flush(ctx)
 }
 
-// close lets the slot move on. One that a failed first load has left to no table would only keep the log, so it is dropped.
+// close lets the slot move on. One that a failed first load has left to no table would only keep the log,
+// so it is dropped.
 func (s *start) close(ctx context.Context) {
 	if s == nil {
 		return

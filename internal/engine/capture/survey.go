@@ -3,7 +3,6 @@ package capture
 import (
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 	"strings"
 
@@ -54,7 +53,8 @@ func Survey(ctx context.Context, target *pg.Database, sources []*pg.Database) (s
 	}
 	for len(s.captures) > 0 {
 		c := s.captures[0]
-		s.slots = append(s.slots, &Slot{State: slot.State{Name: c.Slot}, Database: c.Address, Tables: s.take(c.Slot, c.System)})
+		unreached := &Slot{State: slot.State{Name: c.Slot}, Database: c.Address, Tables: s.take(c.Slot, c.System)}
+		s.slots = append(s.slots, unreached)
 	}
 	return s.slots, errors.Join(faults...)
 }
@@ -73,7 +73,8 @@ func (s *survey) add(ctx context.Context, source *pg.Database) error {
 		return err
 	}
 	defer tx.Close()
-	if pg.Version(tx.Conn()) < replication.OldestVersion || tx.Conn().PgConn().ParameterStatus("in_hot_standby") == "on" {
+	isStandby := tx.Conn().PgConn().ParameterStatus("in_hot_standby") == "on"
+	if isStandby || pg.Version(tx.Conn()) < replication.OldestVersion {
 		return nil
 	}
 	identity, err := ledger.TargetIdentity(ctx, tx)
@@ -91,10 +92,9 @@ func (s *survey) add(ctx context.Context, source *pg.Database) error {
 		return err
 	}
 	own := slot.Name(s.target, database)
-	isRead := func(name string) bool {
-		return slices.ContainsFunc(s.captures, func(c ledger.Capture) bool { return c.Slot == name && c.System == system })
-	}
-	if isRead(own) && !slices.ContainsFunc(states, func(state slot.State) bool { return state.Name == own }) {
+	readsOwn := func(c ledger.Capture) bool { return c.Slot == own && c.System == system }
+	isRead := slices.ContainsFunc(s.captures, readsOwn)
+	if isRead && !slices.ContainsFunc(states, func(state slot.State) bool { return state.Name == own }) {
 		states = append(states, slot.State{Name: own})
 	}
 	for _, state := range states {
@@ -133,12 +133,14 @@ func (s *Slot) Drop(ctx context.Context, target *pg.Database, tables []ledger.Ca
 	if all {
 		return slot.DropPublication(ctx, s.source, s.Name)
 	}
+	// readers counts the dimensions that go on reading each of the source's tables.
+	readers := map[uint32]int{}
+	for _, c := range s.Tables {
+		readers[c.Table]++
+	}
 	for _, c := range tables {
-		readsIt := func(other ledger.Capture) bool { return other.Table == c.Table }
-		stays := func(other ledger.Capture) bool {
-			return readsIt(other) && !slices.ContainsFunc(tables, func(t ledger.Capture) bool { return t.TableID == other.TableID })
-		}
-		if slices.ContainsFunc(s.Tables, stays) {
+		readers[c.Table]--
+		if readers[c.Table] > 0 {
 			continue
 		}
 		if err := slot.Unpublish(ctx, s.source, s.Name, c.Table); err != nil {
@@ -170,8 +172,8 @@ func WarnOfUnused(ctx context.Context, target *pg.Database, captured []string) {
 	captures, _ := ledger.AllCaptures(ctx, target) // a load reports a target that is at fault
 	for _, c := range captures {
 		if !slices.Contains(captured, c.Name) {
-			zerolog.Ctx(ctx).Warn().Msg(fmt.Sprintf("this config does not capture %s, for which the replication slot %s keeps "+
-				"the source's log; if no other config does, run `dimload capture --drop %[1]s`", c.Name, c.Slot))
+			zerolog.Ctx(ctx).Warn().Msgf("this config does not capture %s, for which the replication slot %s keeps "+
+				"the source's log; if no other config does, run `dimload capture --drop %[1]s`", c.Name, c.Slot)
 		}
 	}
 }

@@ -68,7 +68,8 @@ func describe(ctx context.Context, t Table, target pgx.Tx) (*described, error) {
 	}
 	if len(slot.Lacking(d.RowIdentity(), d.wanted)) == 0 {
 		for _, name := range d.RowIdentity() {
-			d.identity = append(d.identity, slices.IndexFunc(d.columns, func(c row.Column) bool { return c.Name == name }))
+			at := slices.IndexFunc(d.columns, func(c row.Column) bool { return c.Name == name })
+			d.identity = append(d.identity, at)
 		}
 	}
 	return d, nil
@@ -76,7 +77,8 @@ func describe(ctx context.Context, t Table, target pgx.Tx) (*described, error) {
 
 // keyIsUnique reports whether no two rows can share a key, even within a statement.
 func (d *described) keyIsUnique() bool {
-	return d.identity != nil && !slices.ContainsFunc(d.identity, func(at int) bool { return !slices.Contains(d.key, at) })
+	outsideKey := func(at int) bool { return !slices.Contains(d.key, at) }
+	return d.identity != nil && !slices.ContainsFunc(d.identity, outsideKey)
 }
 
 // source returns the database, for work outside the snapshot.

@@ -89,7 +89,8 @@ func (r *router) keepActive() {
 	}
 }
 
-// want corrects what is to be fetched for a key. Commits follow one another, so the active version will do for any number.
+// want corrects what is to be fetched for a key. Commits follow one another,
+// so the active version will do for any number.
 func (c *commits) want(wanted *wantedKey, stored storedVersion, changes []change) {
 	wanted.from = history.Open
 	if c.empties() {
@@ -120,7 +121,8 @@ func (p *planner) gatherCommits(stored *history.Key, changes []change) {
 	if !c.ownTimes {
 		last = lastObserved(stored)
 	}
-	present := c.ownTimes || slices.ContainsFunc(stored.Versions, func(v history.Version) bool { return v.End == history.Open })
+	isActive := func(v history.Version) bool { return v.End == history.Open }
+	present := c.ownTimes || slices.ContainsFunc(stored.Versions, isActive)
 	for commit := range c.each(changes) {
 		closes := commit.row == nil || commit.row.Age == intake.Gone || commit.row.Age == intake.Filtered
 		if closes && !present {
@@ -172,7 +174,8 @@ func (c *commits) each(changes []change) func(yield func(commit) bool) {
 			}
 			var final *change
 			final, changes = lastOfTransaction(changes)
-			silent := final.dropped || final.row.Age == intake.Unknown || final.row.Age == intake.Filtered && !c.closesFiltered
+			age := final.row.Age
+			silent := final.dropped || age == intake.Unknown || age == intake.Filtered && !c.closesFiltered
 			if !silent && !yield(commit{final.row.SnapshotAt, &final.row}) {
 				return
 			}
@@ -242,6 +245,7 @@ func (l *loader) checkClosed(c *commits, inForce []int64) error {
 		return nil
 	}
 	return &scdtype.BrakeError{
-		Brake: scdtype.BrakeDeleted, Limit: limit, Load: "the log", Keys: c.closed, InForce: inForce[0], Examples: c.someClosed,
+		Brake: scdtype.BrakeDeleted, Limit: limit, Load: "the log",
+		Keys: c.closed, InForce: inForce[0], Examples: c.someClosed,
 	}
 }

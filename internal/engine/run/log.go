@@ -30,7 +30,8 @@ func (in *Input) Log() *capture.Summary {
 // LogHasCome reports whether the source has sent all of the run's changes.
 func (in *Input) LogHasCome() bool { return in.sources.captured.HasAll() }
 
-// awaitLog waits for a captured source's changes. Only then is the run numbered, since it may have to make way for a set-up.
+// awaitLog waits for a captured source's changes. Only then is the run numbered,
+// since it may have to make way for a set-up.
 func (in *Input) awaitLog(ctx context.Context, r *Run) (err error) {
 	c, book := in.sources.captured, r.Table.Ledger
 	last := book.State.Bookmark
@@ -146,7 +147,8 @@ func (in *Input) reasonToReadTable(last *ledger.Bookmark) string {
 	return ""
 }
 
-// beginFilling returns the columns whose first values go into the active versions. The first changes may be from before them.
+// beginFilling returns the columns whose first values go into the active versions.
+// The first changes may be from before them.
 func (in *Input) beginFilling() (names []string) {
 	for i, c := range in.Layout.Table.Values {
 		if c.Role == history.Filled {
@@ -208,7 +210,8 @@ func (in *Input) storedAsIs(column int) int {
 	at := slices.Index(l.Inputs[0], column)
 	// Only a column that comes from an expression or a lookup has a format of its own.
 	_, computed := part.Formats[part.Columns[column].Name]
-	if at < 0 || computed || mask.Find(l.Masks, at) != nil || !part.Columns[column].Type.Widens(l.Table.Values[at].Type) {
+	masked := mask.Find(l.Masks, at) != nil
+	if at < 0 || computed || masked || !part.Columns[column].Type.Widens(l.Table.Values[at].Type) {
 		return -1
 	}
 	return at
@@ -234,6 +237,8 @@ func (in *Input) recall(r *Run) capture.Recall {
 			}
 			keys.Add(n, key)
 		}
-		return table.ActiveByKey(ctx, r.Tx, &keys, func(n int, v *target.Stored) error { return found(n, v.Values[at]) })
+		return table.ActiveByKey(ctx, r.Tx, &keys, func(n int, v *target.Stored) error {
+			return found(n, v.Values[at])
+		})
 	}
 }

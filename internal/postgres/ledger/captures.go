@@ -68,7 +68,8 @@ func selectCaptures(ctx context.Context, tx pgx.Tx, slot string, table int32) ([
 	rows, _ := tx.Query(ctx, capturesSQL, slot, table)
 	captures, err := pgx.CollectRows(rows, func(r pgx.CollectableRow) (c Capture, err error) {
 		var state []byte
-		if err := r.Scan(&c.TableID, &c.Name, &c.Slot, &c.System, &c.LSN, &c.SourceLSN, &c.AsOf, &c.Behind, &state); err != nil {
+		err = r.Scan(&c.TableID, &c.Name, &c.Slot, &c.System, &c.LSN, &c.SourceLSN, &c.AsOf, &c.Behind, &state)
+		if err != nil {
 			return c, err
 		}
 		return c, json.Unmarshal(state, &c.CaptureState)
@@ -135,7 +136,8 @@ func (t *Table) SetCapture(c Capture, wentOn bool) error {
 	state, err := json.Marshal(c.CaptureState)
 	t.State.Captured = true
 	t.deferred.Queue(`insert into dimload.captures as c values ($1, $2, $3, $4, $5::pg_lsn, $6::pg_lsn, $7, $8)
-		on conflict (table_id) do update set (name, slot, system, source_lsn, as_of, state) = ($2, $3, $4, $6::pg_lsn, $7, $8),
+		on conflict (table_id) do update
+		set (name, slot, system, source_lsn, as_of, state) = ($2, $3, $4, $6::pg_lsn, $7, $8),
 			lsn = greatest(excluded.lsn, case when $9 then c.lsn end)`,
 		t.ID, c.Name, c.Slot, c.System, c.LSN.String(), c.SourceLSN.String(), c.AsOf, string(state), wentOn)
 	return err
@@ -164,7 +166,8 @@ func (t *Table) LastLoadFailed(ctx context.Context) (failed bool, err error) {
 
 // TargetIdentity tells a target from others, and from its own dump restored elsewhere.
 func TargetIdentity(ctx context.Context, tx pgx.Tx) (identity string, err error) {
-	err = tx.QueryRow(ctx, "select system_identifier || ' ' || current_database() from pg_control_system()").Scan(&identity)
+	const query = "select system_identifier || ' ' || current_database() from pg_control_system()"
+	err = tx.QueryRow(ctx, query).Scan(&identity)
 	return identity, pg.Explain(err)
 }
 

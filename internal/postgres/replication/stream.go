@@ -90,10 +90,12 @@ func Open(ctx context.Context, config *pgconn.Config, req Request) (*Stream, err
 func start(ctx context.Context, conn *pgconn.PgConn, req Request) (slot string, err error) {
 	const objectInUse = "55006"
 	slot = req.Slot
-	setup := pg.SessionValuesSQL() + "; set statement_timeout = 0; set wal_sender_timeout = " + pg.Literal(senderTimeout)
+	setup := pg.SessionValuesSQL() + "; set statement_timeout = 0"
+	setup += "; set wal_sender_timeout = " + pg.Literal(senderTimeout)
 	if req.Copy {
 		slot += "_copy_" + strings.ToLower(rand.Text()[:8])
-		setup += fmt.Sprintf("; select pg_copy_logical_replication_slot(%s, %s, true)", pg.Literal(req.Slot), pg.Literal(slot))
+		setup += fmt.Sprintf("; select pg_copy_logical_replication_slot(%s, %s, true)",
+			pg.Literal(req.Slot), pg.Literal(slot))
 	}
 	if err = conn.Exec(ctx, setup).Close(); err == nil {
 		err = pglogrepl.StartReplication(ctx, conn, slot, req.From, pglogrepl.StartReplicationOptions{
@@ -199,9 +201,11 @@ func (s *Stream) sendStatus(confirmed LSN, wantsReply bool) error {
 	defer s.mutex.Unlock()
 	clock := time.Since(time.Date(2000, 1, 1, 0, 0, 0, 0, time.UTC)).Microseconds()
 	status := []byte{pglogrepl.StandbyStatusUpdateByteID}
-	for _, field := range []uint64{uint64(max(s.received, confirmed)), uint64(confirmed), uint64(confirmed), uint64(clock)} {
-		status = binary.BigEndian.AppendUint64(status, field)
+	// The positions are those written, flushed and applied.
+	for _, position := range []LSN{max(s.received, confirmed), confirmed, confirmed} {
+		status = binary.BigEndian.AppendUint64(status, uint64(position))
 	}
+	status = binary.BigEndian.AppendUint64(status, uint64(clock))
 	reply := byte(0)
 	if wantsReply {
 		reply = 1

@@ -46,8 +46,9 @@ func (s *Source) serverFaults(needs Needs) (faults []error) {
 	add(s.Standby, "the source is a standby; `capture: log` needs the primary's URL")
 	add(s.WALLevel != "logical", "the source's wal_level is "+s.WALLevel+", and `capture: log` needs logical; "+
 		"run this and restart the server: alter system set wal_level = logical")
-	add(s.UnlimitedWAL && !needs.UnlimitedWAL, "the source's max_slot_wal_keep_size is unlimited, so a slot that is not "+
-		"read could fill its disk; set the source's unlimited_wal to true to accept that, or run: "+
+	add(s.UnlimitedWAL && !needs.UnlimitedWAL, "the source's max_slot_wal_keep_size is unlimited, "+
+		"so a slot that is not read could fill its disk; "+
+		"set the source's unlimited_wal to true to accept that, or run: "+
 		"alter system set max_slot_wal_keep_size = '10GB'; select pg_reload_conf()")
 	add(!s.MayReplicate, "the role may not read the source's log; have a superuser run: "+
 		"alter role "+pg.Quote(s.Role)+" replication")
@@ -60,11 +61,14 @@ func (s *Source) memberFault(m Member, needs Needs) error {
 	needed := slices.Concat(needs.Key, s.RowIdentity())
 	switch {
 	case m.Kind == "f":
-		return fmt.Errorf("the partition %s is a foreign table, whose changes are not in the log; remove `capture`", m.SQL)
+		return fmt.Errorf("the partition %s is a foreign table, whose changes are not in the log; "+
+			"remove `capture`", m.SQL)
 	case !m.Logged:
-		return fmt.Errorf("%s is unlogged, so the log has none of its changes; run: alter table %[1]s set logged", m.SQL)
+		return fmt.Errorf("%s is unlogged, so the log has none of its changes; "+
+			"run: alter table %[1]s set logged", m.SQL)
 	case m.Inherited:
-		return fmt.Errorf("%s has children by inheritance, which the log takes for other tables; remove `capture`", m.SQL)
+		return fmt.Errorf("%s has children by inheritance, which the log takes for other tables; "+
+			"remove `capture`", m.SQL)
 	case m.Kind == "p" && len(m.PrimaryKey) == 0:
 		return fmt.Errorf("%s has no primary key, so a new partition would have no replica identity, and its updates "+
 			"would fail once it is published; run this, with the columns that it is partitioned by: "+
@@ -97,10 +101,12 @@ func (s *Source) columnFault(c Column, needs Needs) error {
 		return nil
 	case identifies:
 		return fmt.Errorf("the replica identity of %s has the generated column %s, which the log lacks; "+
-			"make a unique index of other columns, and run: alter table %[1]s replica identity using index ...", table, name)
+			"make a unique index of other columns, "+
+			"and run: alter table %[1]s replica identity using index ITS_NAME", table, name)
 	case slices.Contains(needs.Wanted, c.Name):
-		return fmt.Errorf("%s has the generated column %s, which the log lacks; exclude it, and perhaps compute it under "+
-			"another name with `expr`, or run: alter table %[1]s alter %[2]s drop expression", table, name)
+		return fmt.Errorf("%s has the generated column %s, which the log lacks; "+
+			"exclude it, and perhaps compute it under another name with `expr`, "+
+			"or run: alter table %[1]s alter %[2]s drop expression", table, name)
 	}
 	return nil
 }
@@ -116,7 +122,8 @@ func (s *Source) publicationFault(needs Needs) error {
 	case p.OID == 0:
 		return nil
 	case !p.Whole || hasGenerated && !p.Generated:
-		return fmt.Errorf("the publication %s leaves changes out; run: alter publication %[1]s set (%s)", s.Name, s.options())
+		return fmt.Errorf("the publication %s leaves changes out; "+
+			"run: alter publication %[1]s set (%s)", s.Name, s.options())
 	case p.HasTable && (p.Filtered || slices.ContainsFunc(s.Columns, leftOut)):
 		return fmt.Errorf("the publication %s leaves out rows or columns of %s; "+
 			"run: alter publication %[1]s drop table %[2]s; alter publication %[1]s add table %[2]s", s.Name, table)

@@ -37,7 +37,8 @@ type Source struct {
 
 // Server is what does not depend on the table.
 type Server struct {
-	// System identifies the cluster, and Started the server among its clones. Timeline changes when it is promoted or restored.
+	// System identifies the cluster, and Started the server among its clones.
+	// Timeline changes when it is promoted or restored.
 	System, Started, Timeline string
 	Role, WALLevel            string
 	Standby                   bool
@@ -101,15 +102,18 @@ const serverSQL = pg.Reusable + `
 const columnsSQL = pg.Reusable + `select attnum, attname::text, atttypid, attgenerated::text
 	from pg_attribute where attrelid = $1 and attnum > 0 and not attisdropped order by attnum`
 
-// indexColumnsSQL lists the key columns of one of the indexes of the table c. A deferrable index is no replica identity.
+// indexColumnsSQL lists the key columns of one of the indexes of the table c.
+// A deferrable index is no replica identity.
 const indexColumnsSQL = `array(select attname::text from pg_index i, pg_attribute
 	where indrelid = c.oid and attrelid = c.oid and attnum = any((indkey::int2[])[0:indnkeyatts - 1])
 		and indisvalid and indimmediate and %s order by attnum)`
 
+const isIdentitySQL = "(relreplident = 'd' and indisprimary or relreplident = 'i' and indisreplident)"
+
 var membersSQL = pg.Reusable + `
 	select (pg_identify_object('pg_class'::regclass, c.oid, 0)).identity, relkind::text, relpersistence = 'p',
 		relkind = 'r' and exists (select from pg_inherits where inhparent = c.oid), relreplident = 'f', ` +
-	fmt.Sprintf(indexColumnsSQL, "(relreplident = 'd' and indisprimary or relreplident = 'i' and indisreplident)") + ", " +
+	fmt.Sprintf(indexColumnsSQL, isIdentitySQL) + ", " +
 	fmt.Sprintf(indexColumnsSQL, "indisprimary") + `
 	from pg_class c where c.oid = any($1::oid || array(select relid::oid from pg_partition_tree($1::oid) where isleaf))
 	order by c.oid <> $1, c.oid`

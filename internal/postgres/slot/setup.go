@@ -3,6 +3,7 @@ package slot
 import (
 	"context"
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/jackc/pgx/v5"
@@ -60,27 +61,22 @@ func (s *Source) Publish(ctx context.Context, db *pg.Database, patience time.Dur
 	statements := s.PublishSQL()
 	for _, statement := range statements {
 		if _, err := tx.Exec(ctx, statement); err != nil {
-			return fmt.Errorf("publish %s: %w; have its owner run this in the source: %s", s.Table, err, script(statements))
+			return fmt.Errorf("publish %s: %w; have its owner run this in the source: %s",
+				s.Table, err, strings.Join(statements, "; "))
 		}
 	}
 	if err := s.refresh(ctx, tx); err != nil {
 		return err
 	}
 	if !s.Publication.HasTable {
-		return fmt.Errorf("%s is a partition of a table that is captured too, under whose name the log has its changes; "+
-			"capture only one of them", s.Table)
+		return fmt.Errorf("%s is a partition of a table that is captured too, "+
+			"under whose name the log has its changes; capture only one of them", s.Table)
 	}
 	return tx.Commit(ctx)
 }
 
-func script(statements []string) (text string) {
-	for _, statement := range statements {
-		text += statement + "; "
-	}
-	return text[:len(text)-1]
-}
-
-// MakeSlot makes the slot, unless there is a usable one. That waits for every transaction in the cluster that has written.
+// MakeSlot makes the slot, unless there is a usable one.
+// That waits for every transaction in the cluster that has written.
 func (s *Source) MakeSlot(ctx context.Context, db *pg.Database, patience time.Duration) error {
 	tx, err := db.Begin(ctx, pgx.ReadWrite, pg.LockTimeoutSQL(patience))
 	if err != nil {

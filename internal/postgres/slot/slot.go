@@ -44,7 +44,8 @@ func Find(ctx context.Context, tx pgx.Tx, name string) (state State, err error) 
 	return state, pg.Explain(err)
 }
 
-// List returns the slots that dimload has made in a database, for any target, and the publications that have lost theirs.
+// List returns the slots that dimload has made in a database, for any target,
+// and the publications that have lost theirs.
 func List(ctx context.Context, tx pgx.Tx) ([]State, error) {
 	rows, _ := tx.Query(ctx, statesSQL+`starts_with(slot_name, $1) and not temporary
 		union all select pubname::text, false, false, false, '0/0', 0 from pg_publication

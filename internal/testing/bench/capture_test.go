@@ -128,7 +128,8 @@ func BenchmarkCaptureLargeTransaction(b *testing.B) {
 	}
 }
 
-// BenchmarkCaptureLatency commits 1,000 times a second under a service, and reports how long a commit takes to reach the dimension.
+// BenchmarkCaptureLatency commits 1,000 times a second under a service,
+// and reports how long a commit takes to reach the dimension.
 func BenchmarkCaptureLatency(b *testing.B) {
 	r := newCaptureRace(b, plain("schedule: continuous"))
 	service := exec.Command(r.binary, "serve", "--listen", "127.0.0.1:0", "--target", r.target)
@@ -164,7 +165,8 @@ func BenchmarkCaptureLatency(b *testing.B) {
 	b.ReportMetric(r.number(r.target, fmt.Sprintf(delay, 0.99, commits)), "p99-s")
 }
 
-// BenchmarkCaptureManyRuns makes runs of two changes of one key, over one stream, and compares the last hundredth with the first.
+// BenchmarkCaptureManyRuns makes runs of two changes of one key, over one stream,
+// and compares the last hundredth with the first.
 func BenchmarkCaptureManyRuns(b *testing.B) {
 	s := plain("")
 	s.divisor = 100

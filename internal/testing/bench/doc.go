@@ -3,5 +3,6 @@
 //
 //	go test ./internal/testing/bench -bench . -benchtime 3x -timeout 1h
 //
-// The flag -rows sets the size. docs/performance.md has the current figures.
+// The flag -rows sets the size. Run those of capture with -benchtime 1x, since one round of some takes many minutes.
+// docs/performance.md has the current figures.
 package bench

@@ -23,7 +23,8 @@ func (s Source) Validate() error {
 	case s.Filter != "":
 		return errors.New("the log's changes cannot pass through SQL; write the filter as the dimension's `where`")
 	case s.RowSecurity:
-		return errors.New("the log shows every row, whatever row-level security hides; remove `capture` or `row_security`")
+		return errors.New("the log shows every row, whatever row-level security hides; " +
+			"remove `capture` or `row_security`")
 	}
 	return nil
 }
