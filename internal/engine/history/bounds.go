@@ -159,7 +159,11 @@ func (p *Planner) applyFirstStart() {
 // takeRowAsOrigin turns the event of the row that began a new version into its origin, so that one event says it all.
 func (p *Planner) takeRowAsOrigin(v *version) {
 	e := p.lastEventAt(v.Start)
-	if v.origin == nil && v.old == nil && e != nil && e.version == v && !e.stored && e.Effective == p.effectiveAtStart(v) && e.Effective >= e.At {
+	isNew := v.old == nil || p.placeholder != nil && v.old == p.placeholder.old
+	if v.origin != nil || !isNew || e == nil || e.version != v || e.stored {
+		return
+	}
+	if e.Effective == p.effectiveAtStart(v) && e.Effective >= e.At {
 		e.Kind, v.origin = Origin, e
 	}
 }
