@@ -43,6 +43,6 @@ const (
 	Gone
 	// Filtered is a row that a filter does not keep.
 	Filtered
-	// Unknown is a row with a long value that can no longer be found.
+	// Unknown is a row that leaves its key as it was before the transaction, as one does whose long value is lost.
 	Unknown
 )

@@ -1,65 +1,104 @@
 package capture
 
 import (
+	"slices"
+
 	"github.com/dimload/dimload/checksum"
 	"github.com/dimload/dimload/scd/row"
+	"github.com/dimload/dimload/scd/source"
 )
 
 // arrivals tells whether a key is gone when a row leaves it. Where no index forbids it, a
 // statement may give a row a key before it takes that from another, as `set id = id + 1` does.
-// A nil arrivals is for a key that no two rows can share.
+// The zero arrivals is for a key that no two rows can share.
 type arrivals struct {
 	// key and identity are positions in a row.
 	key, identity []int
-	transaction   uint32
-	// rows has the last row that the transaction has brought to each key.
-	rows map[checksum.Sum]checksum.Sum
+	// mixed has the transactions in which rows both come to keys and leave them.
+	mixed map[uint32]bool
+
+	transaction uint32
+	// emptied means that the transaction began with a TRUNCATE.
+	emptied bool
+	keys    map[checksum.Sum]occupants
 }
 
-func newArrivals(table *described, b *batch) *arrivals {
-	if table.keyIsUnique() || !b.movesRows {
-		return nil
-	}
-	a := &arrivals{key: table.key, identity: table.identity}
-	if a.identity == nil && !table.Members[0].Full {
-		return nil // the log tells rows apart by a column that is excluded
+// occupants are the rows that a transaction has brought to a key, and that are still there.
+type occupants struct {
+	rows []checksum.Sum
+	// vacated means that the row which had the key before the transaction has left it.
+	vacated bool
+}
+
+// moves reports whether a change is anything but an update that keeps its key.
+func (c *change) moves(key []int) bool {
+	differs := func(at int) bool { return !c.before[at].Equal(c.after[at]) }
+	return c.before == nil || c.after == nil || slices.ContainsFunc(key, differs)
+}
+
+func newArrivals(table *described, b *batch) (*arrivals, error) {
+	a := &arrivals{key: table.key, identity: table.identity, mixed: map[uint32]bool{}}
+	// Rows cannot be followed if the log tells them apart by a column that is excluded.
+	if table.keyIsUnique() || !b.movesRows || a.identity == nil && !table.Members[0].Full {
+		return a, nil
 	}
 	if a.identity == nil {
 		for at := range table.columns {
 			a.identity = append(a.identity, at)
 		}
 	}
-	return a
+	var lastToCome, lastToLeave uint32
+	return a, b.each(func(c *change) error {
+		if c.moves(a.key) && c.after != nil {
+			lastToCome = c.Transaction
+		}
+		if c.moves(a.key) && c.before != nil {
+			lastToLeave = c.Transaction
+		}
+		if lastToCome == c.Transaction && lastToLeave == c.Transaction {
+			a.mixed[c.Transaction] = true
+		}
+		return nil
+	})
 }
 
-// begin takes the number of the next change's transaction.
-func (a *arrivals) begin(transaction uint32) {
-	if a != nil && a.transaction != transaction {
-		a.transaction, a.rows = transaction, map[checksum.Sum]checksum.Sum{}
+// take follows a change. It returns what the row before it means for its
+// key, which is source.Present if another row has taken its place.
+func (a *arrivals) take(c *change) (left source.ChangeKind) {
+	if !a.mixed[c.Transaction] {
+		return source.Gone
 	}
+	if a.transaction != c.Transaction {
+		a.transaction, a.keys = c.Transaction, map[checksum.Sum]occupants{}
+		a.emptied = c.before == nil && c.after == nil
+	}
+	if c.before != nil {
+		left = a.leave(c.before)
+	}
+	if c.after != nil {
+		key := sumOf(c.after, a.key)
+		here := a.keys[key]
+		here.rows = append(here.rows, sumOf(c.after, a.identity))
+		a.keys[key] = here
+	}
+	return left
 }
 
-// arrive notes a row that has come to its key.
-func (a *arrivals) arrive(values row.Row) {
-	if a != nil {
-		a.rows[sumOf(values, a.key)] = sumOf(values, a.identity)
-	}
-}
-
-// update notes a row that has changed and kept its key.
-func (a *arrivals) update(before, after row.Row) {
-	if a != nil && a.rows[sumOf(before, a.key)] == sumOf(before, a.identity) {
-		a.arrive(after)
-	}
-}
-
-// leave notes a row that has left its key, and reports whether the key is gone with it.
-func (a *arrivals) leave(values row.Row) bool {
-	if a == nil {
-		return true
-	}
+func (a *arrivals) leave(values row.Row) source.ChangeKind {
 	key := sumOf(values, a.key)
-	arrived, found := a.rows[key]
-	delete(a.rows, key)
-	return !found || arrived == sumOf(values, a.identity)
+	here := a.keys[key]
+	if i := slices.Index(here.rows, sumOf(values, a.identity)); i >= 0 {
+		here.rows = slices.Delete(here.rows, i, i+1)
+	} else {
+		here.vacated = true
+	}
+	a.keys[key] = here
+	switch {
+	case len(here.rows) > 0:
+		return source.Present
+	case here.vacated || a.emptied:
+		return source.Gone
+	}
+	// The row that came has left, or its twin has. Either way the key is as it was.
+	return source.Unknown
 }

@@ -65,6 +65,12 @@ func TestRowsMayTradeKeysWithinAStatement(t *testing.T) {
 	b.load()
 	b.commit("update src set id = id + 1; update src set v = v || v where id = 4; update src set id = id + 1")
 	b.loads("1:A closed", "2:B closed", "3:C,A", "4:B", "5:CC")
+
+	// A row takes the key of its twin, and another shares a key for a moment.
+	b.commit("update src set v = 'B'", "update src set id = id + 1",
+		"set constraints all deferred; insert into src values (4, 'X'); delete from src where v = 'X'",
+		"truncate src; insert into src values (4, 'B'), (5, 'B'), (6, 'B'); delete from src where id = 6")
+	b.loads("1:A closed", "2:B closed", "3:C,A,B closed", "4:B", "5:CC,B", "6:B closed")
 }
 
 func TestBrakesRefuseAndLoseNothing(t *testing.T) {

@@ -130,7 +130,9 @@ func (l *Load) ReadChanges(ctx context.Context, recall Recall, tableFollows bool
 	if l.arriving != nil {
 		l.arriving.ctx = ctx
 	}
-	l.reader.readChanges(l.batch, l.table, l.long, l.arriving)
+	if err := l.reader.readChanges(l.batch, l.table, l.long, l.arriving); err != nil {
+		return err
+	}
 	if !tableFollows {
 		l.closeTable()
 	}

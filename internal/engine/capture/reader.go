@@ -5,7 +5,6 @@ import (
 	"errors"
 	"io"
 	"iter"
-	"slices"
 
 	"github.com/dimload/dimload/scd/row"
 	"github.com/dimload/dimload/scd/source"
@@ -35,22 +34,22 @@ var errStopped = errors.New("stopped")
 
 // readChanges has the Reader yield a batch. A change of key is two rows: the old key gone, and the new one.
 // rest is nil if all the changes have come.
-func (r *Reader) readChanges(b *batch, table *described, long *longValues, rest *arriving) {
-	keys, each := newArrivals(table, b), b.each
+func (r *Reader) readChanges(b *batch, table *described, long *longValues, rest *arriving) error {
+	keys, err := newArrivals(table, b)
+	if err != nil {
+		return err
+	}
+	each := b.each
 	if rest != nil {
 		each = func(f func(*change) error) error { return rest.each(b, f) }
 	}
 	r.next, r.stop = iter.Pull(func(yield func(row.Row) bool) {
 		r.err = each(func(c *change) error {
-			keys.begin(c.Transaction)
-			differs := func(at int) bool { return !c.before[at].Equal(c.after[at]) }
-			moves := c.before == nil || c.after == nil || slices.ContainsFunc(table.key, differs)
 			r.change = c.Change
-			if c.before != nil && moves && keys.leave(c.before) {
-				r.change.Kind = source.Gone
-				if !yield(c.before) {
-					return errStopped
-				}
+			r.change.Kind = keys.take(c)
+			leavesKey := c.before != nil && c.moves(table.key) && r.change.Kind != source.Present
+			if leavesKey && !yield(c.before) {
+				return errStopped
 			}
 			if c.after == nil {
 				return nil
@@ -58,11 +57,6 @@ func (r *Reader) readChanges(b *batch, table *described, long *longValues, rest 
 			complete, err := long.fill(c)
 			if err != nil {
 				return err
-			}
-			if moves {
-				keys.arrive(c.after)
-			} else {
-				keys.update(c.before, c.after)
 			}
 			r.change.Kind = source.Present
 			if !complete {
@@ -74,6 +68,7 @@ func (r *Reader) readChanges(b *batch, table *described, long *longValues, rest 
 			return nil
 		})
 	})
+	return nil
 }
 
 // Info implements source.Reader.
