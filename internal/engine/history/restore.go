@@ -60,11 +60,18 @@ func (u *Undo) imagesInOrder(images []Image) []Image {
 // neverGiven reports whether no standing row gave a value in a column.
 func (p *Planner) neverGiven(c *Column, images []Image, u *Undo) bool {
 	newest := p.newestGiving(c, images, u)
-	wrote := func(image Image) bool {
+	return newest.version == nil && newest.run == 0 && u.lastWriter(c, images) == 0
+}
+
+// lastWriter returns the last intact run whose own row overwrote a column, or 0.
+func (u *Undo) lastWriter(c *Column, images []Image) (run int64) {
+	for _, image := range images {
 		cell := image.cell(c.Name)
-		return image.Late == Never && has(u.intactRuns, image.Run) && cell != nil && cell.Handover == nil
+		if image.Late == Never && has(u.intactRuns, image.Run) && cell != nil && cell.Handover == nil {
+			run = max(run, image.Run)
+		}
 	}
-	return newest.version == nil && newest.run == 0 && !slices.ContainsFunc(images, wrote)
+	return run
 }
 
 // wasOverwritten reports whether a column was once written to all versions, under other settings.
@@ -88,12 +95,9 @@ func (p *Planner) newestGiving(c *Column, images []Image, u *Undo) observation {
 	if len(rows) > 0 {
 		newest = rows[len(rows)-1]
 	}
-	for _, image := range images {
+	if len(p.restates) > 0 {
 		// A restatement leaves a Type 1 value that was the newest when it was written.
-		cell := image.cell(c.Name)
-		if len(p.restates) > 0 && image.Late == Never && has(u.intactRuns, image.Run) && cell != nil && cell.Handover == nil {
-			newest.run = max(newest.run, image.Run)
-		}
+		newest.run = max(newest.run, u.lastWriter(c, images))
 	}
 	deleted := func(e *event) bool { return e.Kind == Deleted }
 	if p.tombstone == nil && !slices.ContainsFunc(p.events.all(), deleted) {
