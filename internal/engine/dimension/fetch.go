@@ -49,7 +49,8 @@ type fetcher struct {
 	// ledgerPast is read when the first late key needs it.
 	ledgerPast *ledger.Past
 
-	log spill.Log
+	log     spill.Log
+	records spill.Reader
 	// fetched has the IDs of the batch's versions and events.
 	fetched history.Marks
 
@@ -73,6 +74,7 @@ func (f *fetcher) close() {
 // the active version, which also guards against a checksum that is not dimload's.
 func (f *fetcher) fetch(ctx context.Context, keys []wantedKey) error {
 	f.log.Reset()
+	f.records.Reset(&f.log)
 	f.fetched = history.NewMarks()
 	book := f.held.Ledger
 	if f.held.Empty && book.State.LastEvent == 0 {
@@ -249,7 +251,7 @@ func (f *fetcher) storedOf(k *wantedKey, handles map[int64]string) (_ *history.K
 	f.values = slices.Grow(f.values[:0], width*len(k.versions))[:width*len(k.versions)]
 	for i, place := range k.versions {
 		start := len(f.data)
-		if f.data, err = f.log.Read(f.data, place); err != nil {
+		if f.data, err = f.records.Read(f.data, place); err != nil {
 			return nil, err
 		}
 		v, handle := readVersion(f.data[start:], f.values[i*width:][:width:width])

@@ -42,6 +42,29 @@ func TestLogKeepsRecordsInAFileWithNoName(t *testing.T) {
 	}
 }
 
+func TestReaderTakesRecordsInAnyOrder(t *testing.T) {
+	var log spill.Log
+	defer log.Close()
+	var reader spill.Reader
+	for _, step := range []int{1, 2, 7919, records - 1} {
+		log.Reset()
+		reader.Reset(&log)
+		places := make([]spill.Place, records)
+		for i := range places {
+			var err error
+			if places[i], err = log.Append(record(i + step)); err != nil {
+				t.Fatal(err)
+			}
+		}
+		for n := range records {
+			i := n * step % records
+			if got, err := reader.Read(nil, places[i]); err != nil || !bytes.Equal(got, record(i+step)) {
+				t.Fatalf("in steps of %d, record %d is %.20q (%v)", step, i, got, err)
+			}
+		}
+	}
+}
+
 func TestBucketsKeepOrder(t *testing.T) {
 	const keys = 7
 	var buckets spill.Buckets[int]

@@ -12,7 +12,6 @@ import (
 	"github.com/dimload/dimload/internal/engine/schema"
 	"github.com/dimload/dimload/internal/postgres/ledger"
 	"github.com/dimload/dimload/internal/postgres/pg"
-	"github.com/dimload/dimload/internal/postgres/target"
 	"github.com/dimload/dimload/scd/row"
 	"github.com/dimload/dimload/scd/scdtype"
 )
@@ -80,6 +79,8 @@ type compactor struct {
 	progress  func(scdtype.Progress)
 	compacted scdtype.Compacted
 	trim      history.Trim
+	// Of the keys that are listed, planned have been gone through.
+	listed, planned int64
 	// merges has those that the ledger does not know of yet. Each key's are there whole.
 	merges []history.Merge
 	// old has the IDs of a batch's old versions, by surrogate key.
@@ -133,43 +134,30 @@ func (c *compactor) compact(ctx context.Context) (err error) {
 	return s.Finish(ctx)
 }
 
-// listKeys goes through the table, and lists each key that has equal neighbours or an old version.
-func (c *compactor) listKeys(ctx context.Context, add func(row.Row) error) error {
+// listKeys lists the keys that have a closed version, since the others have nothing to merge or to drop.
+func (c *compactor) listKeys(ctx context.Context, add func(row.Row) error) (err error) {
 	s := c.store
-	var before history.Version
-	listed := false
-	return s.table.InOrder(ctx, s.run.Tx, nil, func(v *target.Stored) error {
-		c.compacted.Versions++
-		if c.compacted.Versions%8192 == 0 {
-			c.report(false)
-		}
-		sameKey := before.Values != nil && s.layout.SameKey(before.Values, v.Values)
-		listed = listed && sameKey
-		if listed {
-			return nil
-		}
-		listed = c.isOld(&v.Version) || sameKey && before.End == v.Start && s.Planner.Same(before.Values, v.Values)
-		before = v.Detached()
-		if !listed {
-			return nil
-		}
-		return add(v.Values)
+	c.compacted.Versions, err = s.table.Count(ctx, s.run.Tx)
+	if err != nil {
+		return err
+	}
+	return s.table.ClosedKeys(ctx, s.run.Tx, func(key row.Row) error {
+		c.listed++
+		return add(key)
 	})
 }
 
-func (c *compactor) report(writing bool) {
+// report gives the share of the listed keys that is done as a share of the table's rows.
+func (c *compactor) report() {
 	if c.progress != nil {
-		c.progress(scdtype.Progress{Rows: c.compacted.Versions, Total: c.store.table.Rows, Writing: writing})
+		done := float64(c.planned) / float64(c.listed)
+		c.progress(scdtype.Progress{Rows: int64(done * float64(c.compacted.Versions)), Total: c.compacted.Versions})
 	}
-}
-
-func (c *compactor) isOld(v *history.Version) bool {
-	return c.trim.Before != nil && v.End <= *c.trim.Before
 }
 
 func (c *compactor) noteOld(stored *history.Key) {
 	for _, v := range stored.Versions {
-		if c.isOld(&v) {
+		if v.End <= *c.trim.Before {
 			c.old[string(c.store.SurrogateKey(&v))] = v.ID
 		}
 	}
@@ -188,7 +176,8 @@ func (c *compactor) findUsed(ctx context.Context) error {
 }
 
 func (c *compactor) planKey(ctx context.Context, stored *history.Key) (*history.Plan, error) {
-	c.report(c.store.writes())
+	c.planned++
+	c.report()
 	plan, merges := c.store.Planner.Compact(stored, c.trim)
 	if len(plan.Deletes) > 0 {
 		c.compacted.Keys++

@@ -176,6 +176,19 @@ func (t *Table) CountActive(ctx context.Context, tx pgx.Tx) (n int64, err error)
 	return n, pg.Explain(err)
 }
 
+// Count returns the number of versions.
+func (t *Table) Count(ctx context.Context, tx pgx.Tx) (n int64, err error) {
+	err = tx.QueryRow(ctx, "select count(*) from "+t.SQL()).Scan(&n)
+	return n, pg.Explain(err)
+}
+
+// ClosedKeys calls f, in order, with each key that has a version which is not active.
+func (t *Table) ClosedKeys(ctx context.Context, tx pgx.Tx, f func(key row.Row) error) error {
+	query := fmt.Sprintf("select distinct %s from %s t where (%s) is not true order by %[1]s",
+		t.keyList("t."), t.SQL(), t.ActiveSQL())
+	return pg.Scan(ctx, tx, query, nil, 0, t.Keys, f)
+}
+
 // ClosedAfter calls f with the ID and key of each closed version that ends after a time.
 func (t *Table) ClosedAfter(ctx context.Context, tx pgx.Tx, after row.Time, f func(*Stored) error) error {
 	where := fmt.Sprintf(" where t.%s > $1::timestamp and not %s", pg.Quote(t.End.Name), t.ActiveSQL())
