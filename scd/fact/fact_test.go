@@ -231,7 +231,7 @@ func TestAnExistingTableWithAForeignKey(t *testing.T) {
 	s.rows("select count(*), (select mine from orders where num = 1) from dim", "2|x")
 
 	erased, err := s.w.Erase(t.Context(), s.dim, []string{"1"}, scd.EraseOptions{Confirm: func(e scd.Erased) bool { return len(e.Facts) == 1 }})
-	if s.ok(err); erased.RunID == 0 || !strings.HasPrefix(erased.Facts[0], "2 of the rows of public.Orders") {
+	if s.ok(err); erased.RunID == 0 || !strings.HasPrefix(erased.Facts[0], "In 2 of the rows") {
 		t.Errorf("got %+v", erased)
 	}
 	s.points("? ? 2")

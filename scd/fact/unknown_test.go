@@ -1,6 +1,8 @@
 package fact_test
 
 import (
+	"errors"
+	"strings"
 	"testing"
 
 	"github.com/dimload/dimload/internal/testing/pgtest"
@@ -37,7 +39,14 @@ func TestThePreviewOfAnUndoThatWouldStrandFactsFails(t *testing.T) {
 	s.orders(3, "num,customer,at 1,1,@3", "1 0 0")
 	s.ok(preview())
 	s.orders(3, "num,customer,at 2,2,@3", "1 0 0")
-	s.fails(preview(), "no version left")
+	_, undoErr := s.w.Undo(t.Context(), s.dim, scd.UndoOptions{})
+	for _, err := range []error{preview(), undoErr} {
+		s.fails(err, "no version left (such as id=2);")
+		var forLogs interface{ Redacted() string }
+		if !errors.As(err, &forLogs) || strings.Contains(forLogs.Redacted(), "id=2") {
+			t.Errorf("a log would quote the key of: %v", err)
+		}
+	}
 }
 
 func TestARowZeroThatASourceHasShownIsNotTheUnknownRow(t *testing.T) {

@@ -89,6 +89,11 @@ func (e *tableEntries) readActive(ctx context.Context, add func(row.Row) error) 
 	key, state, stored := []byte{}, []byte{}, []byte{}
 	var hasher checksum.Hasher
 	return e.store.readActive(ctx, positions, since, func(v *target.Stored) error {
+		// The cache holds one row for each key, and no source's row can match these.
+		if v.IsKeyless(l.Table.Keys) {
+			e.placeholders++
+			return nil
+		}
 		version := storedVersion{id: v.ID, start: v.Start, active: true, placeholder: placeholders.Contains(uint64(v.ID))}
 		key = schema.Shorten(l.AppendKey(key[:0], v.Values), 0)
 		stored = version.append(stored[:0])

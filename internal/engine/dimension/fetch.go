@@ -145,7 +145,7 @@ func (f *fetcher) fetchActive(ctx context.Context, tx pgx.Tx, keys []wantedKey) 
 		if len(k.versions) > 0 {
 			return twoActive(f.layout, v.Values)
 		}
-		k.activeOnly = v.Start < k.from && v.ID != history.UnknownID
+		k.activeOnly = v.Start < k.from && !history.IsSpecial(v.ID)
 		return f.keep(k, v)
 	})
 }

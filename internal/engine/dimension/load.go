@@ -157,8 +157,8 @@ func (l *loader) Write(ctx context.Context, r *run.Run, in *run.Input, result *s
 	r.Record.Wrote = store.wrote
 	book.State.Active, book.State.Settings = active, l.storedSettings(in)
 	book.State.SetFirstStart(in.Layout.Rules.FirstStart)
-	if m.tally.showedRowZero && book.State.RowZeroShownBy == 0 {
-		book.State.RowZeroShownBy = r.ID
+	for _, id := range m.tally.showedSpecial {
+		book.State.NoteShown(id, r.ID)
 	}
 	return nil
 }
@@ -166,7 +166,7 @@ func (l *loader) Write(ctx context.Context, r *run.Run, in *run.Input, result *s
 // setRules completes the rules with what depends on this load's settings and sources.
 func (l *loader) setRules(ctx context.Context, r *run.Run, in *run.Input) error {
 	book, rules := r.Table.Ledger, &in.Layout.Rules
-	if err := book.FindRowZero(ctx); err != nil {
+	if err := book.FindShownRows(ctx); err != nil {
 		return err
 	}
 	SetTimeRules(in.Layout, l.dimension, &book.State)
@@ -195,7 +195,7 @@ func SetTimeRules(l *schema.Layout, d *scdtype.Dimension, state *ledger.State) {
 		rules.FormerFirstStart = *state.FirstStart
 	}
 	rules.Horizon = state.Horizon
-	rules.HasUnknownRow = state.RowZeroShownBy == 0
+	rules.SpecialRows = state.SpecialRows()
 }
 
 // latePolicy returns what a late row does. A table or query shows today's state,

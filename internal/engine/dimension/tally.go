@@ -20,8 +20,8 @@ type tally struct {
 	sample    *sample
 	// sampled means that the run describes its first changes.
 	sampled bool
-	// showedRowZero means that a row had the key of the version with the surrogate key 0.
-	showedRowZero bool
+	// showedSpecial has the history.SpecialIDs of versions whose key a row had.
+	showedSpecial []int64
 	// unsettled is as in history.Plan, of any key. missed counts the keys that were changed by a row from behind.
 	unsettled bool
 	missed    int64
@@ -85,10 +85,24 @@ func (t *tally) review(stored *history.Key, changes []change, plan *history.Plan
 	if len(changes) == 0 {
 		return
 	}
-	isRowZero := func(v history.Version) bool { return v.ID == history.UnknownID && v.End == history.Open }
-	t.showedRowZero = t.showedRowZero || slices.ContainsFunc(stored.Versions, isRowZero)
+	t.noteSpecial(stored, plan)
 	if plan.Writes() && !slices.ContainsFunc(changes, func(c change) bool { return c.row.Age != intake.Behind }) {
 		t.missed++
+	}
+}
+
+// noteSpecial notes which versions with special IDs belong to a key that the source has.
+// A new version gets such an ID where the table's sequence passes through them.
+func (t *tally) noteSpecial(stored *history.Key, plan *history.Plan) {
+	for i := range stored.Versions {
+		if v := &stored.Versions[i]; history.IsSpecial(v.ID) && v.End == history.Open {
+			t.showedSpecial = append(t.showedSpecial, v.ID)
+		}
+	}
+	for _, v := range plan.Inserts {
+		if history.IsSpecial(v.ID) {
+			t.showedSpecial = append(t.showedSpecial, v.ID)
+		}
 	}
 }
 

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/dimload/dimload/internal/engine/facts/reference"
 	"github.com/dimload/dimload/internal/engine/history"
 	"github.com/dimload/dimload/internal/engine/run"
 	"github.com/dimload/dimload/internal/engine/schema"
@@ -117,7 +118,7 @@ func undoable(ctx context.Context, r *run.Run, name string, id int64) ([]ledger.
 	}
 	switch {
 	case id == 0:
-		return nil, fmt.Errorf("no load of %s has changed its table and still stands, so there is nothing to undo", name)
+		return nil, fmt.Errorf("there is nothing to undo: each load of %s changed nothing, or has been undone", name)
 	case asked == nil:
 		return nil, ledger.NoSuchRun(id)
 	case asked.Name != name:
@@ -156,14 +157,17 @@ func takeBack(
 		// With no load left, an adopted table's keys get their own first starts back.
 		layout.Rules.FirstStart = history.Never
 	}
-	layout.Rules.HasUnknownRow = layout.Rules.HasUnknownRow || r.Table.Ledger.State.RowZeroShownBy > past.LastRun
+	layout.Rules.SpecialRows = r.Table.Ledger.State.SpecialRowsAfter(past.LastRun)
 	store, err := Open(ctx, r, r.Table, layout)
 	if err != nil {
 		return err
 	}
 	defer store.Close()
 
-	u := &undoer{store: store, past: past, undone: undone, sample: sample{layout: layout, exclude: d.Exclude}}
+	u := &undoer{
+		store: store, past: past, undone: undone, stranded: reference.Removal{},
+		sample: sample{layout: layout, exclude: d.Exclude},
+	}
 	if err := u.sweep(ctx); err != nil {
 		return err
 	}
@@ -190,9 +194,8 @@ type undoer struct {
 	undoing *history.Undo
 	undone  *scdtype.Undone
 	sample  sample
-	// stranded has, in a preview, the surrogate keys of the keys that would have no version left.
-	stranded      pg.Array
-	strandedCount int
+	// stranded has, in a preview, the keys that would have no version left.
+	stranded reference.Removal
 }
 
 func (u *undoer) sweep(ctx context.Context) error {
@@ -259,11 +262,11 @@ func (u *undoer) planKey(ctx context.Context, key row.Row, stored *history.Key) 
 	if s.writes() || !s.held.Ledger.Referenced || !leavesNone || s.erased.Has(key) {
 		return plan, nil
 	}
+	key = key.Clone()
 	for _, v := range plan.Deletes {
-		u.stranded.Add(s.table.StoredKey(v, s.filling.table.Handles))
-		u.strandedCount++
+		u.stranded[string(s.table.StoredKey(v, s.filling.table.Handles))] = key
 	}
-	if u.strandedCount < s.run.Memory.BatchRows() {
+	if len(u.stranded) < s.run.Memory.BatchRows() {
 		return plan, nil
 	}
 	return plan, u.checkStranded(ctx)
@@ -271,10 +274,10 @@ func (u *undoer) planKey(ctx context.Context, key row.Row, stored *history.Key) 
 
 // checkStranded gives a preview the error with which facts would refuse the undo.
 func (u *undoer) checkStranded(ctx context.Context) error {
-	if u.strandedCount == 0 {
+	if len(u.stranded) == 0 {
 		return nil
 	}
-	err := u.store.ForFacts().CheckRemoval(ctx, &u.stranded)
-	u.stranded, u.strandedCount = pg.Array{}, 0
+	err := u.store.ForFacts().CheckRemoval(ctx, u.stranded)
+	clear(u.stranded)
 	return err
 }

@@ -140,8 +140,8 @@ func (p *Planner) applyFirstStart() {
 		return
 	}
 	v := p.versions.at(earliest)
-	unknownRow := v.old != nil && v.ID == UnknownID && p.HasUnknownRow && len(p.marks) == 0 && v.End == Open
-	if start >= v.Start || unknownRow {
+	special := v.old != nil && slices.Contains(p.SpecialRows, v.ID) && len(p.marks) == 0 && v.End == Open
+	if start >= v.Start || special {
 		return
 	}
 	if p.Dated || v.old != nil && !has(p.Past.inferred, v.ID) {

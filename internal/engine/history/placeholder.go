@@ -10,6 +10,19 @@ import (
 // dimension lacks. In an existing table it may belong to an ordinary version instead.
 const UnknownID = 0
 
+// SpecialIDs are the IDs that warehouses give to rows such as "unknown" and "not applicable".
+// A row with one of them is taken for such a row until a source shows its key.
+var SpecialIDs = []int64{UnknownID, -1, -2, -3, -4, -5, -6, -7, -8, -9, -99, -999, -9999}
+
+// IsSpecial reports whether an ID is one of the SpecialIDs.
+func IsSpecial(id int64) bool { return id <= 0 && slices.Contains(SpecialIDs, id) }
+
+// IsKeyless reports a special row whose natural key, its first values, is wholly NULL.
+// Such rows belong to no key, so a table may have several that are active.
+func (v *Version) IsKeyless(keys int) bool {
+	return IsSpecial(v.ID) && !slices.ContainsFunc(v.Values[:keys], func(part row.Value) bool { return part != nil })
+}
+
 // unknownStart is 1900-01-01.
 const unknownStart row.Time = -2_208_988_800_000_000
 

@@ -91,8 +91,8 @@ type Rules struct {
 	FirstStart, FormerFirstStart row.Time
 	// Horizon, if set, is the time by which the versions had ended that a compaction has dropped.
 	Horizon *row.Time
-	// HasUnknownRow means that the row with the UnknownID, if there is one, is no source's.
-	HasUnknownRow bool
+	// SpecialRows has the SpecialIDs whose rows, if there are any, are no source's.
+	SpecialRows []int64
 	// Active and Inactive are the values of a Flag column.
 	Active, Inactive row.Value
 }

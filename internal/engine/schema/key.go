@@ -58,10 +58,4 @@ func Shorten(dst []byte, from int) []byte {
 }
 
 // DescribeKey returns a key as messages show it: id=7, part=NULL.
-func (l *Layout) DescribeKey(values row.Row) string {
-	parts := make([]string, l.Table.Keys)
-	for i := range parts {
-		parts[i] = l.Table.Values[i].Name + "=" + values[i].String()
-	}
-	return strings.Join(parts, ", ")
-}
+func (l *Layout) DescribeKey(values row.Row) string { return l.Table.DescribeKey(values) }

@@ -6,8 +6,6 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/dimload/dimload/internal/engine/facts/reference"
-	"github.com/dimload/dimload/internal/engine/history"
 	"github.com/dimload/dimload/internal/engine/run"
 	"github.com/dimload/dimload/internal/engine/schema"
 	"github.com/dimload/dimload/internal/postgres/ledger"
@@ -155,7 +153,7 @@ func (s editing) findVersions(ctx context.Context, d *scdtype.Dimension, key row
 		}
 	}
 	return e, s.table.InOrder(ctx, s.run.Tx, key, func(v *target.Stored) error {
-		if v.ID == history.UnknownID && reference.Blank(v.Values[:s.table.Keys]) {
+		if v.IsKeyless(s.table.Keys) {
 			return nil // the unknown row is nobody's
 		}
 		if v.Unidentified {

@@ -99,9 +99,11 @@ func (m *mender) survey(ctx context.Context, damaged func([]history.Version) err
 }
 
 // mend leaves a key alone if one of its versions lacks a bound, since nothing says what that should be.
+// It also leaves special rows without a key, which are not versions of each other.
 func (m *mender) mend(versions []history.Version) []history.Update {
 	lacksBound := func(v history.Version) bool { return v.Start == history.Never || v.End == target.Endless }
-	if slices.ContainsFunc(versions, lacksBound) {
+	isKeyless := func(v history.Version) bool { return v.IsKeyless(m.layout.Table.Keys) }
+	if slices.ContainsFunc(versions, lacksBound) || slices.ContainsFunc(versions, isKeyless) {
 		return nil
 	}
 	return m.layout.Rules.Mend(versions)

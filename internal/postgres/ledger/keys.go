@@ -102,10 +102,10 @@ func (t *Table) Newest(ctx context.Context, dated bool, f func(key []byte, e his
 }
 
 // Placeholders calls f with the surrogate key of each placeholder, and first with
-// that of the unknown row, which has no event if the table's owner inserted it.
+// those of the special rows, which have no event if the table's owner inserted them.
 func (t *Table) Placeholders(ctx context.Context, f func(version int64)) error {
-	if t.State.RowZeroShownBy == 0 {
-		f(history.UnknownID)
+	for _, id := range t.State.SpecialRows() {
+		f(id)
 	}
 	if t.State.LastEvent == 0 {
 		return nil

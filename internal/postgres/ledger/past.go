@@ -133,22 +133,3 @@ func (p *Past) About(keys history.Marks) history.Past {
 	}
 	return history.NewPast(loads, p.inferred, p.closed)
 }
-
-// FindRowZero sets State.RowZeroShownBy in a ledger that was last loaded before it kept that.
-func (t *Table) FindRowZero(ctx context.Context) error {
-	if t.State.Settings != nil || t.LastLoad == history.Never {
-		return nil
-	}
-	past, err := t.ReadPast(ctx)
-	if err != nil {
-		return err
-	}
-	rowZero := history.Marks{Versions: roaring64.BitmapOf(history.UnknownID), Events: roaring64.New()}
-	for load := range past.standing(rowZero) {
-		if !load.Seen.Versions.IsEmpty() {
-			t.State.RowZeroShownBy = load.Run
-			break
-		}
-	}
-	return nil
-}

@@ -77,6 +77,8 @@ type State struct {
 	// RowZeroShownBy is the first run whose source had the key of the version with the
 	// surrogate key 0. While it is 0, that version is the unknown row.
 	RowZeroShownBy int64 `json:"row_zero_shown_by,omitempty"`
+	// NegativeRowsShownBy has the same for the other history.SpecialIDs.
+	NegativeRowsShownBy map[int64]int64 `json:"negative_rows_shown_by,omitempty"`
 	// Corrections has, for each standing run that loaded changed files, the IDs of the loads that it replaced.
 	Corrections map[int64][]int64 `json:"corrections,omitempty"`
 

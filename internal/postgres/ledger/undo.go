@@ -232,9 +232,7 @@ func (u *Undo) Record(ctx context.Context, by int64) error {
 	}
 	t.State.Corrections = u.corrections
 	maps.DeleteFunc(t.State.Columns, func(_ string, firstRun int64) bool { return firstRun > u.LastRun })
-	if t.State.RowZeroShownBy > u.LastRun {
-		t.State.RowZeroShownBy = 0
-	}
+	t.State.forgetShownAfter(u.LastRun)
 	stands := func(load storedLoad) bool { return !load.undone && !u.takesBack(load) }
 	if slices.ContainsFunc(u.past.loads, stands) {
 		return nil

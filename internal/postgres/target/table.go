@@ -43,6 +43,15 @@ type Table struct {
 // Numbered reports whether the surrogate key is itself a version's ID.
 func (t *Table) Numbered() bool { return IsNumber(t.SurrogateKey.Type) }
 
+// DescribeKey returns the natural key at the start of some values for a message, as in "id=7".
+func (t *Table) DescribeKey(values row.Row) string {
+	parts := make([]string, t.Keys)
+	for i := range parts {
+		parts[i] = t.Values[i].Name + "=" + values[i].String()
+	}
+	return strings.Join(parts, ", ")
+}
+
 // Indexed reports whether versions can be found without a scan, by ID and by key.
 func (t *Table) Indexed() bool {
 	if !t.Exists() {

@@ -74,9 +74,9 @@ func (a adoptStep) run(w *world) {
 		number := i + 1
 		// Facts need the surrogate key 0 for the unknown row.
 		if s[keysFromZero] && !s[withFacts] {
-			number = i
+			number = i - len(a.versions)%3 // some tables begin at -1 or -2
 		}
-		w.model[v.key].hasRowZero = w.model[v.key].hasRowZero || number == 0 && !s[likeDbt]
+		w.model[v.key].hasRowZero = w.model[v.key].hasRowZero || number <= 0 && !s[likeDbt]
 		if w.model[v.key].hasRowZero && s[firstStart] {
 			w.model[v.key].giveUp("row 0 keeps its start for as long as it is the unknown row")
 		}

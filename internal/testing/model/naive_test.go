@@ -42,7 +42,7 @@ type keyModel struct {
 	trimmed bool
 	// keepsCorrection means that a correction may have outlasted a later load of the key.
 	keepsCorrection bool
-	// hasRowZero means that another tool gave one of its versions the surrogate key 0.
+	// hasRowZero means that another tool gave one of its versions the surrogate key 0, or a special one below it.
 	hasRowZero bool
 	// isUnloaded means that every load has been undone, and first_start with them.
 	isUnloaded bool

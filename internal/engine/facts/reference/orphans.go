@@ -81,10 +81,10 @@ func (r *repointer) findOrphans(
 	}
 	earliest = map[int]row.Time{}
 	for _, p := range r.pointers {
-		hasOrphans := false
+		var orphaned []row.Row
 		err := p.Users(ctx, r.dimension.Run.Tx, deleted, func(surrogateKey row.Value, _ int64, at row.Time) {
-			hasOrphans = true
 			owner := owners[string(surrogateKey)]
+			orphaned = append(orphaned, gone[owner].key)
 			known, found := earliest[owner]
 			if p.reference.Unmatched == ledger.UnmatchedInfer && (!found || at < known) {
 				earliest[owner] = at
@@ -93,9 +93,9 @@ func (r *repointer) findOrphans(
 		switch {
 		case err != nil:
 			return nil, nil, err
-		case hasOrphans && p.strict():
-			return nil, nil, p.strandedError()
-		case hasOrphans:
+		case len(orphaned) > 0 && p.strict():
+			return nil, nil, p.refuseStranding(orphaned)
+		case len(orphaned) > 0:
 			used = append(used, p)
 		}
 	}

@@ -98,7 +98,7 @@ func (d *Dimension) Detach(ctx context.Context, surrogateKeys *pg.Array, write b
 		if count == 0 {
 			continue
 		}
-		notes = append(notes, fmt.Sprintf("%d of the rows of %s: %s is set to 0, the unknown row. "+
+		notes = append(notes, fmt.Sprintf("In %d of the rows of %s, %s is set to 0, the unknown row. "+
 			"Their other columns stay, so clear any that identify the key", count, p.Facts, p.Column.Name))
 		if write {
 			if err := d.pointToUnknown(ctx, p, surrogateKeys); err != nil {
@@ -125,31 +125,4 @@ func (d *Dimension) pointToUnknown(ctx context.Context, p *pointer, surrogateKey
 // strict reports that its facts get no row for a key that the dimension lacks.
 func (p *pointer) strict() bool {
 	return p.reference.Unmatched != ledger.UnmatchedInfer && p.reference.Unmatched != ledger.UnmatchedUnknown
-}
-
-func (p *pointer) strandedError() error {
-	return fmt.Errorf("facts in %s point to keys that would have no version left; "+
-		"`dimload changes --run` lists the keys that a run brought; delete their facts, or load them once with `unmatched: infer` or `unknown`, and try again", p)
-}
-
-// CheckRemoval returns the error that Repoint would give an undo that leaves keys
-// with no version. surrogateKeys are those of all their versions. It writes nothing.
-func (d *Dimension) CheckRemoval(ctx context.Context, surrogateKeys *pg.Array) error {
-	pointers, err := d.pointers(ctx, false)
-	if err != nil {
-		return err
-	}
-	for _, p := range pointers {
-		if !p.strict() {
-			continue
-		}
-		used := false
-		if err := p.Users(ctx, d.Run.Tx, surrogateKeys, func(row.Value, int64, row.Time) { used = true }); err != nil {
-			return err
-		}
-		if used {
-			return p.strandedError()
-		}
-	}
-	return nil
 }
