@@ -1,6 +1,7 @@
 package schema
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -99,7 +100,8 @@ func (d *Draft) addInput(in input) error {
 	case stored != nil || !t.Exists():
 	case isKey:
 		return refuse("%s has no column %s, which is part of the key; "+
-			"check `key`, or set `from` to load it under the table's name", t, in.name)
+			"write the table's name for it in `key`, and if the source's name differs, "+
+			"set `columns: {NAME_IN_TABLE: {from: [%[2]s]}}`", t, in.name)
 	case in.named:
 	case d.settings.NewColumns == scdtype.NewColumnsIgnore:
 		return nil
@@ -152,7 +154,9 @@ func (d *Draft) checkUnsourced() {
 		if d.has(c.Name) {
 			continue
 		}
-		leftOut := skip != nil && skip(c.Name) || row.HasName(d.settings.Unstored, c.Name)
+		// A column may be excluded while `from` loads the source's values under another name.
+		excluded := skip != nil && skip(c.Name) || d.settings.lists(d.settings.Exclude, c.Name)
+		leftOut := excluded || row.HasName(d.settings.Unstored, c.Name)
 		if leftOut && !c.Generated && !slices.Contains(reserved, c.Name) {
 			d.noteExcluded(c.Name)
 		}
@@ -160,7 +164,7 @@ func (d *Draft) checkUnsourced() {
 			continue
 		}
 		if _, loadedBefore := state.Columns[c.Name]; loadedBefore {
-			d.note(lacks(d.loading.Sources[0].Name, c.Name))
+			d.note(cmp.Or(d.checkDiverted(c.Name), lacks(d.loading.Sources[0].Name, c.Name)))
 		}
 		adopting := state.Key == nil && !d.settings.isFact()
 		if adopting && !c.Defaulted {
@@ -168,6 +172,21 @@ func (d *Draft) checkUnsourced() {
 			d.askPopulated(c.Name)
 		}
 	}
+}
+
+// checkDiverted refuses a column of the table whose values `from` sends to another column.
+// That is so when the column was renamed in the table, and the settings still have its old name.
+func (d *Draft) checkDiverted(column string) error {
+	for _, c := range d.settings.named() {
+		if !d.settings.lists(c.From, column) || d.settings.same(c.Name, column) {
+			continue
+		}
+		return refuse("the column %[1]s of %[2]s would get no values, because `from` loads the source's %[1]s as %[3]s; "+
+			"if %[3]s is now called %[1]s, use that name in the config, as in `columns: {%[1]s: {from: [%[4]s]}}`; "+
+			"to load both columns, list %[1]s under `columns` too; to stop loading %[1]s, set `exclude: [%[1]s]`",
+			column, d.Table, c.Name, strings.Join(c.From, ", "))
+	}
+	return nil
 }
 
 func lacks(source, column string) error {
@@ -179,11 +198,13 @@ func lacks(source, column string) error {
 // completeLoad makes the decisions that depend on which columns have values.
 func (d *Draft) completeLoad(populated map[string]bool) error {
 	for _, name := range d.unsourced {
-		if populated[name] {
-			d.note(refuse("%s has values in the column %s, which %s lacks; exclude it to leave it NULL in new versions, "+
-				"set `from` if the source has another name for it, or name it under `meta` if it is a flag, "+
-				"a version number or a checksum", d.Table, name, d.loading.Sources[0].Name))
+		if !populated[name] {
+			continue
 		}
+		lacking := refuse("%s has values in the column %s, which %s lacks; exclude it to leave it NULL in new versions, "+
+			"set `from` if the source has another name for it, or name it under `meta` if it is a flag, "+
+			"a version number or a checksum", d.Table, name, d.loading.Sources[0].Name)
+		d.note(cmp.Or(d.checkDiverted(name), lacking))
 	}
 	if err := d.refusal(); err != nil {
 		return err
