@@ -49,7 +49,7 @@ type Corrected struct {
 	Dimension string `json:"dimension"`
 	// RunID is 0 if the values held already, or if Confirm declined.
 	RunID int64 `json:"run_id"`
-	// Spans has a part of each version that gets other values.
+	// Spans has each part of a version that gets other values, the EffectiveAt column's included.
 	Spans []CorrectedSpan `json:"spans,omitempty"`
 }
 

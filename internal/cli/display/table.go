@@ -1,6 +1,7 @@
 package display
 
 import (
+	"strconv"
 	"strings"
 
 	"github.com/mattn/go-runewidth"
@@ -24,10 +25,11 @@ type Cell struct {
 }
 
 // Value returns the cell for a database value, in which NULL and the empty
-// string can be told from other text.
+// string can be told from other text. A text that looks like either is quoted.
 func Value(v row.Value, style Style) Cell {
-	if v != nil && len(v) == 0 {
-		return Cell{Text: `""`, Style: style}
+	bare := strings.Trim(string(v), `"`)
+	if v != nil && (bare == "" || bare == "NULL") {
+		return Cell{Text: strconv.Quote(string(v)), Style: style}
 	}
 	if v == nil && style == Plain {
 		style = Faint

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/dimload/dimload/internal/engine/cast"
 	"github.com/dimload/dimload/internal/engine/dimension"
@@ -46,7 +47,7 @@ func correct(
 	a := &amender{dimension: d, correction: c, corrected: scdtype.Corrected{Dimension: d.Name}}
 	id, err := run.Do(ctx, db, job, func(ctx context.Context, r *run.Run) error {
 		if r.Table.Catalog.Exists() && r.Table.Ledger.State.Key == nil {
-			return fmt.Errorf("%s has no load that was not undone, so its tracked columns are not known; load it first", r.Table.Catalog)
+			return fmt.Errorf("dimload has not loaded %s, or all its loads were undone, so the tracked columns are not known; load it first", r.Table.Catalog)
 		}
 		layout, err := layoutToEdit(ctx, r, d)
 		if err != nil {
@@ -70,6 +71,8 @@ type amender struct {
 	correction scdtype.Correction
 	amendment  history.Amendment
 	corrected  scdtype.Corrected
+	// changed counts the spans in which a tracked value changes.
+	changed int64
 	// observations are what the ledger keeps of the correction, as of any load.
 	observations []history.Snapshot
 }
@@ -90,7 +93,7 @@ func (a *amender) amend(ctx context.Context) error {
 	if err := s.book.AddObservations(ctx, a.observations); err != nil {
 		return fmt.Errorf("record the correction: %w", err)
 	}
-	s.run.Record.Changed, s.run.Record.Wrote = int64(len(a.corrected.Spans)), s.Wrote()
+	s.run.Record.Changed, s.run.Record.Wrote = a.changed, s.Wrote()
 	return s.Finish(ctx)
 }
 
@@ -105,7 +108,7 @@ func (a *amender) readSpan() error {
 	}
 	a.amendment.To = clock.Cut(row.TimeOf(c.To))
 	if a.amendment.To <= a.amendment.From {
-		return errors.New("Correction.From and Correction.To fall on one instant of the table's bounds; give a longer span")
+		return errors.New("Correction.From and Correction.To are too close for the table's start column to tell apart; give a longer span")
 	}
 	return nil
 }
@@ -135,13 +138,23 @@ func (a *amender) readValues(ctx context.Context) error {
 		case err != nil && masked:
 			return fmt.Errorf("the value does not fit %s, which is a masked %s", column.Name, kind)
 		case err != nil:
-			return fmt.Errorf("%q does not fit %s, whose type is %s: %w", *text, column.Name, kind, err)
+			return misfitError(*text, column.Name, kind, err)
 		case masked && value != nil:
 			value = a.store.table.MaskKey.NewHasher().Append(nil, &kind, value)
 		}
 		a.amendment.Values[position] = value
 	}
 	return nil
+}
+
+// misfitError keeps the parser's reason, but not the advice after it, which is about a source's settings.
+func misfitError(text, column string, kind row.Type, cause error) error {
+	reason, _, _ := strings.Cut(cause.Error(), "; ")
+	advice := "to set NULL, give no value"
+	if kind.Kind == row.KindDate || kind.Kind == row.KindTimestamp || kind.Kind == row.KindTimestamptz {
+		advice = "write it as 2024-01-31 or 2024-01-31 18:00, or " + advice
+	}
+	return fmt.Errorf("%q does not fit %s, whose type is %s: %s; %s, as in %[2]s=", text, column, kind, reason, advice)
 }
 
 // typeOf returns the type that a column's values are read as, and whether they are then masked.
@@ -179,8 +192,8 @@ func (a *amender) planKey(key row.Row, stored *history.Key) (*history.Plan, erro
 		return nil, fmt.Errorf("no version of %s covers %s; `dimload history` shows those that there are",
 			s.layout.DescribeKey(key), a.amendment.From)
 	case errors.Is(err, history.ErrOverruled):
-		return nil, fmt.Errorf("%w; that happens before a key was first seen under first_start, for a NULL under "+
-			"ignore_nulls, and for a time that was compacted away or that no row of the key has reached", err)
+		return nil, fmt.Errorf("%w; the cause may be a time before the key was first seen (under first_start), "+
+			"a time that was compacted away, a time after the key's newest row, or a NULL under ignore_nulls", err)
 	case err != nil:
 		return nil, err
 	}
@@ -191,27 +204,6 @@ func (a *amender) planKey(key row.Row, stored *history.Key) (*history.Plan, erro
 	for _, mark := range plan.Marks {
 		a.observations[mark.Load].Seen.Note(mark)
 	}
-	a.describe(key, stored.Versions)
+	a.describe(key, stored.Versions, plan)
 	return plan, nil
-}
-
-// describe lists the parts of the stored versions whose values the amendment changes.
-func (a *amender) describe(key row.Row, versions []history.Version) {
-	layout, clock := a.store.layout, a.store.Planner.Clock
-	for _, v := range versions {
-		from, to := max(v.Start, a.amendment.From), min(v.End, a.amendment.To)
-		values := slices.Clone(v.Values)
-		for position, value := range a.amendment.Values {
-			values[position] = value
-		}
-		span := scdtype.CorrectedSpan{From: clock.Moment(from).Time()}
-		span.Values = run.DescribeChange("changed", layout.SourcedColumns(), key, v.Values, values).Values
-		if to != history.Open {
-			span.To = new(clock.Moment(to).Time())
-		}
-		if from < to && len(span.Values) > 0 {
-			a.corrected.Spans = append(a.corrected.Spans, span)
-		}
-	}
-	slices.SortFunc(a.corrected.Spans, func(x, y scdtype.CorrectedSpan) int { return x.From.Compare(y.From) })
 }
