@@ -83,6 +83,7 @@ func (a *app) compact(ctx context.Context, w *scd.Warehouse, dim scd.Dimension, 
 	case compacted.Keys == 0:
 		a.stdout.Printf("%s: there is nothing to merge or to drop\n",
 			a.stdout.Paint(display.Bold, dim.Name))
+		printKept(a.stdout, compacted)
 	case !c.dryRun:
 		printCompacted(a.stdout, "removed", "can", compacted)
 	}
@@ -93,7 +94,20 @@ func printCompacted(out *display.Stream, remove, can string, c scd.Compacted) {
 	out.Printf("%s: %s %s of %s, in %s: %s merged into an equal neighbour, and %s dropped as old\n",
 		out.Paint(display.Bold, c.Dimension), remove, humanize.Comma(c.Merged+c.Dropped), display.Count(c.Versions, "version"),
 		display.Count(c.Keys, "key"), humanize.Comma(c.Merged), humanize.Comma(c.Dropped))
+	printKept(out, c)
 	if len(c.Sealed) > 0 {
 		out.Printf("  After that, %s %s no longer be undone.\n", runList(c.Sealed), can)
+	}
+}
+
+// printKept says why some versions stay that --before would drop.
+func printKept(out *display.Stream, c scd.Compacted) {
+	if c.KeptForFacts > 0 {
+		out.Printf("  Facts point to %s, which must stay. Delete those facts first to drop more.\n",
+			display.Count(c.KeptForFacts, "old version"))
+	}
+	if c.KeptAsFirst > 0 {
+		out.Printf("  %s must stay, since a key's first version reaches back to first_start or to its first fact.\n",
+			display.Count(c.KeptAsFirst, "old version"))
 	}
 }

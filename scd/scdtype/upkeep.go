@@ -196,6 +196,10 @@ type Compacted struct {
 	Merged   int64 `json:"merged"`
 	Dropped  int64 `json:"dropped"`
 	Keys     int64 `json:"keys"`
+	// Of the versions that are old enough to drop, KeptForFacts stay because facts point to them, and
+	// KeptAsFirst because they reach back to FirstStart or to an early fact.
+	KeptForFacts int64 `json:"kept_for_facts,omitempty"`
+	KeptAsFirst  int64 `json:"kept_as_first,omitempty"`
 	// Sealed are the runs that can no longer be undone because of it.
 	Sealed []int64 `json:"sealed_runs,omitempty"`
 }

@@ -12,6 +12,19 @@ type Trim struct {
 	Before *row.Time
 	// InUse has the versions that facts point to, which stay.
 	InUse map[int64]bool
+	// Spared, if set, counts the old versions that stay.
+	Spared *Spared
+}
+
+// Spared counts the versions that a Trim leaves, old as they are, by the reason.
+type Spared struct{ ForFacts, ForFirstStart int64 }
+
+func (s *Spared) count(inUse, stretched bool) {
+	if inUse {
+		s.ForFacts++
+	} else if stretched {
+		s.ForFirstStart++
+	}
 }
 
 // trim drops the versions that the Trim selects, with all that was seen of them, and returns the others.
@@ -20,7 +33,11 @@ func (p *Planner) trim(versions []*version, t Trim) (kept []*version) {
 	for i, v := range versions {
 		// If the version with first_start went, the next one would be stretched back in its place.
 		stretched := i == 0 && p.earliestStart() != Never
-		if t.Before == nil || v.End > *t.Before || t.InUse[v.ID] || stretched {
+		isOld := t.Before != nil && v.End <= *t.Before
+		if isOld && t.Spared != nil {
+			t.Spared.count(t.InUse[v.ID], stretched)
+		}
+		if !isOld || t.InUse[v.ID] || stretched {
 			kept = append(kept, v)
 			continue
 		}

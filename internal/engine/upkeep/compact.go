@@ -43,6 +43,7 @@ func compact(
 		LockTimeout: o.LockTimeout, Memory: run.MemoryOf(o.Memory),
 	}
 	c := &compactor{progress: o.Progress, old: map[string]int64{}, compacted: scdtype.Compacted{Dimension: d.Name}}
+	c.trim.Spared = new(history.Spared)
 	id, err := run.Do(ctx, db, job, func(ctx context.Context, r *run.Run) error {
 		if o.Before.After(r.Now) {
 			return fmt.Errorf("CompactOptions.Before is %s UTC, which is in the future, so versions that still hold would be dropped",
@@ -116,6 +117,7 @@ func (c *compactor) compact(ctx context.Context) (err error) {
 	if err := s.Apply(ctx, merging); err != nil {
 		return err
 	}
+	c.compacted.KeptForFacts, c.compacted.KeptAsFirst = c.trim.Spared.ForFacts, c.trim.Spared.ForFirstStart
 	if c.compacted.Keys == 0 {
 		return errNothingToCompact
 	}
