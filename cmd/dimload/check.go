@@ -21,8 +21,11 @@ func (a *app) checkCommand() *cobra.Command {
 		Use:   "check [NAME...]",
 		Short: "Find the faults that would stop a load, without loading",
 		Long: `Check reports the faults of the config, the connections, the grants and the columns,
-all at once. It reads no rows and writes nothing. It exits 1 if it finds a fault,
-and 2 if one of them is in the config.`,
+all at once, and writes nothing. It exits 1 if it finds a fault, and 2 if one of
+them is in the config.
+
+It reads no source's rows, so it cannot foresee a bad row: load --dry-run does.
+It does not check the stored versions either: verify does.`,
 		Example: `  dimload check
   dimload check 'crm_*' --json`,
 		ValidArgsFunction: a.completeNames((*config.Config).JobNames),
@@ -77,6 +80,9 @@ func (c *checker) check(ctx context.Context, patterns []string) error {
 	}
 	if err == nil && c.status != exitOK {
 		return c.status
+	}
+	if err == nil && !c.asJSON {
+		c.stdout.Printf("Rows were not checked: `dimload load --dry-run` checks a source's, and `dimload verify` a table's.\n")
 	}
 	return err
 }

@@ -86,7 +86,8 @@ func (r *guideReader) run(command, shown string) string {
 	output, err := shell.CombinedOutput()
 	printed := regexp.MustCompile(`(?m) +$`).ReplaceAllString(strings.TrimRight(string(output), "\n")+"\n", "")
 	printed = strings.TrimPrefix(printed, "\n")
-	if failed := err != nil; failed != strings.Contains(shown+printed, "error: ") {
+	showsFailure := regexp.MustCompile(`error: |: \d+ faults?\b`).MatchString(shown + printed)
+	if failed := err != nil; failed != showsFailure {
 		r.t.Errorf("$ %sended with %v:\n%s", command, err, printed)
 	}
 	if shown == "...\n" && err == nil || steady(printed) == steady(shown) {

@@ -127,6 +127,9 @@ type Meta struct {
 	// OpenEnd is the end of active versions: a date, a timestamp, "infinity" or
 	// OpenEndNull. The default is "9999-12-31".
 	OpenEnd string `json:"open_end,omitzero"`
+	// ExclusiveEnds says that the gaps in another tool's table are absences. Without it, a
+	// table is refused if its versions mostly end a day or a second before the next one starts.
+	ExclusiveEnds bool `json:"exclusive_ends,omitzero"`
 	// CurrentFlag and Version name extra columns that mark the active version
 	// and count a key's versions from 1.
 	CurrentFlag string `json:"current_flag,omitzero"`

@@ -98,6 +98,8 @@ type Meta struct {
 	End string `yaml:"end"`
 	// The end of active versions: a date, a timestamp, infinity or null. The default is 9999-12-31.
 	OpenEnd orNull `yaml:"open_end"`
+	// Says that gaps of a day or a second in another tool's table are absences, and not inclusive ends.
+	ExclusiveEnds bool `yaml:"exclusive_ends"`
 	// An extra column that marks the active version.
 	CurrentFlag string `yaml:"current_flag"`
 	// The flag's values on active and on closed versions, such as [Y, N]. The default is the table's, else true and false.
@@ -126,6 +128,7 @@ func (c *Config) describe(d *Dimension) (scd.Dimension, error) {
 		Meta: scd.Meta{
 			SurrogateKey: d.Meta.SurrogateKey, Checksum: d.Meta.Checksum, Start: d.Meta.Start, End: d.Meta.End,
 			OpenEnd: string(d.Meta.OpenEnd), CurrentFlag: d.Meta.CurrentFlag, Version: d.Meta.Version, Like: d.Meta.Like,
+			ExclusiveEnds: d.Meta.ExclusiveEnds,
 		},
 	}
 	for _, column := range d.Columns {

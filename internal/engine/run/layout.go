@@ -22,7 +22,19 @@ func (r *Run) loadLayout(ctx context.Context, settings *schema.Settings, sources
 	if err != nil {
 		return nil, err
 	}
-	return r.complete(ctx, r.Table, draft)
+	layout, err := r.complete(ctx, r.Table, draft)
+	if err != nil {
+		return nil, err
+	}
+	return layout, r.CheckEnds(ctx, layout, settings)
+}
+
+// CheckEnds refuses to take on another tool's table if its ends are inclusive.
+func (r *Run) CheckEnds(ctx context.Context, layout *schema.Layout, settings *schema.Settings) error {
+	if !r.Table.Adopting() || !settings.MayHaveInclusiveEnds() {
+		return nil
+	}
+	return layout.Table.CheckEnds(ctx, r.Tx)
 }
 
 func (t *Table) existing() schema.Existing {

@@ -9,6 +9,7 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
+	"github.com/dimload/dimload/internal/engine/history"
 	"github.com/dimload/dimload/internal/postgres/ledger"
 	"github.com/dimload/dimload/internal/postgres/pg"
 	"github.com/dimload/dimload/internal/postgres/target"
@@ -29,6 +30,9 @@ type Table struct {
 
 	erasures *ledger.Erasures
 }
+
+// Adopting reports whether the table has rows, and none of dimload's loads stands behind them.
+func (t *Table) Adopting() bool { return !t.Empty && t.Ledger.LastLoad == history.Never }
 
 // Lock asks for a dimension's table on behalf of a fact.
 type Lock struct {

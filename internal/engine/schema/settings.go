@@ -72,6 +72,11 @@ func OfFact(f *scdtype.Fact) *Settings {
 
 func (s *Settings) isFact() bool { return len(s.Pointers) > 0 }
 
+// MayHaveInclusiveEnds reports whether the settings leave open how another tool ended the table's versions.
+func (s *Settings) MayHaveInclusiveEnds() bool {
+	return !s.isFact() && !s.Meta.ExclusiveEnds && s.Meta.Like != "dbt"
+}
+
 func (s *Settings) indexOf(name string) int {
 	names := make([]row.Column, len(s.Columns))
 	for i, c := range s.Columns {

@@ -19,7 +19,18 @@ type reading struct {
 }
 
 // read opens a dimension's table with nothing but read access, and calls work with it.
+// It refuses inclusive ends, which would show as deletions.
 func read(ctx context.Context, db *pg.Database, d *scdtype.Dimension, work func(*reading) error) error {
+	return readAsItIs(ctx, db, d, func(table *reading) error {
+		if err := table.Run.CheckEnds(ctx, table.Layout, schema.OfDimension(d)); err != nil {
+			return err
+		}
+		return work(table)
+	})
+}
+
+// readAsItIs is read for a table with ends of any kind.
+func readAsItIs(ctx context.Context, db *pg.Database, d *scdtype.Dimension, work func(*reading) error) error {
 	if err := d.Validate(); err != nil {
 		return err
 	}

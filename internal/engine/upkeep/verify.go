@@ -2,7 +2,9 @@ package upkeep
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"reflect"
 
 	"github.com/RoaringBitmap/roaring/v2/roaring64"
 
@@ -23,8 +25,14 @@ func Verify(
 	ctx context.Context, db *pg.Database, d *scdtype.Dimension, found func(scdtype.Finding) error,
 ) (scdtype.Verified, error) {
 	v := &verifier{found: found}
-	err := read(ctx, db, d, func(table *reading) error {
+	err := readAsItIs(ctx, db, d, func(table *reading) error {
 		v.layout = table.Layout
+		err := table.Run.CheckEnds(ctx, table.Layout, schema.OfDimension(d))
+		if _, inclusive := errors.AsType[*target.InclusiveEndsError](err); inclusive {
+			v.note(nil, "inclusive ends", err.Error())
+		} else if err != nil {
+			return err
+		}
 		return v.checkTable(ctx, table.Run)
 	})
 	return v.verified, err
@@ -39,6 +47,7 @@ type verifier struct {
 	found    func(scdtype.Finding) error
 	err      error
 	verified scdtype.Verified
+	last     scdtype.Finding
 
 	// number counts the current key's versions. furthest is the one among them that ends last.
 	number   int64
@@ -69,12 +78,10 @@ func (v *verifier) checkTable(ctx context.Context, r *run.Run) (err error) {
 }
 
 func (v *verifier) fault(about *target.Stored, kind, detail string) {
-	v.verified.Faults++
 	v.report(about, scdtype.Finding{Kind: kind, Detail: detail, Fault: true})
 }
 
 func (v *verifier) note(about *target.Stored, kind, detail string) {
-	v.verified.Notes++
 	v.report(about, scdtype.Finding{Kind: kind, Detail: detail})
 }
 
@@ -83,6 +90,16 @@ func (v *verifier) report(about *target.Stored, finding scdtype.Finding) {
 		for _, part := range about.Values[:v.layout.Table.Keys] {
 			finding.Key = append(finding.Key, part.Pointer())
 		}
+	}
+	// Rows that are copies of each other would give one finding several times.
+	if reflect.DeepEqual(finding, v.last) {
+		return
+	}
+	v.last = finding
+	if finding.Fault {
+		v.verified.Faults++
+	} else {
+		v.verified.Notes++
 	}
 	if v.err == nil {
 		v.err = v.found(finding)
@@ -100,7 +117,7 @@ func (v *verifier) reportUnidentified(s *target.Stored) error {
 }
 
 func (v *verifier) checkVersion(s *target.Stored) error {
-	if v.verified.Keys == 0 || !v.layout.SameKey(v.furthest.Values, s.Values) {
+	if v.verified.Keys == 0 || s.IsKeyless(v.layout.Table.Keys) || !v.layout.SameKey(v.furthest.Values, s.Values) {
 		v.verified.Keys++
 		v.number = 0
 	}
@@ -125,7 +142,7 @@ func (v *verifier) checkBounds(s *target.Stored) {
 		v.fault(s, "no bound", fmt.Sprintf("version %s has no start", s.SurrogateKey()))
 	case s.End == target.Endless:
 		v.fault(s, "no bound",
-			fmt.Sprintf("version %s has no end, and not the open end that active versions have", s.SurrogateKey()))
+			fmt.Sprintf("version %s ends in NULL or infinity, but meta.open_end is another value", s.SurrogateKey()))
 	case s.End < s.Start:
 		v.fault(s, "end before start",
 			fmt.Sprintf("version %s starts at %s and ends at %s", s.SurrogateKey(), s.Start, s.End))

@@ -283,6 +283,7 @@ func (t *Table) InOrder(ctx context.Context, tx pgx.Tx, prefix row.Row, f func(*
 }
 
 // Unidentified calls f with the key of each version whose surrogate key is NULL or repeated.
+// Those that share both keys come together.
 func (t *Table) Unidentified(ctx context.Context, tx pgx.Tx, f func(*Stored) error) error {
 	s, key := t.keysOnly(), pg.Quote(t.SurrogateKey.Name)
 	s.lenient = true
@@ -291,5 +292,5 @@ func (t *Table) Unidentified(ctx context.Context, tx pgx.Tx, f func(*Stored) err
 	}
 	// Joined to the first condition by OR, the subquery could be run again for each row.
 	repeated := fmt.Sprintf(" where t.%[1]s in (select %[1]s from %[2]s group by 1 having count(*) > 1)", key, t.SQL())
-	return t.read(ctx, tx, s, repeated, nil, false, untagged(f))
+	return t.read(ctx, tx, s, repeated+" order by t."+key+", "+t.keyList("t."), nil, false, untagged(f))
 }

@@ -191,6 +191,8 @@ func (w *world) dimension() scd.Dimension {
 			OpenEnd:     chosen(s, map[setting]string{nullOpenEnd: scd.OpenEndNull}),
 			Version:     chosen(s, map[setting]string{withVersion: string(versionNumber)}),
 			CurrentFlag: chosen(s, map[setting]string{withFlag: string(currentFlag)}),
+			// An adopted table has real gaps of one day.
+			ExclusiveEnds: true,
 		},
 	}
 	if s[effectiveAt] {
