@@ -6,6 +6,7 @@ import (
 	"bufio"
 	"encoding/json"
 	"errors"
+	"io"
 	"net/http"
 	"os"
 	"os/exec"
@@ -176,11 +177,29 @@ func TestServeFinishesItsLoadOnSIGTERM(t *testing.T) {
 		defer response.Body.Close()
 		return response.StatusCode == http.StatusServiceUnavailable
 	})
+	s.expectStartRefused(p.awaitLog("serving").URL)
 	release()
 	s.check(p.wait())
 	s.expect(payHistory, "0|f", "1|t")
 	if event := p.awaitLog("load succeeded"); event.Dimension != "staff" || event.RunID != 1 {
 		t.Errorf("the log says %+v", event)
+	}
+}
+
+// expectStartRefused checks that a service which is stopping says so, and does not blame the target.
+func (s stage) expectStartRefused(url string) {
+	token, err := os.ReadFile(filepath.Join(s.dir, ".dimload", "token"))
+	s.check(err)
+	request, err := http.NewRequest(http.MethodPost, url+"/api/runs", nil)
+	s.check(err)
+	request.Header.Set("Authorization", "Bearer "+strings.TrimSpace(string(token)))
+	response, err := http.DefaultClient.Do(request)
+	s.check(err)
+	defer response.Body.Close()
+	body, err := io.ReadAll(response.Body)
+	s.check(err)
+	if response.StatusCode != http.StatusServiceUnavailable || !strings.Contains(string(body), "is stopping") {
+		s.t.Errorf("status %d: %s", response.StatusCode, body)
 	}
 }
 

@@ -20,7 +20,7 @@ const (
 // hasChanges reports whether a run wrote changes to a dimension that can still be listed.
 func hasChanges(run scd.Run) bool {
 	isLoad := slices.Contains([]string{"load", "backfill", "correct"}, run.Kind)
-	return isLoad && run.Status == scd.StatusOK && run.UndoneBy == nil && changes(run) > 0
+	return isLoad && run.Status == scd.StatusOK && run.UndoneBy == nil && changeCount(run) > 0
 }
 
 func madeVersions(run scd.Run) bool { return hasChanges(run) && run.Changed > 0 }
@@ -125,7 +125,7 @@ func (s *Site) columns(ctx context.Context, r *http.Request, c Catalog) (content
 			count.Alone += totals[count.Column].Alone
 			totals[count.Column] = count
 		}
-		room -= changes(run)
+		room -= changeCount(run)
 		page.FirstRun, page.LastRun, page.Sampled = run.ID, max(page.LastRun, run.ID), room < 0
 	}
 	page.Columns = slices.AppendSeq([]scd.ColumnChanges{}, maps.Values(totals))

@@ -31,13 +31,13 @@ type part struct {
 	Y, Height float64
 }
 
-func changes(run scd.Run) int64 { return run.New + run.Changed + run.Overwritten + run.Deleted }
+func changeCount(run scd.Run) int64 { return run.New + run.Changed + run.Overwritten + run.Deleted }
 
 // Chart lays out the page's runs.
 func (p jobPage) Chart() chart {
 	totals := []int64{0, 0}
 	for _, run := range p.Runs {
-		totals = append(totals, changes(run))
+		totals = append(totals, changeCount(run))
 	}
 	slices.Sort(totals)
 	highest := totals[len(totals)-1]
@@ -53,16 +53,21 @@ func (p jobPage) Chart() chart {
 }
 
 func stack(run scd.Run, top int64) bar {
-	b := bar{Run: run, Total: changes(run), Cut: changes(run) > top}
+	b := bar{Run: run, Total: changeCount(run), Cut: changeCount(run) > top}
 	y := 100.0
-	for i, n := range []int64{run.New, run.Changed, run.Overwritten, run.Deleted} {
-		if n > 0 {
-			// One change among thousands still shows.
-			height := max(1, 100*float64(n)/float64(max(top, b.Total)))
-			y -= height
-			b.Parts = append(b.Parts, part{[]string{"new", "changed", "overwritten", "deleted"}[i], y, height})
+	add := func(outcome string, n int64) {
+		if n == 0 {
+			return
 		}
+		// One change among thousands still shows, even on top of a bar that fills the plot.
+		height := max(1, 100*float64(n)/float64(max(top, b.Total)))
+		y = max(0, y-height)
+		b.Parts = append(b.Parts, part{outcome, y, height})
 	}
+	add("new", run.New)
+	add("changed", run.Changed)
+	add("overwritten", run.Overwritten)
+	add("deleted", run.Deleted)
 	return b
 }
 

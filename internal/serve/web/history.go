@@ -8,6 +8,7 @@ import (
 	"net/url"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/dimload/dimload/scd"
@@ -80,7 +81,8 @@ func (s *Site) history(ctx context.Context, r *http.Request, c Catalog) (content
 	}
 	form := search{Name: dim.Name, KeyColumns: dim.Key, Sought: key}
 	if len(key) == 0 || len(key) > len(dim.Key) {
-		reason := fmt.Sprintf("Give one key value for each of %q, or for the first of them.", dim.Key)
+		reason := fmt.Sprintf("Give one value for each key column (%s). Leave the last ones out to match any value.",
+			strings.Join(dim.Key, ", "))
 		return nil, refusedSearch{refusal{http.StatusBadRequest, reason}, form}
 	}
 	pager, err := newPager(r, form)

@@ -19,6 +19,13 @@ func TestChartCutsAFirstLoadShort(t *testing.T) {
 	}
 }
 
+func TestASmallPartOfAFullBarStaysInThePlot(t *testing.T) {
+	b := stack(scd.Run{Counts: scd.Counts{New: 99_999, Deleted: 1}}, 100_000)
+	if top := b.Parts[1]; top != (part{"deleted", 0, 1}) {
+		t.Error(top)
+	}
+}
+
 func TestRoundUp(t *testing.T) {
 	for n, want := range map[int64]int64{0: 2, 1: 2, 7: 8, 9: 10, 10: 10, 11: 20, 1000: 1000, 4321: 5000} {
 		if got := roundUp(n); got != want {

@@ -132,11 +132,12 @@ func (s *Site) summarize(ctx context.Context, c Catalog, jobs ...schedule.Job) (
 		if dim, ok := c.Dimensions[job.Name]; ok {
 			sum.Kind, sum.Table, sum.Key = "dimension", cmp.Or(dim.Table, dim.Name), dim.Key
 		}
-		if failing := slices.IndexFunc(job.After, isFailing); failing >= 0 {
+		failing := slices.IndexFunc(job.After, isFailing)
+		if failing >= 0 {
 			sum.BlockedBy = job.After[failing]
 		}
-		if capture := captures[job.Name]; capture != nil {
-			sum.Lag = lagOf(capture, job.Schedule)
+		if captures[job.Name] != nil {
+			sum.Lag = lagOf(captures[job.Name], job.Schedule)
 		}
 		if job.Schedule != nil && !job.Schedule.Continuous() {
 			sum.NextRun = new(job.Schedule.Next(time.Now()))

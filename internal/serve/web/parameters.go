@@ -10,6 +10,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/dustin/go-humanize/english"
 )
 
 // accepting refuses a request that has other parameters than the known ones, or a
@@ -28,7 +30,7 @@ func (s *Site) accepting(next http.Handler, known ...string) http.Handler {
 func checkParameters(r *http.Request, known []string) string {
 	takes := "This address takes no parameters."
 	if len(known) > 0 {
-		takes = "This address takes only " + strings.Join(known, " and ") + ", in the query string."
+		takes = "This address takes only " + english.WordSeries(known, "and") + ", in the query string."
 	}
 	query, err := url.ParseQuery(r.URL.RawQuery)
 	if err != nil {

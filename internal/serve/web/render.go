@@ -15,9 +15,8 @@ import (
 	"time"
 	"unicode/utf8"
 
+	"github.com/dustin/go-humanize"
 	"github.com/rs/zerolog"
-	"golang.org/x/text/language"
-	"golang.org/x/text/message"
 
 	"github.com/dimload/dimload/internal/cli/display"
 )
@@ -47,7 +46,7 @@ var (
 		"keyPath":  keyPath,
 		"counted":  display.Count,
 		"opening":  opening,
-		"count":    count,
+		"count":    humanize.Comma,
 		"took":     took,
 		"relative": func(t time.Time) string { return relative(time.Until(t)) },
 		"stamp":    stamp,
@@ -88,10 +87,11 @@ func (f frame) part(content any) frame {
 func (s *Site) show(gather view) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		var answer content
-		if err := s.read(r.Context(), readTimeout, func(ctx context.Context) (err error) {
+		err := s.read(r.Context(), readTimeout, func(ctx context.Context) (err error) {
 			answer, err = gather(ctx, r, s.Catalog())
 			return err
-		}); err != nil {
+		})
+		if err != nil {
 			s.refuse(w, r, err)
 			return
 		}
@@ -143,8 +143,6 @@ func opening(text *string) string {
 	}
 	return fmt.Sprintf("%.*s…", shown, strings.Join(strings.Fields(*text), " "))
 }
-
-func count(n int64) string { return message.NewPrinter(language.English).Sprint(n) }
 
 func took(seconds float64) string {
 	switch {

@@ -104,10 +104,11 @@ func (s *Site) ready(w http.ResponseWriter, r *http.Request) {
 		http.Error(w, "stopping", http.StatusServiceUnavailable)
 		return
 	}
-	if err := s.read(r.Context(), readyTimeout, func(ctx context.Context) error {
+	err := s.read(r.Context(), readyTimeout, func(ctx context.Context) error {
 		_, err := ledger.Standings(ctx, pg.At(s.Warehouse.URL()), nil, 0)
 		return err
-	}); err != nil {
+	})
+	if err != nil {
 		http.Error(w, "the target cannot be read", http.StatusServiceUnavailable)
 		return
 	}
@@ -115,10 +116,12 @@ func (s *Site) ready(w http.ResponseWriter, r *http.Request) {
 }
 
 func (c Catalog) find(name string) (schedule.Job, error) {
-	if i := slices.IndexFunc(c.Jobs, func(job schedule.Job) bool { return job.Name == name }); i >= 0 {
-		return c.Jobs[i], nil
+	i := slices.IndexFunc(c.Jobs, func(job schedule.Job) bool { return job.Name == name })
+	if i < 0 {
+		reason := fmt.Sprintf("The config has no dimension or fact named %q.", name)
+		return schedule.Job{}, refusal{http.StatusNotFound, reason}
 	}
-	return schedule.Job{}, refusal{http.StatusNotFound, fmt.Sprintf("The config has no dimension or fact named %q.", name)}
+	return c.Jobs[i], nil
 }
 
 func (c Catalog) dimension(name string) (Dimension, error) {
@@ -150,7 +153,7 @@ func (s *Site) refuse(w http.ResponseWriter, r *http.Request, err error) {
 	}
 	answer, ok := errors.AsType[refusal](err)
 	if !ok {
-		answer = refusal{http.StatusServiceUnavailable, "The target cannot be read. The token unlocks the reason."}
+		answer = refusal{http.StatusServiceUnavailable, "The target cannot be read. With the token you can see why."}
 		if s.hasToken(r) {
 			answer.Reason = "The target cannot be read: " + err.Error()
 		}

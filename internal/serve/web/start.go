@@ -161,17 +161,20 @@ func (s *Site) request(r *http.Request) (t ticket, err error) {
 		t.names = append(t.names, job.Name)
 	}
 	t.requests, err = s.Scheduler.Request(t.names...)
-	if err == nil {
-		s.tickets.add(t)
+	if err != nil {
+		return t, refusal{http.StatusServiceUnavailable,
+			"No run was started: the service is stopping, or its config no longer has this load."}
 	}
-	return t, err
+	s.tickets.add(t)
+	return t, nil
 }
 
 func (s *Site) poll(w http.ResponseWriter, r *http.Request) {
 	t, found := s.tickets.find(r.PathValue("id"))
 	if !found {
 		s.refuse(w, r, refusal{http.StatusNotFound,
-			"This service knows no such request: it is another replica's, from before a restart, or long past. /api/jobs has the runs."})
+			"This service does not know that request. Another replica took it, or it is from before a restart, " +
+				"or it is too old. /api/jobs has the runs."})
 		return
 	}
 	writeJSON(w, http.StatusOK, s.progressOf(t))

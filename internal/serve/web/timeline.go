@@ -54,7 +54,8 @@ const (
 	wideLabelGap, narrowLabelGap = 4, 12
 )
 
-// stretch is a version, or a gap if that is nil, with its length in seconds: a time.Duration cannot span three centuries.
+// stretch is a version, or a gap if version is nil.
+// Its length is in seconds, since a time.Duration cannot span three centuries.
 type stretch struct {
 	version *version
 	seconds float64
@@ -119,7 +120,8 @@ func (k keyHistory) stretches(end time.Time) (stretches []stretch, total float64
 		}
 		back := end
 		later := k.Versions[i+1:]
-		if next := slices.IndexFunc(later, func(other version) bool { return other.Start.After(*v.End) }); next >= 0 {
+		next := slices.IndexFunc(later, func(other version) bool { return other.Start.After(*v.End) })
+		if next >= 0 {
 			back = later[next].Start
 		}
 		add(nil, *v.End, back)
