@@ -21,8 +21,8 @@ func (a *app) backfillCommand() *cobra.Command {
 		Short: "Load dated snapshots, in any order and in one transaction",
 		Long: `Backfill loads snapshots before, between or after the history that is there. Each
 file has its date in its name: 2024-01-10 or 20240110, perhaps with a time. With
---snapshot-column the snapshots come from one stacked file or from the
-dimension's source instead. If one of them fails, nothing is written.`,
+--snapshot-column, one file or the dimension's source holds all the snapshots, and
+that column dates each row. If one snapshot fails, nothing is written.`,
 		Example: `  dimload backfill employees exports/staff_*.csv
   dimload backfill employees exports/*.csv --from 2024-01-01 --to 2024-06-30 --dry-run
   dimload backfill employees --snapshot-column taken_on`,

@@ -27,8 +27,8 @@ func (a *app) captureCommand() *cobra.Command {
 		Short: "List the replication slots of `capture: log`, or drop them",
 		Long: `Capture lists the replication slots in the config's databases, with how far each
 dimension is behind, and those that the config no longer uses. A slot keeps the
-source's log until it is read, so --drop one that is of no more use. With names,
-that stops only those dimensions. Their history stays.`,
+source's log until it is read, so remove an unused one with --drop. Given names,
+--drop stops capturing only those dimensions. Their history stays.`,
 		Example: `  dimload capture
   dimload capture --drop old_customers
   dimload capture --drop --yes`,
@@ -124,7 +124,7 @@ type captureLine struct {
 
 var captureStates = map[string]string{
 	"unused":    "the config no longer uses it; `dimload capture --drop [NAME]` frees the log that it keeps",
-	"lost":      "the slot is gone or given up; the next load makes it again, and reads the table",
+	"lost":      "the slot was dropped, or the server gave it up; the next load makes it again, and reads the table",
 	"unreached": "none of the config's databases has this slot; if it is still there, drop it on that server",
 	"foreign":   "it was made for another target, so --drop leaves it alone",
 }
@@ -217,7 +217,7 @@ func (a *app) dropCaptures(ctx context.Context, target *pg.Database, uses []slot
 		for _, use := range uses {
 			out.Printf("Would %s.\n", use.describeDrop())
 		}
-		out.Printf("Changes that have not been loaded will never be known one by one.\n")
+		out.Printf("The changes that have not been loaded yet will be lost to the history.\n")
 	}
 	if !a.ask(ctx, answer, "Go ahead?", preview) {
 		if answer.dryRun && answer.json {

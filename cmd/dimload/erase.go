@@ -76,7 +76,7 @@ With --columns it makes only those values NULL, and keeps the versions.`,
 			})
 		},
 	}
-	cmd.Flags().Func("columns", "make only these `columns`, separated by commas, NULL", func(text string) error {
+	cmd.Flags().Func("columns", "set only these `columns` to NULL; separate them by commas", func(text string) error {
 		options.Columns = append(options.Columns, strings.Split(text, ",")...)
 		if slices.Contains(options.Columns, "") {
 			return errors.New("a column's name is empty")

@@ -32,9 +32,9 @@ func (a *app) initCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "init SOURCE...",
 		Short: "Write a config for files, tables or queries, or add them to one",
-		Long: `Init writes a commented dimload.yaml that is ready to load, with types that lose
-nothing and keys that are unique. If there is a config, it adds to it and changes
-nothing else. With --config - it prints one instead.
+		Long: `Init writes a commented dimload.yaml that is ready to load, with the types and the
+key that fit the data. If the file exists, it adds the new dimensions and changes
+nothing else. With --config - it prints the config instead.
 
 SOURCE is a file, a drop folder's pattern with {date} in it, or a table or SELECT
 in the database at --url, else in the target. A pattern such as 'crm.*' stands for

@@ -18,7 +18,8 @@ func (a *app) migrateCommand() *cobra.Command {
 		Use:   "migrate [NAME...]",
 		Short: "Create and alter the tables ahead of a load",
 		Long: `Migrate applies all pending DDL, to the dimload schema and to the dimensions'
-and facts' tables. A load does this itself; migrate is for a loading role that may not.`,
+and facts' tables. A load does this itself, so you need migrate only if the role
+that loads may not create or alter tables. Run it as their owner.`,
 		Example: `  dimload migrate --print > pending.sql
   dimload migrate --target "$OWNER_URL"`,
 		ValidArgsFunction: a.completeNames((*config.Config).JobNames),

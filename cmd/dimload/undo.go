@@ -30,7 +30,7 @@ func (a *app) undoCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "undo [NAME...]",
 		Short: "Take loads back",
-		Long: `Undo takes back the last load that changed a dimension, with the loads after it.
+		Long: `Undo takes back the last load that changed a dimension, and any after it.
 With --run it takes back that run alone, and keeps what later runs loaded.
 With --since or --since-run it takes back every load from then on and no earlier
 one, in all dimensions or those named, in one transaction.
@@ -56,7 +56,7 @@ It shows what it will do and asks first. An undo cannot be undone.`,
 		},
 	}
 	addRunID(cmd, "run", "take back only the run with this `id`", &f.options.Run)
-	cmd.Flags().Var(&f.since, "since", "take back every load from this `time` on, by the at column of dimload runs")
+	cmd.Flags().Var(&f.since, "since", "take back every load from this `time` on, going by the column 'at' of dimload runs")
 	addRunID(cmd, "since-run", "take back the run with this `id`, and every load after it", &f.sinceRun)
 	cmd.MarkFlagsMutuallyExclusive("run", "since", "since-run")
 	addLockTimeout(cmd, &f.options.LockTimeout)

@@ -105,7 +105,7 @@ func (e *BrakeError) message(examples string) string {
 		return fmt.Sprintf("%s has no rows, and would %s all %d %s%s; "+
 			"if the source really is empty, pass Options.AllowMissing", e.Load, verb, e.Keys, noun, examples)
 	case BrakeDeleted:
-		return fmt.Sprintf("%s would close %d of %d keys%s, which is more than max_missing (%s); its changes are kept, "+
+		return fmt.Sprintf("%s would close %d of %d keys%s, which is more than max_missing (%s); the changes wait in the log, "+
 			"so if the keys really have gone, pass Options.AllowMissing", e.Load, e.Keys, e.InForce, examples, e.Limit)
 	case BrakeMissing:
 		return fmt.Sprintf("%s would %s %d of %d %s as missing%s, which is more than max_missing (%s); "+
@@ -114,7 +114,7 @@ func (e *BrakeError) message(examples string) string {
 			e.Load, verb, e.Keys, e.InForce, noun, examples, e.Limit)
 	}
 	return fmt.Sprintf("%s would change %d of %d keys%s, which is more than max_changed (%s); "+
-		"check the source with Options.DryRun and Options.AllowChanged, or pass Options.AllowChanged",
+		"to go ahead, pass Options.AllowChanged, and to see the changes first, add Options.DryRun",
 		e.Load, e.Keys, e.InForce, examples, e.Limit)
 }
 

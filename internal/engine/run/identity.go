@@ -20,7 +20,7 @@ type IdentityError struct {
 }
 
 func (e *IdentityError) Error() string {
-	return fmt.Sprintf("cannot tell whether %s is the table whose past the ledger holds: %s. "+
+	return fmt.Sprintf("cannot tell whether %s is the table that dimload loaded before: %s. "+
 		"Run one of these, and try again. "+
 		"If it is: update dimload.tables set state = state - 'storage' where id = %d. "+
 		"To forget that past: update dimload.tables set state = state - 'witness' where id = %[3]d",

@@ -86,7 +86,7 @@ func (d *Draft) adoptBookkeeping() error {
 		t.Checksum = ""
 	case c.Type.Kind != row.KindText || c.Type.Size > 0 && c.Type.Size < 32 || c.Generated:
 		return refuse("%s.%s has the type %s, which cannot hold 32 hex digits; "+
-			"set meta.checksum to another column, or to a name that the table lacks to do without", t, c.Name, c.Type)
+			"set meta.checksum to another column, or for no checksum, to a name that the table lacks", t, c.Name, c.Type)
 	}
 	return nil
 }

@@ -189,7 +189,7 @@ func (d *Draft) checkNames(inputs []input) {
 				"exclude the source's, or load it under another name with `from`", in.name))
 		case slices.ContainsFunc(reserved, func(name string) bool { return collides(name, in.name) }):
 			d.note(refuse("the source's column %s has the name of a bookkeeping column; "+
-				"give that another name under `meta`, or exclude the source's, "+
+				"rename the bookkeeping column under `meta`, or exclude the source's, "+
 				"or load it under another name with `from`", in.name))
 		case seen[in.name]:
 			d.note(refuse("two of the source's columns would both be stored as %s; "+

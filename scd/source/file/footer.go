@@ -168,7 +168,7 @@ func (f *footerFinder) readAhead(rec *record.Record) {
 				"the source's footer to drop it, or set footer to 0 if the rows are records", len(f.held)))
 		} else if isTotals(held.Cells, f.columns) && !f.totals.refutes(held.Cells) {
 			held.Fail(record.NoRecord, "the row seems to be a total, not a record; remove it, "+
-				"or set the source's footer: to the rows to drop at the end, or to 0 to load it")
+				"or set the source's footer to the number of last rows to drop, or to 0 to load this one")
 		}
 	}
 }

@@ -144,7 +144,7 @@ func (d *Dimension) Flush(ctx context.Context) error {
 		err = d.Run.Writes.Wait()
 	}
 	if pg.Code(err) == notNullViolation {
-		return fmt.Errorf("%w; a placeholder has only its key, and the unknown row nothing: allow NULL there, "+
+		return fmt.Errorf("%w; a placeholder and the unknown row have NULL in their columns: allow that, "+
 			"or insert a row with the surrogate key 0 yourself and use `unmatched: unknown`", err)
 	}
 	return err
