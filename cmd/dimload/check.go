@@ -82,7 +82,8 @@ func (c *checker) check(ctx context.Context, patterns []string) error {
 		return c.status
 	}
 	if err == nil && !c.asJSON {
-		c.stdout.Printf("Rows were not checked: `dimload load --dry-run` checks a source's, and `dimload verify` a table's.\n")
+		c.stdout.Printf("Rows were not checked: `dimload load --dry-run` checks a source's, " +
+			"and `dimload verify` a table's.\n")
 	}
 	return err
 }

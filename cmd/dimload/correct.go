@@ -42,7 +42,8 @@ that too.`,
 		},
 	}
 	cmd.Flags().Var(&f.from, "from", "the `time` from which the values hold")
-	cmd.Flags().Var(&f.to, "to", "the `time` until which the values hold (default: the end of the version in force at --from)")
+	cmd.Flags().Var(&f.to, "to",
+		"the `time` until which the values hold (default: the end of the version in force at --from)")
 	cmd.Flags().Func("set", "a `column=value` to set, with nothing after = for NULL; may be repeated", f.addSetting)
 	_ = cmd.MarkFlagRequired("from")
 	_ = cmd.MarkFlagRequired("set")

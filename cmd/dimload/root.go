@@ -60,7 +60,8 @@ Exit status: 0 done; 1 failed or refused, with the failed dimension untouched;
 	flags := root.PersistentFlags()
 	flags.Var(&a.configPath, "config", "the config `file` (default "+config.DefaultFile+")")
 	flags.Var(&a.target, "target", "the warehouse: a PostgreSQL `URL`, or local (default: the config's, else DIMLOAD_TARGET)")
-	flags.Var(&a.logLevel, "log-level", "the lowest `level` to log: debug, info, warn or error (default warn; info for serve)")
+	flags.Var(&a.logLevel, "log-level",
+		"the lowest `level` to log: debug, info, warn or error (default warn; info for serve)")
 	_ = root.MarkPersistentFlagFilename("config", "yaml", "yml")
 	completeWords(root, "target", config.Local)
 	completeWords(root, "log-level", logLevels...)

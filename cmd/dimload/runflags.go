@@ -29,12 +29,14 @@ func (f *runFlags) add(cmd *cobra.Command) {
 	flags.BoolVar(&f.json, "json", false, "print one line of JSON per dimension")
 	flags.BoolVar(&f.options.DryRun, "dry-run", false, "show what would change, and write nothing")
 	flags.BoolVar(&f.options.Partial, "partial", false, "the rows are only some of the keys, so close none as missing")
-	flags.BoolVar(&f.options.AllowMissing, "allow-missing", false, "go ahead even if the load passes max_missing, or the source is empty")
+	flags.BoolVar(&f.options.AllowMissing, "allow-missing", false,
+		"go ahead even if the load passes max_missing, or the source is empty")
 	flags.BoolVar(&f.options.AllowChanged, "allow-changed", false, "go ahead even if the load passes max_changed")
 	flags.BoolVar(&f.options.Full, "full", false, "read the whole source, whatever was read before")
 
 	modes := []string{string(scd.LateSplice), string(scd.LateRestate), string(scd.LateError)}
-	flags.Func("late", "the `mode` for a row dated before its key was last seen: splice, restate or error", func(text string) error {
+	const lateUsage = "the `mode` for a row dated before its key was last seen: splice, restate or error"
+	flags.Func("late", lateUsage, func(text string) error {
 		f.options.Late = scd.Late(text)
 		if !slices.Contains(modes, text) {
 			return errors.New("write splice, restate or error")

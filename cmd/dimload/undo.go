@@ -56,7 +56,8 @@ It shows what it will do and asks first. An undo cannot be undone.`,
 		},
 	}
 	addRunID(cmd, "run", "take back only the run with this `id`", &f.options.Run)
-	cmd.Flags().Var(&f.since, "since", "take back every load from this `time` on, going by the column 'at' of dimload runs")
+	cmd.Flags().Var(&f.since, "since",
+		"take back every load from this `time` on, going by the column 'at' of dimload runs")
 	addRunID(cmd, "since-run", "take back the run with this `id`, and every load after it", &f.sinceRun)
 	cmd.MarkFlagsMutuallyExclusive("run", "since", "since-run")
 	addLockTimeout(cmd, &f.options.LockTimeout)

@@ -105,8 +105,9 @@ func (e *BrakeError) message(examples string) string {
 		return fmt.Sprintf("%s has no rows, and would %s all %d %s%s; "+
 			"if the source really is empty, pass Options.AllowMissing", e.Load, verb, e.Keys, noun, examples)
 	case BrakeDeleted:
-		return fmt.Sprintf("%s would close %d of %d keys%s, which is more than max_missing (%s); the changes wait in the log, "+
-			"so if the keys really have gone, pass Options.AllowMissing", e.Load, e.Keys, e.InForce, examples, e.Limit)
+		return fmt.Sprintf("%s would close %d of %d keys%s, which is more than max_missing (%s); "+
+			"the changes wait in the log, so if the keys really have gone, pass Options.AllowMissing",
+			e.Load, e.Keys, e.InForce, examples, e.Limit)
 	case BrakeMissing:
 		return fmt.Sprintf("%s would %s %d of %d %s as missing%s, which is more than max_missing (%s); "+
 			"if the source has only some of the %[5]s, pass Options.Partial, "+

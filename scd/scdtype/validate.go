@@ -132,7 +132,8 @@ func validateColumns(columns []Column, key []string) error {
 		case row.HasName(key, c.Name) && (!tracked || c.IgnoreNulls || c.Previous != "" || c.Current != ""):
 			return badSetting("a key column never changes, so it takes no change, ignore_nulls, previous or current", "columns", c.Name)
 		case c.Change == ChangeUpdate && c.Previous != "":
-			return fault("previous", "a column with change: update has no previous value; use change: overwrite, or track the column")
+			return fault("previous",
+				"a column with change: update has no previous value; use change: overwrite, or track the column")
 		}
 	}
 	return nil

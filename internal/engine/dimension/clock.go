@@ -23,7 +23,8 @@ func cutAll(c history.Clock, times []row.Time) ([]row.Time, error) {
 	for i, t := range times {
 		cut[i] = c.Cut(t)
 		if i > 0 && cut[i] == cut[i-1] {
-			return nil, fmt.Errorf("two snapshots, of %s and %s UTC, fall on one instant in the table's start column; leave one out",
+			return nil, fmt.Errorf("two snapshots, of %s and %s UTC, fall on one instant in the table's start column; "+
+				"leave one out",
 				times[i-1], t)
 		}
 	}

@@ -190,7 +190,7 @@ func (d *Draft) checkDiverted(column string) error {
 }
 
 func lacks(source, column string) error {
-	return refuse("%s has no column %s; if it was renamed, set `columns: {%[2]s: {from: [NEW_NAME, %[2]s]}}`; "+
+	return refuse("%s has no column %s; if it was renamed, set `columns: {%[2]s: {from: [NAME_IN_SOURCE, %[2]s]}}`; "+
 		"if it is gone, set `exclude: [%[2]s]`; if it comes and goes, set `columns: {%[2]s: {optional: true}}`",
 		source, column)
 }

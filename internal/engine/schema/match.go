@@ -168,7 +168,7 @@ func (d *Draft) checkPresent(in input) error {
 		case in.positions[n] >= 0 || len(s.Columns) == 0:
 		case isKey:
 			return refuse("%s has no column %s, which is part of the key; check `key`, "+
-				"or if it was renamed set `columns: {%[2]s: {from: [NEW_NAME, %[2]s]}}`",
+				"or if it was renamed set `columns: {%[2]s: {from: [NAME_IN_SOURCE, %[2]s]}}`",
 				s.Name, in.settings.Name)
 		case !arrivesLater:
 			if err := d.noteLacking(n, in.settings.Name); err != nil {

@@ -84,7 +84,8 @@ func erasablePositions(l *schema.Layout, d *scdtype.Dimension, names []string) (
 		case position < l.Table.Keys:
 			return nil, fmt.Errorf("%s is part of the key; leave EraseOptions.Columns out to erase the whole key", name)
 		case d.EffectiveAt != "" && position == l.Position(d.EffectiveAt):
-			return nil, fmt.Errorf("%s is the effective_at column, and cannot be erased: the versions' starts have the same times", name)
+			return nil, fmt.Errorf("%s is the effective_at column, and cannot be erased: "+
+				"the versions' starts have the same times", name)
 		}
 		positions = append(positions, position)
 	}

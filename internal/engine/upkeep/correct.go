@@ -47,7 +47,8 @@ func correct(
 	a := &amender{dimension: d, correction: c, corrected: scdtype.Corrected{Dimension: d.Name}}
 	id, err := run.Do(ctx, db, job, func(ctx context.Context, r *run.Run) error {
 		if r.Table.Catalog.Exists() && r.Table.Ledger.State.Key == nil {
-			return fmt.Errorf("dimload has not loaded %s, or all its loads were undone, so the tracked columns are not known; load it first", r.Table.Catalog)
+			return fmt.Errorf("dimload has not loaded %s, or all its loads were undone, "+
+				"so the tracked columns are not known; load it first", r.Table.Catalog)
 		}
 		layout, err := layoutToEdit(ctx, r, d)
 		if err != nil {
@@ -108,7 +109,8 @@ func (a *amender) readSpan() error {
 	}
 	a.amendment.To = clock.Cut(row.TimeOf(c.To))
 	if a.amendment.To <= a.amendment.From {
-		return errors.New("Correction.From and Correction.To are too close for the table's start column to tell apart; give a longer span")
+		return errors.New("Correction.From and Correction.To are too close for the table's start column to tell apart; " +
+			"give a longer span")
 	}
 	return nil
 }
@@ -147,14 +149,16 @@ func (a *amender) readValues(ctx context.Context) error {
 	return nil
 }
 
-// misfitError keeps the parser's reason, but not the advice after it, which is about a source's settings.
+// misfitError keeps the parser's reason, but no advice about a source's settings, which do not help here.
 func misfitError(text, column string, kind row.Type, cause error) error {
-	reason, _, _ := strings.Cut(cause.Error(), "; ")
-	advice := "to set NULL, give no value"
-	if kind.Kind == row.KindDate || kind.Kind == row.KindTimestamp || kind.Kind == row.KindTimestamptz {
-		advice = "write it as 2024-01-31 or 2024-01-31 18:00, or " + advice
+	reason, advice, _ := strings.Cut(cause.Error(), "; ")
+	switch {
+	case strings.EqualFold(text, "null"):
+		advice = "to set NULL, give no value, as in " + column + "="
+	case advice == "" || strings.Contains(advice, "source's") || strings.Contains(advice, "file's"):
+		advice = "write it as PostgreSQL prints it, such as 1234.5 for a number and 2024-01-31 for a date"
 	}
-	return fmt.Errorf("%q does not fit %s, whose type is %s: %s; %s, as in %[2]s=", text, column, kind, reason, advice)
+	return fmt.Errorf("%q does not fit %s, whose type is %s: %s; %s", text, column, kind, reason, advice)
 }
 
 // typeOf returns the type that a column's values are read as, and whether they are then masked.

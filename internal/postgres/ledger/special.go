@@ -10,7 +10,8 @@ import (
 	"github.com/dimload/dimload/internal/engine/history"
 )
 
-// SpecialRows returns the history.SpecialIDs of the rows whose key no source has shown, whether the table has them or not.
+// SpecialRows returns the history.SpecialIDs of the rows whose key no source has shown,
+// whether the table has them or not.
 func (s *State) SpecialRows() []int64 { return s.SpecialRowsAfter(math.MaxInt64) }
 
 // SpecialRowsAfter returns SpecialRows as they were after a run.
