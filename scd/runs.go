@@ -12,6 +12,8 @@ import (
 // Run is one entry of the ledger.
 type Run struct {
 	ID int64 `json:"run_id"`
+	// LastID is set if older continuous runs have been merged into this one, up to that.
+	LastID int64 `json:"last_run_id,omitempty"`
 	// Name is the dimension or fact. Kind is "load", "backfill", "correct",
 	// "undo", "erase", "repair", "compact" or "fact".
 	Name      string    `json:"name"`
@@ -55,20 +57,25 @@ func (w *Warehouse) Runs(ctx context.Context, filter RunFilter) (runs []Run, err
 }
 
 // Run returns the run with an ID, or an error if there is none.
-func (w *Warehouse) Run(ctx context.Context, id int64) (Run, error) {
-	runs, err := w.Runs(ctx, RunFilter{Before: id + 1, Limit: 1})
-	if err != nil {
-		return Run{}, err
+func (w *Warehouse) Run(ctx context.Context, id int64) (run Run, err error) {
+	err = ledger.Read(ctx, w.database(), func(tx pg.Tx, _ int) error {
+		stored, err := ledger.Get(ctx, tx, id)
+		run = runOf(stored)
+		return err
+	})
+	if err == nil && run.ID == 0 {
+		return Run{}, ledger.NoSuchRun(id) // there is no ledger
 	}
-	if len(runs) == 0 || runs[0].ID != id {
-		return Run{}, ledger.NoSuchRun(id)
-	}
-	return runs[0], nil
+	return run, err
 }
 
 func runOf(r ledger.Run) Run {
+	if !r.IsMerged() {
+		r.LastID = 0
+	}
 	return Run{
-		ID: r.ID, Name: r.Name, Kind: r.Kind, Status: Status(r.Status), StartedAt: r.StartedAt.UTC(), Seconds: r.Seconds,
+		ID: r.ID, LastID: r.LastID,
+		Name: r.Name, Kind: r.Kind, Status: Status(r.Status), StartedAt: r.StartedAt.UTC(), Seconds: r.Seconds,
 		Counts: r.Counts, Reading: r.Reading, Error: r.Error,
 		LoadedAt: utc(r.LoadedAt), ScheduledAt: utc(r.ScheduledAt), UndoneBy: r.UndoneBy,
 	}

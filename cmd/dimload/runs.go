@@ -132,12 +132,16 @@ func (a *app) listRuns(runs []scd.Run, zone *time.Location, asJSON bool) error {
 		case run.UndoneBy != nil:
 			status = display.Cell{Text: fmt.Sprintf("undone by %d", *run.UndoneBy), Style: display.Faint}
 		}
+		id := fmt.Sprint(run.ID)
+		if run.LastID != 0 {
+			id += fmt.Sprint("-", run.LastID)
+		}
 		var at display.Cell
 		if run.LoadedAt != nil {
 			at.Text = display.Time(*run.LoadedAt, zone)
 		}
 		table.Add(
-			display.Cell{Text: fmt.Sprint(run.ID), Right: true}, display.Cell{Text: run.Name}, display.Cell{Text: run.Kind}, status, at,
+			display.Cell{Text: id, Right: true}, display.Cell{Text: run.Name}, display.Cell{Text: run.Kind}, status, at,
 			display.Cell{Text: display.Time(run.StartedAt, zone)}, display.Cell{Text: display.Seconds(run.Seconds), Right: true},
 			display.Cell{Text: humanize.Comma(run.Read), Right: true}, display.Cell{Text: describeFetched(run.Reading), Right: true},
 			display.Cell{Text: outcome},

@@ -33,6 +33,8 @@ type wantedKey struct {
 	activeOnly bool
 	// unknown means that no cache has said whether the key is active. fetch finds its active version by the key.
 	unknown bool
+	// logged means that the run reads a log.
+	logged bool
 
 	versions, images []spill.Place
 	events           []history.Event
@@ -157,12 +159,16 @@ func (f *fetcher) fetchEvents(ctx context.Context, keys []wantedKey) error {
 	if err := f.run.Writes.Wait(); err != nil {
 		return err
 	}
-	return f.held.Ledger.Events(ctx, f.ledgerKeys(keys), func(i int, e history.Event) {
-		k := &keys[i]
-		k.events = append(k.events, e)
-		k.activeOnly = k.activeOnly && !e.NeedsAllVersions(k.from)
-		f.fetched.Events.Add(uint64(e.ID))
-	})
+	if len(keys) > 0 && keys[0].logged {
+		return f.fetchLoggedEvents(ctx, keys)
+	}
+	return f.held.Ledger.Events(ctx, f.ledgerKeys(keys), func(i int, e history.Event) { f.keepEvent(&keys[i], e) })
+}
+
+func (f *fetcher) keepEvent(k *wantedKey, e history.Event) {
+	k.events = append(k.events, e)
+	k.activeOnly = k.activeOnly && !e.NeedsAllVersions(k.from)
+	f.fetched.Events.Add(uint64(e.ID))
 }
 
 // fetchByKey reads all the versions of the keys for which the active one will not do.

@@ -144,8 +144,10 @@ func (l *loader) Write(ctx context.Context, r *run.Run, in *run.Input, result *s
 	}
 
 	book := r.Table.Ledger
-	dated := in.Layout.Rules.Dated
-	if err := book.AddObservations(ctx, m.tally.observations(m.snapshots, r.ID, dated)); err != nil {
+	observations := m.tally.observations(m.snapshots, r.ID, in.Layout.Rules.Dated)
+	if m.commits != nil {
+		book.AddLoggedLoad(observations[0])
+	} else if err := book.AddObservations(ctx, observations); err != nil {
 		return fmt.Errorf("record what the run saw: %w", err)
 	}
 	if err := m.withdrawReplaced(ctx, result); err != nil {

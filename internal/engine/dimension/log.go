@@ -7,6 +7,7 @@ import (
 
 	"github.com/dimload/dimload/internal/engine/history"
 	"github.com/dimload/dimload/internal/engine/intake"
+	"github.com/dimload/dimload/internal/postgres/pg"
 	"github.com/dimload/dimload/scd/row"
 	"github.com/dimload/dimload/scd/scdtype"
 	"github.com/dimload/dimload/scd/source"
@@ -92,7 +93,7 @@ func (r *router) keepActive() {
 // want corrects what is to be fetched for a key. Commits follow one another,
 // so the active version will do for any number.
 func (c *commits) want(wanted *wantedKey, stored storedVersion, changes []change) {
-	wanted.from = history.Open
+	wanted.from, wanted.logged = history.Open, true
 	if c.empties() {
 		wanted.from = c.timeOf(c.truncations[0].At)
 	}
@@ -105,8 +106,46 @@ func (c *commits) want(wanted *wantedKey, stored storedVersion, changes []change
 	}
 	wanted.from = c.clock.Truncate(wanted.from)
 	inForce := stored.active && !stored.placeholder && stored.start < wanted.from
-	inOrder := !c.ownTimes || len(changes)+len(c.truncations) == 1
+	inOrder := !c.ownTimes || len(changes)+len(c.truncations) == 1 || !c.empties() && moveForward(changes)
 	wanted.activeOnly = inOrder && (inForce || wanted.unknown)
+}
+
+// moveForward reports whether all of a key's changes are rows whose effective_at does not go back.
+func moveForward(changes []change) bool {
+	last := history.Never
+	for i := range changes {
+		r := &changes[i].row
+		hasValues := !changes[i].dropped && !r.Deleted && r.Age != intake.Gone && r.Age != intake.Filtered
+		if !hasValues || r.At < last {
+			return false
+		}
+		last = r.At
+	}
+	return true
+}
+
+// fetchLoggedEvents is fetchEvents for a log. Only the keys whose changes are not their latest need the covered events.
+func (f *fetcher) fetchLoggedEvents(ctx context.Context, keys []wantedKey) error {
+	book := f.held.Ledger
+	err := book.UncoveredEvents(ctx, f.ledgerKeys(keys), func(i int, e history.Event) { f.keepEvent(&keys[i], e) })
+	if err != nil {
+		return err
+	}
+	var late []*wantedKey
+	var lateKeys pg.Array
+	for i := range keys {
+		k := &keys[i]
+		covers := func(e history.Event) bool { return e.Covers != 0 }
+		isLater := func(e history.Event) bool { return e.NeedsAllVersions(k.from) }
+		if slices.ContainsFunc(k.events, covers) && (k.from <= book.LastSnapshot || slices.ContainsFunc(k.events, isLater)) {
+			k.events, late = nil, append(late, k)
+			lateKeys.Add(f.layout.AppendKey([]byte{}, k.key))
+		}
+	}
+	if len(late) == 0 {
+		return nil
+	}
+	return book.EventsAsStored(ctx, &lateKeys, func(i int, e history.Event) { f.keepEvent(late[i], e) })
 }
 
 // gatherCommits sets p.loads to what each commit did to a key.

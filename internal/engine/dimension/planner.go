@@ -136,6 +136,7 @@ func (p *planner) planKey(ctx context.Context, key batchKey, wanted *wantedKey, 
 	}
 	if p.commits != nil {
 		p.countCommits(wanted.key, plan)
+		plan.Cover(stored.Events)
 	}
 	p.tally.count(wanted.key, plan)
 	p.tally.review(stored, changes, plan)

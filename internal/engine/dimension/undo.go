@@ -120,7 +120,7 @@ func undoable(ctx context.Context, r *run.Run, name string, id int64) ([]ledger.
 	case id == 0:
 		return nil, fmt.Errorf("there is nothing to undo: each load of %s changed nothing, or has been undone", name)
 	case asked == nil:
-		return nil, ledger.NoSuchRun(id)
+		return nil, ledger.Missing(ctx, r.Tx, id)
 	case asked.Name != name:
 		return nil, fmt.Errorf("run %d is a run of %s, not of %s", id, asked.Name, name)
 	case asked.UndoneBy != nil:

@@ -101,6 +101,8 @@ type Event struct {
 	// Withdrawn means that only a file that has since been corrected made the observation.
 	// It is kept for an undo of the correction.
 	Withdrawn bool
+	// Covers is 0, or the ID from which on the key's earlier events matter only to observations no later than this.
+	Covers int64
 }
 
 // NeedsAllVersions reports whether the event keeps the active version from being

@@ -111,7 +111,7 @@ func (r *Run) remember(ctx context.Context, in *Input) (err error) {
 		return err
 	}
 	book.State.Bookmark = cmp.Or(mark, book.State.Bookmark)
-	if err := in.rememberLog(book); err != nil {
+	if err := in.rememberLog(ctx, r); err != nil {
 		return err
 	}
 	if err := book.AddRejects(ctx, r.ID, &in.rejects); err != nil {

@@ -169,15 +169,21 @@ func (in *Input) keepFilling(names []string) {
 }
 
 // rememberLog stores the position in the log, or forgets it once a table or query is read in another way.
-func (in *Input) rememberLog(book *ledger.Table) error {
-	if in.Captured() {
-		book.State.Bookmark = in.logMark
-		return in.sources.captured.Record(book)
+func (in *Input) rememberLog(ctx context.Context, r *Run) error {
+	c, book := in.sources.captured, r.Table.Ledger
+	if !in.Captured() {
+		if book.State.Captured && in.Live() && !in.sources.Backfill {
+			book.EndCapture()
+		}
+		return nil
 	}
-	if book.State.Captured && in.Live() && !in.sources.Backfill {
-		book.EndCapture()
+	book.State.Bookmark = in.logMark
+	if c.Continuous && in.Log() != nil && c.changesRun == 0 {
+		if err := book.AllowMerging(ctx, &r.Record, r.ID); err != nil {
+			return err
+		}
 	}
-	return nil
+	return c.Record(book)
 }
 
 // logWarnings returns what capture has to say since it was last asked.

@@ -167,7 +167,9 @@ func (s *runScope) ended(key *storedKey, v *version, gapFollows bool) (row.Time,
 	}
 	// A late version may end at a gap that was there before the run.
 	_, atSnapshot := s.snapshots[v.End]
-	deletes := func(e history.Event) bool { return e.Run == s.id && e.Kind == history.Deleted && e.At == v.End }
+	deletes := func(e history.Event) bool {
+		return e.Run == s.id && (e.Kind == history.Deleted || e.Kind == history.Absent) && e.At == v.End
+	}
 	return v.End, atSnapshot || !s.Made.Contains(uint64(v.ID)) || slices.ContainsFunc(key.events, deletes)
 }
 

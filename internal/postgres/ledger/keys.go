@@ -26,18 +26,38 @@ func SplitKey(text []byte) row.Row { return pg.SplitFields(text) }
 
 // Events calls f with the events of each key, and that key's position.
 func (t *Table) Events(ctx context.Context, keys *pg.Array, f func(key int, e history.Event)) error {
+	if err := t.readMerged(ctx); err != nil {
+		return err
+	}
+	return t.EventsAsStored(ctx, keys, func(key int, e history.Event) {
+		e.Run = t.merged.of(e.Run)
+		f(key, e)
+	})
+}
+
+// EventsAsStored is Events with the IDs that merged runs had. Those are in the same order, which is all that a load needs.
+func (t *Table) EventsAsStored(ctx context.Context, keys *pg.Array, f func(key int, e history.Event)) error {
+	return t.scanEvents(ctx, "select "+eventColumns+", null::bigint from "+t.byKeySQL("dimload.events"), keys, f)
+}
+
+const eventColumns = "n, id, run_id, kind::bigint, at, claimed, version"
+
+// scanEvents runs a query of eventColumns, and of what each event covers.
+func (t *Table) scanEvents(ctx context.Context, query string, keys *pg.Array, f func(key int, e history.Event)) error {
 	if t.State.LastEvent == 0 {
 		return nil
 	}
-	return t.scan(ctx, "select n, id, run_id, kind::bigint, at, claimed, version from "+t.byKeySQL("dimload.events"),
-		[][]byte{keys.Param()}, 7, 7, func(r row.Row) error {
-			e := history.Event{ID: pg.BinaryInt(r[1]), Run: pg.BinaryInt(r[2]), Version: pg.BinaryInt(r[6])}
-			e.At, e.Effective = pg.BinaryTime(r[4]), pg.BinaryTime(r[5])
-			kind := history.EventKind(pg.BinaryInt(r[3]))
-			e.Kind, e.Withdrawn = max(kind, -kind), kind < 0
-			f(int(pg.BinaryInt(r[0]))-1, e)
-			return nil
-		})
+	return t.scan(ctx, query, [][]byte{keys.Param()}, 8, 8, func(r row.Row) error {
+		e := history.Event{ID: pg.BinaryInt(r[1]), Run: pg.BinaryInt(r[2]), Version: pg.BinaryInt(r[6])}
+		e.At, e.Effective = pg.BinaryTime(r[4]), pg.BinaryTime(r[5])
+		kind := history.EventKind(pg.BinaryInt(r[3]))
+		e.Kind, e.Withdrawn = max(kind, -kind), kind < 0
+		if r[7] != nil {
+			e.Covers = pg.BinaryInt(r[7])
+		}
+		f(int(pg.BinaryInt(r[0]))-1, e)
+		return nil
+	})
 }
 
 // byKeySQL joins the keys in $2, numbered n, to their rows among the events or images.
@@ -119,7 +139,14 @@ func (t *Table) Placeholders(ctx context.Context, f func(version int64)) error {
 
 // Images calls f with the images of each key, and that key's position.
 func (t *Table) Images(ctx context.Context, keys *pg.Array, f func(key int, image history.Image)) error {
-	return t.scan(ctx, "select n, run_id, late, cells from "+t.byKeySQL("dimload.images"),
+	if err := t.readMerged(ctx); err != nil {
+		return err
+	}
+	order := ""
+	if len(t.merged) > 0 {
+		order = " order by n, run_id" // nothing else orders the images of a merged run
+	}
+	return t.scan(ctx, "select n, run_id, late, cells from "+t.byKeySQL("dimload.images")+order,
 		[][]byte{keys.Param()}, 3, 4, func(r row.Row) error {
 			image := history.Image{Run: pg.BinaryInt(r[1]), Late: pg.BinaryTime(r[2])}
 			if err := json.Unmarshal(r[3], &image.Cells); err != nil {
@@ -128,6 +155,7 @@ func (t *Table) Images(ctx context.Context, keys *pg.Array, f func(key int, imag
 			for i := range image.Cells {
 				image.Cells[i].Column = t.State.imageColumn(image.Cells[i].Column)
 			}
+			t.merged.relist(&image)
 			f(int(pg.BinaryInt(r[0]))-1, image)
 			return nil
 		})
@@ -156,6 +184,11 @@ func (w *Writes) Add(t *Table, key []byte, plan *history.Plan) error {
 		w.events.Time(e.At)
 		w.events.Time(e.Effective)
 		w.events.Int(e.Version)
+		if e.Covers == 0 {
+			w.events.Value(nil)
+		} else {
+			w.events.Int(e.Covers)
+		}
 		w.events.End()
 	}
 	for _, id := range plan.DropEvents {

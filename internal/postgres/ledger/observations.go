@@ -78,6 +78,20 @@ func (t *Table) AddObservations(ctx context.Context, loads []history.Snapshot) e
 	return nil
 }
 
+// AddLoggedLoad is AddObservations for a run that reads a log.
+func (t *Table) AddLoggedLoad(load history.Snapshot) { t.queueLoggedLoad(0, load) }
+
+// queueLoggedLoad stores such a load under an ID, or for 0 under the next. It shares no versions with the load before it,
+// so it is a chain by itself. Its size of -1 keeps later loads from joining that, since it may be merged with others.
+func (t *Table) queueLoggedLoad(id int64, load history.Snapshot) {
+	stored := encodeMarks(load.Seen)
+	t.deferred.Queue(`insert into dimload.observations
+			(versions, events, table_id, id, run_id, at, feed, complete, chain, size)
+		select $1, $2, $3, id, $5, $6, true, false, id, -1 from coalesce(nullif($4::bigint, 0),
+			(select id + 1 from dimload.observations where table_id = $3 order by id desc limit 1), 1) id`,
+		stored.versions, stored.events, t.ID, id, load.Run, load.At.String())
+}
+
 // LoadTimes returns the times of the loads that stand, from a time on and in order.
 func (t *Table) LoadTimes(ctx context.Context, from row.Time) (times []row.Time, err error) {
 	if from > t.LastLoad {

@@ -20,6 +20,18 @@ type Journal struct {
 // NewJournal returns an empty Journal.
 func NewJournal() Journal { return Journal{roaring64.New(), roaring64.New(), roaring64.New()} }
 
+// addStored adds a journal in its stored form: the versions that were made, touched and closed.
+func (j Journal) addStored(stored row.Row) error {
+	for i, set := range []*roaring64.Bitmap{j.Made, j.Touched, j.Closed} {
+		more, err := decode(stored[i])
+		if err != nil {
+			return err
+		}
+		set.Or(more)
+	}
+	return nil
+}
+
 // AddJournal stores what a run wrote along with its record, if it wrote anything. Dated means that its rows had their own times.
 func (t *Table) AddJournal(run int64, dated bool, j Journal) {
 	if j.Made.IsEmpty() && j.Touched.IsEmpty() && j.Closed.IsEmpty() {

@@ -28,6 +28,8 @@ type Run struct {
 	UndoneBy *int64
 	// Watermarks are those from before the run.
 	Watermarks []Watermark
+	// LastID is the last of the continuous runs that it stands for, or 0 if it is never merged.
+	LastID int64
 }
 
 // OwnTime returns the time of the run's load, or else when it started.
@@ -122,12 +124,14 @@ func Storable(text string) string {
 func queueRun(batch *pgx.Batch, r Run, table int32) error {
 	watermarks, err := json.Marshal(r.Watermarks)
 	batch.Queue(`insert into dimload.runs (id, name, table_id, kind, status, started_at, seconds, loaded_at, scheduled_at,
-			read, new, changed, unchanged, overwritten, deleted, rejected, error, wrote, watermarks, fetched, method, reason)
+			read, new, changed, unchanged, overwritten, deleted, rejected, error, wrote, watermarks, fetched, method, reason,
+			last_id)
 		values ($1, $2, nullif($3, 0), $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16,
-			nullif($17, ''), $18, nullif($19, 'null')::jsonb, $20, nullif($21, ''), nullif($22, ''))`,
+			nullif($17, ''), $18, nullif($19, 'null')::jsonb, $20, nullif($21, ''), nullif($22, ''), nullif($23::bigint, 0))`,
 		r.ID, r.Name, table, r.Kind, r.Status, r.StartedAt, r.Seconds, r.LoadedAt, r.ScheduledAt,
 		r.Read, r.New, r.Changed, r.Unchanged, r.Overwritten, r.Deleted, r.Rejected, r.Error, r.Wrote, string(watermarks),
-		r.Fetched, string(r.Method), r.Reason)
+		r.Fetched, string(r.Method), r.Reason, r.LastID)
+	batch.Queue(addToTotalsSQL, r.ID)
 	return err
 }
 
@@ -164,7 +168,7 @@ func Get(ctx context.Context, tx pgx.Tx, id int64) (Run, error) {
 		return Run{}, err
 	}
 	if found == nil {
-		return Run{}, NoSuchRun(id)
+		return Run{}, Missing(ctx, tx, id)
 	}
 	return *found, nil
 }
@@ -198,7 +202,7 @@ func selectRuns(ctx context.Context, tx pgx.Tx, where string, args ...any) ([]Ru
 		read, new, changed, unchanged, overwritten, deleted, rejected,
 		coalesce(to_jsonb(runs) ->> 'fetched', read::text)::bigint,
 		coalesce(to_jsonb(runs) ->> 'method', ''), coalesce(to_jsonb(runs) ->> 'reason', ''),
-		coalesce(error, ''), wrote, undone_by, watermarks
+		coalesce(error, ''), wrote, undone_by, watermarks, coalesce(to_jsonb(runs) ->> 'last_id', '0')::bigint
 		from dimload.runs where `+where, args...)
 	runs, err := pgx.CollectRows(rows, pgx.RowToStructByPos[Run])
 	if err != nil {

@@ -2,7 +2,10 @@ package ledger
 
 import (
 	"context"
+	"fmt"
 	"time"
+
+	"github.com/dimload/dimload/scd/row"
 )
 
 // Since is where an undo begins: at a run or, if Run is 0, at a time.
@@ -18,8 +21,22 @@ const fromThenOnSQL = `(coalesce(loaded_at, started_at) >= $3 or coalesce(loaded
 
 // UndoableSince returns, oldest first, the loads that stand from a run or a time on.
 func (t *Table) UndoableSince(ctx context.Context, since Since) ([]Run, error) {
+	runs, err := t.standingSince(ctx, since)
+	if err != nil || len(runs) == 0 || !runs[0].IsMerged() {
+		return runs, err
+	}
+	if first := runs[0]; first.ID < since.Run || first.StartedAt.Before(since.Time) {
+		return nil, fmt.Errorf("run %d stands for the continuous runs from %s to %s UTC, and is undone whole; "+
+			"to take all of it back, give its number as UndoSinceOptions.Run",
+			first.ID, row.TimeOf(first.StartedAt), row.TimeOf(first.OwnTime()))
+	}
+	return runs, nil
+}
+
+func (t *Table) standingSince(ctx context.Context, since Since) ([]Run, error) {
 	if since.Run != 0 {
-		return selectRuns(ctx, t.tx, standsSQL+" and id >= $3 order by id", t.ID, t.State.ResetAfter, since.Run)
+		where := standsSQL + " and " + t.lastIDSQL() + " >= $3 order by id"
+		return selectRuns(ctx, t.tx, where, t.ID, t.State.ResetAfter, since.Run)
 	}
 	const where = standsSQL + " and " + fromThenOnSQL + " order by id"
 	return selectRuns(ctx, t.tx, where, t.ID, t.State.ResetAfter, since.Time, since.Cut)

@@ -70,7 +70,8 @@ type State struct {
 	Watermarks []Watermark `json:"watermarks,omitempty"`
 	Bookmark   *Bookmark   `json:"bookmark,omitempty"`
 	// Captured means that dimload.captures may have the table.
-	Captured bool `json:"captured,omitempty"`
+	Captured bool    `json:"captured,omitempty"`
+	Merging  Merging `json:"merging,omitzero"`
 
 	// FirstStart is the start that each key's earliest version has been given, if any.
 	FirstStart *row.Time `json:"first_start,omitempty"`

@@ -51,7 +51,7 @@ func Standings(ctx context.Context, db *pg.Database, jobs []Job, recent int) (ma
 			where %[2]s and status = 'ok' order by id desc limit 1) s on true
 		cross join lateral (select * from dimload.runs r where %[2]s order by id desc limit %[3]d) r
 		order by r.id desc`, jobRunsSQL, ofJob+" and "+isLoad, recent)
-	return standings, scanJobs(ctx, db, jobs, query, func(rows pgx.Rows) error {
+	return standings, scanJobs(ctx, db, jobs, func(int) string { return query }, func(rows pgx.Rows) error {
 		var name string
 		var run Brief
 		var success *time.Time
@@ -76,6 +76,17 @@ type Total struct {
 	Rows    [len(Outcomes)]int64
 }
 
+// runsAsTotalsSQL has the columns of dimload.totals, with a row for each load.
+const runsAsTotalsSQL = `select name, coalesce(table_id, 0) as table_id, status, 1 as runs, seconds,
+	new, changed, unchanged, overwritten, deleted, rejected from dimload.runs where ` + isLoad
+
+// addToTotalsSQL counts the run $1, if that is a load.
+const addToTotalsSQL = "insert into dimload.totals as t " + runsAsTotalsSQL + ` and id = $1
+	on conflict (name, table_id, status) do update set runs = t.runs + 1, seconds = t.seconds + excluded.seconds,
+		new = t.new + excluded.new, changed = t.changed + excluded.changed, unchanged = t.unchanged + excluded.unchanged,
+		overwritten = t.overwritten + excluded.overwritten, deleted = t.deleted + excluded.deleted,
+		rejected = t.rejected + excluded.rejected`
+
 // Totals returns the total of each job that has been loaded, by its name.
 func Totals(ctx context.Context, db *pg.Database, jobs []Job) (map[string]Total, error) {
 	totals := map[string]Total{}
@@ -86,9 +97,16 @@ func Totals(ctx context.Context, db *pg.Database, jobs []Job) (map[string]Total,
 		sums += ", coalesce(sum(" + outcome + ") filter (where status = 'ok'), 0)::bigint"
 		into = append(into, &total.Rows[i])
 	}
-	query := `select j.job, count(*) filter (where status = 'ok'), count(*) filter (where status = 'failed'),
-			coalesce(sum(seconds) filter (where status = 'ok'), 0)` + sums + `
-		from ` + jobRunsSQL + " join dimload.runs r on " + ofJob + " and " + isLoad + " group by j.job"
+	query := func(version int) string {
+		from := "dimload.totals"
+		if version < mergeVersion {
+			from = "(" + runsAsTotalsSQL + ")"
+		}
+		return `select j.job, coalesce(sum(runs) filter (where status = 'ok'), 0)::bigint,
+				coalesce(sum(runs) filter (where status = 'failed'), 0)::bigint,
+				coalesce(sum(seconds) filter (where status = 'ok'), 0)` + sums + `
+			from ` + jobRunsSQL + " join " + from + " r on r.name = j.name and r.table_id in (j.table_id, 0) group by j.job"
+	}
 	return totals, scanJobs(ctx, db, jobs, query, func(rows pgx.Rows) error {
 		err := rows.Scan(into...)
 		totals[name] = total
@@ -97,13 +115,15 @@ func Totals(ctx context.Context, db *pg.Database, jobs []Job) (map[string]Total,
 }
 
 // scanJobs runs a query of jobRunsSQL on a connection of its own. An absent ledger has no rows.
-func scanJobs(ctx context.Context, db *pg.Database, jobs []Job, query string, each func(pgx.Rows) error) error {
+func scanJobs(
+	ctx context.Context, db *pg.Database, jobs []Job, query func(version int) string, each func(pgx.Rows) error,
+) error {
 	return Read(ctx, db, func(tx pg.Tx, version int) error {
 		params, err := jobRunsParams(ctx, tx, version, jobs)
 		if err != nil {
 			return err
 		}
-		rows, _ := tx.Query(ctx, query, params...)
+		rows, _ := tx.Query(ctx, query(version), params...)
 		defer rows.Close()
 		for rows.Next() {
 			if err := each(rows); err != nil {

@@ -191,9 +191,9 @@ func (u *Undo) Keys(ctx context.Context, f func(key []byte) error) error {
 	if err != nil {
 		return err
 	}
-	const images = `select distinct key from dimload.images where table_id = $1
-		and (late > '-infinity' or run_id = any($2)
-			or run_id in (select id from dimload.runs where table_id = $1 and undone_by is not null))`
+	images := `select distinct key from dimload.images where table_id = $1
+		and (late > '-infinity' or run_id <@ (select range_agg(int8range(id, ` + u.table.lastIDSQL() + `, '[]'))
+			from dimload.runs where table_id = $1 and (undone_by is not null or id = any($2))))`
 	return u.table.scan(ctx, images, runs, 0, 1, func(r row.Row) error { return f(r[0]) })
 }
 

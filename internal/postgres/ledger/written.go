@@ -2,7 +2,6 @@ package ledger
 
 import (
 	"context"
-	"errors"
 	"strconv"
 
 	"github.com/RoaringBitmap/roaring/v2/roaring64"
@@ -40,13 +39,7 @@ func (t *Table) written(ctx context.Context, condition string, param []byte) (Wr
 	params := [][]byte{strconv.AppendInt(nil, t.State.ResetAfter, 10), param}
 	return w, t.scan(ctx, query, params, 5, 5, func(r row.Row) error {
 		w.Times[pg.BinaryInt(r[0])] = pg.BinaryTime(r[1])
-		made, madeErr := decode(r[2])
-		touched, touchedErr := decode(r[3])
-		closed, closedErr := decode(r[4])
-		w.Made.Or(made)
-		w.Touched.Or(touched)
-		w.Closed.Or(closed)
-		return errors.Join(madeErr, touchedErr, closedErr)
+		return w.addStored(r[2:])
 	})
 }
 

@@ -19,14 +19,14 @@ const (
 // KeepConnections returns a context in which a Database from At hands a connection on from one transaction
 // to the next. A small table costs less to load than a new connection, whose caches are empty, costs the server.
 func KeepConnections(ctx context.Context) (_ context.Context, closeAll func()) {
-	k := &keeper{}
-	return context.WithValue(ctx, keeperKey{}, k), k.close
+	k := &Keeper{}
+	return k.In(ctx), k.Close
 }
 
 type keeperKey struct{}
 
-// keeper has the connections that no transaction is using.
-type keeper struct {
+// Keeper has the connections that no transaction is using. The zero Keeper is ready.
+type Keeper struct {
 	mutex  sync.Mutex
 	idle   []idleConn
 	closed bool
@@ -38,11 +38,16 @@ type idleConn struct {
 	expiry *time.Timer
 }
 
+// In is KeepConnections for contexts that share their connections.
+func (k *Keeper) In(ctx context.Context) context.Context {
+	return context.WithValue(ctx, keeperKey{}, k)
+}
+
 // lend connects to a URL, unless the context has kept a connection to it.
 func lend(ctx context.Context, url string) (conn *pgx.Conn, release func(), err error) {
-	k, keeps := ctx.Value(keeperKey{}).(*keeper)
+	k, keeps := ctx.Value(keeperKey{}).(*Keeper)
 	if !keeps {
-		k = &keeper{closed: true}
+		k = &Keeper{closed: true}
 	}
 	if conn, err = k.connect(ctx, url); err != nil {
 		return nil, nil, err
@@ -50,7 +55,7 @@ func lend(ctx context.Context, url string) (conn *pgx.Conn, release func(), err 
 	return conn, func() { k.keep(url, conn) }, nil
 }
 
-func (k *keeper) connect(ctx context.Context, url string) (*pgx.Conn, error) {
+func (k *Keeper) connect(ctx context.Context, url string) (*pgx.Conn, error) {
 	if conn := k.take(func(c idleConn) bool { return c.url == url }); conn != nil {
 		if conn.Ping(ctx) == nil {
 			return conn, nil
@@ -68,7 +73,7 @@ func (k *keeper) connect(ctx context.Context, url string) (*pgx.Conn, error) {
 const tooManyConnections = "53300"
 
 // take removes the oldest idle connection that matches, if there is one.
-func (k *keeper) take(matches func(idleConn) bool) *pgx.Conn {
+func (k *Keeper) take(matches func(idleConn) bool) *pgx.Conn {
 	k.mutex.Lock()
 	defer k.mutex.Unlock()
 	i := slices.IndexFunc(k.idle, matches)
@@ -81,7 +86,7 @@ func (k *keeper) take(matches func(idleConn) bool) *pgx.Conn {
 	return taken.Conn
 }
 
-func (k *keeper) keep(url string, conn *pgx.Conn) {
+func (k *Keeper) keep(url string, conn *pgx.Conn) {
 	k.mutex.Lock()
 	defer k.mutex.Unlock()
 	isReady := !conn.IsClosed() && !conn.PgConn().IsBusy() && conn.PgConn().TxStatus() == 'I'
@@ -98,7 +103,7 @@ func (k *keeper) keep(url string, conn *pgx.Conn) {
 }
 
 // closeIdle reports whether there were any.
-func (k *keeper) closeIdle() bool {
+func (k *Keeper) closeIdle() bool {
 	k.mutex.Lock()
 	defer k.mutex.Unlock()
 	idle := k.idle
@@ -110,7 +115,8 @@ func (k *keeper) closeIdle() bool {
 	return len(idle) > 0
 }
 
-func (k *keeper) close() {
+// Close closes the connections, and keeps no more.
+func (k *Keeper) Close() {
 	k.mutex.Lock()
 	k.closed = true
 	k.mutex.Unlock()

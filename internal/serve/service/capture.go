@@ -17,7 +17,7 @@ func (s *Service) load(ctx context.Context, setup Setup, job config.Job, schedul
 	ctx = s.hub.Share(ctx)
 	if setup.schedules[job.Name].Continuous() && !scheduled.IsZero() {
 		// The position in the log is what keeps such a run from being repeated.
-		ctx, options.Scheduled = s.hub.Follow(ctx), time.Time{}
+		ctx, options.Scheduled = s.kept.In(s.hub.Follow(ctx)), time.Time{}
 	}
 	result, err := job.Run(ctx, s.warehouse, options)
 	if errors.Is(err, capture.ErrElsewhere) {

@@ -36,12 +36,14 @@ type Service struct {
 	warehouse *scd.Warehouse
 	scheduler *schedule.Scheduler
 	hub       *capture.Hub
-	listener  net.Listener
-	server    *http.Server
-	log       *zerolog.Logger
-	setup     Setup
-	catalog   atomic.Pointer[web.Catalog]
-	migrated  atomic.Bool
+	// kept has the connections of continuous runs, for as long as they follow one another.
+	kept     *pg.Keeper
+	listener net.Listener
+	server   *http.Server
+	log      *zerolog.Logger
+	setup    Setup
+	catalog  atomic.Pointer[web.Catalog]
+	migrated atomic.Bool
 }
 
 // Start takes the port and begins the schedules. It needs no database. Run must follow.
@@ -55,7 +57,7 @@ func Start(ctx context.Context, warehouse *scd.Warehouse, setup Setup) (*Service
 	if err != nil {
 		return nil, errors.Join(err, listener.Close())
 	}
-	s.hub = capture.NewHub(pg.At(warehouse.URL()))
+	s.hub, s.kept = capture.NewHub(pg.At(warehouse.URL())), new(pg.Keeper)
 	s.scheduler = schedule.New(ctx, time.Now, s.takeTurn, setup.MaxLoads)
 	site := &web.Site{
 		Warehouse: warehouse, Scheduler: s.scheduler, Token: token,
@@ -174,6 +176,7 @@ func (s *Service) stop() {
 	defer cancel()
 	s.scheduler.Stop(grace)
 	s.hub.Close(s.log.WithContext(grace))
+	s.kept.Close()
 
 	last, cancel := context.WithTimeout(context.Background(), lastAnswers)
 	defer cancel()

@@ -165,14 +165,16 @@ func BenchmarkCaptureLatency(b *testing.B) {
 	b.ReportMetric(r.number(r.target, fmt.Sprintf(delay, 0.99, commits)), "p99-s")
 }
 
-// BenchmarkCaptureManyRuns makes runs of two changes of one key, over one stream,
-// and compares the last hundredth with the first.
+// BenchmarkCaptureManyRuns makes continuous runs as the service does, but with no pause, and compares the last hundredth
+// with the first. In each, one key gets a version, and another is updated without getting one.
 func BenchmarkCaptureManyRuns(b *testing.B) {
 	s := plain("")
 	s.divisor = 100
 	r := newCaptureRace(b, s)
-	pgtest.Exec(r, r.target, "alter system set autovacuum = on")
-	pgtest.Exec(r, r.target, "select pg_reload_conf()")
+	for _, url := range []string{r.url, r.target} {
+		pgtest.Exec(r, url, "alter system set autovacuum = on")
+		pgtest.Exec(r, url, "select pg_reload_conf()")
+	}
 	warehouse, err := scd.Open(r.target)
 	r.must(err)
 	hub := capture.NewHub(pg.At(r.target), "dim")
@@ -180,12 +182,19 @@ func BenchmarkCaptureManyRuns(b *testing.B) {
 	go hub.Keep(b.Context())
 	d := scd.Dimension{Name: "dim", Key: r.key, Sources: []source.Source{postgres.Source{Table: "src", URL: r.url, Capture: true}}}
 
+	ctx, closeAll := pg.KeepConnections(hub.Follow(b.Context()))
+	defer closeAll()
+	writer, err := pgx.Connect(ctx, r.url)
+	r.must(err)
+	defer writer.Close(ctx)
+
 	var times []float64
 	for b.Loop() {
 		for range *runs {
-			r.sql("begin; update src set amount = amount + 1 where id = 1; commit; update src set amount = amount + 1 where id = 1")
+			_, err := writer.Exec(ctx, "update src set amount = amount + id % 2 where id in (1, 2)")
+			r.must(err)
 			start := time.Now()
-			_, err := warehouse.Load(hub.Follow(b.Context()), d, scd.Options{})
+			_, err = warehouse.Load(ctx, d, scd.Options{})
 			r.must(err)
 			times = append(times, time.Since(start).Seconds())
 		}
@@ -196,5 +205,6 @@ func BenchmarkCaptureManyRuns(b *testing.B) {
 	b.ReportMetric(0, "ns/op")
 	b.ReportMetric(median(times[:sample]), "first-ms")
 	b.ReportMetric(median(times[len(times)-sample:]), "last-ms")
+	b.ReportMetric(r.number(r.target, "select count(*) from dimload.runs"), "listed")
 	b.ReportMetric(ledger/float64(len(times)), "ledger-B/run")
 }
