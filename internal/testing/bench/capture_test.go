@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgxpool"
 
 	"github.com/dimload/dimload/internal/engine/capture"
 	"github.com/dimload/dimload/internal/postgres/pg"
@@ -165,46 +166,67 @@ func BenchmarkCaptureLatency(b *testing.B) {
 	b.ReportMetric(r.number(r.target, fmt.Sprintf(delay, 0.99, commits)), "p99-s")
 }
 
-// BenchmarkCaptureManyRuns makes continuous runs as the service does, but with no pause, and compares the last hundredth
-// with the first. In each, one key gets a version, and another is updated without getting one.
-func BenchmarkCaptureManyRuns(b *testing.B) {
+// newContinuousRace returns a race, and a function that makes a continuous run and returns its milliseconds.
+// In each run one key gets a version, and another is updated without getting one.
+func newContinuousRace(b *testing.B) (r *race, run func() float64) {
 	s := plain("")
 	s.divisor = 100
-	r := newCaptureRace(b, s)
+	r = newCaptureRace(b, s)
 	for _, url := range []string{r.url, r.target} {
 		pgtest.Exec(r, url, "alter system set autovacuum = on")
 		pgtest.Exec(r, url, "select pg_reload_conf()")
 	}
-	warehouse, err := scd.Open(r.target)
+	pool, err := pgxpool.New(b.Context(), r.target)
+	r.must(err)
+	b.Cleanup(pool.Close)
+	warehouse, err := scd.OpenPool(pool)
 	r.must(err)
 	hub := capture.NewHub(pg.At(r.target), "dim")
-	defer hub.Close(b.Context())
+	b.Cleanup(func() { hub.Close(b.Context()) })
 	go hub.Keep(b.Context())
-	d := scd.Dimension{Name: "dim", Key: r.key, Sources: []source.Source{postgres.Source{Table: "src", URL: r.url, Capture: true}}}
-
 	ctx, closeAll := pg.KeepConnections(hub.Follow(b.Context()))
-	defer closeAll()
+	b.Cleanup(closeAll)
 	writer, err := pgx.Connect(ctx, r.url)
 	r.must(err)
-	defer writer.Close(ctx)
+	b.Cleanup(func() { _ = writer.Close(ctx) })
 
-	var times []float64
+	captured := postgres.Source{Table: "src", URL: r.url, Capture: true}
+	d := scd.Dimension{Name: "dim", Key: r.key, Sources: []source.Source{captured}}
+	return r, func() float64 {
+		_, err := writer.Exec(ctx, "update src set amount = amount + id % 2 where id in (1, 2)")
+		r.must(err)
+		start := time.Now()
+		_, err = warehouse.Load(ctx, d, scd.Options{})
+		r.must(err)
+		return 1000 * time.Since(start).Seconds()
+	}
+}
+
+// BenchmarkCaptureManyRuns makes continuous runs with no pause. Then it times more of them,
+// by turns with the first runs of a new warehouse.
+func BenchmarkCaptureManyRuns(b *testing.B) {
+	const timed = 500
+	r, runOld := newContinuousRace(b)
+	made := 0
 	for b.Loop() {
 		for range *runs {
-			_, err := writer.Exec(ctx, "update src set amount = amount + id % 2 where id in (1, 2)")
-			r.must(err)
-			start := time.Now()
-			_, err = warehouse.Load(ctx, d, scd.Options{})
-			r.must(err)
-			times = append(times, time.Since(start).Seconds())
+			runOld()
+			made++
 		}
 	}
-	sample := max(len(times)/100, min(len(times), 20))
-	median := func(some []float64) float64 { return 1000 * slices.Sorted(slices.Values(some))[len(some)/2] }
-	ledger := r.number(r.target, "select sum(pg_total_relation_size(oid)) from pg_class where relnamespace = 'dimload'::regnamespace and relkind = 'r'")
+	const size = `select sum(pg_total_relation_size(oid)) / 1e6 from pg_class
+		where relnamespace = 'dimload'::regnamespace and relkind = 'r' and (relname = 'events') = `
 	b.ReportMetric(0, "ns/op")
-	b.ReportMetric(median(times[:sample]), "first-ms")
-	b.ReportMetric(median(times[len(times)-sample:]), "last-ms")
+	b.ReportMetric(float64(made), "runs")
 	b.ReportMetric(r.number(r.target, "select count(*) from dimload.runs"), "listed")
-	b.ReportMetric(ledger/float64(len(times)), "ledger-B/run")
+	b.ReportMetric(r.number(r.target, size+"true"), "events-MB")
+	b.ReportMetric(r.number(r.target, size+"false"), "other-ledger-MB")
+
+	_, runNew := newContinuousRace(b)
+	var first, last []float64
+	for range timed {
+		first, last = append(first, runNew()), append(last, runOld())
+	}
+	b.ReportMetric(slices.Sorted(slices.Values(first))[timed/2], "first-ms")
+	b.ReportMetric(slices.Sorted(slices.Values(last))[timed/2], "last-ms")
 }
