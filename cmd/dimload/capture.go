@@ -52,6 +52,9 @@ source's log until it is read, so remove an unused one with --drop. Given names,
 					sources = append(sources, pg.Reach(url, w.URL(), nil))
 				}
 				slots, unreached := capture.Survey(cmd.Context(), target, sources)
+				if err := capture.Rename(cmd.Context(), target, slots, cfg.CapturedTables()); err != nil {
+					return err
+				}
 				uses, err := chooseUses(slots, names, cfg.CapturedNames())
 				switch {
 				case err != nil || unreached != nil && len(slots) == 0:

@@ -81,7 +81,7 @@ func (a *app) runJobs(ctx context.Context, cfg *config.Config, jobs []config.Job
 		var warning sync.WaitGroup
 		defer warning.Wait()
 		if flags.source == "" && len(jobs) == len(cfg.JobNames()) {
-			warning.Go(func() { capture.WarnOfUnused(ctx, pg.At(w.URL()), cfg.CapturedNames()) })
+			warning.Go(func() { capture.WarnOfUnused(ctx, pg.At(w.URL()), cfg.CapturedTables()) })
 		}
 		var failed []string
 		status := exitOK

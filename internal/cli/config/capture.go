@@ -3,6 +3,7 @@ package config
 import (
 	"slices"
 
+	"github.com/dimload/dimload/internal/postgres/ledger"
 	"github.com/dimload/dimload/scd/source"
 	"github.com/dimload/dimload/scd/source/postgres"
 )
@@ -30,6 +31,14 @@ func (c *Config) CapturedNames() (names []string) {
 		}
 	}
 	return names
+}
+
+// CapturedTables returns the same dimensions as the ledger knows them.
+func (c *Config) CapturedTables() (jobs []ledger.Job) {
+	for _, name := range c.CapturedNames() {
+		jobs = append(jobs, ledger.Job{Name: name, Table: c.TableOf(name)})
+	}
+	return jobs
 }
 
 // PostgresURLs lists, each once, the PostgreSQL databases that the dimensions read, where "" is the target.

@@ -14,6 +14,8 @@ type Summary struct {
 	Changes int64
 	// Truncations has the transactions that emptied the table. Of each, only the changes after that are read.
 	Truncations []source.Change
+	// TwinsRemain means that a row has left a key that another still has, whose values only the table shows.
+	TwinsRemain bool
 }
 
 // batch is the changes that one run takes: those that its snapshot shows, and the last run's did not.
@@ -23,8 +25,12 @@ type batch struct {
 	obstacle string
 	// next is the position of the first transaction that is left for a later run.
 	next replication.LSN
-	// lacksValues means that the log has left a long value out, and movesRows that a row may have left its key.
-	lacksValues, movesRows bool
+	// leftOut counts the changes of which the log has left a long value out.
+	leftOut int64
+	// movesRows means that a row may have left its key.
+	movesRows bool
+
+	twins twins
 
 	log          *spill.Log
 	shapes       []shape
@@ -53,7 +59,10 @@ func newBatch(s *subscription, table *described, last *ledger.Capture) (*batch, 
 
 // note learns what a record asks of its reader.
 func (b *batch) note(r record, offset int64, c source.Change, table *described, last *ledger.Capture) {
-	b.lacksValues, b.movesRows = b.lacksValues || r.is(lacksValues), b.movesRows || r.is(hasOld)
+	b.movesRows = b.movesRows || r.is(hasOld)
+	if r.is(lacksValues) {
+		b.leftOut++
+	}
 	if r.is(hasOld | hasNew) {
 		if b.places[r.shape()] == nil && b.obstacle == "" {
 			b.places[r.shape()], b.obstacle = table.place(b.shapes[r.shape()], last)
@@ -67,7 +76,7 @@ func (b *batch) note(r record, offset int64, c source.Change, table *described, 
 }
 
 // isPlain reports whether each change can be read by itself.
-func (b *batch) isPlain() bool { return b.obstacle == "" && !b.lacksValues && len(b.emptiedAt) == 0 }
+func (b *batch) isPlain() bool { return b.obstacle == "" && b.leftOut == 0 && len(b.emptiedAt) == 0 }
 
 // cursor is how far a batch has been read: an offset in its log, and the last transaction.
 type cursor struct {

@@ -201,9 +201,63 @@ func TestABadRowWaitsInTheLogUntilItMayBeRejected(t *testing.T) {
 	b.dim.Columns = []scd.Column{{Name: "v", Type: "varchar(1)"}}
 	b.load()
 	b.commit("update src set v = 'X' where id = 1; update src set v = 'long' where id = 1", "update src set v = 'B'")
-	b.refuses("id=1", "long")
+	b.refuses("id=1", "long", "stays in the source's log")
 	b.dim.MaxRejects = 1
 	b.counts(b.loads("1:A,B", "2:A,B"), scd.Counts{Read: 4, Changed: 2, Unchanged: 1, Rejected: 1})
+}
+
+func TestABadRowThatItsOwnTransactionReplacesDoesNotCount(t *testing.T) {
+	b := newBench(t, "create table src (n int primary key, id int, v text); alter table src replica identity full")
+	b.dim.Columns = []scd.Column{{Name: "v", Type: "varchar(1)"}}
+	b.load()
+	b.commit("insert into src values (1, 1, 'long'), (2, 2, 'long'), (3, null, 'C'); update src set v = 'A' where id = 1;" +
+		"delete from src where id = 2; update src set id = 3 where n = 3")
+	b.loads("1:A", "3:C")
+
+	// Nor does the delete of a row that was rejected for its key.
+	b.commit("insert into src values (4, null, 'D')", "delete from src where n = 4")
+	b.refuses("whole key is NULL")
+	b.dim.MaxRejects = 1
+	b.counts(b.loads("1:A", "3:C"), scd.Counts{Read: 1, Rejected: 1})
+}
+
+func TestAKeyStaysOpenWhileAnotherRowHasIt(t *testing.T) {
+	for name, others := range map[string]string{"few": "0", "many": "300"} {
+		t.Run(name, func(t *testing.T) {
+			b := newBench(t, `create table src (n serial primary key, id int, v text); alter table src replica identity full;
+				insert into src (id, v) values (1, 'A'), (2, 'A'), (3, 'A'), (4, 'A')`)
+			b.dim.Exclude, b.mapping.Where = []string{"n"}, "id < 10"
+			b.commit("insert into src (id) select 10 + generate_series(1, " + others + ")")
+			b.load()
+			b.commit("insert into src (id, v) values (1, 'B'), (2, 'B'), (3, 'B')")
+			b.load()
+			b.commit("delete from src where id = 1 and v = 'A' or id > 3", "update src set v = 'C' where id = 1",
+				"delete from src where id = 2 and v = 'B'", "delete from src where id = 3 and v = 'A'", "delete from src where id = 3")
+			b.loads("1:A,B,C", "2:A,B,A", "3:A,B closed", "4:A closed")
+			b.expect("select id from dim group by id having sum(end_date - start_date) < max(end_date) - min(start_date)")
+		})
+	}
+}
+
+func TestLongValuesAreFoundInPartsWhereMemoryIsShort(t *testing.T) {
+	b := newBench(t, "create table src (id int primary key, v text); insert into src select generate_series(1, 300), 'A';"+
+		"alter table src add big text; alter table src alter big set storage external; update src set big = repeat(id || ' ', 2000)")
+	b.load()
+	b.commit("update src set v = 'B'", "update src set id = id + 1000 where id % 10 = 0", "update src set v = 'C'",
+		"update src set big = repeat('new ', 2000) where id % 3 = 0", "delete from src where id % 7 = 0", "update src set v = 'D'")
+	if result := b.loadWith(scd.Options{Memory: 100_000, AllowMissing: true}); result.Warnings != nil {
+		t.Fatal(result.Warnings)
+	}
+	b.expect(`select v, count(*) filter (where big = repeat(id % 1000 || ' ', 2000)), count(*) filter (where big like 'new%'),
+		count(*) from dim where v < 'D' group by v order by v`, "A|300|0|300", "B|330|0|330", "C|300|100|400")
+	b.expect("select from src natural full join (select * from dim where end_date = '9999-12-31') d where checksum is null")
+}
+
+func TestChangesShowsAKeyThatCameAndWentInOneRun(t *testing.T) {
+	b := newBench(t, twoRows)
+	b.load()
+	b.commit("insert into src values (3, 'A')", "delete from src where id = 3")
+	b.expectChanges(b.load().RunID, "3 new", "3 deleted")
 }
 
 func TestFactsFollowAVersionThatArrivesAfterThem(t *testing.T) {
@@ -224,7 +278,10 @@ func TestAMaskedLongValueIsNotMaskedTwice(t *testing.T) {
 	b := newBench(t, twoRows+longColumn)
 	b.dim.Columns, b.dim.MaskKey = []scd.Column{{Name: "big", Mask: scd.MaskHash}}, "a key that is long enough, for the tests"
 	b.load()
-	b.commit("update src set v = 'B'", "delete from src where id = 2")
-	b.warns(b.loads("1:A,B", "2:A closed"), "long value of big")
-	b.expect("select count(distinct big) from dim where id = 1", "1")
+	b.commit("update src set v = 'B'", "update src set id = 3 where id = 2", "delete from src where id = 3",
+		"update src set big = repeat('x', 9000)")
+	if result := b.loads("1:A,B,B", "2:A,B closed", "3:B closed"); result.Warnings != nil {
+		t.Fatal(result.Warnings)
+	}
+	b.expect("select count(*), min(length(big)) from dim group by big order by min(id), 1", "1|64", "2|64", "3|64")
 }

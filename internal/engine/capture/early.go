@@ -90,5 +90,5 @@ func (l *Load) AwaitChanges(ctx context.Context) (err error) {
 	if err := a.feed.await(ctx, a.table.End); err != nil {
 		return fmt.Errorf("%w: %w", ErrRestart, err)
 	}
-	return l.pickChanges(a.last)
+	return l.pickChanges(ctx, a.last)
 }

@@ -117,15 +117,16 @@ func (l *Load) Changes() *Summary {
 }
 
 // ReadChanges has the open reader yield the changes. If another run is to read the table, the snapshot stays open.
-func (l *Load) ReadChanges(ctx context.Context, recall Recall, tableFollows bool) (err error) {
-	if l.long, err = findLongValues(ctx, l.batch, l.table, recall); err != nil {
+// memory is how many bytes the search for long values may take.
+func (l *Load) ReadChanges(ctx context.Context, recall Recall, memory int64, tableFollows bool) (err error) {
+	if l.long, err = findLongValues(ctx, l.batch, l.table, recall, memory); err != nil {
 		return err
 	}
-	if column := l.long.lostColumn(); column != "" {
+	if l.long.lost != "" {
 		l.Warnings = append(l.Warnings, fmt.Sprintf("some changes make no version, since the log left out "+
 			"their long value of %s, which neither the source nor the dimension is sure to have still; "+
 			"to keep all, run: alter table %s replica identity full",
-			column, l.table.Members[0].SQL))
+			l.long.lost, l.table.Members[0].SQL))
 	}
 	if l.arriving != nil {
 		l.arriving.ctx = ctx
@@ -138,6 +139,9 @@ func (l *Load) ReadChanges(ctx context.Context, recall Recall, tableFollows bool
 	}
 	return nil
 }
+
+// Hashes returns those that belong in the row at a line. Lines are asked for in order, perhaps while later ones are read.
+func (l *Load) Hashes(line int64) []Hash { return l.reader.hashes.take(line) }
 
 // ReadTable has the open reader yield all of the table's rows.
 func (l *Load) ReadTable() { l.reader.table, l.opened = l.opened.Rows, nil }

@@ -2,14 +2,10 @@ package capture
 
 import (
 	"context"
-	"fmt"
-	"maps"
-	"slices"
-	"strings"
+	"encoding/binary"
 
 	"github.com/dimload/dimload/checksum"
 	"github.com/dimload/dimload/internal/engine/spill"
-	"github.com/dimload/dimload/internal/postgres/pg"
 	"github.com/dimload/dimload/scd/row"
 )
 
@@ -17,26 +13,20 @@ import (
 // order: in an earlier change of the batch; in the source's snapshot, if no later change of the
 // batch has replaced it; in the dimension's active version.
 
-// fetchRows is how many rows' long values are asked for at once.
-const fetchRows = 200
+const (
+	// searchBytes is about what a search takes in memory for each value that is left out.
+	searchBytes = 400
+	// mostParts bounds the temporary files of a batch that is searched in parts.
+	mostParts = 256
+)
 
-// Recall calls found with the source's value at a position, for each of some rows whose
-// key's active version shows it. The rows have only their replica identity.
-type Recall func(ctx context.Context, column int, rows []row.Row, found func(n int, value row.Value) error) error
-
-// longValue is one value that the log leaves out, perhaps of several changes.
-type longValue struct {
-	column int
-	// place is where the store has the value if it is known, and otherwise the row that had it before the batch.
-	place spill.Place
-	known bool
-}
-
-// longRow is a row of the source that has long values, or that will be found to.
-type longRow struct {
-	// identity is where the store has it.
-	identity spill.Place
-	values   []*longValue
+// Recall finds long values in the dimension.
+type Recall struct {
+	// Find calls found with the value of the source's column at a position, for each of some
+	// rows whose key's active version shows it. The rows have only their replica identity.
+	Find func(ctx context.Context, column int, rows []row.Row, found func(n int, value row.Value) error) error
+	// IsMasked reports whether Find gives a column's values as hashes.
+	IsMasked func(column int) bool
 }
 
 // longValues has the values that a batch lacks.
@@ -44,234 +34,167 @@ type longValues struct {
 	table *described
 	// identity has the positions of the columns by which rows are followed.
 	identity []int
-	store    spill.Log
-	// lacking has a value for each that is left out, in the order of the changes.
-	lacking []*longValue
-	buffer  []byte
+	// store has the values, and for each part an answer for each that its changes lack, in their order.
+	store spill.Log
+	// answers has the place of each part's next answer. Rows whose identity changes are in moved, and in the part 0.
+	answers []spill.Place
+	moved   map[checksum.Sum]bool
+	// lost is the name of a column with a value that was not found, or "".
+	lost   string
+	buffer []byte
 }
 
-// findLongValues finds the values that a batch lacks. The caller closes them.
-func findLongValues(ctx context.Context, b *batch, table *described, recall Recall) (*longValues, error) {
+// findLongValues finds the values that a batch lacks, with about so many bytes of memory. The caller closes them.
+func findLongValues(ctx context.Context, b *batch, table *described, recall Recall, memory int64) (*longValues, error) {
 	v := &longValues{table: table, identity: table.identity, store: spill.Log{Sealed: true}}
 	if v.identity == nil {
 		v.identity = table.key
 	}
-	if !b.lacksValues {
+	if b.leftOut == 0 {
 		return v, nil
 	}
-	rows, err := v.follow(b)
-	if err == nil {
-		err = v.fetch(ctx, rows)
+	v.answers = make([]spill.Place, min(1+b.leftOut*searchBytes/memory, mostParts))
+	if len(v.answers) == 1 {
+		return v, v.answer(ctx, 0, b, recall)
 	}
-	if err == nil {
-		err = v.recall(ctx, recall)
+	logs := make([]spill.Log, len(v.answers))
+	defer func() {
+		for i := range logs {
+			logs[i].Close()
+		}
+	}()
+	if err := v.divide(b, logs); err != nil {
+		return v, err
 	}
-	return v, err
+	for i := range logs {
+		part := *b
+		part.log, part.emptiedAt = &logs[i], nil
+		if err := v.answer(ctx, i, &part, recall); err != nil {
+			return v, err
+		}
+		logs[i].Close()
+	}
+	return v, nil
 }
 
-// sumOf digests a row's values at some positions.
-func sumOf(values row.Row, positions []int) checksum.Sum {
-	var hasher checksum.Hasher
-	for _, at := range positions {
-		hasher.Add(values[at])
-	}
-	return hasher.Sum()
-}
-
-// follow takes each long value through the changes of its row, and returns the rows as the batch leaves them.
-func (v *longValues) follow(b *batch) (map[checksum.Sum]longRow, error) {
-	needed, columns := map[checksum.Sum]bool{}, map[int]bool{}
+// divide copies a batch's changes to parts, so that each part has all the changes of its rows.
+func (v *longValues) divide(b *batch, logs []spill.Log) error {
+	v.moved = map[checksum.Sum]bool{}
 	err := b.each(func(c *change) error {
-		for _, at := range c.leftOut {
-			needed[sumOf(c.before, v.identity)], columns[at] = true, true
+		if c.before != nil && c.after != nil && c.moves(v.identity) {
+			v.moved[sumOf(c.before, v.identity)], v.moved[sumOf(c.after, v.identity)] = true, true
 		}
 		return nil
 	})
 	if err != nil {
-		return nil, err
-	}
-	long, rows := slices.Sorted(maps.Keys(columns)), map[checksum.Sum]longRow{}
-	return rows, b.each(func(c *change) (err error) {
-		var was longRow
-		switch {
-		case c.before != nil:
-			sum := sumOf(c.before, v.identity)
-			was = rows[sum]
-			delete(rows, sum)
-		case c.after == nil:
-			clear(rows)
-		}
-		if c.after == nil {
-			return nil
-		}
-		if sum := sumOf(c.after, v.identity); needed[sum] || len(c.leftOut) > 0 {
-			rows[sum], err = v.carry(was, c, long)
-		}
 		return err
-	})
-}
-
-// carry returns a row after a change, with its values in the long columns.
-func (v *longValues) carry(was longRow, c *change, long []int) (is longRow, err error) {
-	if is.identity, err = v.storeIdentity(c.after); err != nil {
-		return is, err
 	}
-	for i, at := range long {
-		value, isLeftOut := &longValue{column: at}, slices.Contains(c.leftOut, at)
-		switch {
-		case !isLeftOut:
-			err = v.learn(value, c.after[at])
-		case was.values != nil:
-			value = was.values[i]
-		default:
-			value.place, err = v.storeIdentity(c.before)
-		}
-		if err != nil {
-			return is, err
-		}
-		is.values = append(is.values, value)
-		if isLeftOut {
-			v.lacking = append(v.lacking, value)
-		}
+	for i := range logs {
+		logs[i].Sealed = true
 	}
-	return is, nil
-}
-
-// storeIdentity stores a row with only its key and the columns by which it is followed.
-func (v *longValues) storeIdentity(values row.Row) (spill.Place, error) {
-	v.buffer = v.buffer[:0]
-	for at, value := range values {
-		if !slices.Contains(v.identity, at) && !slices.Contains(v.table.key, at) {
-			value = nil
+	return b.each(func(c *change) error {
+		concerned := logs // as all are by a TRUNCATE
+		if c.before != nil || c.after != nil {
+			concerned = logs[v.partOf(c):][:1]
 		}
-		v.buffer = row.AppendValue(v.buffer, value)
-	}
-	return v.store.Append(v.buffer)
-}
-
-func (v *longValues) readIdentity(place spill.Place) (row.Row, error) {
-	data, err := v.store.Read(nil, place)
-	if err != nil {
-		return nil, err
-	}
-	values := make(row.Row, len(v.table.columns))
-	values.Unpack(data)
-	return values, nil
-}
-
-// learn takes a value. A NULL is no long value, and so says nothing.
-func (v *longValues) learn(long *longValue, value row.Value) (err error) {
-	if value != nil && !long.known {
-		long.place, err = v.store.Append(value)
-		long.known = true
-	}
-	return err
-}
-
-func isUnknown(v *longValue) bool { return !v.known }
-
-// fetch reads from the source the values that the rows still have.
-func (v *longValues) fetch(ctx context.Context, rows map[checksum.Sum]longRow) error {
-	maps.DeleteFunc(rows, func(_ checksum.Sum, r longRow) bool { return !slices.ContainsFunc(r.values, isUnknown) })
-	values := make(row.Row, len(v.table.columns))
-	for some := range slices.Chunk(slices.Collect(maps.Values(rows)), fetchRows) {
-		selected := slices.Clone(v.identity)
-		for _, value := range some[0].values {
-			selected = append(selected, value.column)
-		}
-		query, params, err := v.selectSQL(selected, some)
-		if err != nil {
-			return err
-		}
-		err = pg.Scan(ctx, v.table.Tx, query, params, 0, len(selected), func(found row.Row) error {
-			for i, at := range selected {
-				values[at] = found[i]
+		for i := range concerned {
+			if _, err := concerned[i].Append(c.record); err != nil {
+				return err
 			}
-			for _, value := range rows[sumOf(values, v.identity)].values {
-				if err := v.learn(value, values[value.column]); err != nil {
-					return err
-				}
-			}
-			return nil
-		})
-		if err != nil {
-			return fmt.Errorf("read the long values of %s: %w", v.table.Relation, err)
-		}
-	}
-	return nil
-}
-
-func (v *longValues) selectSQL(selected []int, rows []longRow) (query string, params [][]byte, err error) {
-	names := make([]string, len(selected))
-	for i, at := range selected {
-		names[i] = pg.Quote(v.table.columns[at].Name)
-	}
-	var lists []string
-	for _, r := range rows {
-		values, err := v.readIdentity(r.identity)
-		if err != nil {
-			return "", nil, err
-		}
-		var list []string
-		for _, at := range v.identity {
-			params = append(params, values[at])
-			list = append(list, fmt.Sprint("$", len(params)))
-		}
-		lists = append(lists, "("+strings.Join(list, ", ")+")")
-	}
-	return fmt.Sprintf("select %s from %s where (%s) in (%s)", strings.Join(names, ", "), v.table.Relation.SQL(),
-		strings.Join(names[:len(v.identity)], ", "), strings.Join(lists, ", ")), params, nil
-}
-
-// recall asks the dimension for the values that the source no longer has.
-func (v *longValues) recall(ctx context.Context, recall Recall) error {
-	byColumn := map[int][]*longValue{}
-	for _, value := range v.lacking {
-		if !value.known {
-			byColumn[value.column] = append(byColumn[value.column], value)
-		}
-	}
-	for column, all := range byColumn {
-		for some := range slices.Chunk(all, fetchRows) {
-			// Several changes may lack one value, which an earlier chunk has found.
-			some = slices.DeleteFunc(some, func(value *longValue) bool { return value.known })
-			rows := make([]row.Row, len(some))
-			for n, value := range some {
-				var err error
-				if rows[n], err = v.readIdentity(value.place); err != nil {
-					return err
-				}
-			}
-			found := func(n int, value row.Value) error { return v.learn(some[n], value) }
-			if err := recall(ctx, column, rows, found); err != nil {
+			if err := concerned[i].Spill(); err != nil {
 				return err
 			}
 		}
+		return nil
+	})
+}
+
+func (v *longValues) partOf(c *change) int {
+	if len(v.answers) == 1 {
+		return 0
 	}
-	return nil
+	values := c.before
+	if values == nil {
+		values = c.after
+	}
+	sum := sumOf(values, v.identity)
+	if v.moved[sum] {
+		return 0
+	}
+	return int(binary.LittleEndian.Uint32(sum[:]) % uint32(len(v.answers)))
+}
+
+// An answer is a value's state, and its place in the store.
+const (
+	stateAt    = 0
+	offsetAt   = stateAt + 1
+	sizeAt     = offsetAt + 8
+	answerSize = sizeAt + 4
+)
+
+// answer searches for the values that a part lacks, and stores what it has found.
+func (v *longValues) answer(ctx context.Context, part int, b *batch, recall Recall) error {
+	s := &search{longValues: v}
+	if err := s.run(ctx, b, recall); err != nil {
+		return err
+	}
+	answers := make([]byte, 0, answerSize*len(s.lacking))
+	for _, value := range s.lacking {
+		if value.state == unknown {
+			v.lost = v.table.columns[value.column].Name
+		}
+		answers = append(answers, byte(value.state))
+		answers = binary.LittleEndian.AppendUint64(answers, uint64(value.place.Offset))
+		answers = binary.LittleEndian.AppendUint32(answers, value.place.Size)
+	}
+	place, err := v.store.Append(answers)
+	v.answers[part] = spill.Place{Offset: place.Offset, Size: answerSize}
+	return err
+}
+
+// Hash is the stored form of a masked long value that a row lacks.
+type Hash struct {
+	// Line is the row's, and Column the position among the source's.
+	Line   int64
+	Column int
+	Value  row.Value
 }
 
 // fill gives the next change that lacks values those that were found, and reports whether that is all of them.
-func (v *longValues) fill(c *change) (complete bool, err error) {
-	own := v.lacking[:len(c.leftOut)]
-	v.lacking, v.buffer = v.lacking[len(own):], v.buffer[:0]
-	for _, value := range own {
-		if !value.known {
-			return false, nil
-		}
-		start := len(v.buffer)
-		if v.buffer, err = v.store.Read(v.buffer, value.place); err != nil {
-			return false, err
-		}
-		c.after[value.column] = v.buffer[start:]
+// It returns those that are known only as hashes, and leaves them NULL.
+func (v *longValues) fill(c *change) (hashes []Hash, complete bool, err error) {
+	if len(c.leftOut) == 0 {
+		return nil, true, nil
 	}
-	return true, nil
+	next := &v.answers[v.partOf(c)]
+	v.buffer, complete = v.buffer[:0], true
+	for _, column := range c.leftOut {
+		answer, err := v.read(*next)
+		if err != nil {
+			return nil, false, err
+		}
+		next.Offset += answerSize
+		value, err := v.read(spill.Place{
+			Offset: int64(binary.LittleEndian.Uint64(answer[offsetAt:])), Size: binary.LittleEndian.Uint32(answer[sizeAt:]),
+		})
+		if err != nil {
+			return nil, false, err
+		}
+		switch valueState(answer[stateAt]) {
+		case known:
+			c.after[column] = value
+		case hashed:
+			hashes = append(hashes, Hash{Column: column, Value: append(row.Value{}, value...)})
+		case unknown:
+			complete = false
+		}
+	}
+	return hashes, complete, nil
 }
 
-// lostColumn returns the name of a column with a value that was not found, or "".
-func (v *longValues) lostColumn() string {
-	if i := slices.IndexFunc(v.lacking, isUnknown); i >= 0 {
-		return v.table.columns[v.lacking[i].column].Name
-	}
-	return ""
+// read returns what the store has at a place. That is valid until the buffer is emptied.
+func (v *longValues) read(place spill.Place) (_ []byte, err error) {
+	start := len(v.buffer)
+	v.buffer, err = v.store.Read(v.buffer, place)
+	return v.buffer[start:], err
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"io"
 	"iter"
+	"sync"
 
 	"github.com/dimload/dimload/scd/row"
 	"github.com/dimload/dimload/scd/source"
@@ -21,6 +22,31 @@ type Reader struct {
 	change source.Change
 	line   int64
 	err    error
+	hashes hashQueue
+}
+
+// hashQueue has the hashes of the rows that have been read, and are still on their way through the run.
+type hashQueue struct {
+	mutex  sync.Mutex
+	hashes []Hash
+}
+
+func (q *hashQueue) add(line int64, hashes []Hash) {
+	for _, hash := range hashes {
+		hash.Line = line
+		q.mutex.Lock()
+		q.hashes = append(q.hashes, hash)
+		q.mutex.Unlock()
+	}
+}
+
+func (q *hashQueue) take(line int64) (taken []Hash) {
+	q.mutex.Lock()
+	defer q.mutex.Unlock()
+	for len(q.hashes) > 0 && q.hashes[0].Line == line {
+		taken, q.hashes = append(taken, q.hashes[0]), q.hashes[1:]
+	}
+	return taken
 }
 
 func newReader(table source.Reader) *Reader {
@@ -47,6 +73,9 @@ func (r *Reader) readChanges(b *batch, table *described, long *longValues, rest 
 		r.err = each(func(c *change) error {
 			r.change = c.Change
 			r.change.Kind = keys.take(c)
+			if b.twins.take(c) && r.change.Kind == source.Gone {
+				r.change.Kind = source.Unknown
+			}
 			leavesKey := c.before != nil && c.moves(table.key) && r.change.Kind != source.Present
 			if leavesKey && !yield(c.before) {
 				return errStopped
@@ -54,10 +83,11 @@ func (r *Reader) readChanges(b *batch, table *described, long *longValues, rest 
 			if c.after == nil {
 				return nil
 			}
-			complete, err := long.fill(c)
+			hashes, complete, err := long.fill(c)
 			if err != nil {
 				return err
 			}
+			r.hashes.add(r.line, hashes)
 			r.change.Kind = source.Present
 			if !complete {
 				r.change.Kind = source.Unknown

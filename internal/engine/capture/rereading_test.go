@@ -107,7 +107,7 @@ func TestSwitchingToTheLogAndBackMakesNoVersion(t *testing.T) {
 	b.src.Capture = false
 	b.commit("update src set v = 'X' where id = 2", "update src set v = 'B' where id = 2")
 	b.warns(b.load(), "capture --drop")
-	b.expect("select count(*) from dimload.captures", "0")
+	b.expect("select state ->> 'ended' from dimload.captures", "true")
 	b.src.Capture = true
 	b.loads("1:A,B,C", "2:A,B")
 }

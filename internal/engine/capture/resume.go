@@ -52,14 +52,14 @@ func (l *Load) Resume(ctx context.Context, target pgx.Tx, book *ledger.Table, ha
 }
 
 // pickChanges sets the batch.
-func (l *Load) pickChanges(last *ledger.Capture) (err error) {
+func (l *Load) pickChanges(ctx context.Context, last *ledger.Capture) (err error) {
 	if l.batch, err = newBatch(l.subscription, l.table, last); err != nil {
 		return err
 	}
 	if l.batch.obstacle != "" && l.arriving == nil {
 		l.WarnOfGap(l.batch.obstacle)
 	}
-	return nil
+	return l.batch.findTwins(ctx, l.table)
 }
 
 // withoutPosition returns ErrNoPosition. The gap ends only where SetUp starts, which a dry run leaves out.
@@ -103,7 +103,7 @@ func (l *Load) takeChanges(
 	case err != nil:
 		return "", err
 	}
-	if err := l.pickChanges(last); err != nil || l.batch.isPlain() && l.batch.Changes > 0 {
+	if err := l.pickChanges(ctx, last); err != nil || l.batch.isPlain() && l.batch.Changes > 0 {
 		return "", err
 	}
 	return "", l.AwaitChanges(ctx)

@@ -167,11 +167,32 @@ func forget(ctx context.Context, target *pg.Database, tables []ledger.Capture) e
 	return tx.Commit(ctx)
 }
 
-// WarnOfUnused logs a warning for each table with a position in a log, other than those of the named dimensions.
-func WarnOfUnused(ctx context.Context, target *pg.Database, captured []string) {
-	captures, _ := ledger.AllCaptures(ctx, target) // a load reports a target that is at fault
+// Rename gives the slots' tables the names of the jobs that capture them, which their last loads may not have had.
+func Rename(ctx context.Context, target *pg.Database, slots []*Slot, captured []ledger.Job) error {
+	byName, err := ledger.CapturesOf(ctx, target, captured)
+	for _, s := range slots {
+		for name, c := range byName {
+			at := slices.IndexFunc(s.Tables, func(table ledger.Capture) bool { return table.TableID == c.TableID })
+			if at >= 0 {
+				s.Tables[at].Name = name
+			}
+		}
+	}
+	return err
+}
+
+// WarnOfUnused logs a warning for each table that a slot was made for, other than those of the captured jobs.
+func WarnOfUnused(ctx context.Context, target *pg.Database, captured []ledger.Job) {
+	isUnused := func(c ledger.Capture) bool {
+		return !slices.ContainsFunc(captured, func(job ledger.Job) bool { return job.Name == c.Name })
+	}
+	// A load reports a target that is at fault.
+	captures, _ := ledger.AllCaptures(ctx, target)
+	if !slices.ContainsFunc(captures, isUnused) || Rename(ctx, target, []*Slot{{Tables: captures}}, captured) != nil {
+		return
+	}
 	for _, c := range captures {
-		if !slices.Contains(captured, c.Name) {
+		if isUnused(c) {
 			zerolog.Ctx(ctx).Warn().Msgf("this config does not capture %s, for which the replication slot %s keeps "+
 				"the source's log; if no other config does, run `dimload capture --drop %[1]s`", c.Name, c.Slot)
 		}

@@ -81,6 +81,13 @@ func (d *described) keyIsUnique() bool {
 	return d.identity != nil && !slices.ContainsFunc(d.identity, outsideKey)
 }
 
+// indexIsWithinKey reports whether no two rows can share a key once their transactions have ended.
+func (d *described) indexIsWithinKey() bool {
+	outsideKey := func(name string) bool { return !slices.Contains(d.key, row.Index(d.columns, name)) }
+	withinKey := func(index []string) bool { return !slices.ContainsFunc(index, outsideKey) }
+	return d.keyIsUnique() || slices.ContainsFunc(d.Rows.Info().Unique, withinKey)
+}
+
 // source returns the database, for work outside the snapshot.
 func (d *described) source() *pg.Database { return reach(d.Tx.Conn().Config()) }
 

@@ -9,10 +9,7 @@ import (
 	"github.com/dimload/dimload/internal/engine/capture"
 	"github.com/dimload/dimload/internal/engine/history"
 	"github.com/dimload/dimload/internal/engine/intake"
-	"github.com/dimload/dimload/internal/engine/mask"
 	"github.com/dimload/dimload/internal/postgres/ledger"
-	"github.com/dimload/dimload/internal/postgres/target"
-	"github.com/dimload/dimload/scd/row"
 	"github.com/dimload/dimload/scd/scdtype"
 )
 
@@ -98,7 +95,7 @@ func (in *Input) resumeLog(ctx context.Context, r *Run) error {
 	if !in.options.At.IsZero() && reason == "" {
 		c.Warnings = append(c.Warnings, "the load's time has no effect: each change in the log has its commit's")
 	}
-	return c.ReadChanges(ctx, in.recall(r), reason != "")
+	return c.ReadChanges(ctx, in.recall(r), r.Memory.CacheBytes()/2, reason != "")
 }
 
 // looksIdle reports whether a continuous load has found no changes. Its run then takes no ID.
@@ -141,6 +138,8 @@ func (in *Input) reasonToReadTable(last *ledger.Bookmark) string {
 		return "the source was rewritten, emptied or restored, or has other partitions"
 	case last.Basis != now.Basis || last.Columns != now.Columns || in.changesTable():
 		return reasonBasis
+	case c.Changes().TwinsRemain:
+		return "a row has left a key that another row still has"
 	case in.isFullDue(last.FullAt):
 		return reasonDue
 	}
@@ -208,43 +207,4 @@ func (in *Input) passFiltered(r *intake.Row, f func(*intake.Row) error) error {
 		r.Values = nil
 	}
 	return f(r)
-}
-
-// storedAsIs returns where the table has a source's column just as the source has it, or -1.
-func (in *Input) storedAsIs(column int) int {
-	part, l := in.Parts[0], in.Layout
-	at := slices.Index(l.Inputs[0], column)
-	// Only a column that comes from an expression or a lookup has a format of its own.
-	_, computed := part.Formats[part.Columns[column].Name]
-	masked := mask.Find(l.Masks, at) != nil
-	if at < 0 || computed || masked || !part.Columns[column].Type.Widens(l.Table.Values[at].Type) {
-		return -1
-	}
-	return at
-}
-
-// recall finds the long values that the log leaves out in the active versions.
-func (in *Input) recall(r *Run) capture.Recall {
-	table := in.Layout.Table
-	// They need not be the source's last rows if another run has written them, or if `where` can leave them behind.
-	mayLag := r.Table.Ledger.State.Bookmark.Obstacle != "" || in.Parts[0].Filtered && !in.sources.NeedsKeys
-	keyColumns := in.Layout.Inputs[0][:table.Keys]
-	isComputed := func(column int) bool { return column < 0 || in.storedAsIs(column) < 0 }
-	return func(ctx context.Context, column int, rows []row.Row, found func(int, row.Value) error) error {
-		at := in.storedAsIs(column)
-		if at < 0 || mayLag || r.Table.Empty || slices.ContainsFunc(keyColumns, isComputed) {
-			return nil
-		}
-		var keys target.Keys
-		key := make(row.Row, table.Keys)
-		for n, values := range rows {
-			for i, column := range keyColumns {
-				key[i] = values[column]
-			}
-			keys.Add(n, key)
-		}
-		return table.ActiveByKey(ctx, r.Tx, &keys, func(n int, v *target.Stored) error {
-			return found(n, v.Values[at])
-		})
-	}
 }

@@ -35,14 +35,25 @@ func (in *Input) HasAtMost(ctx context.Context, rows int) (bool, error) {
 // Each reads the sources to their end, and calls f with each row, which is valid
 // during the call. A bad row is set aside first, or fails the load. One from before its key's erasure is dropped.
 func (in *Input) Each(ctx context.Context, f func(*intake.Row) error) error {
+	log := in.newLogRows()
 	for {
 		chunk, err := in.stream.Next(ctx)
-		if chunk == nil || err != nil {
+		if err != nil {
 			return err
+		}
+		if chunk == nil {
+			return log.settle()
 		}
 		for i := range chunk.Rows {
 			r := &chunk.Rows[i]
 			if r.SnapshotAt != history.Never && !isInRange(r.SnapshotAt.Time(), in.options) {
+				continue
+			}
+			matters, err := log.arrive(r)
+			if err != nil {
+				return err
+			}
+			if !matters {
 				continue
 			}
 			if r.Age == intake.Filtered {
@@ -65,11 +76,15 @@ func (in *Input) Each(ctx context.Context, f func(*intake.Row) error) error {
 			if r.Bad != nil && in.NamesErased != nil && in.NamesErased(r.Bad) {
 				conceal(r.Bad, in.Parts[r.Part])
 			}
-			if r.Bad != nil {
-				if err := in.reject(r.Bad); err != nil {
-					return err
-				}
-			} else if err := in.Layout.Lacking[r.Part]; err != nil && !r.Deleted {
+			switch {
+			case r.Bad != nil && log != nil:
+				err = log.reject(r)
+			case r.Bad != nil:
+				err = in.reject(r.Bad)
+			case !r.Deleted:
+				err = in.Layout.Lacking[r.Part]
+			}
+			if err != nil {
 				return err
 			}
 			if err := f(r); err != nil {
@@ -123,6 +138,10 @@ func (in *Input) reject(bad *intake.Bad) error {
 		return in.rejects.Add(bad.Reject, bad.Key)
 	}
 	failure := &scdtype.BadRowError{Reject: bad.Reject, Message: bad.Err.Error()}
+	if in.Log() != nil {
+		failure.Message += "; this change stays in the source's log even once the row is mended, " +
+			"so raise max_rejects for one load to get past it"
+	}
 	if !bad.Fatal {
 		failure.Exceeded, failure.Earlier = limit, in.firstRejects
 	}

@@ -48,6 +48,9 @@ type CaptureState struct {
 	Columns []slot.Column `json:"columns"`
 	Types   []row.Type    `json:"types"`
 	Wanted  []string      `json:"wanted"`
+	// Ended means that the table has since been loaded in another way. It no longer holds the slot back,
+	// and is listed only as a reminder that the slot and the publication are still there.
+	Ended bool `json:"ended,omitempty"`
 }
 
 // capturesVersion is the schema's first that has captures.
@@ -82,7 +85,12 @@ func selectCaptures(ctx context.Context, tx pgx.Tx, slot string, table int32) ([
 
 // Captures returns those of a slot.
 func Captures(ctx context.Context, tx pgx.Tx, slot string) ([]Capture, error) {
-	return selectCaptures(ctx, tx, slot, 0)
+	return liveCaptures(ctx, tx, slot, 0)
+}
+
+func liveCaptures(ctx context.Context, tx pgx.Tx, slot string, table int32) ([]Capture, error) {
+	captures, err := selectCaptures(ctx, tx, slot, table)
+	return slices.DeleteFunc(captures, func(c Capture) bool { return c.Ended }), err
 }
 
 // AllCaptures returns those of every slot, on a connection of its own.
@@ -103,7 +111,7 @@ func CapturesOf(ctx context.Context, db *pg.Database, jobs []Job) (map[string]*C
 		if version < capturesVersion {
 			return nil
 		}
-		captures, err := selectCaptures(ctx, tx, "", 0)
+		captures, err := liveCaptures(ctx, tx, "", 0)
 		if err != nil || len(captures) == 0 {
 			return err
 		}
@@ -123,7 +131,7 @@ func (t *Table) Capture(ctx context.Context) (*Capture, error) {
 	if t.ID == 0 || t.version < capturesVersion {
 		return nil, nil
 	}
-	captures, err := selectCaptures(ctx, t.tx, "", t.ID)
+	captures, err := liveCaptures(ctx, t.tx, "", t.ID)
 	if err != nil || len(captures) == 0 {
 		return nil, err
 	}
@@ -143,17 +151,15 @@ func (t *Table) SetCapture(c Capture, wentOn bool) error {
 	return err
 }
 
-const dropCaptureSQL = "delete from dimload.captures where table_id = $1"
-
-// EndCapture forgets the table's position along with the run's record.
+// EndCapture gives up the table's position along with the run's record.
 func (t *Table) EndCapture() {
 	t.State.Captured = false
-	t.deferred.Queue(dropCaptureSQL, t.ID)
+	t.deferred.Queue(`update dimload.captures set state = state || '{"ended": true}' where table_id = $1`, t.ID)
 }
 
 // DropCapture forgets a table's position.
 func DropCapture(ctx context.Context, tx pgx.Tx, c Capture) error {
-	_, err := tx.Exec(ctx, dropCaptureSQL, c.TableID)
+	_, err := tx.Exec(ctx, "delete from dimload.captures where table_id = $1", c.TableID)
 	return pg.Explain(err)
 }
 

@@ -147,7 +147,8 @@ func (t *Table) mergeGroups(ctx context.Context, groups [][]int64, hoursUntil ti
 			t.State.RowZeroShownBy = first
 		}
 	}
-	return nil
+	batch := t.takeDeferred()
+	return t.tx.SendBatch(ctx, &batch).Close()
 }
 
 // readGroups returns the same mergedRun for each run of a group.

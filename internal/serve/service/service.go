@@ -89,7 +89,7 @@ func (s *Service) URL() string { return "http://" + s.listener.Addr().String() }
 func (s *Service) Run(ctx context.Context, reload <-chan os.Signal, read func() (Setup, error)) error {
 	defer s.stop()
 	go s.hub.Keep(ctx)
-	go capture.WarnOfUnused(ctx, pg.At(s.warehouse.URL()), s.setup.Config.CapturedNames())
+	go capture.WarnOfUnused(ctx, pg.At(s.warehouse.URL()), s.setup.Config.CapturedTables())
 	failed := make(chan error, 1)
 	go func() { failed <- s.server.Serve(s.listener) }()
 	for {
@@ -119,7 +119,7 @@ func (s *Service) reload(read func() (Setup, error)) {
 	}
 	s.follow(setup)
 	s.log.Info().Msg("config reloaded")
-	go capture.WarnOfUnused(s.log.WithContext(context.Background()), pg.At(s.warehouse.URL()), setup.Config.CapturedNames())
+	go capture.WarnOfUnused(s.log.WithContext(context.Background()), pg.At(s.warehouse.URL()), setup.Config.CapturedTables())
 }
 
 func (s *Service) follow(setup Setup) {

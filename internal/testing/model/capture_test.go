@@ -25,13 +25,13 @@ var captureCount = flag.Uint64("captures", 16, "how many scenarios of a captured
 
 const (
 	capturedKeys  = 5
-	capturedSteps = 30
+	capturedSteps = 40
 )
 
 // captureSettings are each drawn for one scenario in three.
 var captureSettings = []string{
 	"full identity", "partitions", "where", "missing: close", "overwrite", "fixed", "derived columns",
-	"first_start", "date bounds", "little memory", "pool", "open stream",
+	"first_start", "date bounds", "little memory", "pool", "open stream", "effective_at", "mask", "facts", "continuous",
 }
 
 // captureSteps has the steps, each with its weight.
@@ -46,6 +46,9 @@ var captureSteps = []struct {
 	{1, (*captureWorld).undo},
 	{1, (*captureWorld).changeUnseen},
 	{1, (*captureWorld).loseSlot},
+	{2, (*captureWorld).mask},
+	{2, (*captureWorld).sell},
+	{3, (*captureWorld).mergeRuns},
 }
 
 func TestCaptureMatchesTheModel(t *testing.T) {
@@ -105,7 +108,7 @@ func newCaptureWorld(t *testing.T, seed uint64) *captureWorld {
 		w.warehouse, err = scd.OpenPool(pool)
 		w.must(err)
 	}
-	if w.has["open stream"] {
+	if w.has["open stream"] || w.has["continuous"] {
 		w.hub = capture.NewHub(pg.At(w.url), "dim")
 		w.ctx = w.hub.Share(w.ctx)
 		t.Cleanup(func() { w.hub.Close(w.ctx) })
@@ -116,19 +119,25 @@ func newCaptureWorld(t *testing.T, seed uint64) *captureWorld {
 }
 
 func (w *captureWorld) makeTables() {
-	const columns = "create table src (id int primary key, v text, note text, big text)"
+	const columns = "create table src (id int primary key, v text, note text, big text, at timestamptz)"
 	create := columns
 	if w.has["partitions"] {
 		create += ` partition by range (id); create table low partition of src for values from (0) to (2);
-			create table high (big text, note text, v text, id int not null); alter table src attach partition high default`
+			create table high (at timestamptz, big text, note text, v text, id int not null);
+			alter table src attach partition high default`
 	} else if w.has["full identity"] {
 		create = strings.Replace(columns, "primary key", "unique deferrable", 1) + "; alter table src replica identity full"
 	}
 	w.exec(create + "; alter table src alter big set storage external")
+	if w.has["effective_at"] {
+		w.exec(touchSQL)
+	}
+	w.listHashes()
+	w.exec("create table sales (n serial primary key, id int, at timestamptz)")
 	w.exec("insert into src values (0, 'A', 'A', repeat('A', 3000)), (1, 'B', 'B', 'short')")
 	if w.has["date bounds"] {
-		w.exec(`create table dim (dim_key bigint primary key, id int, v text, note text, big text, checksum text,
-			start_date date, end_date date)`)
+		w.exec(`create table dim (dim_key bigint primary key, id int, v text, note text, big text, at timestamptz,
+			checksum text, start_date date, end_date date)`)
 	}
 }
 
@@ -147,6 +156,9 @@ func (w *captureWorld) describe() {
 	}
 	if w.has["missing: close"] {
 		d.Missing = scd.MissingClose
+	}
+	if w.has["effective_at"] {
+		d.EffectiveAt = "at"
 	}
 	if w.has["first_start"] {
 		d.FirstStart = captureDawn

@@ -19,6 +19,8 @@ type capturedRow struct {
 	ID            int
 	Tracked, Note string
 	Filtered      bool
+	// At is its effective_at, in the scenarios that have one.
+	At time.Time
 }
 
 const capturedValuesSQL = "concat(v, '/', left(big, 1), length(big)), coalesce(note, '~')"
@@ -44,6 +46,8 @@ type captureModel struct {
 	tookBack bool
 	// inexact means that a load has warned that it could not make a version of each change.
 	inexact bool
+	// sold means that there are facts.
+	sold bool
 }
 
 func everyCapturedKey() (keys []int) {
@@ -58,7 +62,7 @@ func (w *captureWorld) sourceRows() []capturedRow {
 	conn, err := pgx.Connect(w.ctx, w.url)
 	w.must(err)
 	defer conn.Close(w.ctx)
-	rows, _ := conn.Query(w.ctx, "select id, "+capturedValuesSQL+", v = 'C' and $1 from src", w.has["where"])
+	rows, _ := conn.Query(w.ctx, "select id, "+capturedValuesSQL+", v = 'C' and $1, coalesce(at, 'epoch') from src", w.has["where"])
 	found, err := pgx.CollectRows(rows, pgx.RowToStructByPos[capturedRow])
 	w.must(err)
 	return found
@@ -77,7 +81,12 @@ func (w *captureWorld) see(run int64, seen logged, inLog bool) {
 			}
 			sight.row = nil
 		}
-		if sight.row != nil || !inLog || len(*sights) > 0 && last(*sights).row != nil {
+		if w.has["date bounds"] {
+			sight.at = sight.at.Truncate(24 * time.Hour)
+		} else if sight.row != nil && w.has["effective_at"] {
+			sight.at = placeDated(*sights, sight)
+		}
+		if sight.row != nil || !inLog || len(*sights) > 0 && last(inOrderOfTime(*sights)).row != nil {
 			*sights = append(*sights, sight)
 		}
 	}
@@ -95,7 +104,11 @@ func (w *captureWorld) load(o scd.Options) {
 	w.must(err)
 	w.expect("the history after a dry run", w.history(), before)
 	o.DryRun = false
-	result, err := w.warehouse.Load(w.ctx, w.dimension, o)
+	ctx := w.ctx
+	if w.has["continuous"] {
+		ctx = w.hub.Follow(ctx)
+	}
+	result, err := w.warehouse.Load(ctx, w.dimension, o)
 	w.must(err)
 	fmt.Fprintf(&w.transcript, "  %+v\n", result)
 	if result.Method == scd.MethodLog {
@@ -166,7 +179,8 @@ func (w *captureWorld) versions() []capturedVersion {
 		return nil
 	}
 	rows, _ := w.conn.Query(w.ctx, "select id, "+capturedValuesSQL+", start_date::timestamp, end_date::timestamp "+
-		"from dim order by id, start_date, end_date, dim_key")
+		"from (select dim_key, id, v, note, coalesce(plain, big) as big, start_date, end_date "+
+		"from dim left join hashes on hash = big where dim_key <> 0) dim order by id, start_date, end_date, dim_key")
 	versions, err := pgx.CollectRows(rows, pgx.RowToStructByPos[capturedVersion])
 	w.must(err)
 	return versions
@@ -178,10 +192,7 @@ func (w *captureWorld) history() string { return fmt.Sprint(w.versions()) }
 func (w *captureWorld) expected() (versions []capturedVersion) {
 	for key, sights := range w.model.sights {
 		first, note := len(versions), ""
-		for _, s := range sights {
-			if w.has["date bounds"] {
-				s.at = s.at.Truncate(24 * time.Hour)
-			}
+		for _, s := range inOrderOfTime(sights) {
 			if s.row != nil && (len(versions) == first || w.has["overwrite"]) {
 				note = s.row.Note
 			}
@@ -238,6 +249,8 @@ func (w *captureWorld) showVersions(versions []capturedVersion) string {
 
 func (w *captureWorld) check() {
 	w.expect("the history", w.showVersions(w.versions()), w.showVersions(w.expected()))
+	w.checkMask()
+	w.checkFacts()
 	_, err := w.warehouse.Verify(w.ctx, w.dimension, func(f scd.Finding) error {
 		if f.Fault {
 			return fmt.Errorf("verify found %s of %s: %s", f.Kind, *f.Key[0], f.Detail)

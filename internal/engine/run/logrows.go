@@ -1,0 +1,163 @@
+package run
+
+import (
+	"context"
+	"maps"
+	"slices"
+
+	"github.com/dimload/dimload/checksum"
+	"github.com/dimload/dimload/internal/engine/capture"
+	"github.com/dimload/dimload/internal/engine/intake"
+	"github.com/dimload/dimload/internal/engine/mask"
+	"github.com/dimload/dimload/internal/postgres/target"
+	"github.com/dimload/dimload/scd/row"
+)
+
+// mostDoubted is how many bad rows of one transaction may wait for a later change to replace them.
+const mostDoubted = 20_000
+
+// logRows is what the rows of a log need beyond those of other sources. A nil logRows does nothing.
+type logRows struct {
+	in *Input
+	// doubted has the transaction's bad rows by their keys, and keyless those whose key could not be read.
+	// They count only once it has ended, since only a key's last change does.
+	transaction uint32
+	doubted     map[string]*intake.Bad
+	keyless     []*intake.Bad
+
+	hasher checksum.Hasher
+	packed []byte
+}
+
+func (in *Input) newLogRows() *logRows {
+	if in.Log() == nil {
+		return nil
+	}
+	return &logRows{in: in, doubted: map[string]*intake.Bad{}}
+}
+
+// arrive takes the next row, and reports whether that says anything.
+func (l *logRows) arrive(r *intake.Row) (matters bool, err error) {
+	if l == nil {
+		return true, nil
+	}
+	if r.Rank != l.transaction {
+		l.transaction = r.Rank
+		if err := l.settle(); err != nil {
+			return false, err
+		}
+	}
+	leaves := r.Age == intake.Gone || r.Age == intake.Unknown
+	if leaves && r.Bad != nil && (r.Key == nil || r.Bad.Doubtful) {
+		// No version has a key that cannot be read. This may be the row that the transaction added.
+		l.keyless = l.keyless[:max(len(l.keyless)-1, 0)]
+		return false, nil
+	}
+	// The rows that a lookup makes of one have the same line, and do not replace each other.
+	earlier := l.doubted[string(r.Key)]
+	if r.Key != nil && earlier != nil && earlier.Line != r.Line {
+		delete(l.doubted, string(r.Key))
+	}
+	l.restoreHashes(r)
+	return true, nil
+}
+
+// reject is Input.reject, put off until the row's transaction has ended.
+func (l *logRows) reject(r *intake.Row) error {
+	switch {
+	case r.Bad.Fatal || len(l.doubted)+len(l.keyless) >= mostDoubted || l.doubted[string(r.Key)] != nil:
+		return l.in.reject(r.Bad)
+	case r.Key == nil:
+		l.keyless = append(l.keyless, r.Bad)
+	default:
+		l.doubted[string(r.Key)] = r.Bad
+	}
+	return nil
+}
+
+// settle rejects the bad rows that their transaction has left standing.
+func (l *logRows) settle() error {
+	if l == nil || len(l.doubted)+len(l.keyless) == 0 {
+		return nil
+	}
+	standing := slices.AppendSeq(l.keyless, maps.Values(l.doubted))
+	slices.SortFunc(standing, func(a, b *intake.Bad) int { return int(a.Line - b.Line) })
+	l.keyless, l.doubted = nil, map[string]*intake.Bad{}
+	for _, bad := range standing {
+		if err := l.in.reject(bad); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// restoreHashes gives a row the hashes of its masked long values, which the log has left out.
+func (l *logRows) restoreHashes(r *intake.Row) {
+	hashes := l.in.sources.captured.Hashes(r.Line)
+	if len(hashes) == 0 || r.Bad != nil || r.Deleted {
+		return
+	}
+	values := l.in.values
+	values.Unpack(r.Values)
+	for _, hash := range hashes {
+		values[l.in.storedAt(hash.Column)] = hash.Value
+	}
+	l.packed = values.Pack(l.packed[:0])
+	r.Values = l.packed
+	r.SetSums(l.in.Layout, &l.hasher, values)
+}
+
+// storedAt returns where the table has a source's column as the source has it, or its hash. It is -1 otherwise.
+func (in *Input) storedAt(column int) int {
+	if column < 0 {
+		return -1
+	}
+	part, l := in.Parts[0], in.Layout
+	at := slices.Index(l.Inputs[0], column)
+	// Only a column that comes from an expression or a lookup has a format of its own.
+	_, computed := part.Formats[part.Columns[column].Name]
+	switch {
+	case at < 0 || computed:
+		return -1
+	case in.isMasked(column):
+		// The row has NULL in place of the value until its hash is put in.
+		stored := l.Table.Column(l.Table.Values[at].Name)
+		if part.Computed || stored == nil || stored.NotNull {
+			return -1
+		}
+	case !part.Columns[column].Type.Widens(l.Table.Values[at].Type):
+		return -1
+	}
+	return at
+}
+
+func (in *Input) isMasked(column int) bool {
+	return mask.Find(in.Layout.Masks, slices.Index(in.Layout.Inputs[0], column)) != nil
+}
+
+// recall finds the long values that the log leaves out in the active versions.
+func (in *Input) recall(r *Run) capture.Recall {
+	table := in.Layout.Table
+	// They need not be the source's last rows if another run has written them, or if `where` can leave them behind.
+	mayLag := r.Table.Ledger.State.Bookmark.Obstacle != "" || in.Parts[0].Filtered && !in.sources.NeedsKeys
+	keyColumns := in.Layout.Inputs[0][:table.Keys]
+	isComputed := func(column int) bool { return in.storedAt(column) < 0 || in.isMasked(column) }
+	find := func(ctx context.Context, column int, rows []row.Row, found func(int, row.Value) error) error {
+		at := in.storedAt(column)
+		if at < 0 || mayLag || r.Table.Empty || slices.ContainsFunc(keyColumns, isComputed) {
+			return nil
+		}
+		var keys target.Keys
+		key := make(row.Row, table.Keys)
+		for n, values := range rows {
+			for i, column := range keyColumns {
+				key[i] = values[column]
+			}
+			keys.Add(n, key)
+		}
+		return table.ActiveByKey(ctx, r.Tx, &keys, func(n int, v *target.Stored) error {
+			return found(n, v.Values[at])
+		})
+	}
+	return capture.Recall{Find: find, IsMasked: in.isMasked}
+}
