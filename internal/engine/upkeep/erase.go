@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/dimload/dimload/checksum"
+	"github.com/dimload/dimload/internal/engine/history"
 	"github.com/dimload/dimload/internal/engine/run"
 	"github.com/dimload/dimload/internal/engine/schema"
 	"github.com/dimload/dimload/internal/postgres/ledger"
@@ -152,7 +154,9 @@ func (s editing) findVersions(ctx context.Context, d *scdtype.Dimension, key row
 			watermarked = append(watermarked, position)
 		}
 	}
-	return e, s.table.InOrder(ctx, s.run.Tx, key, func(v *target.Stored) error {
+	var edited []history.Version
+	var hasher checksum.Hasher
+	err = s.table.InOrder(ctx, s.run.Tx, key, func(v *target.Stored) error {
 		if v.IsKeyless(s.table.Keys) {
 			return nil // the unknown row is nobody's
 		}
@@ -167,8 +171,15 @@ func (s editing) findVersions(ctx context.Context, d *scdtype.Dimension, key row
 		}
 		e.Versions, e.handles[v.ID] = append(e.Versions, v.ID), string(v.Handle)
 		e.surrogateKeys.Add(row.Text(v.SurrogateKey()))
+		if !s.layout.Rules.Intact(&hasher, &v.Version) && v.Sum != (checksum.Sum{}) {
+			edited = append(edited, v.Detached())
+		}
 		return nil
 	})
+	if err != nil {
+		return nil, err
+	}
+	return e, s.findFormerKeys(ctx, e, edited)
 }
 
 func (e *erasure) addSpelling(l *schema.Layout, values row.Row) {

@@ -7,6 +7,7 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
+	"github.com/dimload/dimload/internal/engine/history"
 	"github.com/dimload/dimload/internal/postgres/pg"
 	"github.com/dimload/dimload/scd/row"
 )
@@ -24,6 +25,8 @@ type Erasure struct {
 	// Watermarks are the values of its versions that a watermark may hold.
 	Watermarks []string
 	Versions   []int64
+	// Vanished are other keys that have no version, and whose images may be this key's from before an edit by hand.
+	Vanished []string
 	// At is the time before which no row brings the key back.
 	At row.Time
 }
@@ -99,6 +102,41 @@ func (t *Table) RejectedCells(ctx context.Context, f func(text row.Value)) error
 	})
 }
 
+// OtherKey is a key that the ledger holds, other than an erasure's.
+type OtherKey struct {
+	Key                   []byte
+	HasImages, HasRejects bool
+	// NamesVersion means that one of its events is about a version of the erased key.
+	NamesVersion bool
+}
+
+// OtherKeys calls f with each such key. Without all, it leaves out those that have only events about other versions.
+func (t *Table) OtherKeys(ctx context.Context, e Erasure, all bool, f func(OtherKey) error) error {
+	var versions pg.Array
+	for _, id := range e.Versions {
+		versions.AddInt(id)
+	}
+	// In these kinds of event, the version is the tag of a column. In others it is 0 if they are about none.
+	names := fmt.Sprintf("(version = any($3::bigint[]) and version <> 0 and abs(kind) not in (%d, %d, %d))",
+		history.KeptValue, history.KeptAtFirst, history.BeforeDelete)
+	query := fmt.Sprintf(`select bool_or(image), bool_or(reject), bool_or(names), key from (
+			select true, false, false, key from dimload.images where table_id = $1
+			union all select false, true, false, key from dimload.rejects where table_id = $1
+			union all select false, false, %[1]s, key from dimload.events where table_id = $1 and (%[2]t or %[1]s)
+		) keys (image, reject, names, key) where key is not null and key <> all($2::text[]) group by key`, names, all)
+	return t.scan(ctx, query, [][]byte{textArray(e.Keys), versions.Param()}, 3, 4, func(r row.Row) error {
+		return f(OtherKey{HasImages: r[0][0] == 1, HasRejects: r[1][0] == 1, NamesVersion: r[2][0] == 1, Key: r[3]})
+	})
+}
+
+// queueVanished deletes what may be an erasure's values under a key that has vanished.
+func (t *Table) queueVanished(batch *pgx.Batch, e *Erasure) {
+	if e != nil && len(e.Vanished) > 0 {
+		batch.Queue("delete from dimload.images where table_id = $1 and key = any($2)", t.ID, e.Vanished)
+		batch.Queue("delete from dimload.rejects where table_id = $1 and key = any($2)", t.ID, e.Vanished)
+	}
+}
+
 // Traces looks for a key in the ledger.
 func (t *Table) Traces(ctx context.Context, e Erasure) (traces Traces, err error) {
 	if t.entry.id == 0 {
@@ -172,6 +210,7 @@ func (t *Table) Erase(ctx context.Context, e Erasure) error {
 		or table_id in (select table_id from dimload.fact_references where dimension_id = $1)
 		or kind = 'fact' and exists (select from unnest($4::text[]) v where strpos(error, v) > 0))`,
 		t.ID, e.Name, entries, slices.Concat(e.Parts...))
+	t.queueVanished(&batch, &e)
 	t.queueErasures(&batch, e)
 	if err := t.tx.SendBatch(ctx, &batch).Close(); err != nil {
 		return fmt.Errorf("erase the key from the ledger: %w", pg.Explain(err))

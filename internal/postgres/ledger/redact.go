@@ -54,6 +54,7 @@ func (t *Table) Redact(ctx context.Context, r Redaction) error {
 	// The tables of the other entries are gone, so no undo can need their images.
 	batch.Queue(`delete from dimload.images where table_id = any($1) and table_id <> $2
 		and (key = any($3) or $3::text[] is null)`, entries, t.ID, keys)
+	t.queueVanished(&batch, r.Erasure)
 	t.queueRedactedWatermarks(&batch, r.Columns, entries)
 	if err := t.tx.SendBatch(ctx, &batch).Close(); err != nil {
 		return fmt.Errorf("take the values out of the ledger: %w", pg.Explain(err))

@@ -196,3 +196,42 @@ func TestRowSecurityThatHidesRowsIsAnError(t *testing.T) {
 		})
 	}
 }
+
+func TestEraseFindsValuesUnderTheKeyFromBeforeAnEdit(t *testing.T) {
+	for name, columns := range map[string][]string{"the key": nil, "a column": {"n"}} {
+		for _, later := range []string{"", "new,Changed,1"} {
+			t.Run(name+" after "+later, func(t *testing.T) {
+				w, d := newWarehouse(t), plain("dim")
+				d.MaxRejects, d.Columns = 1, []scd.Column{{Name: "n", Change: scd.ChangeOverwrite}, {Name: "v", Type: "integer"}}
+				w.load(d, 1, lines("id,n,v", "old,Private,1", "2,Bo,1"))
+				w.load(d, 2, lines("id,n,v", "old,Private too,1", "old,Private,x", "2,Bob,1"))
+				w.exec("update dim set id = 'new' where id = 'old'")
+				if later != "" {
+					w.load(d, 3, lines("id,n,v", later)) // which renews the checksum
+				}
+				_, err := w.Erase(t.Context(), d, []string{"new"}, scd.EraseOptions{Columns: columns})
+				w.must(err)
+				w.nowhere("Private")
+				w.undo(d, 2)
+				w.expect("select n from dim where id = '2'", "Bo")
+			})
+		}
+	}
+}
+
+func TestEraseRefusesAKeyWhoseOldValuesAreMixedWithAnothers(t *testing.T) {
+	w, d := newWarehouse(t), plain("dim")
+	d.Columns = []scd.Column{{Name: "n", Change: scd.ChangeOverwrite}}
+	w.load(d, 1, lines("id,n", "old,Private"))
+	w.load(d, 2, lines("id,n", "old,Private too"))
+	w.exec("update dim set id = 'new'")
+	_, err := w.Load(t.Context(), from(d, lines("id,n", "old,Private too")), scd.Options{At: day(3)})
+	w.must(err)
+	_, err = w.Erase(t.Context(), d, []string{"new"}, scd.EraseOptions{})
+	w.says(err, "edited by hand from id=old")
+	for _, key := range []string{"old", "new"} {
+		_, err = w.Erase(t.Context(), d, []string{key}, scd.EraseOptions{})
+		w.must(err)
+	}
+	w.nowhere("Private")
+}
