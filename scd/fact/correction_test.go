@@ -1,31 +1,59 @@
 package fact_test
 
 import (
-	"os"
-	"path/filepath"
 	"testing"
 
+	"github.com/dimload/dimload/internal/testing/pgtest"
 	"github.com/dimload/dimload/scd"
+	"github.com/dimload/dimload/scd/fact"
 	"github.com/dimload/dimload/scd/source"
-	"github.com/dimload/dimload/scd/source/file"
 )
+
+// deliver writes a day's file of the dimension, and loads it.
+func (in inbox) deliver(n int, lines string) {
+	in.Helper()
+	in.write(n, lines)
+	in.dim.Sources = []source.Source{in.source()}
+	_, err := in.w.Load(in.Context(), in.dim, scd.Options{})
+	in.ok(err)
+}
 
 func TestFactsFollowACorrectedFileThatBothAddsAndTakesBack(t *testing.T) {
 	t.Parallel()
-	s, dir := newStar(t, ""), t.TempDir()
-	s.dim.Sources = []source.Source{file.Folder{Source: file.Source{Path: filepath.Join(dir, "{date}.csv")}}}
+	s := newStar(t, "").newInbox()
 	s.dim.EffectiveAt = "ts"
-	drop := func(n int, rows string) {
-		path := filepath.Join(dir, day(n).Format("2006-01-02.csv"))
-		s.ok(os.WriteFile(path, []byte("id,v,ts\n"+rows), 0o600))
-		s.ok(os.Chtimes(path, day(1), day(1)))
-		_, err := s.w.Load(t.Context(), s.dim, scd.Options{})
-		s.ok(err)
-	}
-	drop(10, "1,A,2024-01-02\n1,C,2024-01-06\n")
-	drop(11, "1,BAD,2024-01-02\n")
+	s.deliver(10, "id,v,ts 1,A,2024-01-02 1,C,2024-01-06")
+	s.deliver(11, "id,v,ts 1,BAD,2024-01-02")
 	s.orders(12, "num,customer,at 1,1,@1 2,1,@3 3,1,@5", "3 0 0")
 	s.points("1BAD 1BAD 1BAD")
-	drop(11, "1,B,2024-01-04\n")
+	s.deliver(11, "id,v,ts 1,B,2024-01-04")
 	s.points("1A 1A 1B")
+}
+
+func TestNoFactStaysOnAWithdrawnVersion(t *testing.T) {
+	for _, unmatched := range []fact.Unmatched{fact.UnmatchedError, fact.UnmatchedUnknown, fact.UnmatchedInfer} {
+		t.Run(string(unmatched), func(t *testing.T) {
+			t.Parallel()
+			s := newStar(t, unmatched).newInbox()
+			s.dim.DeletedWhen = scd.DeletedWhen{Column: "op", Equals: "D"}
+			// The version of key 3 never holds.
+			s.deliver(1, "id,v,op 1,A, 2,BAD, 3,BAD, 3,,D")
+			s.orders(5, "num,customer,at 1,1,@2 2,2,@2 3,3,@2", "3 0 0")
+			pgtest.Exec(t, s.url, "alter table orders add foreign key (dim_key) references dim")
+			s.deliver(1, "id,v,op 1,A,")
+			s.points("1A ? ?")
+			if unmatched == fact.UnmatchedError {
+				_, err := s.try(scd.Options{})
+				s.fails(err, "has no key customer=2")
+			} else {
+				s.orders(6, "", "0 0 3")
+			}
+
+			s.ok(s.undo())
+			s.points("1A 2BAD 3BAD")
+			s.deliver(1, "id,v,op 1,A,")
+			s.deliver(3, "id,v,op 2,B, 3,B,")
+			s.points("1A 2B 3B")
+		})
+	}
 }

@@ -354,36 +354,6 @@ func TestADropFolderIsReadOnce(t *testing.T) {
 	s.orders(9, "", "2 0 0")
 }
 
-func TestACorrectedFileUpdatesItsFactsAndWarnsOfThoseItDropped(t *testing.T) {
-	t.Parallel()
-	s, dir := newStar(t, ""), t.TempDir()
-	s.load(1, "id,v 1,A")
-	s.fact.Sources = []source.Source{file.Folder{Source: file.Source{Path: filepath.Join(dir, "{date}.csv")}}}
-	drop := func(n int, rows string) {
-		path := filepath.Join(dir, day(n).Format("2006-01-02.csv"))
-		text := "num,amount,customer,at\n" + strings.ReplaceAll(rows+" ", " ", ",1,2024-01-02\n")
-		s.ok(os.WriteFile(path, []byte(text), 0o600))
-		s.ok(os.Chtimes(path, day(1), day(1)))
-	}
-	load := func(o scd.Options, warnings int, want string) {
-		t.Helper()
-		result, err := s.try(o)
-		s.ok(err)
-		if len(result.Warnings) != warnings || warnings > 0 && !strings.Contains(result.Warnings[0], "01-02.csv has changed") {
-			t.Errorf("got the warnings %q", result.Warnings)
-		}
-		s.rows("select num, amount from orders order by num", want)
-	}
-	drop(1, "1,10")
-	drop(2, "1,11 2,20 3,30")
-	load(scd.Options{}, 0, "1|11 2|20 3|30")
-	drop(2, "2,21")
-	drop(3, "4,40")
-	load(scd.Options{DryRun: true}, 1, "1|11 2|20 3|30")
-	load(scd.Options{}, 1, "1|11 2|21 3|30 4|40")
-	load(scd.Options{Full: true}, 0, "1|10 2|21 3|30 4|40")
-}
-
 func TestTwoDropFoldersMayHaveFilesOfOneName(t *testing.T) {
 	t.Parallel()
 	s := newStar(t, "")

@@ -191,7 +191,7 @@ func (s *Store) storedOf(key *wantedKey) (*history.Key, error) {
 
 // addPlan notes the plan for a key that was fetched, and starts to write if enough has gathered.
 func (s *Store) addPlan(ctx context.Context, key row.Row, plan *history.Plan) error {
-	plan, err := s.repointer.Add(plan, s.filling.table.Handles)
+	plan, err := s.repointer.Add(key, plan, s.filling.table.Handles)
 	if err != nil {
 		return err
 	}

@@ -9,5 +9,7 @@
 // also writes them at once, and takes that back if a key repeats. The writer inserts
 // the new facts, and updates those that differ.
 //
+// Facts are deleted if the source lacks them (missing.go), or if a drop folder's file has lost them (corrected.go).
+//
 // Package reference keeps stored facts right when a dimension's history changes.
 package facts

@@ -26,6 +26,11 @@ func Load(ctx context.Context, db *pg.Database, f *scdtype.Fact, o scdtype.Optio
 		return scdtype.Result{Dimension: f.Name, Status: scdtype.StatusFailed}, err
 	}
 	job, sources := describe(f)
+	result, err := run.Load(ctx, db, job, sources, o, &loader{fact: f, options: o})
+	if !errors.Is(err, run.ErrNeedsFull) {
+		return result, err
+	}
+	o.Full = true
 	return run.Load(ctx, db, job, sources, o, &loader{fact: f, options: o})
 }
 
@@ -90,26 +95,24 @@ func (l *loader) Write(ctx context.Context, r *run.Run, in *run.Input, result *s
 	}
 	defer table.close()
 	_, _, result.SchemaChanges = table.sql.DDL()
-	corrections, err := warnOfCorrections(ctx, r, in)
+	keys, err := l.watchKeys(ctx, r, in, table, result)
+	defer keys.close()
 	if err != nil {
 		return err
 	}
-	result.Warnings = append(result.Warnings, corrections...)
 	in.NamesErased = table.namesErased
 	if err := in.Start(ctx); err != nil {
 		return err
 	}
 
 	resolver := newResolver(in, table, row.TimeOf(result.At))
-	present := l.newPresence(r, in)
-	defer present.close()
 	writer := newWriter(r, table, resolver, result.At)
 	// A query may read the fact table, and an ALTER would wait for it for ever.
 	alters := result.SchemaChanges != nil
 	if in.Unique() && !table.infers() && !alters {
-		err = stream(ctx, r, in, present, resolver, writer)
+		err = stream(ctx, r, in, keys, resolver, writer)
 	} else {
-		err = spoolAndWrite(ctx, r, in, present, resolver, newEagerWriter(writer, alters))
+		err = spoolAndWrite(ctx, r, in, keys, resolver, newEagerWriter(writer, alters))
 	}
 	if err != nil {
 		return err
@@ -123,7 +126,7 @@ func (l *loader) Write(ctx context.Context, r *run.Run, in *run.Input, result *s
 	if changes := in.Changes(); changes != nil {
 		in.Carry(changes.Rows - in.Read())
 	}
-	if err := present.deleteMissing(ctx, writer, result); err != nil {
+	if err := keys.finish(ctx, writer, result); err != nil {
 		return err
 	}
 	in.Grew(result.New - result.Deleted)
@@ -139,9 +142,24 @@ func (l *loader) Write(ctx context.Context, r *run.Run, in *run.Input, result *s
 	return table.remember(ctx, r, writer.written)
 }
 
+// keyWatcher sees the keys that a load reads, and then deletes the facts that have gone.
+type keyWatcher interface {
+	note(r *intake.Row) error
+	finish(ctx context.Context, w *writer, result *scdtype.Result) error
+	close()
+}
+
+// watchKeys returns the load's keyWatcher, which the caller closes even after an error.
+func (l *loader) watchKeys(ctx context.Context, r *run.Run, in *run.Input, t *table, result *scdtype.Result) (keyWatcher, error) {
+	if len(in.Files) > 0 {
+		return l.openFolder(ctx, r, in, t, result)
+	}
+	return l.newPresence(r, in), nil
+}
+
 // stream writes each batch as soon as it is read.
-func stream(ctx context.Context, r *run.Run, in *run.Input, present *presence, resolver *resolver, writer *writer) error {
-	return readBatches(ctx, in, present, newBatcher(r, resolver.table, func(b *batch) error {
+func stream(ctx context.Context, r *run.Run, in *run.Input, keys keyWatcher, resolver *resolver, writer *writer) error {
+	return readBatches(ctx, in, keys, newBatcher(r, resolver.table, func(b *batch) error {
 		if err := resolver.resolve(ctx, b); err != nil {
 			return err
 		}
@@ -151,11 +169,11 @@ func stream(ctx context.Context, r *run.Run, in *run.Input, present *presence, r
 
 // spoolAndWrite reads the source to its end, and then writes the last row of each key.
 func spoolAndWrite(
-	ctx context.Context, r *run.Run, in *run.Input, present *presence, resolver *resolver, eager *eagerWriter,
+	ctx context.Context, r *run.Run, in *run.Input, keys keyWatcher, resolver *resolver, eager *eagerWriter,
 ) error {
 	spool := newSpool(r, in, resolver.table)
 	defer spool.close()
-	err := readBatches(ctx, in, present, newBatcher(r, resolver.table, func(b *batch) error {
+	err := readBatches(ctx, in, keys, newBatcher(r, resolver.table, func(b *batch) error {
 		if err := resolver.resolve(ctx, b); err != nil {
 			return err
 		}
@@ -182,9 +200,9 @@ func spoolAndWrite(
 	return spool.replay(eager.written, newBatcher(r, resolver.table, write))
 }
 
-func readBatches(ctx context.Context, in *run.Input, present *presence, batcher *batcher) error {
+func readBatches(ctx context.Context, in *run.Input, keys keyWatcher, batcher *batcher) error {
 	err := in.Each(ctx, func(r *intake.Row) error {
-		if err := present.note(r); err != nil || r.Bad != nil {
+		if err := keys.note(r); err != nil || r.Bad != nil {
 			return err
 		}
 		return batcher.add(r, nil)

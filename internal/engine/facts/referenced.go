@@ -30,6 +30,8 @@ type referenced struct {
 	// dimension's own load would add. It has met those in awaited.
 	arriving int64
 	awaited  map[string]bool
+
+	text []byte
 }
 
 func openReferenced(ctx context.Context, r *run.Run, held *run.Table, d *scdtype.Dimension, zone *time.Location, o scdtype.Options) (*referenced, error) {
@@ -55,6 +57,10 @@ func openReferenced(ctx context.Context, r *run.Run, held *run.Table, d *scdtype
 	opened.versions = opened.store.ForFacts()
 	opened.versions.Zone = zone
 	opened.index = opened.versions.NewIndex(indexCapacity(r))
+	if err := opened.versions.ReadWithdrawn(ctx); err != nil {
+		opened.close()
+		return nil, err
+	}
 	return opened, nil
 }
 
@@ -73,6 +79,15 @@ func (d *referenced) hasErasures() bool { return d.versions != nil && d.versions
 // erased reports whether a key was erased. Its facts take the unknown row, whatever unmatched says.
 func (d *referenced) erased(key row.Row) bool {
 	return key != nil && d.hasErasures() && d.versions.Erased.Has(key)
+}
+
+// mayInfer reports whether a key that has no version for a fact can get a placeholder.
+func (d *referenced) mayInfer(key row.Row) bool {
+	if key == nil || d.erased(key) {
+		return false
+	}
+	d.text = d.layout.AppendKey(d.text[:0], key)
+	return !d.versions.HasWithdrawn(d.text)
 }
 
 // unknown returns the surrogate key of the unknown row, which it adds if the table lacks it.

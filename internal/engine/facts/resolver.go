@@ -69,8 +69,7 @@ func (r *resolver) provide(ctx context.Context, b *batch) error {
 		}
 		// A dry run has not written its placeholders, so it may not find them.
 		unmatched = slices.DeleteFunc(unmatched, func(i int) bool {
-			key := r.naturalKey(b, i, p)
-			return p.infers() && p.dimension.held.Mode != run.Write && key != nil && !p.dimension.erased(key)
+			return p.infers() && p.dimension.held.Mode != run.Write && p.dimension.mayInfer(r.naturalKey(b, i, p))
 		})
 		if len(unmatched) == 0 {
 			continue

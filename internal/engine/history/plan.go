@@ -18,6 +18,8 @@ type Plan struct {
 	Effects    []Effect
 	// Unsettled means that a row stands for another state than the key's last, so that it may do something if it is read again.
 	Unsettled bool
+	// Retracts means that a version is marked as Retracted, or no longer is. Its row need not change for that.
+	Retracts bool
 }
 
 // Update is a version before and after a Plan.
@@ -82,5 +84,5 @@ func (p *Plan) reset() {
 	p.Inserts, p.Updates, p.Deletes = p.Inserts[:0], p.Updates[:0], p.Deletes[:0]
 	p.Made, p.Closed = p.Made[:0], p.Closed[:0]
 	p.DropEvents, p.AddEvents, p.Images = p.DropEvents[:0], p.AddEvents[:0], p.Images[:0]
-	p.Marks, p.Effects, p.Unsettled = p.Marks[:0], p.Effects[:0], false
+	p.Marks, p.Effects, p.Unsettled, p.Retracts = p.Marks[:0], p.Effects[:0], false, false
 }

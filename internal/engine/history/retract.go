@@ -28,8 +28,10 @@ func (p *Planner) markRetractions(madeByReplaced map[*version]bool, u *Undo) {
 		stillSeen := counts[v] || len(u.snapshots.versions[v.ID]) > 0 || v.replayed != nil && u.lists(v.replayed)
 		switch {
 		case !v.empty() || stillSeen || !wasSeen && !leftOver:
+			p.plan.Retracts = p.plan.Retracts || v.retracted != nil
 			p.forget(&v.retracted)
 		case v.retracted == nil:
+			p.plan.Retracts = true
 			p.record(Retracted, Never, Never, v)
 		}
 	}

@@ -16,7 +16,7 @@ import (
 	"github.com/dimload/dimload/scd/source"
 )
 
-// errNoRun ends a run of a captured source that is no failure, and that the ledger does not list.
+// errNoRun ends a run that is no failure, and that the ledger does not list.
 var errNoRun = errors.New("no run")
 
 // errIdle ends a continuous load that has nothing to do.

@@ -25,6 +25,7 @@ type Input struct {
 	db        *pg.Database
 	sources   Sources
 	options   scdtype.Options
+	due       []chosen
 	described []schema.Source
 	// narrowEncoding means that the target's encoding is not UTF8.
 	narrowEncoding bool

@@ -109,7 +109,7 @@ func (r *Run) openDue(ctx context.Context, sources Sources, o scdtype.Options) (
 
 func openParts(ctx context.Context, db *pg.Database, sources Sources, o scdtype.Options, due []chosen) (*Input, error) {
 	for attempt := 1; ; attempt++ {
-		in := &Input{db: db, sources: sources, options: o, readOf: make([]int64, len(due))}
+		in := &Input{db: db, sources: sources, options: o, due: due, readOf: make([]int64, len(due))}
 		var err error
 		for i := 0; i < len(due) && err == nil; i++ {
 			err = in.openPart(ctx, due[i], len(due) > 1)

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/dimload/dimload/internal/engine/schema"
@@ -69,7 +70,31 @@ type chosen struct {
 	source source.Source
 	// file is set for a dated file.
 	file *source.Snapshot
+	// folder is the place of its drop folder among the sources.
+	folder int
 }
+
+// FolderFile is a file of the drop folder that has the place Folder among the sources.
+type FolderFile struct {
+	source.Snapshot
+	Folder int
+	// InFolder is its Name, without what tells it from another folder's file.
+	InFolder string
+}
+
+// FileOf returns the drop folder's file that a part reads, if it reads one.
+func (in *Input) FileOf(part int) (_ FolderFile, isFile bool) {
+	due := in.due[part]
+	if due.file == nil {
+		return FolderFile{}, false
+	}
+	return FolderFile{*due.file, due.folder, strings.TrimPrefix(due.file.Name, folderPrefix(due.folder))}, true
+}
+
+func folderPrefix(folder int) string { return fmt.Sprintf("/%d/", folder) }
+
+// ErrNeedsFull ends a load that has to begin again with Options.Full. The ledger does not list it.
+var ErrNeedsFull = fmt.Errorf("%w: all of the source must be read", errNoRun)
 
 // choose lists what is to be read, with each drop folder replaced by its files that are due.
 func (s *Sources) choose(ctx context.Context, r *Run, o scdtype.Options) ([]chosen, error) {
@@ -95,7 +120,7 @@ func (s *Sources) choose(ctx context.Context, r *Run, o scdtype.Options) ([]chos
 		for n, file := range files {
 			// The ledger knows a file by its name, which an earlier folder may have too.
 			if names[file.Name] {
-				files[n].Name = fmt.Sprintf("/%d/%s", i, file.Name)
+				files[n].Name = folderPrefix(i) + file.Name
 			}
 			names[file.Name] = true
 		}
@@ -103,7 +128,10 @@ func (s *Sources) choose(ctx context.Context, r *Run, o scdtype.Options) ([]chos
 		if err != nil {
 			return nil, err
 		}
-		all = append(all, inRange(files, o)...)
+		for _, file := range inRange(files, o) {
+			file.folder = i
+			all = append(all, file)
+		}
 	}
 	return all, nil
 }

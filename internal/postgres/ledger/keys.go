@@ -137,6 +137,18 @@ func (t *Table) Placeholders(ctx context.Context, f func(version int64)) error {
 	})
 }
 
+// Retracted calls f with each version that a corrected file has withdrawn, and its key.
+func (t *Table) Retracted(ctx context.Context, f func(version int64, key []byte)) error {
+	if t.State.LastEvent == 0 {
+		return nil
+	}
+	query := fmt.Sprintf("select version, key from dimload.events where table_id = $1 and kind = %d", history.Retracted)
+	return t.scan(ctx, query, nil, 1, 2, func(r row.Row) error {
+		f(pg.BinaryInt(r[0]), r[1])
+		return nil
+	})
+}
+
 // Images calls f with the images of each key, and that key's position.
 func (t *Table) Images(ctx context.Context, keys *pg.Array, f func(key int, image history.Image)) error {
 	if err := t.readMerged(ctx); err != nil {

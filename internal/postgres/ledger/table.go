@@ -53,7 +53,7 @@ func (t *Table) Forget(ctx context.Context, write bool) error {
 		return nil
 	}
 	var batch pgx.Batch
-	for _, name := range []string{"observations", "journal", "events", "images", "files", "handles"} {
+	for _, name := range []string{"observations", "journal", "events", "images", "files", "file_keys", "handles"} {
 		batch.Queue("delete from dimload."+name+" where table_id = $1", t.ID)
 	}
 	batch.Queue("select coalesce(max(id), 0) from dimload.runs where table_id = $1", t.ID).

@@ -3,11 +3,13 @@ package model
 import (
 	"fmt"
 	"maps"
+	"path/filepath"
 	"slices"
 
 	"github.com/dimload/dimload/scd"
 	"github.com/dimload/dimload/scd/fact"
 	"github.com/dimload/dimload/scd/source"
+	"github.com/dimload/dimload/scd/source/file"
 )
 
 // factRow is a row of the fact table.
@@ -51,9 +53,17 @@ func (w *world) unmatched() fact.Unmatched {
 	})
 }
 
-// writeFacts writes a file of facts, and returns the fact that reads it.
-func (w *world) writeFacts(rows []factRow) fact.Fact {
-	s := w.settings
+// factFolderFiles is how many files a drop folder of facts has. They are few, so that most loads correct one.
+const factFolderFiles = 3
+
+// factsFromFolder is for the scenarios without rejected facts, whose files would be read again and again.
+func (w *world) factsFromFolder() bool {
+	return w.settings[fromFolder] && !w.settings[factsDelete] && w.unmatched() != ""
+}
+
+// writeFacts writes a file of facts. It returns the fact that reads it, and all the rows that now count.
+func (w *world) writeFacts(step factStep) (_ fact.Fact, rows []factRow) {
+	s, rows := w.settings, step.rows
 	var match []string
 	for _, c := range s.keyColumns() {
 		match = append(match, "person_"+string(c))
@@ -67,11 +77,19 @@ func (w *world) writeFacts(rows []factRow) fact.Fact {
 		lines = append(lines, line)
 	}
 	header := append([]string{"number", "amount", "ordered_at"}, match...)
+	var from source.Source = w.writeCSV("orders.csv", header, lines)
+	if w.factsFromFolder() {
+		number := step.at.time().Day() % factFolderFiles
+		w.writeCSV(fmt.Sprintf("orders_2024-01-0%d.csv", 1+number), header, lines)
+		w.factFiles[number] = rows
+		from = file.Folder{Source: file.Source{Path: filepath.Join(w.db.folder, "orders_"+file.DateMark+".csv")}}
+		rows = slices.Concat(w.factFiles[:]...)
+	}
 	return fact.Fact{
 		Name:       "orders",
 		Table:      "dw." + w.factTable,
 		Key:        []string{"number"},
-		Sources:    []source.Source{w.writeCSV("orders.csv", header, lines)},
+		Sources:    []source.Source{from},
 		At:         chosen(s, map[setting]string{factsHaveTime: "ordered_at"}),
 		MaxRejects: s.rejectLimit(),
 		Missing:    chosen(s, map[setting]scd.Missing{factsDelete: fact.MissingDelete}),
@@ -79,7 +97,7 @@ func (w *world) writeFacts(rows []factRow) fact.Fact {
 		References: []fact.Reference{
 			{Column: "person_key", Dimension: w.dimension(), Match: match, Unmatched: w.unmatched()},
 		},
-	}
+	}, rows
 }
 
 func (f factStep) run(w *world) {
@@ -87,16 +105,17 @@ func (f factStep) run(w *world) {
 		return
 	}
 	w.log("load facts at %v %v", f.at, f.rows)
-	described := w.writeFacts(f.rows)
+	described, rows := w.writeFacts(f)
 	result, err := w.withDryRun(w.settings.options(f.at), func(o scd.Options) (scd.Result, error) {
 		return fact.Load(w.ctx, w.warehouse, described, o)
 	})
 
 	next, facts, rejected := w.model, maps.Clone(w.facts), 0
-	for _, r := range f.rows {
+	for _, r := range rows {
 		m := &next[r.key]
 		m.mentioned = true
-		if len(w.stored.versions[r.key]) == 0 && m.erasedAt == 0 && w.unmatched() == "" {
+		lacking := len(w.stored.versions[r.key]) == 0 || w.isWithdrawn(r.key)
+		if lacking && m.erasedAt == 0 && w.unmatched() == "" {
 			rejected++
 			continue
 		}
@@ -108,9 +127,9 @@ func (f factStep) run(w *world) {
 		}
 		facts[r.number] = r
 	}
-	if w.settings[factsDelete] {
+	if w.settings[factsDelete] || w.factsFromFolder() {
 		maps.DeleteFunc(facts, func(number int, _ factRow) bool {
-			return !slices.ContainsFunc(f.rows, func(r factRow) bool { return r.number == number })
+			return !slices.ContainsFunc(rows, func(r factRow) bool { return r.number == number })
 		})
 	}
 	var expected verdict
@@ -143,6 +162,12 @@ func (w *world) strandsFacts(next *naiveModel) verdict {
 	return verdict{}
 }
 
+// isWithdrawn reports a key that has only versions which corrected files have taken back.
+func (w *world) isWithdrawn(k key) bool {
+	m, versions := &w.model[k], w.stored.versions[k]
+	return len(m.said()) == 0 && len(m.said(m.withdrawn...)) > 0 && len(versions) > 0 && len(filter(versions, version.held)) == 0
+}
+
 // checkFacts checks that the fact table has the facts, and that each points to the version of its time.
 func (w *world) checkFacts() {
 	if len(w.stored.facts) != len(w.facts) {
@@ -155,11 +180,14 @@ func (w *world) checkFacts() {
 		}
 		m, versions := &w.model[r.key], w.stored.versions[r.key]
 		// Whether a fact follows an erased key that has come back is not promised.
-		mayBeUnknown := m.erasedAt != 0 || len(versions) == 0 && w.unmatched() == fact.UnmatchedUnknown
+		mayBeUnknown := m.erasedAt != 0 || len(versions) == 0 && (w.unmatched() == fact.UnmatchedUnknown || w.onceWithdrawn[r.key])
 		if mayBeUnknown && got.pointer != "" && got.pointer == w.stored.unknownRow {
 			continue
 		}
 		want := versions.covering(w.settings.bound(r.at))
+		if w.isWithdrawn(r.key) {
+			want, w.onceWithdrawn[r.key] = []string{w.stored.unknownRow}, true
+		}
 		if !slices.Contains(want, got.pointer) {
 			fail("fact pointer", "%v points to %s, not to %v", r, got.pointer, want)
 		}

@@ -26,12 +26,15 @@ type world struct {
 	sourceTableMade          bool
 	sourceRows               [][]string
 	folder                   map[instant][]record
+	factFiles                [factFolderFiles][]factRow
 
 	model naiveModel
 	// loaded means that a load has succeeded, so the table has all of its columns.
 	loaded bool
 	runs   []loadRun
 	facts  map[int]factRow
+	// onceWithdrawn has the keys whose facts a corrected file has sent to the unknown row.
+	onceWithdrawn [allKeys]bool
 	// compactedBy is the last run that compacted the table.
 	compactedBy   int64
 	erasedColumns []erasedColumn

@@ -35,7 +35,8 @@ type Dimension struct {
 	// unknown means that the unknown row is there, and rowZeroHasKey that its natural key is not NULL.
 	unknown, rowZeroHasKey bool
 	// handles has the surrogate keys by ID, if they are not the same.
-	handles map[int64]string
+	handles   map[int64]string
+	withdrawn withdrawn
 }
 
 func (d *Dimension) add(plan *history.Plan) (int64, error) {

@@ -135,7 +135,7 @@ func (x *Index) search(ctx context.Context, keys iter.Seq[row.Row]) error {
 // note appends a version that was read, unless its key's versions are known.
 func (x *Index) note(read []version, v *target.Stored) []version {
 	key := v.Values[:x.dimension.Table.Keys]
-	if Blank(key) {
+	if Blank(key) || x.dimension.isWithdrawn(v.ID) {
 		return read
 	}
 	// The server may find a key that is known here under another spelling.

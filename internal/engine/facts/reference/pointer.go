@@ -90,23 +90,25 @@ func (d *Dimension) Detach(ctx context.Context, surrogateKeys *pg.Array, write b
 		return nil, err
 	}
 	for _, p := range pointers {
-		var count int64
-		add := func(_ row.Value, facts int64, _ row.Time) { count += facts }
-		if err := p.Users(ctx, d.Run.Tx, surrogateKeys, add); err != nil {
+		count, err := d.detach(ctx, p, surrogateKeys, write)
+		if err != nil {
 			return nil, err
 		}
-		if count == 0 {
-			continue
-		}
-		notes = append(notes, fmt.Sprintf("In %d of the rows of %s, %s is set to 0, the unknown row. "+
-			"Their other columns stay, so clear any that identify the key", count, p.Facts, p.Column.Name))
-		if write {
-			if err := d.pointToUnknown(ctx, p, surrogateKeys); err != nil {
-				return nil, err
-			}
+		if count > 0 {
+			notes = append(notes, fmt.Sprintf("In %d of the rows of %s, %s is set to 0, the unknown row. "+
+				"Their other columns stay, so clear any that identify the key", count, p.Facts, p.Column.Name))
 		}
 	}
 	return notes, nil
+}
+
+// detach counts the facts of some versions and, with write, points them to the unknown row.
+func (d *Dimension) detach(ctx context.Context, p *pointer, surrogateKeys *pg.Array, write bool) (count int64, err error) {
+	err = p.Users(ctx, d.Run.Tx, surrogateKeys, func(_ row.Value, facts int64, _ row.Time) { count += facts })
+	if err != nil || count == 0 || !write {
+		return count, err
+	}
+	return count, d.pointToUnknown(ctx, p, surrogateKeys)
 }
 
 // pointToUnknown points the facts of some versions to the unknown row.

@@ -17,11 +17,19 @@ type relocation struct {
 	arrived map[string]row.Value
 	// gone has the changes that leave a key with no version.
 	gone []change
+	// withdrawn has the surrogate keys, old and present, of the keys that have only withdrawn versions. It is nil if none has.
+	withdrawn *pg.Array
 }
 
 // relocate reads the changed keys' versions as they are now, and works out where their facts belong.
 func (r *repointer) relocate(ctx context.Context, changes []change) (*relocation, error) {
 	d := r.dimension
+	if len(changes) == 0 {
+		return new(relocation), nil
+	}
+	if err := d.ReadWithdrawn(ctx); err != nil {
+		return nil, err
+	}
 	var keys target.Keys
 	for i, c := range changes {
 		keys.Add(i, c.key)
@@ -58,8 +66,21 @@ func (r *repointer) relocate(ctx context.Context, changes []change) (*relocation
 // relocateKey compares a key's versions before and after its change. The facts of
 // each old version go to the versions that now cover its time.
 func (r *repointer) relocateKey(to *relocation, c *change, all []version) {
-	after := takeable(nil, all)
-	if firstIsNew := all[0].start >= c.since; firstIsNew && r.unknown != nil {
+	standing := slices.DeleteFunc(slices.Clone(all), func(v version) bool { return r.dimension.isWithdrawn(v.id) })
+	if len(standing) == 0 {
+		r.noteWithdrawn(to, c, all)
+		return
+	}
+	existed := slices.Clone(c.before)
+	for _, v := range all {
+		if _, changed := c.fates[v.id]; !changed {
+			v.slot = 0
+			existed = append(existed, v)
+		}
+	}
+	after := takeable(nil, standing)
+	neverHeld := !slices.ContainsFunc(existed, func(v version) bool { return !v.empty })
+	if firstIsNew := standing[0].start >= c.since; (firstIsNew || neverHeld) && r.unknown != nil {
 		// Facts that were waiting for the key go to its first version, and on from there.
 		to.arrived[r.dimension.comparable(c.key)] = r.dimension.surrogateKey(after[0].id)
 		r.spread(to, after[0].id, history.Never, history.Open, after, false)
@@ -68,17 +89,14 @@ func (r *repointer) relocateKey(to *relocation, c *change, all []version) {
 	if stayPut && len(c.deleted) == 0 {
 		return
 	}
-
-	existed := slices.Clone(c.before)
-	for _, v := range all {
-		if _, changed := c.fates[v.id]; !changed {
-			v.slot = 0
-			existed = append(existed, v)
+	if neverHeld {
+		// Which of the versions had the facts depends on which were withdrawn then.
+		for _, v := range existed {
+			r.spread(to, v.id, history.Never, history.Open, after, true)
 		}
-	}
-	if len(existed) == 0 {
 		return
 	}
+
 	slices.SortFunc(existed, byKeyAndTime)
 	before := takeable(nil, existed)
 	for i, v := range before {
@@ -86,9 +104,21 @@ func (r *repointer) relocateKey(to *relocation, c *change, all []version) {
 	}
 	// Only another tool points facts to a version that never held, but they must not be left dangling.
 	for _, v := range c.before {
-		if v.empty && c.fates[v.id] == deleted && v.id != before[0].id {
+		if v.empty && c.fates[v.id] == deleted {
 			r.spread(to, v.id, v.start, v.start+1, after, true)
 		}
+	}
+}
+
+func (r *repointer) noteWithdrawn(to *relocation, c *change, all []version) {
+	if to.withdrawn == nil {
+		to.withdrawn = new(pg.Array)
+	}
+	for _, v := range all {
+		to.withdrawn.Add(r.dimension.surrogateKey(v.id))
+	}
+	for _, surrogateKey := range c.deleted {
+		to.withdrawn.Add(surrogateKey)
 	}
 }
 

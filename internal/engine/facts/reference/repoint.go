@@ -92,7 +92,7 @@ func (r *repointer) movesNoFact(since, keptStart row.Time) bool {
 
 func (r *repointer) repoint(ctx context.Context, changes []change) error {
 	to, err := r.relocate(ctx, changes)
-	if err != nil || to.moves.Len() == 0 && len(to.arrived) == 0 && len(to.gone) == 0 {
+	if err != nil || to.moves.Len() == 0 && len(to.arrived) == 0 && len(to.gone) == 0 && to.withdrawn == nil {
 		return err
 	}
 	if r.pointers == nil {
@@ -138,5 +138,8 @@ func (r *repointer) apply(ctx context.Context, p *pointer, to *relocation) (err 
 		zerolog.Ctx(ctx).Info().Stringer("column", p).
 			Int64("moved", moved).Int64("no_longer_unknown", adopted).Msg("repointed facts")
 	}
-	return nil
+	if to.withdrawn == nil {
+		return nil
+	}
+	return r.detachWithdrawn(ctx, p, to.withdrawn)
 }

@@ -48,11 +48,11 @@ func (t *Tracker) Reset() {
 }
 
 // Add notes one key's plan, and returns the plan to write. handles is as in target.Writer.
-func (t *Tracker) Add(plan *history.Plan, handles map[int64]string) (*history.Plan, error) {
+func (t *Tracker) Add(key row.Row, plan *history.Plan, handles map[int64]string) (*history.Plan, error) {
 	if t == nil {
 		return plan, nil
 	}
-	if err := t.note(plan, handles); err != nil || !t.constrained || len(plan.Deletes) == 0 {
+	if err := t.note(key, plan, handles); err != nil || !t.constrained || len(plan.Deletes) == 0 {
 		return plan, err
 	}
 	// For now the versions only give up their time. Repoint deletes them.
@@ -94,12 +94,11 @@ const (
 	entrySize  = 8 + 8 + 1 + 1
 )
 
-func (t *Tracker) note(plan *history.Plan, handles map[int64]string) error {
+func (t *Tracker) note(key row.Row, plan *history.Plan, handles map[int64]string) error {
 	since, keptStart, entries := history.Open, history.Open, 0
-	var key row.Row
 	t.record = append(t.record[:0], make([]byte, headerSize)...)
 	add := func(v *history.Version, what fate) {
-		since, key, entries = min(since, v.Start), v.Values[:t.table.Keys], entries+1
+		since, entries = min(since, v.Start), entries+1
 		t.record = appendEntry(t.record, v, what)
 		if what == deleted {
 			t.record = row.AppendValue(t.record, t.table.StoredKey(v, handles))
@@ -120,14 +119,16 @@ func (t *Tracker) note(plan *history.Plan, handles map[int64]string) error {
 			keptStart = min(keptStart, u.New.Start)
 		}
 	}
-	if entries == 0 {
+	if plan.Retracts {
+		since = history.Never
+	} else if entries == 0 {
 		return nil
 	}
 
 	binary.LittleEndian.PutUint64(t.record, uint64(since))
 	binary.LittleEndian.PutUint64(t.record[8:], uint64(keptStart))
 	binary.LittleEndian.PutUint32(t.record[16:], uint32(entries))
-	t.record = key.Pack(t.record)
+	t.record = key[:t.table.Keys].Pack(t.record)
 	t.count, t.earliest = t.count+1, min(t.earliest, since)
 	_, err := t.changed.Append(t.record)
 	return err
