@@ -19,6 +19,7 @@ type Cursor interface {
 	// Signs describes the source beyond its rows.
 	Signs() Signs
 	// Count returns how many rows there are, and how many of them are recent.
+	// Call it after the last row of a Recent read.
 	Count(Since) (all, recent int64, err error)
 	// Reaches reports whether any row's watermark is at least a value.
 	Reaches(watermark string) (bool, error)

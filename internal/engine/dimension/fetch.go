@@ -82,7 +82,7 @@ func (f *fetcher) fetch(ctx context.Context, keys []wantedKey) error {
 	if f.held.Empty && book.State.LastEvent == 0 {
 		return nil
 	}
-	tx, err := f.reader.next(ctx)
+	tx, err := f.reader.next(ctx, len(keys))
 	if err != nil {
 		return err
 	}

@@ -79,6 +79,9 @@ func (m *mapping) execute(ctx context.Context) error {
 	if err := m.passOverInput(ctx); err != nil {
 		return err
 	}
+	if err := m.input.AwaitSeals(); err != nil {
+		return err
+	}
 	return m.accountForRest(ctx)
 }
 
@@ -86,9 +89,6 @@ func (m *mapping) execute(ctx context.Context) error {
 func (m *mapping) passOverInput(ctx context.Context) (err error) {
 	if m.byKey, err = m.hasFewRows(ctx); err != nil {
 		return err
-	}
-	if m.input.Partial() && m.input.ExpectedRows() > minBatchKeys {
-		m.store.fetcher.reader.prepare(ctx)
 	}
 	streams := m.canStream()
 	m.skipsCache = streams && m.input.Unique() && (m.byKey || m.run.Table.Empty) && m.options.Trace == nil

@@ -2,7 +2,6 @@ package dimension
 
 import (
 	"context"
-	"time"
 
 	"github.com/jackc/pgx/v5"
 
@@ -45,11 +44,13 @@ func (s *sideReader) prepare(ctx context.Context) {
 	go func() { opening <- s.open(ctx) }()
 }
 
-// next returns the transaction in which to fetch the next batch.
-func (s *sideReader) next(ctx context.Context) (pgx.Tx, error) {
+// next returns the transaction in which to fetch the next batch, of so many keys.
+func (s *sideReader) next(ctx context.Context, keys int) (pgx.Tx, error) {
 	s.batches++
-	if s.batches == sideReaderAfter {
+	if keys >= minBatchKeys || s.batches == sideReaderAfter {
 		s.prepare(ctx)
+	}
+	if s.batches == sideReaderAfter {
 		s.await()
 	}
 	if s.side != nil {
@@ -64,17 +65,13 @@ func (s *sideReader) await() {
 	}
 }
 
-// open returns nil if no transaction can be had at once. Waiting behind DDL that
-// waits for this run would be a deadlock that the server cannot see.
+// open returns nil if no transaction can be had at once.
 func (s *sideReader) open(ctx context.Context) *pg.Tx {
-	// A pool that has no connection to spare keeps its client waiting.
-	ctx, cancel := context.WithTimeout(ctx, time.Second)
-	defer cancel()
 	spare := s.run.DB.Spare()
 	if spare == nil {
 		return nil
 	}
-	tx, err := spare.Begin(ctx, pgx.ReadOnly, run.PreferIndexes, "lock table "+s.name+" in access share mode nowait")
+	tx, err := spare.BeginBeside(ctx, []string{s.name}, run.PreferIndexes)
 	if err != nil {
 		return nil
 	}

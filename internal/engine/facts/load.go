@@ -121,6 +121,10 @@ func (l *loader) Write(ctx context.Context, r *run.Run, in *run.Input, result *s
 		return err
 	}
 
+	if err := in.AwaitSeals(); err != nil {
+		return err
+	}
+
 	result.New, result.Changed, result.Sample = writer.inserted, writer.updated, writer.sample
 	in.WarnOfMissed(in.Missed(result.New+result.Changed), result)
 	if changes := in.Changes(); changes != nil {

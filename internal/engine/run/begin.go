@@ -70,7 +70,7 @@ func (r *Run) start(ctx context.Context, job Job, numbered bool) error {
 		}
 	}
 	var batch pgx.Batch
-	ledger.QueueStart(&batch, &r.Now, id)
+	ledger.QueueStart(&batch, &r.Now, id, r.unusedID)
 	if job.Mode != Read {
 		pg.QueueMoment(&batch, &r.moment, &r.ownTransaction)
 	}

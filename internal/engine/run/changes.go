@@ -1,11 +1,11 @@
 package run
 
 import (
-	"cmp"
 	"context"
 	"slices"
 
 	"github.com/dimload/dimload/internal/postgres/ledger"
+	"github.com/dimload/dimload/internal/postgres/pg"
 	"github.com/dimload/dimload/scd/row"
 	"github.com/dimload/dimload/scd/scdtype"
 	"github.com/dimload/dimload/scd/source"
@@ -19,14 +19,8 @@ type Changes struct {
 	// Last is the last load's bookmark.
 	Last *ledger.Bookmark
 	// Rows is how many rows the source has, and Recent how many of them were written since.
+	// They are counted after the last row has been fetched.
 	Rows, Recent int64
-}
-
-func (c *Changes) expectedRows() int64 {
-	if c == nil {
-		return 0
-	}
-	return c.Recent
 }
 
 // Changes returns nil unless the load reads by transaction ids.
@@ -41,32 +35,35 @@ func (in *Input) resumeChanges(ctx context.Context, r *Run) error {
 	}
 	in.reading.Reason = in.movedSince(last)
 	if in.reading.Reason != "" {
-		_, err := in.checkSeals(ctx, r, nil)
+		in.seals = in.newSealCheck(r, nil)
+		return in.seals.run(ctx, r.Tx)
+	}
+
+	// The seals are nearly always intact, so the load goes ahead while a second connection makes sure.
+	in.seals = in.newSealCheck(r, last)
+	fullIsDue := in.isFullDue(last.FullAt)
+	var spare *pg.Database
+	if !fullIsDue && !r.secondAttempt {
+		spare = r.DB.Spare()
+	}
+	if spare != nil {
+		in.seals.runBeside(ctx, spare)
+	} else if err := in.seals.run(ctx, r.Tx); err != nil {
 		return err
 	}
 
-	// The two scans are all that a quiet night costs, so they run side by side.
 	since := source.Since{Transaction: last.Source.Transaction, Again: last.Again, Siblings: !in.Unique()}
-	changes := &Changes{Last: last}
-	var counting Background
-	_ = counting.Start(func() (err error) { // nothing is under way yet
-		changes.Rows, changes.Recent, err = t.cursor.Count(since)
-		return err
-	})
-	intact, err := in.checkSeals(ctx, r, last)
-	if err = cmp.Or(err, counting.Wait()); err != nil {
-		return err
-	}
 	switch {
-	case !intact:
+	case spare == nil && !in.seals.intact:
 		in.reading.Reason = "something other than a load has written to the table, or to one that it points to"
-	case in.isFullDue(last.FullAt):
+	case fullIsDue:
 		in.reading.Reason = reasonDue
 		t.choose(since, source.Audit)
 	default:
-		in.reading, in.changes, in.bookmark.FullAt = scdtype.Reading{Method: scdtype.MethodChanges}, changes, last.FullAt
+		in.reading, in.bookmark.FullAt = scdtype.Reading{Method: scdtype.MethodChanges}, last.FullAt
+		in.changes = &Changes{Last: last}
 		t.choose(since, source.Recent)
-		t.exhausted = changes.Recent == 0 && len(last.Again) == 0
+		t.changes = in.changes
 	}
 	return nil
 }

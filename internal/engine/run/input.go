@@ -61,6 +61,8 @@ type Input struct {
 	// bookmark is nil unless a load of these sources can read by transaction ids, and changes unless this one does.
 	bookmark *ledger.Bookmark
 	changes  *Changes
+	// seals is set with bookmark.
+	seals *sealCheck
 	// logMark is the bookmark of a captured source.
 	logMark *ledger.Bookmark
 	// counted means that the bookmark has the table's rows from before the load, to which it adds growth.

@@ -40,8 +40,32 @@ func Load(ctx context.Context, db *pg.Database, job Job, sources Sources, o scdt
 
 	job.Mode = modeOf(o.DryRun)
 	job.LockTimeout, job.Memory, job.Scheduled = o.LockTimeout, MemoryOf(o.Memory), o.Scheduled
-	result := scdtype.Result{Dimension: job.Name, Status: scdtype.StatusOK, DryRun: o.DryRun}
-	r := newRun(db, job)
+	first := newRun(db, job)
+	result, err := first.attempt(ctx, job, sources, o, loader)
+	if errors.Is(err, errUnsealed) {
+		second := newRun(db, job)
+		second.secondAttempt, second.unusedID = true, first.ID
+		result, err = second.attempt(ctx, job, sources, o, loader)
+	}
+	switch {
+	case errors.Is(err, ErrAlreadyRan):
+		result.Status, err = scdtype.StatusSkipped, nil
+	case err != nil:
+		failed.RunID, failed.Read, failed.Warnings = result.RunID, result.Read, result.Warnings
+		result = failed
+	}
+	for _, warning := range result.Warnings {
+		zerolog.Ctx(ctx).Warn().Str("dimension", job.Name).Msg(warning)
+	}
+	result.Seconds = float64(time.Since(started).Round(time.Millisecond).Milliseconds()) / 1000
+	return result, err
+}
+
+// attempt is one transaction of a load.
+func (r *Run) attempt(
+	ctx context.Context, job Job, sources Sources, o scdtype.Options, loader Loader,
+) (result scdtype.Result, err error) {
+	result = scdtype.Result{Dimension: job.Name, Status: scdtype.StatusOK, DryRun: o.DryRun}
 	early := r.openEarly(ctx, sources, o)
 	defer early.close()
 	id, err := r.do(ctx, job, func(ctx context.Context, r *Run) error {
@@ -52,18 +76,7 @@ func Load(ctx context.Context, db *pg.Database, job Job, sources Sources, o scdt
 		defer in.close()
 		return r.load(ctx, in, loader, &result)
 	})
-	switch {
-	case errors.Is(err, ErrAlreadyRan):
-		result.Status, err = scdtype.StatusSkipped, nil
-	case err != nil:
-		failed.Read, failed.Warnings = result.Read, result.Warnings
-		result = failed
-	}
-	for _, warning := range result.Warnings {
-		zerolog.Ctx(ctx).Warn().Str("dimension", job.Name).Msg(warning)
-	}
 	result.RunID = id
-	result.Seconds = float64(time.Since(started).Round(time.Millisecond).Milliseconds()) / 1000
 	return result, err
 }
 
@@ -84,6 +97,10 @@ func (r *Run) load(ctx context.Context, in *Input, loader Loader, result *scdtyp
 
 	result.Warnings = append(result.Warnings, in.logWarnings(r.Table.Ledger)...)
 	err := loader.Write(ctx, r, in, result)
+	if ctx.Err() == nil {
+		// A failure may come of the very edit that broke the seals.
+		err = cmp.Or(in.AwaitSeals(), err)
+	}
 	result.Read, result.Rejected = in.read, in.rejected
 	r.Record.Counts = result.Counts
 	if err != nil {

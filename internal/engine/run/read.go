@@ -44,6 +44,9 @@ func (in *Input) Each(ctx context.Context, f func(*intake.Row) error) error {
 		if chunk == nil {
 			return log.settle()
 		}
+		if in.seals.hasFailed() {
+			return errUnsealed
+		}
 		for i := range chunk.Rows {
 			r := &chunk.Rows[i]
 			if r.SnapshotAt != history.Never && !isInRange(r.SnapshotAt.Time(), in.options) {

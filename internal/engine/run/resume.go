@@ -63,7 +63,7 @@ func (in *Input) resume(ctx context.Context, r *Run) (err error) {
 	for i, t := range in.trackers {
 		if t != nil && t.extent == source.Recent {
 			t.held = in.sources.NeedsKeys || in.changes != nil
-			in.Parts[i].Rows = in.changes.expectedRows()
+			in.Parts[i].Rows = 0 // nothing tells how many are recent
 		}
 	}
 	return err

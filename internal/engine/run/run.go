@@ -74,6 +74,10 @@ type Run struct {
 	table   string
 	locks   []Lock
 	version int
+	// secondAttempt means that the run takes the place of one that ended in errUnsealed.
+	// It gets that one's unusedID, unless another run has been numbered since.
+	secondAttempt bool
+	unusedID      int64
 	// locked is closed once the run has its locks.
 	locked chan struct{}
 	// moment is where the server's transactions stood then. ownTransaction is the run's id among them, or 0.

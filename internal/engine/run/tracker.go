@@ -1,9 +1,9 @@
 package run
 
 import (
+	"cmp"
 	"encoding/binary"
 	"errors"
-	"io"
 	"slices"
 	"sync"
 
@@ -21,8 +21,8 @@ type tracker struct {
 	// since and extent say which rows are read.
 	since  source.Since
 	extent source.Extent
-	// exhausted means that a count has shown there to be none.
-	exhausted bool
+	// changes, if set, takes the source's counts when it ends.
+	changes *Changes
 
 	// watermark is nil unless the source is read by one.
 	watermark *watermarkTracker
@@ -52,15 +52,10 @@ func (t *tracker) Next() (row.Row, error) {
 	if t.cursor.Extent() == source.OtherKeys {
 		return t.Reader.Next()
 	}
-	values, err := row.Row(nil), io.EOF
-	if !t.exhausted {
-		values, err = t.Reader.Next()
-	}
+	values, err := t.Reader.Next()
 	_, isBad := errors.AsType[*source.BadRow](err)
 	if source.Ended(err) {
-		t.mutex.Lock()
-		defer t.mutex.Unlock()
-		t.fetched, t.ended = t.Line(), true
+		return nil, cmp.Or(t.end(), err)
 	}
 	if err != nil && !isBad {
 		return values, err
@@ -76,6 +71,19 @@ func (t *tracker) Next() (row.Row, error) {
 		}
 	}
 	return values, err
+}
+
+// end notes that the last row has been fetched.
+func (t *tracker) end() (err error) {
+	if t.changes != nil {
+		if t.changes.Rows, t.changes.Recent, err = t.cursor.Count(t.since); err != nil {
+			return err
+		}
+	}
+	t.mutex.Lock()
+	defer t.mutex.Unlock()
+	t.fetched, t.ended = t.Line(), true
+	return nil
 }
 
 // Age implements intake.Ager.

@@ -42,10 +42,13 @@ func (r *Run) OwnTime() time.Time {
 
 // QueueStart reads the clock and, unless id is nil, the ID of a new run. Under the
 // table's lock, it gives the table's runs their IDs in the order that they commit.
-func QueueStart(batch *pgx.Batch, now *time.Time, id *int64) {
+// The ID is the unused one, if that is still the last that was drawn.
+func QueueStart(batch *pgx.Batch, now *time.Time, id *int64, unused int64) {
 	batch.Queue("select clock_timestamp()").QueryRow(func(r pgx.Row) error { return r.Scan(now) })
 	if id != nil {
-		batch.Queue(nextRunSQL).QueryRow(func(r pgx.Row) error { return r.Scan(id) })
+		const unusedOrNext = `select case when pg_sequence_last_value('dimload.run_ids') = $1 then $1
+			else nextval('dimload.run_ids') end`
+		batch.Queue(unusedOrNext, unused).QueryRow(func(r pgx.Row) error { return r.Scan(id) })
 	}
 }
 

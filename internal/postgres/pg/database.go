@@ -89,6 +89,16 @@ func (d *Database) Begin(ctx context.Context, access pgx.TxAccessMode, setup ...
 	return d.begin(ctx, access, false, setup)
 }
 
+// BeginBeside starts a read-only transaction on tables that the caller has locked in another. It fails unless it
+// can do so at once: waiting behind DDL that waits for the caller would be a deadlock that the server cannot see.
+func (d *Database) BeginBeside(ctx context.Context, tables []string, setup ...string) (Tx, error) {
+	// A pooler that has no connection to spare keeps its client waiting.
+	ctx, cancel := context.WithTimeout(ctx, time.Second)
+	defer cancel()
+	lock := "lock table " + strings.Join(tables, ", ") + " in access share mode nowait"
+	return d.Begin(ctx, pgx.ReadOnly, append(setup, lock)...)
+}
+
 // BeginStream starts a read-only transaction whose caller may pause between two rows for any time.
 // It can outlive a vanished machine by many minutes, so it must take no lock that a load waits for.
 // It has run no query yet, so it can still be given a snapshot.

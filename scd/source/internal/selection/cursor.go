@@ -3,6 +3,7 @@ package selection
 import (
 	"fmt"
 	"slices"
+	"strconv"
 
 	"github.com/dimload/dimload/scd/row"
 	"github.com/dimload/dimload/scd/source"
@@ -42,8 +43,10 @@ type Cursor struct {
 	statement Select
 	extent    source.Extent
 	started   bool
-	token     row.Value
-	behind    bool
+	// rows counts those that the reader has taken.
+	rows   int64
+	token  row.Value
+	behind bool
 }
 
 // NewCursor returns a Cursor that has selected all the rows of a statement.
@@ -105,7 +108,12 @@ func (c *Cursor) wanted(since source.Since) string {
 
 // Count implements source.Cursor.
 func (c *Cursor) Count(since source.Since) (all, recent int64, err error) {
-	counts, err := c.database.Numbers(c.whole.Of("count(*)", "count(*) filter (where "+c.recent(since)+")").SQL())
+	countRecent := "count(*) filter (where " + c.recent(since) + ")"
+	if len(since.Again) == 0 && !since.Siblings {
+		// Just the recent rows were read, and a plain count can use an index and several workers.
+		countRecent = strconv.FormatInt(c.rows, 10)
+	}
+	counts, err := c.database.Numbers(c.whole.Of("count(*)", countRecent).SQL())
 	if err != nil {
 		return 0, 0, err
 	}
@@ -159,6 +167,7 @@ func (c *Cursor) Start() (_ Select, due bool) {
 
 // Advance takes the next row: the source's values, and the columns that follow them.
 func (c *Cursor) Advance(values row.Row, trailing [][]byte) {
+	c.rows++
 	c.See(trailing[:len(c.statement.rank)])
 	extra := trailing[len(c.statement.rank):]
 	switch {
