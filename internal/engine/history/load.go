@@ -74,6 +74,13 @@ func (g *rowGroup) last() *Row { return &g.rows[len(g.rows)-1] }
 // Load plans what a run saw of one key. The loads come in order of time. With
 // none, the plan only brings the derived columns and first_start up to date.
 func (p *Planner) Load(key *Key, loads []Load) (*Plan, error) {
+	if p.isPlainNewKey(key, loads) {
+		return p.planNewKey(&loads[0]), nil
+	}
+	return p.planLoads(key, loads)
+}
+
+func (p *Planner) planLoads(key *Key, loads []Load) (*Plan, error) {
 	p.begin(key)
 	p.revertFirstStart()
 	if p.Correction != nil {
