@@ -118,3 +118,18 @@ func TestAStackedSnapshotOfOnlyErasedKeysStillClosesTheOthers(t *testing.T) {
 	b.must(err)
 	b.has("2 A 1 3")
 }
+
+func TestARowThatEarlierSnapshotsHadIsReadByItsOwnSnapshotsColumns(t *testing.T) {
+	b := newBench(t)
+	b.dim.MaxRejects, b.dim.Columns = 9, []scd.Column{{Name: "n", Type: "integer"}}
+	b.backfill(map[int]source.Source{
+		1: rows("id,v,n", "1,A,07", "2,A,x"),
+		2: rows("id,v,n", "3,A,1", "2,A,x", "1,A,07"),
+		3: rows("v,id,n", "1,A,07"),
+		4: rows("id,v,n", "1,B,07"),
+		5: rows("id,v,n", "1,A,07"),
+	})
+	b.has("1 A 1 4", "1 B 4 5", "1 A 5 open", "3 A 2 open", "A 1 3 open")
+	b.expect("select distinct n from dim where id = '1'", "7")
+	b.expect("select count(*) from dimload.rejects", "2")
+}

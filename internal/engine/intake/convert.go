@@ -9,6 +9,8 @@ import (
 	"slices"
 	"unicode/utf8"
 
+	"github.com/cespare/xxhash/v2"
+
 	"github.com/dimload/dimload/checksum"
 	"github.com/dimload/dimload/internal/engine/history"
 	"github.com/dimload/dimload/internal/engine/mask"
@@ -27,6 +29,8 @@ type converter struct {
 	masker      *mask.Hasher
 	raw, values row.Row
 	scratch     []byte
+	memoWriter  memoWriter
+	hashes      []uint64
 	// casts has the server's reading of the chunk's values, by column and row.
 	casts map[int][]pg.Cast
 }
@@ -43,18 +47,46 @@ func (c *converter) convert(ctx context.Context, chunk *Chunk) (err error) {
 	if c.casts, err = c.castChunk(ctx, chunk); err != nil {
 		return err
 	}
-	sourced, rest := c.Layout.Sourced, chunk.raw
+	if chunk.memo != nil {
+		c.recall(chunk)
+		return nil
+	}
 	for n := range chunk.Rows {
-		extras := c.raw[:sourced].Unpack(rest)
-		packed := rest[:len(rest)-len(extras)]
-		rest = c.raw[sourced:].Unpack(extras)
-		c.convertRow(chunk, n, packed)
+		c.convertRow(chunk, n)
 	}
 	return nil
 }
 
-// convertRow completes a chunk's row from c.raw, whose sourced columns are also in packed.
-func (c *converter) convertRow(chunk *Chunk, n int, packed []byte) {
+// recall converts only the rows that no earlier snapshot has had.
+func (c *converter) recall(chunk *Chunk) {
+	c.hashes = c.hashes[:0]
+	for n := range chunk.Rows {
+		c.hashes = append(c.hashes, xxhash.Sum64(chunk.rawRow(n)))
+	}
+	chunk.memo.prefetch(c.hashes)
+	for n, hash := range c.hashes {
+		r, raw := &chunk.Rows[n], chunk.rawRow(n)
+		encoded, slot := chunk.memo.find(hash, raw)
+		if encoded != nil && chunk.faults[n] == nil {
+			line, rank := r.Line, r.Rank
+			r.Decode(encoded)
+			r.Part, r.Line, r.Rank = chunk.Part, line, rank
+			continue
+		}
+		c.convertRow(chunk, n)
+		if slot != nil && r.Bad == nil && chunk.faults[n] == nil {
+			c.memoWriter.add(chunk.memo, slot, raw, r)
+		}
+	}
+}
+
+// convertRow completes a chunk's row from its raw cells.
+func (c *converter) convertRow(chunk *Chunk, n int) {
+	sourced, raw := c.Layout.Sourced, chunk.rawRow(n)
+	extras := c.raw[:sourced].Unpack(raw)
+	c.raw[sourced:].Unpack(extras)
+	packed := raw[:len(raw)-len(extras)]
+
 	l, r := c.Layout, &chunk.Rows[n]
 	keyed, f := c.typeRow(chunk.recipe, n, r, packed)
 	if keyed {

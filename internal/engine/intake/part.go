@@ -24,6 +24,8 @@ type Spec struct {
 	TimeSetting string
 	// OnlyKeys means that nothing but each row's Key is wanted. That is nil if it cannot be read.
 	OnlyKeys bool
+	// MemoBytes is how much memory may go to remembering rows, for parts that are snapshots of one source.
+	MemoBytes int64
 	// Hides means that some of the sources' columns must be shown nowhere.
 	Hides bool
 	// Target is the server that reads the types that Go does not.

@@ -34,11 +34,16 @@ type Chunk struct {
 	Rows []Row
 
 	recipe   *recipe
+	memo     *memo
 	raw, out []byte
-	faults   map[int]*source.BadRow
-	err      error
-	ready    chan struct{}
+	// bounds has where each row begins in raw, and where the last one ends.
+	bounds []int
+	faults map[int]*source.BadRow
+	err    error
+	ready  chan struct{}
 }
+
+func (c *Chunk) rawRow(n int) []byte { return c.raw[c.bounds[n]:c.bounds[n+1]] }
 
 // weight is how much of the room for reading ahead a chunk takes. A huge one takes all of it.
 func (c *Chunk) weight() int64 { return int64(min(len(c.raw), readAheadBytes)) }
@@ -56,6 +61,9 @@ type Stream struct {
 	workers      sync.WaitGroup
 	caster       *pg.Caster
 	readerFailed error
+	// memo is the one for the part that is being read, or nil. partRows counts that part's rows.
+	memo     *memo
+	partRows int64
 }
 
 // Read starts reading the parts, and takes over closing them.
@@ -94,6 +102,7 @@ func Read(ctx context.Context, spec *Spec, parts []*Part) (*Stream, error) {
 	go panics.Catch(func() error {
 		defer CloseAll(parts)
 		for _, r := range recipes {
+			s.memo, s.partRows = s.memo.next(r, max(r.Rows, s.partRows), spec.MemoBytes), 0
 			if err := s.readPart(ctx, r, work); err != nil {
 				return err
 			}
@@ -127,6 +136,7 @@ func (s *Stream) readPart(ctx context.Context, r *recipe, work chan<- *Chunk) (e
 	for ended := false; !ended && err == nil; {
 		chunk := s.newChunk(r)
 		ended, err = chunk.fill()
+		s.partRows += int64(len(chunk.Rows))
 		if err := s.room.Acquire(ctx, chunk.weight()); err != nil {
 			return context.Cause(ctx)
 		}
@@ -143,12 +153,13 @@ func (s *Stream) readPart(ctx context.Context, r *recipe, work chan<- *Chunk) (e
 }
 
 func (s *Stream) newChunk(r *recipe) *Chunk {
-	chunk := &Chunk{Part: r.index, recipe: r, ready: make(chan struct{})}
+	chunk := &Chunk{Part: r.index, recipe: r, memo: s.memo, ready: make(chan struct{})}
 	select {
 	case used := <-s.free:
-		chunk.Rows, chunk.raw, chunk.out = used.Rows[:0], used.raw[:0], used.out[:0]
+		chunk.Rows, chunk.raw, chunk.out, chunk.bounds = used.Rows[:0], used.raw[:0], used.out[:0], used.bounds[:0]
 	default:
 	}
+	chunk.bounds = append(chunk.bounds, 0)
 	return chunk
 }
 
@@ -173,13 +184,15 @@ func (c *Chunk) fill() (ended bool, err error) {
 			values = bad.Row
 			c.faults[len(c.Rows)] = &source.BadRow{Shifted: bad.Shifted, Column: bad.Column, Reason: bad.Reason}
 		}
+		raw := c.raw
 		for _, at := range r.inputs {
 			if at < 0 || at >= len(values) {
-				c.raw = row.AppendValue(c.raw, nil)
+				raw = row.AppendValue(raw, nil)
 			} else {
-				c.raw = row.AppendValue(c.raw, values[at])
+				raw = row.AppendValue(raw, values[at])
 			}
 		}
+		c.raw, c.bounds = raw, append(c.bounds, len(raw))
 		next := Row{Part: r.index, Line: r.Reader.Line(), SnapshotAt: history.Never}
 		if ranked {
 			next.Rank = uint32(source.RankOf(r.Reader))

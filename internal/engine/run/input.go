@@ -29,6 +29,8 @@ type Input struct {
 	described []schema.Source
 	// narrowEncoding means that the target's encoding is not UTF8.
 	narrowEncoding bool
+	// memoBytes is as in intake.Spec.
+	memoBytes int64
 	// stream is nil until Start.
 	stream *intake.Stream
 

@@ -38,6 +38,16 @@ func (m Memory) CacheBytes() int64 { return max(int64(m)-fixedBytes, int64(m)/4,
 // CacheKeys returns how many keys fit in CacheBytes.
 func (m Memory) CacheKeys() int64 { return m.CacheBytes() / KeyBytes }
 
+// spareBytes returns how much a run with about so many keys can give to what merely saves time.
+// It is nothing unless the cache has room to spare even if the estimate is far too low.
+func (m Memory) spareBytes(keys int64) int64 {
+	const most = 512 << 20
+	if 8*keys > m.CacheKeys() {
+		return 0
+	}
+	return min(m.CacheBytes()/8, most)
+}
+
 // BatchRows returns how many rows to handle at once, where each batch may cost a pass over a table.
 func (m Memory) BatchRows() int { return int(min(max(m/4096, 1), 128<<10)) }
 

@@ -172,6 +172,10 @@ func (in *Input) layOut(ctx context.Context, r *Run) (err error) {
 	if in.Layout, err = r.loadLayout(ctx, in.sources.Settings, in.described); err != nil {
 		return err
 	}
+	// The first snapshot pays for the memo, and it takes a few more to gain by it.
+	if len(in.Files) > 2 && !in.Live() {
+		in.memoBytes = r.Memory.spareBytes(max(in.Parts[0].Rows, r.Table.Ledger.State.Active))
+	}
 	in.values = make(row.Row, in.Layout.Sourced)
 	in.erased, err = r.Table.Erased(ctx, in.Layout)
 	return err

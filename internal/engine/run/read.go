@@ -24,6 +24,7 @@ func (in *Input) spec() *intake.Spec {
 		Layout: in.Layout, Zone: s.Zone, Target: in.db, TimeSetting: s.TimeSetting,
 		Hides:   s.Settings.Skip() != nil || s.Settings.Masks(),
 		Deletes: source.Deletes(s.DeletedWhen), SnapshotColumn: s.SnapshotColumn, NarrowEncoding: in.narrowEncoding,
+		MemoBytes: in.memoBytes,
 	}
 }
 
