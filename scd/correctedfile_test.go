@@ -238,3 +238,36 @@ func TestACorrectedRowKeepsNoValueOfTheRowThatItReplaces(t *testing.T) {
 	drop(map[int]string{5: "id,v,p\n1,A,\n"})
 	b.expect("select p from dim where start_date <= '2024-01-06' and end_date > '2024-01-06'", "oslo")
 }
+
+func TestASecondCorrectionTakesBackAValueThatTheFirstRepeated(t *testing.T) {
+	b := newBench(t)
+	b.dim.Columns = []scd.Column{{Name: "n", Change: scd.ChangeOverwrite, IgnoreNulls: true}}
+	drop := b.dropFolder()
+	drop(map[int]string{2: "id,v,n\n1,A,\n"})
+	drop(map[int]string{4: "id,v,n\n1,A,BAD\n"})
+	drop(map[int]string{4: "id,v,n\n1,A,BAD\n2,A,n\n"})
+	drop(map[int]string{4: "id,v,n\n1,A,\n2,A,n\n"})
+	b.expect("select id, n from dim order by id", "1|~", "2|n")
+}
+
+func TestAnotherFileOfTheRunSuppliesAFixedValueThatACorrectionTakesBack(t *testing.T) {
+	b := newBench(t)
+	b.dim.EffectiveAt, b.dim.Columns = "ts", []scd.Column{{Name: "f", Change: scd.ChangeFixed}}
+	drop := b.dropFolder()
+	drop(map[int]string{5: "id,v,f,ts\n1,A,BAD,2024-01-05\n"})
+	drop(map[int]string{2: "id,v,f,ts\n1,A,good,2024-01-05\n1,A,good,2024-01-05\n", 5: "id,v,f,ts\n"})
+	b.expect("select f from dim", "good")
+}
+
+func TestUndoOfACorrectionGivesASplitVersionItsRowsBack(t *testing.T) {
+	b := newBench(t)
+	drop := b.dropFolder()
+	drop(map[int]string{1: "id,v\n1,A\n", 5: "id,v\n1,A\n"})
+	drop(map[int]string{2: "id,v\n1,B\n", 9: "id,v\n1,A\n"})
+	const versions = "select dim_key, v, start_date, end_date from dim order by 1"
+	before := b.query(versions)
+	drop(map[int]string{1: "id,v\n"})
+	b.has("1 A 1 1", "1 B 2 5", "1 A 5 open")
+	b.undo(0)
+	b.expect(versions, before...)
+}

@@ -212,3 +212,13 @@ func TestAPartialLoadClosesNothing(t *testing.T) {
 	b.counts(result.Counts, scd.Counts{Read: 1, Changed: 1})
 	b.refuses(3, src, "would close 19")
 }
+
+func TestARowAtAnAdoptedStartIsRememberedForItsNextEdit(t *testing.T) {
+	b := newBench(t)
+	b.dim.EffectiveAt, b.dim.Late = "ts", scd.LateError
+	b.exec(`create table dim (dim_key bigint, id text, v text, ts timestamp, checksum text, start_date timestamp, end_date timestamp);
+		insert into dim values (1, '1', 'A', '2024-01-04', '', '2024-01-05', '9999-12-31')`)
+	b.load(9, rows("id,v,ts", "1,A,2024-01-05"))
+	b.load(11, rows("id,v,ts", "1,B,2024-01-05"))
+	b.has("1 A 5 11", "1 B 11 open")
+}

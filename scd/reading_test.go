@@ -169,6 +169,16 @@ func TestReadingByTransactionID(t *testing.T) {
 			b.counts(b.readsAll(3, src, "has written to the table").Counts, scd.Counts{Read: 10, New: 1, Unchanged: 9})
 			b.fetches(4, src, scd.MethodChanges, 0)
 		},
+		"an edit by hand, found after the changes were written": func(b *bench) {
+			b.exec(tenRows)
+			b.once(1, src)
+			b.exec("update src set v = 'B' where id = 2; delete from dim where id = 3")
+			result := b.readsAll(3, src, "has written to the table")
+			b.counts(result.Counts, scd.Counts{Read: 10, New: 1, Changed: 1, Unchanged: 8})
+			// The attempt that was given up has used no run's number and no surrogate key.
+			b.expect("select id, status from dimload.runs order by id", "1|ok", "2|ok")
+			b.expect("select max(dim_key) from dim", "12")
+		},
 		"full_every": func(b *bench) {
 			b.exec(tenRows)
 			b.once(1, src)

@@ -78,6 +78,9 @@ func (e *tableEntries) readActive(ctx context.Context, add func(row.Row) error) 
 	for i := range l.Table.Keys {
 		positions = append(positions, i)
 	}
+	if l.Rules.Dated && l.Rules.EffectiveAt >= 0 {
+		positions = append(positions, l.Rules.EffectiveAt)
+	}
 	// Of a start before the first snapshot, it usually matters only that it is earlier.
 	since := e.first
 	movesStarts := l.Rules.FirstStart != history.Never || l.Rules.FormerFirstStart != history.Never
@@ -107,9 +110,9 @@ func (e *tableEntries) readActive(ctx context.Context, add func(row.Row) error) 
 		if len(l.Overwritten) > 0 {
 			overwriteSum = l.Rules.Sum(&hasher, v.Values, l.Overwritten)
 		}
-		// Unless an event says otherwise, a version was last observed at its start. First_start is no observation.
+		// Unless an event says otherwise, a version was last observed at its start.
 		observedAt := v.Start
-		if l.Rules.IsFirstStart(v.Start) {
+		if !l.Rules.StartIsEffective(&v.Version) {
 			observedAt = unknownTime
 		}
 		state = appendState(state[:0], l, v.Sum, overwriteSum, observedAt)

@@ -32,6 +32,8 @@ type router struct {
 	unique bool
 	// storesUncompared means that rows which the lookup takes for equal may differ in stored values.
 	storesUncompared bool
+	// corrects means that one of the snapshots is a file that has changed.
+	corrects bool
 
 	snapshots []*snapshot
 	// current is the snapshot that rows now belong to.
@@ -67,8 +69,8 @@ func (m *mapping) newRouter(cache *cache, queue *queue) *router {
 		cache: cache, queue: queue, parts: m.input.Parts, layout: l,
 		duplicates: cmp.Or(m.dimension.Duplicates, scdtype.DuplicatesHistory), trace: m.options.Trace,
 		lastSnapshot: m.run.Table.Ledger.LastSnapshot, unique: m.input.Unique(),
-		storesUncompared: slices.ContainsFunc(l.Rules.Columns, uncompared),
-		snapshots:        m.snapshots, rejectedKeys: m.rejectedKeys, onlyRejected: map[int]row.Row{},
+		storesUncompared: slices.ContainsFunc(l.Rules.Columns, uncompared), corrects: len(m.replaced) > 0,
+		snapshots: m.snapshots, rejectedKeys: m.rejectedKeys, onlyRejected: map[int]row.Row{},
 	}
 }
 
@@ -151,8 +153,8 @@ func (r *router) closeAndInsert(ctx context.Context, in *intake.Row, a arrival, 
 func (r *router) drop(ctx context.Context, in *intake.Row, a arrival, answer answer) error {
 	snapshot := r.snapshots[r.current]
 	switch {
-	case snapshot.corrects && r.storesUncompared:
-		// It may correct a value that the lookup does not compare.
+	case r.corrects && r.storesUncompared:
+		// It may take the place of a corrected file's value that the lookup does not compare.
 	case a.repeat && !a.firstOfRank && r.duplicates != scdtype.DuplicatesError && !r.storesUncompared:
 		return nil // it repeats the key's row before it
 	case !a.repeat && r.pending.Test(uint(a.slot)):

@@ -32,11 +32,20 @@ func (p *Planner) effectiveAtStart(v *version) row.Time {
 }
 
 // storedEffective returns the time in a version's effective_at column, or Never.
-func (p *Planner) storedEffective(v *version) row.Time {
-	if !p.Dated || p.EffectiveAt < 0 || p.Columns[p.EffectiveAt].Role == Fixed {
+func (p *Planner) storedEffective(v *version) row.Time { return p.effectiveIn(v.Values) }
+
+func (r *Rules) effectiveIn(values row.Row) row.Time {
+	if !r.Dated || r.EffectiveAt < 0 || r.Columns[r.EffectiveAt].Role == Fixed {
 		return Never
 	}
-	return p.Clock.read(v.Values[p.EffectiveAt])
+	return r.Clock.read(values[r.EffectiveAt])
+}
+
+// StartIsEffective reports whether a version's start can stand for a row with that effective_at.
+// It cannot if first_start set it, or if the version was made from an older row at a load's time.
+func (r *Rules) StartIsEffective(v *Version) bool {
+	stored := r.effectiveIn(v.Values)
+	return !r.IsFirstStart(v.Start) && (stored == Never || stored >= v.Start)
 }
 
 // saveEmpty notes where a stored version is empty, so that an undo can put it back there.

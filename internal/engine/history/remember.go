@@ -90,7 +90,10 @@ func (p *Planner) beganWith(v *version, g *rowGroup) bool {
 	if v == nil || v.old == nil || v.origin != nil || p.lastEventAt(g.at) != nil {
 		return false
 	}
-	return v.Start == g.at && v.Start == g.effective && !p.IsFirstStart(v.Start)
+	if v.Start != g.at || v.Start != g.effective {
+		return false
+	}
+	return p.StartIsEffective(&v.Version) || !g.final && !p.IsFirstStart(v.Start)
 }
 
 func (p *Planner) markEvent(load *Load, e *event) {

@@ -24,8 +24,9 @@ func (p *Planner) markRetractions(madeByReplaced map[*version]bool, u *Undo) {
 	}
 	for _, v := range p.versions.all() {
 		wasSeen := madeByReplaced[v] || withdrawn[v] || has(u.replaced.Versions, v.ID)
-		leftOver := u.KeepRows && v.leftOver || v.retracted != nil && !has(u.Runs, v.retracted.Run)
-		stillSeen := counts[v] || len(u.snapshots.versions[v.ID]) > 0 || v.replayed != nil && u.lists(v.replayed)
+		leftOver := u.KeepRows && v.leftOver || u.staysRetracted(v)
+		listed := counts[v] || len(u.snapshots.versions[v.ID]) > 0
+		stillSeen := listed && !v.outlived && !u.staysRetracted(v) || v.replayed != nil && u.lists(v.replayed)
 		switch {
 		case !v.empty() || stillSeen || !wasSeen && !leftOver:
 			p.plan.Retracts = p.plan.Retracts || v.retracted != nil
@@ -35,4 +36,9 @@ func (p *Planner) markRetractions(madeByReplaced map[*version]bool, u *Undo) {
 			p.record(Retracted, Never, Never, v)
 		}
 	}
+}
+
+// staysRetracted reports whether a version was retracted by a run that stands.
+func (u *Undo) staysRetracted(v *version) bool {
+	return v.retracted != nil && !has(u.Runs, v.retracted.Run)
 }

@@ -71,9 +71,17 @@ func (pool *rowPool) mustStay(v *version) bool {
 // If the version before it goes on, only a row that must stay will do.
 func (pool *rowPool) take(o observation, goesOn bool) *version {
 	v := o.version
-	if v != nil && !pool.unused[v] {
+	switch {
+	case v == nil:
+	case !pool.unused[v]:
 		// The row that was seen holds at an earlier time, so this takes a copy of it.
 		v = pool.bestCopy(o, goesOn)
+	case v.Start < o.at && v.End <= o.at && (pool.undo.KeepRows || pool.undo.staysRetracted(v)):
+		// A split has left the observation to a copy. A load deletes no row, so the copy keeps its place.
+		twin := pool.bestCopy(o, goesOn)
+		if twin != nil && !has(pool.undo.Fresh, twin.ID) || goesOn {
+			v.outlived, v = true, twin
+		}
 	}
 	delete(pool.unused, v)
 	return v
@@ -88,7 +96,7 @@ func (pool *rowPool) bestCopy(o observation, goesOn bool) *version {
 		v := pool.rows[i]
 		fits := v.Start == o.at || !goesOn && o.at < v.End
 		stays := !v.empty() && pool.mustStay(v)
-		if pool.unused[v] && v.retracted == nil && fits && (stays || !goesOn) && pool.rules.Same(v.Values, o.version.Values) {
+		if pool.unused[v] && !pool.undo.staysRetracted(v) && fits && (stays || !goesOn) && pool.rules.Same(v.Values, o.version.Values) {
 			near = append(near, v)
 		}
 	}

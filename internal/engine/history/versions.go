@@ -26,6 +26,8 @@ type version struct {
 	hadGapAfter bool
 	// leftOver means that a rebuild has emptied it, since no observation needs it.
 	leftOver bool
+	// outlived means that a rebuild has given its later observations to a copy.
+	outlived bool
 	// ownsValues means that Values is shared with no row and no other version.
 	ownsValues bool
 	// sumStale means that a value which the checksum covers has been written.

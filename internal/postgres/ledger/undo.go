@@ -191,10 +191,17 @@ func (u *Undo) Keys(ctx context.Context, f func(key []byte) error) error {
 	if err != nil {
 		return err
 	}
+	// A value of a load that was undone or replaced earlier may have stayed only because one of these loads repeated it.
 	images := `select distinct key from dimload.images where table_id = $1
 		and (late > '-infinity' or run_id <@ (select range_agg(int8range(id, ` + u.table.lastIDSQL() + `, '[]'))
-			from dimload.runs where table_id = $1 and (undone_by is not null or id = any($2))))`
-	return u.table.scan(ctx, images, runs, 0, 1, func(r row.Row) error { return f(r[0]) })
+			from dimload.runs where table_id = $1 and (undone_by is not null or id = any($2) or id = any($3))))`
+	var corrected pg.Array
+	for _, load := range u.past.loads {
+		if u.past.replaced[load.id] {
+			corrected.AddInt(load.Run)
+		}
+	}
+	return u.table.scan(ctx, images, append(runs, corrected.Param()), 0, 1, func(r row.Row) error { return f(r[0]) })
 }
 
 // For returns what the rules need to plan the keys that have these versions and events.

@@ -121,6 +121,9 @@ func (m *keyModel) placeByOwnTime(s settings, seen *sighting, group []observatio
 	case claimed > m.newestClaim() && claimed >= began:
 		// The newest row is never late, even where an older one was seen again at a later load's time.
 		m.untidy = m.untidy || s[dateBounds] && claimed < newest.at
+		if newest.run == seen.run && newest.at > claimed {
+			m.giveUp("one of a load's rows starts at the load's time, and the next earlier on that day")
+		}
 		m.observations = m.until(claimed)
 		return m.placeAt(s, seen, group, claimed)
 
