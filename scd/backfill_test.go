@@ -133,3 +133,11 @@ func TestARowThatEarlierSnapshotsHadIsReadByItsOwnSnapshotsColumns(t *testing.T)
 	b.expect("select distinct n from dim where id = '1'", "7")
 	b.expect("select count(*) from dimload.rejects", "2")
 }
+
+func TestALateType1ValueStaysLateWhenTheNewestSnapshotHasNone(t *testing.T) {
+	b := newBench(t)
+	b.dim.Columns = []scd.Column{{Name: "name", Change: scd.ChangeOverwrite, IgnoreNulls: true}}
+	b.load(4, rows("id,v,name", "1,A,newer"))
+	b.backfill(map[int]source.Source{3: rows("id,v,name", "1,B,older"), 5: rows("id,v,name", "1,C,")})
+	b.expect("select distinct name from dim", "newer")
+}

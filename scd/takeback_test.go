@@ -170,3 +170,17 @@ func TestUndoKeepsAnOverwrittenValueThatARowOfTheSameInstantOnlyKept(t *testing.
 	b.undo(0)
 	b.expect("select distinct n from dim", "name")
 }
+
+func TestUndoTakesBackTheValuesOfAColumnThatWasExcludedSince(t *testing.T) {
+	b := newBench(t)
+	b.dim.Columns = []scd.Column{{Name: "name", Change: scd.ChangeOverwrite}}
+	b.load(1, rows("id,v,city,name", "1,A,Rome,Ann", "2,A,Rome,Bo"))
+	bad := b.once(2, rows("id,v,city,name", "1,B,BAD,BAD", "2,B,Oslo,Bo"))
+	b.load(3, rows("id,v,city,name", "2,B,Oslo,Bo"))
+	b.dim.Columns, b.dim.Exclude = nil, []string{"city", "name"}
+	b.load(4, rows("id,v", "1,B", "2,B"))
+	b.load(5, rows("id,v", "1,C", "2,B"))
+	b.undo(bad.RunID)
+	b.expect("select id, v, city, name from dim order by id, start_date",
+		"1|A|Rome|Ann", "1|B|~|Ann", "1|C|~|~", "2|A|Rome|Bo", "2|B|Oslo|Bo")
+}

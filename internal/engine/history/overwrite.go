@@ -25,7 +25,7 @@ func (p *Planner) overwrite(first *sighting) (replaced []Cell) {
 		}
 		switch {
 		case by == nil || c.Equal(had[i], by.row.Values[i]) || p.editStands(i, by.row):
-		case inTime || c.KeepsFirst:
+		case c.KeepsFirst || inTime && (by == newest || !p.storedAfter(by.at)):
 			values[i], cause = by.row.Values[i], by
 		default:
 			late = append(late, Cell{Column: c.Name, Value: by.row.Values[i].Pointer()})
@@ -63,6 +63,15 @@ func (p *Planner) isNewest(s *sighting) bool {
 		}
 	}
 	return p.nextObserved(s.at, withValues) == Open
+}
+
+// storedAfter reports whether an earlier run has seen the key with values after a time.
+func (p *Planner) storedAfter(t row.Time) bool {
+	beginsLater := func(v *version) bool { return v.old != nil && v.old.Start > t && v.old.Start < v.old.End }
+	isStoredRow := func(e *event) bool { return e.stored && e.version != nil }
+	return slices.ContainsFunc(p.versions.all(), beginsLater) ||
+		slices.ContainsFunc(p.events.all()[p.eventsAfter(t):], isStoredRow) ||
+		p.nextSnapshot(p.snapshots.after(t), withValues) < len(p.snapshots.loads)
 }
 
 // newestSighting returns the run's newest row that has a value for column i, or nil.

@@ -31,6 +31,8 @@ func (p *Planner) restoreOverwritten(images []Image, firstUndone bool, u *Undo) 
 			p.restorePrevious(i, images, u)
 		case c.Role == Overwrite && firstUndone && p.neverGiven(c, images, u):
 			p.spread(i, had, nil)
+		case c.ExcludedBy != 0:
+			p.restoreExcluded(i, images, u)
 		case !c.Role.Derived():
 			p.restoreColumn(i, imageSeenBy(p.newestGiving(c, images, u), images, c.Name))
 		default:

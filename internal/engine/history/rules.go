@@ -48,6 +48,8 @@ type Column struct {
 	ArrivesLater bool
 	// LedgerName is the name that the ledger knows it by, which a rename does not change.
 	LedgerName string
+	// ExcludedBy is the first run that did without a Kept column, or 0 if no run has loaded it.
+	ExcludedBy int64
 	// Of is the position of the column that a Previous or Current one follows.
 	Of int
 }

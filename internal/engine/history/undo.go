@@ -70,7 +70,7 @@ func (p *Planner) Undo(key *Key, u *Undo) *Plan {
 	p.begin(key)
 	p.revertFirstStart()
 	p.saveForeignEnds(Never)
-	suspects := p.findUndoneValues(key.Images, u)
+	suspects, excluded := p.findUndoneValues(key.Images, u), p.findUndoneExcluded(u)
 
 	doubts := p.findType1Doubts(key.Images, u)
 	replaced := p.madeByReplacedLoads(u)
@@ -85,6 +85,7 @@ func (p *Planner) Undo(key *Key, u *Undo) *Plan {
 		p.restoreUpdated(key.Images, u)
 	}
 	p.clearUndoneValues(suspects, u)
+	p.clearUndoneExcluded(excluded)
 	return p.finish()
 }
 

@@ -65,6 +65,10 @@ func (l *Layout) index() {
 	for i := range l.Table.Values {
 		c := &l.Table.Values[i]
 		c.LedgerName = l.State.ImageName(c.Name)
+		c.ExcludedBy = l.State.Excluded[c.Name]
+		if _, loaded := l.State.Columns[c.Name]; loaded && c.Role == history.Kept {
+			c.ExcludedBy = math.MaxInt64 // only the config excludes it so far
+		}
 	}
 }
 

@@ -234,6 +234,15 @@ func (d *Draft) remember() {
 		}
 		columns[c.Name] = firstRun
 	}
+	excluded := map[string]int64{}
+	maps.Copy(excluded, state.Excluded)
+	for name := range state.Columns {
+		excluded[name] = d.loading.Run
+	}
+	for name := range columns {
+		delete(excluded, name)
+	}
+	state.Excluded = excluded
 	state.Key, state.Columns, state.Recipe = d.keyNames(), columns, l.Recipe()
 	state.KeysFolded = true
 

@@ -43,6 +43,8 @@ type State struct {
 
 	// Columns has the loaded columns, each with the run that first loaded it.
 	Columns map[string]int64 `json:"columns,omitempty"`
+	// Excluded has the columns that are no longer loaded, each with the first run that did without it.
+	Excluded map[string]int64 `json:"excluded,omitempty"`
 	// ImageNames has the column that a name in images stands for, where the two
 	// differ. It is "" for a column that is gone.
 	ImageNames map[string]string `json:"image_names,omitempty"`
@@ -149,7 +151,7 @@ func (s *State) RenameColumns(renames Renames) {
 	for i := range s.FormerRecipes {
 		s.FormerRecipes[i].rename(renames)
 	}
-	s.Columns = renameKeys(s.Columns, renames)
+	s.Columns, s.Excluded = renameKeys(s.Columns, renames), renameKeys(s.Excluded, renames)
 	s.Masked, s.ErasedColumns = renameKeys(s.Masked, renames), renameKeys(s.ErasedColumns, renames)
 	s.Derived = renameKeys(s.Derived, renames)
 	for name, origin := range s.Derived {

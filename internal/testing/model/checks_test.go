@@ -176,10 +176,6 @@ func checkValuesHaveASource(s subject) {
 	for _, c := range s.settings.attributes() {
 		origins[c] = c
 	}
-	// Nothing tells which loads saw an excluded column's old values, so an undo leaves them.
-	if s.settings[cityExcluded] && s.model.tookBack {
-		delete(origins, city)
-	}
 	for _, v := range s.versions {
 		said := s.model.said()
 		// No load deletes a row, so a version that only a corrected file made stays, with no length.
