@@ -184,3 +184,15 @@ func TestUndoTakesBackTheValuesOfAColumnThatWasExcludedSince(t *testing.T) {
 	b.expect("select id, v, city, name from dim order by id, start_date",
 		"1|A|Rome|Ann", "1|B|~|Ann", "1|C|~|~", "2|A|Rome|Bo", "2|B|Oslo|Bo")
 }
+
+func TestASecondUndoTakesBackValuesThatLaterRowsOnlyKept(t *testing.T) {
+	b := newBench(t)
+	b.dim.Columns = []scd.Column{{Name: "city", IgnoreNulls: true}, {Name: "name", Change: scd.ChangeOverwrite, IgnoreNulls: true}}
+	first := b.once(4, rows("id,v,city,name", "1,A,BAD,BAD"))
+	second := b.once(5, rows("id,v,city,name", "1,A,BAD,BAD"))
+	b.once(8, rows("id,v,city,name", "1,A,,"))
+	b.undo(first.RunID)
+	b.expect("select city, name from dim", "BAD|BAD")
+	b.undo(second.RunID)
+	b.expect("select city, name from dim", "~|~")
+}

@@ -18,7 +18,7 @@ func (p *Planner) findUndoneExcluded(u *Undo) map[int]map[string]bool {
 			continue
 		}
 		makers := p.newMakers(u)
-		undone := p.findUndoneKept(i, func(v *version) bool { return !u.counts(makers.of(v)) })
+		undone := p.findUndoneKept(i, makers.lostMaker)
 		for _, v := range p.versions.all() {
 			if v.replayed != nil && u.lists(v.replayed) || makers.seenBefore(v, excludedBy) {
 				delete(undone, string(v.Values[i]))

@@ -215,7 +215,8 @@ func (p *Planner) findType1Doubts(images []Image, u *Undo) type1Doubts {
 		return type1Doubts{}
 	}
 	makers, all := p.newMakers(u), u.arrivals()
-	doubts := type1Doubts{firstUndone: !u.counts(makers.ofKey(p.versionsByAge()[0]))}
+	oldest := p.versionsByAge()[0]
+	doubts := type1Doubts{firstUndone: has(u.Orphaned, oldest.ID) || !u.counts(makers.ofKey(oldest))}
 	undone := u.takenBack()
 	lists := func(spans []span) bool {
 		return slices.ContainsFunc(spans, func(s span) bool { return s.first(undone) < s.to })

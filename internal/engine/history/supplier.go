@@ -127,6 +127,11 @@ func (m *makers) of(v *version) *Supplier {
 	return &Supplier{m.undo.MadeBy[v.ID], Never}
 }
 
+// lostMaker reports whether the load that made a version does not count, since this undo or an earlier one.
+func (m *makers) lostMaker(v *version) bool {
+	return has(m.undo.Orphaned, v.ID) || !m.undo.counts(m.of(v))
+}
+
 // listingOwnRow returns the first of some loads that had the row whose effective_at a version stores.
 func (m *makers) listingOwnRow(v *version, among span) int {
 	all, stored := m.undo.arrivals(), m.planner.storedEffective(v)

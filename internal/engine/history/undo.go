@@ -19,6 +19,8 @@ type Undoing struct {
 	Since row.Time
 	// Made has every version that dimload made, and Undone those that only loads which do not count brought.
 	Made, Undone *roaring64.Bitmap
+	// Orphaned has the versions that have outlived an earlier undo of the run that made them.
+	Orphaned *roaring64.Bitmap
 	// MadeBy has the run that made each of the keys' versions.
 	MadeBy map[int64]int64
 	// Corrected means that loads are being replaced, or count again.

@@ -68,7 +68,7 @@ func (t *Table) newUndo(past *Past, runs []int64, corrections map[int64][]int64)
 		times: map[row.Time]bool{}, changing: map[int64]bool{},
 	}
 	u.undoing = history.Undoing{
-		Runs: roaring64.New(), Made: past.made, Undone: roaring64.New(), Since: history.Open,
+		Runs: roaring64.New(), Made: past.made, Undone: roaring64.New(), Orphaned: roaring64.New(), Since: history.Open,
 	}
 	for _, run := range runs {
 		u.undoing.Runs.Add(uint64(run))
@@ -89,6 +89,9 @@ func (u *Undo) findUndoneVersions() {
 	loadsIn := map[int64]int{}
 	for _, load := range u.past.loads {
 		loadsIn[load.Run]++
+		if made := u.past.madeBy[load.Run]; load.undone && made != nil {
+			u.undoing.Orphaned.Or(made)
+		}
 	}
 	counting, replacedAt := map[int64]bool{}, map[row.Time]bool{}
 	for load := range u.past.standing(history.Marks{Events: roaring64.New()}) {

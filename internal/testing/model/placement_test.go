@@ -134,7 +134,7 @@ func (m *keyModel) placeByOwnTime(s settings, seen *sighting, group []observatio
 		return atLoadTime()
 
 	case hasReturned && (seen.live || s[missingClose]):
-		if !newest.absent {
+		if !newest.absent || !last(s.changes(m.observations)).absent {
 			m.giveUp("a deleted key is back with an old time")
 		}
 		return atLoadTime()
