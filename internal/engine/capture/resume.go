@@ -75,7 +75,7 @@ func (l *Load) WarnOfGap(reason string) {
 	from, to := l.lastAsOf.Truncate(time.Second), l.next.AsOf.Truncate(time.Second).Add(time.Second)
 	l.Gap = reason
 	l.Warnings = append(l.Warnings, fmt.Sprintf("%s, so the table is read again; "+
-		"the separate changes that it had from %s to %s UTC are unknown",
+		"its single changes from %s to %s UTC are unknown",
 		reason, row.TimeOf(from), row.TimeOf(to)))
 }
 
