@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"github.com/dimload/dimload/internal/engine/history"
+	"github.com/dimload/dimload/internal/postgres/pg"
 	"github.com/dimload/dimload/scd/row"
 )
 
@@ -68,6 +69,11 @@ func (s *Store) AddUpdates(ctx context.Context, key row.Row, plan *history.Plan,
 		s.filling.table.Handles[u.Old.ID] = handles[u.Old.ID]
 	}
 	return s.addPlan(ctx, key, plan)
+}
+
+// Rekeyed moves the facts of keys whose versions have got surrogate keys of their own, in place of shared ones.
+func (s *Store) Rekeyed(ctx context.Context, keys []row.Row, shared *pg.Array) error {
+	return s.repointer.Rekeyed(ctx, s.ForFacts(), keys, shared)
 }
 
 // Remove deletes versions that no fact points to. handles has their surrogate keys, by ID.

@@ -47,6 +47,8 @@ type unmender struct {
 	undone *scdtype.Undone
 	// former and present are the surrogate keys to give back, and those that took their places.
 	former, present pg.Array
+	// facts leads from the present ones to the former.
+	facts target.Moves
 }
 
 // takeBackRepair gives the versions the ends, flags, numbers and surrogate keys that they had, faults and all.
@@ -129,6 +131,9 @@ func (u *unmender) restoreVersion(stored *target.Stored, cells []history.Cell) (
 		case cell.Column == ledger.CellSurrogateKey:
 			u.former.Add(value)
 			u.present.Add(row.Text(stored.SurrogateKey()))
+			if value != nil {
+				u.facts.Add(row.Text(stored.SurrogateKey()), value, history.Never, history.Open)
+			}
 		case cell.Column == ledger.CellEnd:
 			end, err := strconv.ParseInt(string(value), 10, 64)
 			if err != nil {
@@ -147,6 +152,11 @@ func (u *unmender) finish(ctx context.Context, repair int64) error {
 	// Facts move while the surrogate keys still tell the versions apart.
 	if err := s.repointer.Repoint(ctx, s.ForFacts()); err != nil {
 		return err
+	}
+	if u.facts.Len() > 0 {
+		if err := s.ForFacts().Unkeyed(ctx, &u.facts); err != nil {
+			return err
+		}
 	}
 	if string(u.present.Param()) != "{}" {
 		if err := s.table.Unkey(ctx, s.run.Tx, &u.former, &u.present); err != nil {

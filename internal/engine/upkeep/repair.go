@@ -206,7 +206,17 @@ func (m *mender) writeBatch(ctx context.Context, store editing, packed [][]byte)
 	if err != nil {
 		return err
 	}
+	var rekeyed []row.Row
+	var shared pg.Array
 	for i := range packed {
+		if len(cells[i]) > 0 {
+			rekeyed = append(rekeyed, versions[i][0].Values[:store.table.Keys])
+		}
+		for _, cell := range cells[i] {
+			if cell.Value != nil {
+				shared.Add(row.Text(*cell.Value))
+			}
+		}
 		plan := &history.Plan{Updates: m.mend(versions[i])}
 		image := history.Image{Run: m.run.ID, Late: history.Never, Cells: append(cells[i], m.formerCells(plan.Updates)...)}
 		plan.Images = []history.Image{image}
@@ -214,7 +224,10 @@ func (m *mender) writeBatch(ctx context.Context, store editing, packed [][]byte)
 			return err
 		}
 	}
-	return store.FlushAndWait(ctx)
+	if err := store.FlushAndWait(ctx); err != nil {
+		return err
+	}
+	return store.Rekeyed(ctx, rekeyed, &shared)
 }
 
 // formerCells returns what the updates replace.

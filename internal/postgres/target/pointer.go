@@ -87,17 +87,17 @@ func (p Pointer) instant(v row.Value) (row.Time, error) {
 }
 
 // Waiting calls f with each combination of the match columns' values among the facts
-// on the unknown row. texts are the values cast to text, as Adopt takes them.
+// on some versions. texts are the values cast to text, as Adopt takes them.
 func (p Pointer) Waiting(
-	ctx context.Context, tx pgx.Tx, match []string, unknown row.Value, f func(values, texts row.Row),
+	ctx context.Context, tx pgx.Tx, match []string, on *pg.Array, f func(values, texts row.Row),
 ) error {
 	list := textsSQL(match)
 	for _, name := range match {
 		list += ", " + pg.Quote(name)
 	}
-	query := fmt.Sprintf("select distinct %s from %s f where %s = $1::%s",
+	query := fmt.Sprintf("select distinct %s from %s f where %s = any($1::%s[])",
 		list, p.Facts.SQL(), p.columnSQL(), p.Column.Declared)
-	err := pg.Scan(ctx, tx, query, [][]byte{unknown}, 0, 2*len(match), func(r row.Row) error {
+	err := pg.Scan(ctx, tx, query, [][]byte{on.Param()}, 0, 2*len(match), func(r row.Row) error {
 		f(r[len(match):], slices.Clip(r[:len(match)]))
 		return nil
 	})
@@ -107,12 +107,12 @@ func (p Pointer) Waiting(
 	return nil
 }
 
-// Adopt points the facts that are on the unknown row, and whose match columns have certain
+// Adopt points the facts that are on some versions, and whose match columns have certain
 // texts, to other versions. keys has an array for each column, then one of the versions' surrogate keys.
 func (p Pointer) Adopt(
-	ctx context.Context, tx pgx.Tx, match []string, unknown row.Value, keys []pg.Array,
+	ctx context.Context, tx pgx.Tx, match []string, on *pg.Array, keys []pg.Array,
 ) (int64, error) {
-	params, arrays, names, terms := [][]byte{unknown}, []string{}, "", ""
+	params, arrays, names, terms := [][]byte{on.Param()}, []string{}, "", ""
 	for i := range keys {
 		params = append(params, keys[i].Param())
 		arrays = append(arrays, param(params)+"::text[]")
@@ -122,7 +122,7 @@ func (p Pointer) Adopt(
 		names += fmt.Sprintf("k%d, ", i)
 		terms += fmt.Sprintf(" and array[f.%s::text] = array[u.k%d]", pg.Quote(name), i)
 	}
-	return p.exec(ctx, tx, fmt.Sprintf("update %s f set %s = u.id::%s from unnest(%s) u (%sid) where %s = $1::%[3]s%[7]s",
+	return p.exec(ctx, tx, fmt.Sprintf("update %s f set %s = u.id::%s from unnest(%s) u (%sid) where %s = any($1::%[3]s[])%[7]s",
 		p.Facts.SQL(), pg.Quote(p.Column.Name), p.Column.Declared,
 		strings.Join(arrays, ", "), names, p.columnSQL(), terms), params...)
 }

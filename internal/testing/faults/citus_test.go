@@ -6,6 +6,7 @@ import (
 	"os"
 	"testing"
 
+	"github.com/dimload/dimload/internal/testing/pgtest"
 	"github.com/dimload/dimload/scd"
 	"github.com/dimload/dimload/scd/row"
 	"github.com/dimload/dimload/scd/source"
@@ -23,7 +24,7 @@ func cluster(t *testing.T) warehouse {
 	// What is there already is not the tests' to drop.
 	w.expect("select to_regnamespace('dimload'), to_regclass('dim'), to_regclass('sales')", "~|~|~")
 	t.Cleanup(func() {
-		for _, object := range []string{"table if exists dim", "table if exists sales", "schema if exists dimload cascade"} {
+		for _, object := range []string{"table if exists dim cascade", "table if exists sales", "schema if exists dimload cascade"} {
 			w.exec("drop " + object)
 		}
 	})
@@ -86,19 +87,44 @@ func TestCitusLedgerFollowsItsTable(t *testing.T) {
 	w.versions("sales", "v || ver", "2 A1 1-5", "2 B2 5-9", "2 A3 9-12", "2 C4 12-")
 }
 
-func TestCitusViewsAndUpkeep(t *testing.T) {
-	w := cluster(t)
-	t.Cleanup(func() { w.exec("drop table if exists dim cascade") })
-	d := scd.Dimension{Name: "dim", Key: []string{"id"}, DistributeBy: "id", Views: true}
-	for _, v := range []string{"A", "B"} {
-		d.Sources = []source.Source{source.Rows([]string{"id", "v"}, row.Of("1", v))}
-		if _, err := w.Load(t.Context(), d, scd.Options{}); err != nil {
-			t.Fatal(err)
-		}
+func TestCitusUpkeep(t *testing.T) {
+	for name, facts := range map[string]string{
+		"local facts": "select",
+		"distributed facts": `create table sales (n int primary key, id int, sold timestamp, dim_key bigint);
+			select create_distributed_table('sales', 'n')`,
+	} {
+		t.Run(name, func(t *testing.T) {
+			w, d := cluster(t), dim
+			d.DistributeBy = "id"
+			w.exec(facts)
+			w.everyUpkeep(d)
+			w.expect(workersOfDim, "t")
+		})
 	}
-	w.expect("select v from dim_current union all select v from dim_as_of(now())", "B", "B")
-	w.exec("update dim set end_date = '9999-01-01' where v = 'A'")
-	if repaired, err := w.Repair(t.Context(), d, scd.RepairOptions{}); err != nil || repaired.Mended != 1 {
-		t.Fatalf("got %+v (%v)", repaired, err)
+}
+
+func TestCitusRepairsEqualRowsWithAKeyThatIsNoNumber(t *testing.T) {
+	w, d := cluster(t), plain("dim")
+	w.exec(`create table dim (dim_key bigint, id date, v text, checksum text, start_date timestamp, end_date timestamp);
+		select create_distributed_table('dim', 'id')`)
+	w.exec(`insert into dim select 1, date '2020-01-01' + n / 2, 'A', null, '2024-01-01', '9999-12-31' from generate_series(0, 19) n`)
+	repaired, err := w.Repair(t.Context(), d, scd.RepairOptions{})
+	if w.must(err); repaired.Rekeyed != 19 || repaired.Mended != 10 {
+		t.Fatalf("got %+v", repaired)
 	}
+	w.sound(d)
+}
+
+func TestCitusTakesCapturedChanges(t *testing.T) {
+	w, origin := cluster(t), warehouseAt(t, pgtest.Logical(t))
+	origin.exec("create table src (id int primary key, v text); insert into src values (1, 'A'), (2, 'A')")
+	d := from(plain("dim"), postgres.Source{URL: origin.URL(), Table: "src", Capture: true, UnlimitedWAL: true})
+	d.DistributeBy = "id"
+	for _, change := range []string{"select", "update src set v = 'B' where id = 1", "delete from src where id = 2"} {
+		origin.exec(change)
+		_, err := w.Load(t.Context(), d, scd.Options{})
+		w.must(err)
+	}
+	w.sound(d)
+	w.expect("select id, v, end_date = '9999-12-31' from dim order by id, start_date", "1|A|f", "1|B|t", "2|A|f")
 }

@@ -55,16 +55,18 @@ func (w warehouse) everyOperation(d scd.Dimension) {
 	w.expect("select count(*), count(distinct dim_key), count(*) filter (where end_date = '9999-12-31') from dim where id > 0", "5999|5999|2999") // 3 stays erased
 }
 
-func TestPartitionedTable(t *testing.T) {
-	for name, partitions := range map[string]string{
-		"by key": `hash (id); create table a partition of dim for values with (modulus 2, remainder 0);
+var partitionings = map[string]string{
+	"by key": `hash (id); create table a partition of dim for values with (modulus 2, remainder 0);
 			create table b partition of dim for values with (modulus 2, remainder 1);
 			create unique index on dim (id) where end_date = '9999-12-31'`,
-		"by start": `range (start_date); create table a partition of dim for values from (minvalue) to ('2024-01-15');
+	"by start": `range (start_date); create table a partition of dim for values from (minvalue) to ('2024-01-15');
 			create table b partition of dim default; alter table dim add primary key (dim_key, start_date)`,
-		"by end, so that rows move": `list (end_date); create table a partition of dim for values in ('9999-12-31');
+	"by end, so that rows move": `list (end_date); create table a partition of dim for values in ('9999-12-31');
 			create table b partition of dim default; create unique index on a (id)`,
-	} {
+}
+
+func TestPartitionedTable(t *testing.T) {
+	for name, partitions := range partitionings {
 		t.Run(name, func(t *testing.T) {
 			w := newWarehouse(t)
 			w.exec(dimTable + " partition by " + partitions)

@@ -38,7 +38,7 @@ func (k *KeyPart) Read(v row.Value) (_ row.Value, fits bool) {
 	return text, true
 }
 
-// adopt points the facts on the unknown row whose keys have arrived to those keys' first versions.
+// adopt points the waiting facts whose keys have arrived to those keys' first versions.
 // The keys are matched here and not by the server, whose casts would fail on some facts and round others.
 func (r *repointer) adopt(ctx context.Context, p *pointer, arrived map[string]row.Value) (int64, error) {
 	tx, match := r.dimension.Run.Tx, p.reference.Match
@@ -47,7 +47,7 @@ func (r *repointer) adopt(ctx context.Context, p *pointer, arrived map[string]ro
 		parts[i] = NewKeyPart(p.Facts.Column(name).Column, p.Dimension.Values[i].Type, p.Zone)
 	}
 	var found []pg.Array
-	err := p.Waiting(ctx, tx, match, r.unknown, func(values, texts row.Row) {
+	err := p.Waiting(ctx, tx, match, r.waitingOn, func(values, texts row.Row) {
 		for i, v := range values {
 			part, fits := parts[i].Read(v)
 			if !fits {
@@ -62,7 +62,7 @@ func (r *repointer) adopt(ctx context.Context, p *pointer, arrived map[string]ro
 	if err != nil || found == nil {
 		return 0, err
 	}
-	return p.Adopt(ctx, tx, match, r.unknown, found)
+	return p.Adopt(ctx, tx, match, r.waitingOn, found)
 }
 
 // comparable spells alike the natural keys that are equal in their types.

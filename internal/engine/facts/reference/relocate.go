@@ -80,7 +80,7 @@ func (r *repointer) relocateKey(to *relocation, c *change, all []version) {
 	}
 	after := takeable(nil, standing)
 	neverHeld := !slices.ContainsFunc(existed, func(v version) bool { return !v.empty })
-	if firstIsNew := standing[0].start >= c.since; (firstIsNew || neverHeld) && r.unknown != nil {
+	if firstIsNew := standing[0].start >= c.since; (firstIsNew || neverHeld) && r.waitingOn != nil {
 		// Facts that were waiting for the key go to its first version, and on from there.
 		to.arrived[r.dimension.comparable(c.key)] = r.dimension.surrogateKey(after[0].id)
 		r.spread(to, after[0].id, history.Never, history.Open, after, false)

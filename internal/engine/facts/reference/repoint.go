@@ -13,15 +13,15 @@ import (
 )
 
 // Repoint moves the facts, after the run has written its versions.
-func (t *Tracker) Repoint(ctx context.Context, d *Dimension) (err error) {
+func (t *Tracker) Repoint(ctx context.Context, d *Dimension) error {
 	if t == nil || t.count == 0 {
 		return nil
 	}
 	defer t.Reset()
-	if d.Zone, err = time.LoadLocation(t.references[0].Zone); err != nil {
+	r, err := t.newRepointer(d)
+	if err != nil {
 		return err
 	}
-	r := &repointer{tracker: t, dimension: d}
 	if err := r.survey(ctx); err != nil {
 		return err
 	}
@@ -55,10 +55,15 @@ type repointer struct {
 	dimension *Dimension
 	// newest is no earlier than the time of any fact that a change can concern.
 	newest row.Time
-	// unknown is the unknown row's surrogate key, or NULL if there is no such row.
-	unknown row.Value
+	// waitingOn has the surrogate keys whose facts may belong to any key, such as the unknown row's. It is nil if there are none.
+	waitingOn *pg.Array
 	// pointers is nil until facts must move. Their tables are locked then.
 	pointers []*pointer
+}
+
+func (t *Tracker) newRepointer(d *Dimension) (_ *repointer, err error) {
+	d.Zone, err = time.LoadLocation(t.references[0].Zone)
+	return &repointer{tracker: t, dimension: d}, err
 }
 
 // survey learns how late the facts reach, and whether any can be waiting for a key.
@@ -79,7 +84,8 @@ func (r *repointer) survey(ctx context.Context) error {
 	}
 	exists, err := d.HasUnknown(ctx)
 	if exists {
-		r.unknown = d.surrogateKey(history.UnknownID)
+		r.waitingOn = new(pg.Array)
+		r.waitingOn.Add(d.surrogateKey(history.UnknownID))
 	}
 	return err
 }
