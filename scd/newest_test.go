@@ -222,3 +222,14 @@ func TestARowAtAnAdoptedStartIsRememberedForItsNextEdit(t *testing.T) {
 	b.load(11, rows("id,v,ts", "1,B,2024-01-05"))
 	b.has("1 A 5 11", "1 B 11 open")
 }
+
+func TestAKeyReturnsAtTheLoadsTimeThoughADeleteFollowedItsAbsence(t *testing.T) {
+	b := newBench(t)
+	b.dim.EffectiveAt, b.dim.Missing, b.dim.DeletedWhen = "ts", scd.MissingClose, scd.DeletedWhen{Column: "op", Equals: "D"}
+	const header, other = "id,v,ts,op", "2,A,2024-01-01,U"
+	b.load(1, rows(header, other, "1,A,2024-01-01,U"))
+	b.load(5, rows(header, other))
+	b.load(8, rows(header, other, "1,,2024-01-04,D"))
+	b.load(13, rows(header, other, "1,B,2024-01-04,U"))
+	b.has("1 A 1 5", "1 B 13 open", "2 A 1 open")
+}

@@ -196,3 +196,14 @@ func TestASecondUndoTakesBackValuesThatLaterRowsOnlyKept(t *testing.T) {
 	b.undo(second.RunID)
 	b.expect("select city, name from dim", "~|~")
 }
+
+func TestATableThatWasMadeForAMistypedKeyIsRefusedWithTheWayOut(t *testing.T) {
+	b := newBench(t)
+	b.dim.Key = []string{"v"}
+	b.once(1, rows("id,v", "1,A"))
+	b.undo(0)
+	b.dim.Key = []string{"id"}
+	b.refuses(1, rows("id,v", "1,A", "2,A"), "unique index", "[v]", "drop the table")
+	b.exec("drop table dim")
+	b.load(1, rows("id,v", "1,A", "2,A"))
+}

@@ -192,7 +192,8 @@ func (p *Planner) returns(g *rowGroup) bool {
 	switch {
 	case last != nil && last.At > g.load.At:
 		return false
-	case last != nil && last.Kind == Absent:
+	case last != nil && (last.Kind == Absent || last.Kind == Deleted && last.absences > 0 && g.load.Complete):
+		// A delete that came after the absence has closed nothing.
 		return own < last.At
 	case last != nil && last.Kind == Ended:
 		return (p.Live || g.load.Complete) && own < last.At

@@ -149,6 +149,24 @@ func (d *Draft) checkKey() error {
 	return refuse("%s keeps its history by the key %v, not %v; set `key` back, or load another table", d.Table, was, is)
 }
 
+// checkKeyIndex refuses an emptied table that is still indexed by another key, as it is once a mistyped key is undone.
+func (d *Draft) checkKeyIndex() error {
+	var indexed []string
+	for _, c := range d.Table.Columns {
+		if c.UniqueAmongSome {
+			indexed = append(indexed, c.Name)
+		}
+	}
+	state, key := d.existing.State, d.keyNames()
+	wasLoaded := state.LastVersion > 0 || state.ResetAfter > 0
+	isUnindexed := func(name string) bool { return !slices.Contains(indexed, name) }
+	if !wasLoaded || d.settings.isFact() || indexed == nil || !slices.ContainsFunc(key, isUnindexed) {
+		return nil
+	}
+	return refuse("%s is empty, but its unique index of active versions is on %v, not on the key %v; "+
+		"drop the table, and the next load makes it anew", d.Table, indexed, key)
+}
+
 // checkKeyColumns refuses a key whose equal values dimload cannot tell.
 func (d *Draft) checkKeyColumns() error {
 	for _, c := range d.Table.Values[:d.Table.Keys] {

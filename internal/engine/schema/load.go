@@ -44,7 +44,9 @@ func ForLoad(s *Settings, existing Existing, loading Loading) (*Draft, error) {
 		return nil, d.refusal()
 	}
 	d.note(d.checkKeyColumns())
-	if !existing.Empty {
+	if existing.Empty {
+		d.note(d.checkKeyIndex())
+	} else {
 		d.note(d.checkKey())
 	}
 	d.note(d.checkDeletionMark())

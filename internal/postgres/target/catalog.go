@@ -46,6 +46,8 @@ type Column struct {
 	Increment int64
 	// Indexed means that an index on all rows begins with it, and Unique that it is in a unique one.
 	Indexed, Unique bool
+	// UniqueAmongSome means that it is in a partial unique index, as the key is in that of the active versions.
+	UniqueAmongSome bool
 	// LooseCollation names its collation if texts that differ can be equal in that.
 	LooseCollation string
 }
@@ -57,6 +59,8 @@ const columnsSQL = pg.Reusable + `
 		exists (select from pg_index i where i.indrelid = $1 and i.indkey[0] = a.attnum
 			and i.indisvalid and i.indpred is null),
 		exists (select from pg_index i where i.indrelid = $1 and i.indisunique and a.attnum = any(i.indkey)),
+		exists (select from pg_index i where i.indrelid = $1 and i.indisunique and a.attnum = any(i.indkey)
+			and i.indpred is not null),
 		coalesce((select collname from pg_collation where oid = a.attcollation and not collisdeterministic), ''),
 		a.attrelid || '/' || coalesce(pg_relation_filenode(a.attrelid)::bigint,
 			(select sum(pg_relation_filenode(relid)::bigint) from pg_partition_tree(a.attrelid)), 0),
@@ -106,7 +110,8 @@ func (c *Catalog) queueColumns(batch *pgx.Batch, citus *bool) {
 		var column Column
 		_, err := pgx.ForEachRow(rows, []any{
 			&column.Declared, &column.NotNull, &column.Defaulted, &column.Generated, &column.Sequence, &column.Increment,
-			&column.Indexed, &column.Unique, &column.LooseCollation, &c.Storage, &c.Triggers, citus, &c.DroppedColumns,
+			&column.Indexed, &column.Unique, &column.UniqueAmongSome, &column.LooseCollation,
+			&c.Storage, &c.Triggers, citus, &c.DroppedColumns,
 		}, func() error {
 			if len(c.Columns) < len(described) {
 				column.Column = described[len(c.Columns)]

@@ -205,6 +205,10 @@ func (m *keyModel) changesHistory(s settings, group []observation, at instant) b
 		return false
 	}
 	// Under first_start, the earliest version already holds before it was first seen.
+	rows := m.withValues()
+	if s[firstStart] && m.tookBack && len(rows) > 1 && at < rows[0].at && rows[0].at == rows[1].at {
+		m.giveUp("after an undo, first_start may have gone to any row of the first instant")
+	}
 	spliced := *m
 	for _, o := range group {
 		o.at = at
