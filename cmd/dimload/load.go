@@ -74,10 +74,9 @@ func chooseJobs(cfg *config.Config, names []string, source string) ([]config.Job
 func (a *app) runJobs(ctx context.Context, cfg *config.Config, jobs []config.Job, flags runFlags) error {
 	return a.withWarehouse(ctx, cfg, func(w *scd.Warehouse) error {
 		hub := capture.NewHub(pg.At(w.URL()), config.CapturingJobs(jobs)...)
-		defer hub.Close(ctx)
-		ctx := hub.Share(ctx)
-		ctx, closeAll := pg.KeepConnections(ctx)
+		ctx, closeAll := pg.KeepConnections(hub.Share(ctx))
 		defer closeAll()
+		defer hub.Close(ctx)
 		var warning sync.WaitGroup
 		defer warning.Wait()
 		if flags.source == "" && len(jobs) == len(cfg.JobNames()) {

@@ -82,7 +82,8 @@ func Open(ctx context.Context, open func(context.Context) (Table, error)) (sourc
 		return table.Rows, err
 	}
 	if l.opened == nil {
-		// The snapshot may outlive the run that asks for it.
+		// The snapshot may outlive the run that asks for it, but not one that ends before it is open.
+		defer context.AfterFunc(ctx, l.cancel)()
 		table, err := open(l.ctx)
 		if err != nil {
 			return nil, err

@@ -156,11 +156,11 @@ func (f *fetcher) fetchEvents(ctx context.Context, keys []wantedKey) error {
 	if f.held.Ledger.State.LastEvent == 0 {
 		return nil
 	}
-	if err := f.run.Writes.Wait(); err != nil {
-		return err
-	}
 	if len(keys) > 0 && keys[0].logged {
 		return f.fetchLoggedEvents(ctx, keys)
+	}
+	if err := f.run.Writes.Wait(); err != nil {
+		return err
 	}
 	return f.held.Ledger.Events(ctx, f.ledgerKeys(keys), func(i int, e history.Event) { f.keepEvent(&keys[i], e) })
 }

@@ -7,7 +7,6 @@ import (
 
 	"github.com/dimload/dimload/internal/engine/history"
 	"github.com/dimload/dimload/internal/engine/intake"
-	"github.com/dimload/dimload/internal/postgres/pg"
 	"github.com/dimload/dimload/scd/row"
 	"github.com/dimload/dimload/scd/scdtype"
 	"github.com/dimload/dimload/scd/source"
@@ -122,30 +121,6 @@ func moveForward(changes []change) bool {
 		last = r.At
 	}
 	return true
-}
-
-// fetchLoggedEvents is fetchEvents for a log. Only the keys whose changes are not their latest need the covered events.
-func (f *fetcher) fetchLoggedEvents(ctx context.Context, keys []wantedKey) error {
-	book := f.held.Ledger
-	err := book.UncoveredEvents(ctx, f.ledgerKeys(keys), func(i int, e history.Event) { f.keepEvent(&keys[i], e) })
-	if err != nil {
-		return err
-	}
-	var late []*wantedKey
-	var lateKeys pg.Array
-	for i := range keys {
-		k := &keys[i]
-		covers := func(e history.Event) bool { return e.Covers != 0 }
-		isLater := func(e history.Event) bool { return e.NeedsAllVersions(k.from) }
-		if slices.ContainsFunc(k.events, covers) && (k.from <= book.LastSnapshot || slices.ContainsFunc(k.events, isLater)) {
-			k.events, late = nil, append(late, k)
-			lateKeys.Add(f.layout.AppendKey([]byte{}, k.key))
-		}
-	}
-	if len(late) == 0 {
-		return nil
-	}
-	return book.EventsAsStored(ctx, &lateKeys, func(i int, e history.Event) { f.keepEvent(late[i], e) })
 }
 
 // gatherCommits sets p.loads to what each commit did to a key.

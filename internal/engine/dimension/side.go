@@ -7,6 +7,7 @@ import (
 
 	"github.com/dimload/dimload/internal/engine/run"
 	"github.com/dimload/dimload/internal/engine/schema"
+	"github.com/dimload/dimload/internal/postgres/ledger"
 	"github.com/dimload/dimload/internal/postgres/pg"
 )
 
@@ -71,7 +72,7 @@ func (s *sideReader) open(ctx context.Context) *pg.Tx {
 	if spare == nil {
 		return nil
 	}
-	tx, err := spare.BeginBeside(ctx, []string{s.name}, run.PreferIndexes)
+	tx, err := spare.BeginBeside(ctx, []string{s.name, "dimload.events"}, run.PreferIndexes, ledger.ShowAllRowsSQL)
 	if err != nil {
 		return nil
 	}

@@ -23,6 +23,11 @@ func (r *Run) begin(ctx context.Context, job Job) (err error) {
 	if relation, err = r.lock(ctx, job.Table, relation, job.Mode); err != nil {
 		return err
 	}
+	if job.numberedLate {
+		if err := r.Tx.QueryRow(ctx, "select clock_timestamp()").Scan(&r.lockedAt); err != nil {
+			return pg.Explain(err)
+		}
+	}
 	close(r.locked)
 	r.Table, err = r.describe(ctx, relation, job.Mode)
 	return err

@@ -32,7 +32,8 @@ func (in *Input) LogHasCome() bool { return in.sources.captured.HasAll() }
 func (in *Input) awaitLog(ctx context.Context, r *Run) (err error) {
 	c, book := in.sources.captured, r.Table.Ledger
 	last := book.State.Bookmark
-	c.target = r.Tx.Conn().Config()
+	// The run's time is one from before the source's snapshot, so that the commits after that are later.
+	c.target, r.Now = r.Tx.Conn().Config(), r.lockedAt
 	if c.changesRun == 0 {
 		err = c.Resume(ctx, r.Tx, book, last != nil, r.Now)
 	} else if last == nil || last.Run != c.changesRun {
@@ -52,10 +53,8 @@ func (in *Input) awaitLog(ctx context.Context, r *Run) (err error) {
 	case err != nil || in.options.DryRun || c.looksIdle():
 		return err
 	}
-	// The run's time stays one from before the source's snapshot.
-	now := r.Now
 	err = r.start(ctx, Job{Name: r.Record.Name, Mode: Write, Scheduled: in.options.Scheduled}, true)
-	r.Now = now
+	r.Now = r.lockedAt
 	return err
 }
 

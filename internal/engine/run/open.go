@@ -27,7 +27,7 @@ type opening struct {
 
 // openEarly starts to open the sources once the run has its locks. It returns nil if the ledger must first say which are due.
 func (r *Run) openEarly(ctx context.Context, sources Sources, o scdtype.Options) *opening {
-	if sources.HasFolder() || sources.Backfill || sources.captured != nil {
+	if sources.HasFolder() || sources.Backfill {
 		return nil
 	}
 	early := &opening{done: make(chan struct{})}

@@ -80,6 +80,8 @@ type Run struct {
 	unusedID      int64
 	// locked is closed once the run has its locks.
 	locked chan struct{}
+	// lockedAt is the server's clock just before that, for a run that is numbered late.
+	lockedAt time.Time
 	// moment is where the server's transactions stood then. ownTransaction is the run's id among them, or 0.
 	moment         source.Moment
 	ownTransaction uint64

@@ -3,6 +3,8 @@ package ledger
 import (
 	"context"
 
+	"github.com/jackc/pgx/v5"
+
 	"github.com/dimload/dimload/internal/engine/history"
 	"github.com/dimload/dimload/internal/postgres/pg"
 )
@@ -17,6 +19,15 @@ const uncoveredSQL = `
 			select * from dimload.events where table_id = $1 and key = later.key
 				and id < coalesce(later.covers, later.id) order by id desc limit 1) e)
 	select ` + eventColumns + `, covers from found`
+
+// EventsIn returns a Table that reads events in another transaction. It is nil if that would not show the same
+// of the keys that the run has yet to write.
+func (t *Table) EventsIn(tx pgx.Tx) *Table {
+	if t.respelled || t.respelling != nil {
+		return nil
+	}
+	return &Table{ID: t.ID, State: State{LastEvent: t.State.LastEvent}, tx: tx, version: t.version}
+}
 
 // UncoveredEvents is Events without those that a later one covers. A key that is
 // updated all day, and gets no new version, thus costs each run as little as the first.

@@ -34,6 +34,7 @@ func (t *Table) Respell(ctx context.Context, keys Respelling, write bool) error 
 		t.respelling = [][]byte{textArray(keys.Old), textArray(keys.New)}
 		return nil
 	}
+	t.respelled = true
 	var batch pgx.Batch
 	for _, table := range []string{"events", "images", "rejects"} {
 		batch.Queue("update dimload."+table+` set key = m.new from unnest($2::text[], $3::text[]) m (old, new)

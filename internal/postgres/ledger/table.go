@@ -32,6 +32,8 @@ type Table struct {
 	// rewound and respelling stand for what a run that only reads could not store.
 	rewound    bool
 	respelling [][]byte
+	// respelled means that the transaction has changed the keys of events.
+	respelled bool
 	// merged is nil until it is needed.
 	merged mergedRuns
 	// deferred has writes that nothing reads before the run is recorded, and that go along with that.
