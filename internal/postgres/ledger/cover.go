@@ -14,6 +14,7 @@ const uncoveredSQL = `
 	with recursive found as (
 		select u.n, e.* from unnest($2::text[]) with ordinality u (key, n), lateral (
 			select * from dimload.events where table_id = $1 and key = u.key order by id desc limit 1) e
+		where exists (select from dimload.events where table_id = $1 order by key limit 1 offset 0)
 		union all
 		select later.n, e.* from found later, lateral (
 			select * from dimload.events where table_id = $1 and key = later.key
