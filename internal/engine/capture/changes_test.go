@@ -116,6 +116,16 @@ func TestLongValuesThatTheLogLeavesOut(t *testing.T) {
 	b.expect("select string_agg(left(big, 1), '' order by id, start_date), min(length(big)) from dim", "1122244xx55y66|9000")
 }
 
+func TestALongValueIsNotTakenFromAVersionThatARejectLeftBehind(t *testing.T) {
+	b := newBench(t, twoRows+longColumn)
+	b.dim.Columns, b.dim.MaxRejects = []scd.Column{{Name: "v", Type: "varchar(1)"}}, 1
+	b.load()
+	b.commit("update src set v = 'long', big = repeat('x', 9000) where id = 1")
+	b.load()
+	b.commit("update src set v = 'B'", "delete from src")
+	b.warns(b.loads("1:A closed", "2:A,B closed"), "long value of big")
+}
+
 func TestLongValuesReachExpressions(t *testing.T) {
 	b := newBench(t, twoRows+longColumn)
 	b.mapping.Columns, b.dim.Exclude = []derive.Column{{Name: "size", Expr: "len(big)"}}, []string{"big"}

@@ -142,10 +142,17 @@ func (in *Input) recall(r *Run) capture.Recall {
 	mayLag := r.Table.Ledger.State.Bookmark.Obstacle != "" || in.Parts[0].Filtered && !in.sources.NeedsKeys
 	keyColumns := in.Layout.Inputs[0][:table.Keys]
 	isComputed := func(column int) bool { return in.storedAt(column) < 0 || in.isMasked(column) }
-	find := func(ctx context.Context, column int, rows []row.Row, found func(int, row.Value) error) error {
+	// Nor need that of a key with a rejected row.
+	var rejected map[string]bool
+	find := func(ctx context.Context, column int, rows []row.Row, found func(int, row.Value) error) (err error) {
 		at := in.storedAt(column)
 		if at < 0 || mayLag || r.Table.Empty || slices.ContainsFunc(keyColumns, isComputed) {
 			return nil
+		}
+		if rejected == nil {
+			if rejected, err = r.Table.Ledger.RejectedKeys(ctx); err != nil {
+				return err
+			}
 		}
 		var keys target.Keys
 		key := make(row.Row, table.Keys)
@@ -156,6 +163,9 @@ func (in *Input) recall(r *Run) capture.Recall {
 			keys.Add(n, key)
 		}
 		return table.ActiveByKey(ctx, r.Tx, &keys, func(n int, v *target.Stored) error {
+			if rejected[string(in.Layout.AppendKey(nil, v.Values))] {
+				return nil
+			}
 			return found(n, v.Values[at])
 		})
 	}

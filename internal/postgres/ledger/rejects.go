@@ -74,3 +74,13 @@ func ReadRejects(ctx context.Context, tx pgx.Tx, run int64, limit int) ([]scdtyp
 	rejects, err := pgx.CollectRows(rows, pgx.RowToStructByPos[scdtype.Reject])
 	return rejects, pg.Explain(err)
 }
+
+// RejectedKeys returns the keys of which the table's loads have set a row aside.
+func (t *Table) RejectedKeys(ctx context.Context) (map[string]bool, error) {
+	keys := map[string]bool{}
+	const query = "select distinct key from dimload.rejects where table_id = $1 and key is not null"
+	return keys, t.scan(ctx, query, nil, 0, 1, func(r row.Row) error {
+		keys[string(r[0])] = true
+		return nil
+	})
+}
