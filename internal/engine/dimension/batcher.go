@@ -16,6 +16,24 @@ const (
 	batchGrowth  = 3
 )
 
+// batchLimit is the most keys, and bytes of their values, that are fetched and written at once.
+type batchLimit struct {
+	keys, bytes int
+	// first is the most keys in the first batch.
+	first int
+}
+
+func (s *Store) batchLimit() batchLimit {
+	memory := s.run.Memory
+	if s.indexed {
+		keys, bytes := max(8192, memory.BatchRows()/8), max(2<<20, memory.BatchBytes()/4)
+		return batchLimit{keys: keys, bytes: bytes, first: 2 * minBatchKeys}
+	}
+	// Each statement on a table without indexes scans all of it.
+	keys := max(8192, memory.BatchRows()/2)
+	return batchLimit{keys: keys, bytes: max(2<<20, memory.BatchBytes()), first: keys}
+}
+
 // batch is some keys, and their encoded changes.
 type batch struct {
 	keys []batchKey

@@ -25,7 +25,7 @@ func (p *planner) gatherLoads(key batchKey, natural row.Row, stored *history.Key
 		snapshot, first := p.snapshots[s.snapshot], len(p.rows)
 		load := history.Load{
 			Index: s.snapshot, At: snapshot.at, Rejected: s.presence == rejected,
-			Complete: p.showsPresent, Rerun: snapshot.rerun, Corrects: snapshot.corrects,
+			ShowsPresent: p.showsPresent, Rerun: snapshot.rerun, Corrects: snapshot.corrects,
 		}
 		kept := 0
 		for kept < len(changes) && changes[kept].snapshot == s.snapshot {

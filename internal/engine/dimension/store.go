@@ -106,23 +106,6 @@ func (s *Store) reset() {
 	s.filling, s.sending = &buffer{table: s.table.NewWriter()}, &buffer{table: s.table.NewWriter()}
 }
 
-// batchLimit is the most keys, and bytes of their values, that are fetched and written at once.
-type batchLimit struct {
-	keys, bytes int
-	// first is the most keys in the first batch.
-	first int
-}
-
-func (s *Store) batchLimit() batchLimit {
-	memory := s.run.Memory
-	if s.indexed {
-		return batchLimit{keys: max(8192, memory.BatchRows()/8), bytes: max(2<<20, memory.BatchBytes()/4), first: 2 * minBatchKeys}
-	}
-	// Each statement on a table without indexes scans all of it.
-	keys := max(8192, memory.BatchRows()/2)
-	return batchLimit{keys: keys, bytes: max(2<<20, memory.BatchBytes()), first: keys}
-}
-
 // prepare makes or alters the table for the run's first write.
 func (s *Store) prepare(ctx context.Context) error {
 	if s.prepared || !s.writes() {

@@ -192,18 +192,18 @@ func (p *Planner) returns(g *rowGroup) bool {
 	switch {
 	case last != nil && last.At > g.load.At:
 		return false
-	case last != nil && (last.Kind == Absent || last.Kind == Deleted && last.absences > 0 && g.load.Complete):
+	case last != nil && (last.Kind == Absent || last.Kind == Deleted && last.absences > 0 && g.load.ShowsPresent):
 		// A delete that came after the absence has closed nothing.
 		return own < last.At
 	case last != nil && last.Kind == Ended:
-		return (p.Live || g.load.Complete) && own < last.At
+		return (p.Live || g.load.ShowsPresent) && own < last.At
 	case last != nil && last.Kind == Deleted:
 		// A row that would change the past stays a late row.
 		late := p.firstChange(g.at, g.rows) < len(g.rows)
 		return p.Live && p.Late != Splice && g.effective < last.Effective && !late
 	}
 	// Another tool closed the key, or a load without effective_at.
-	return (p.Live || g.load.Complete) && v != nil && g.at < v.End
+	return (p.Live || g.load.ShowsPresent) && v != nil && g.at < v.End
 }
 
 // outranked reports whether the rows' instant has a row with a newer effective_at. That happens
@@ -274,7 +274,7 @@ func (p *Planner) applyOutranked(g *rowGroup) error {
 // followsDeletionRecord reports whether a key that dbt marked as deleted is back, whatever its row's time.
 func (p *Planner) followsDeletionRecord(g *rowGroup) bool {
 	v := p.active()
-	if v == nil || !g.final || g.at > v.Start || g.load.At <= v.Start || !p.Live && !g.load.Complete {
+	if v == nil || !g.final || g.at > v.Start || g.load.At <= v.Start || !p.Live && !g.load.ShowsPresent {
 		return false
 	}
 	for i := range p.Columns {

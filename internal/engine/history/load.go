@@ -14,8 +14,8 @@ type Load struct {
 	At    row.Time
 	// Rows are in order of Effective, then of the source. None means that the key is absent.
 	Rows []Row
-	// Complete means that the source shows the keys that exist now, though a partial load has only some of them.
-	Complete bool
+	// ShowsPresent means that the source has the keys that exist now, though a partial load has only some of them.
+	ShowsPresent bool
 	// Again means that the one row is the last row of an earlier Load.
 	Again bool
 	// Rerun means that a load that stands had the same time.

@@ -119,7 +119,7 @@ func (m *memory) load(loads ...load) (wrote bool, err error) {
 	var input []history.Load
 	var seen []history.Snapshot
 	for i, l := range loads {
-		in := history.Load{Index: i, At: l.at, Complete: l.complete, Rejected: l.rejected, Rerun: loadedAt[l.at]}
+		in := history.Load{Index: i, At: l.at, ShowsPresent: l.complete, Rejected: l.rejected, Rerun: loadedAt[l.at]}
 		for _, s := range l.rows {
 			in.Rows = append(in.Rows, m.row(s))
 		}

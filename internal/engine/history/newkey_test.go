@@ -26,7 +26,7 @@ func TestANewKeyGetsThePlanOfTheLongWay(t *testing.T) {
 			values = append(values, rapid.SampledFrom([]row.Value{nil, row.Text("a")}).Draw(t, "value"))
 		}
 		only := Row{Effective: 5, Values: values, Sum: rules.Sum(new(checksum.Hasher), values, rules.Summed)}
-		loads := []Load{{Index: 2, At: 5, Rows: []Row{only}, Complete: flag("complete"), Logged: flag("logged")}}
+		loads := []Load{{Index: 2, At: 5, Rows: []Row{only}, ShowsPresent: flag("present"), Logged: flag("logged")}}
 
 		short := Planner{Rules: rules, Run: 1, LastLoad: Never, LastVersion: -1}
 		long := Planner{Rules: rules, Run: 1, LastLoad: Never, LastVersion: -1}

@@ -97,19 +97,12 @@ func (p *Planner) newestGiving(c *Column, images []Image, u *Undo) observation {
 	if len(rows) > 0 {
 		newest = rows[len(rows)-1]
 	}
-	if len(p.restates) > 0 {
-		// A restatement leaves a Type 1 value that was the newest when it was written.
+	isDelete := func(e *event) bool { return e.Kind == Deleted }
+	wasDeleted := p.tombstone != nil || slices.ContainsFunc(p.events.all(), isDelete)
+	// A restatement leaves a Type 1 value that was the newest when it was written. And in
+	// an older ledger, an image is the only trace of a row that a delete followed at once.
+	if len(p.restates) > 0 || wasDeleted && len(p.notes) == 0 {
 		newest.run = max(newest.run, u.lastWriter(c, images))
-	}
-	deleted := func(e *event) bool { return e.Kind == Deleted }
-	if p.tombstone == nil && !slices.ContainsFunc(p.events.all(), deleted) {
-		return newest
-	}
-	for _, image := range images {
-		// An older ledger has only this trace of a row that a delete followed at once.
-		if len(p.notes) == 0 && image.Late == Never && has(u.intactRuns, image.Run) && image.cell(c.Name) != nil {
-			newest.run = max(newest.run, image.Run)
-		}
 	}
 	return newest
 }
