@@ -48,10 +48,12 @@ func (t *Table) distributionSQL() string {
 	return "t." + pg.Quote(t.DistributedBy) + "::text"
 }
 
+// rekeying has the strays that one statement reaches, with their new keys.
+type rekeying struct{ keys, formers, partitions, places pg.Array }
+
 // Rekey gives the strays surrogate keys with the IDs after last, and returns what each new key has replaced.
 func (t *Table) Rekey(ctx context.Context, tx pgx.Tx, strays []Stray, last int64) (map[string]*string, error) {
-	replaced := map[string]*string{}
-	var keys, formers, distributions, partitions, places pg.Array
+	replaced, byDistribution := map[string]*string{}, map[string]*rekeying{}
 	for _, stray := range strays {
 		last += t.Step()
 		if last == 0 {
@@ -62,23 +64,25 @@ func (t *Table) Rekey(ctx context.Context, tx pgx.Tx, strays []Stray, last int64
 			key = t.AppendKey(nil, last)
 		}
 		replaced[string(key)] = stray.SurrogateKey
-		keys.Add(key)
-		formers.Add(row.Text(*cmp.Or(stray.SurrogateKey, new(""))))
-		distributions.Add(row.Text(stray.Distribution))
-		partitions.AddInt(int64(stray.Partition))
-		places.Add(row.Text(stray.Place))
+		group := cmp.Or(byDistribution[stray.Distribution], new(rekeying))
+		byDistribution[stray.Distribution] = group
+		group.keys.Add(key)
+		group.formers.Add(row.Text(*cmp.Or(stray.SurrogateKey, new(""))))
+		group.partitions.AddInt(int64(stray.Partition))
+		group.places.Add(row.Text(stray.Place))
 	}
-	// The former key is compared too, since the copies of a table that Citus replicates may place their rows otherwise.
-	located := "unnest($1::text[], $2::text[], $3::text[], $4::oid[], $5::tid[]) u (key, former, distribution, part, place)"
-	on := fmt.Sprintf("coalesce(%s::text, '') = u.former and t.tableoid = u.part and t.ctid = u.place", t.valueSQL(t.SurrogateKey.Name))
-	if t.DistributedBy != "" {
-		// The offset has the coordinator do the cast, which Citus will not leave to its workers.
-		located = fmt.Sprintf("(select *, distribution::%s as typed from %s offset 0) u", t.Column(t.DistributedBy).Declared, located)
-		on += " and " + t.valueSQL(t.DistributedBy) + " = u.typed"
-	}
-	err := t.setKeys(ctx, tx, located, on, &keys, &formers, &distributions, &partitions, &places)
-	if err != nil {
-		return nil, err
+	const located = "unnest($1::text[], $2::text[], $3::oid[], $4::tid[]) u (key, former, part, place)"
+	for distribution, group := range byDistribution {
+		// The former key is compared too, since the copies of a table that Citus replicates may place their rows otherwise.
+		on := "t.tableoid = u.part and t.ctid = u.place and coalesce(" + t.valueSQL(t.SurrogateKey.Name) + "::text, '') = u.former"
+		params := [][]byte{group.keys.Param(), group.formers.Param(), group.partitions.Param(), group.places.Param()}
+		if t.DistributedBy != "" {
+			on += " and " + t.valueSQL(t.DistributedBy) + " = $5"
+			params = append(params, row.Text(distribution))
+		}
+		if err := t.setKeys(ctx, tx, located, on, params); err != nil {
+			return nil, err
+		}
 	}
 	return replaced, t.Issued(ctx, tx, last)
 }
@@ -86,15 +90,11 @@ func (t *Table) Rekey(ctx context.Context, tx pgx.Tx, strays []Stray, last int64
 // Unkey takes back what Rekey did.
 func (t *Table) Unkey(ctx context.Context, tx pgx.Tx, former, present *pg.Array) error {
 	on := fmt.Sprintf("%s = u.present::%s", t.valueSQL(t.SurrogateKey.Name), t.typeSQL(t.SurrogateKey))
-	return t.setKeys(ctx, tx, "unnest($1::text[], $2::text[]) u (key, present)", on, former, present)
+	return t.setKeys(ctx, tx, "unnest($1::text[], $2::text[]) u (key, present)", on, [][]byte{former.Param(), present.Param()})
 }
 
 // setKeys sets the surrogate key to u.key in the rows that are joined to u.
-func (t *Table) setKeys(ctx context.Context, tx pgx.Tx, from, on string, arrays ...*pg.Array) error {
-	params := make([][]byte, len(arrays))
-	for i, array := range arrays {
-		params[i] = array.Param()
-	}
+func (t *Table) setKeys(ctx context.Context, tx pgx.Tx, from, on string, params [][]byte) error {
 	sql := fmt.Sprintf("update %s t set %s = u.key::%s from %s where %s",
 		t.SQL(), pg.Quote(t.SurrogateKey.Name), t.typeSQL(t.SurrogateKey), from, on)
 	if _, err := tx.Conn().PgConn().ExecParams(ctx, sql, params, nil, nil, nil).Close(); err != nil {
