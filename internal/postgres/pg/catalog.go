@@ -24,18 +24,22 @@ func (r Relation) SQL() string { return Quote(r.Schema, r.Name) }
 // String returns the relation's qualified name, for messages.
 func (r Relation) String() string { return r.Schema + "." + r.Name }
 
-// dimload's own schema would be first on the path of a role named dimload.
+// An index finds the exact name, which spares a scan of all relations. The parameters are hidden from the planner,
+// so that it keeps one plan for all names. dimload's own schema would be first on the path of a role named dimload.
 const resolveSQL = Reusable + `
-	with schemas as (
-		select oid, nspname::text, array_position(current_schemas(false), nspname) as place from pg_namespace
-		where case when $1 = '' then nspname = any(current_schemas(false)) and nspname <> 'dimload'
-			else lower(nspname) = lower($1) end)
-	select coalesce(c.oid, 0), s.nspname, coalesce(c.relname::text, $2), coalesce(c.relkind::text, ''),
+	with asked as (select $1::text as schema, $2::text as name offset 0)
+	select coalesce(c.oid, 0), s.nspname::text, coalesce(c.relname::text, asked.name), coalesce(c.relkind::text, ''),
 		greatest(0, c.reltuples, (select sum(greatest(0, p.reltuples))
 			from pg_inherits i join pg_class p on p.oid = i.inhrelid where i.inhparent = c.oid))::bigint
-	from schemas s left join pg_class c
-		on c.relnamespace = s.oid and lower(c.relname) = lower($2) and c.relkind in ('r', 'p', 'v', 'm', 'f')
-	order by c.oid is null, s.nspname <> $1, c.relname <> $2, s.place, c.oid limit 1`
+	from asked join pg_namespace s on case when asked.schema = ''
+		then nspname = any(current_schemas(false)) and nspname <> 'dimload' else lower(nspname) = lower(asked.schema) end
+	left join lateral (
+		select * from (
+			select oid, relname, relkind, reltuples from pg_class where relnamespace = s.oid and relname = asked.name::name
+			union all (select oid, relname, relkind, reltuples from pg_class where relnamespace = s.oid order by oid)) c
+		where lower(relname) = lower(asked.name) and relkind in ('r', 'p', 'v', 'm', 'f') limit 1) c on true
+	order by c.oid is null, s.nspname <> asked.schema, c.relname <> asked.name,
+		array_position(current_schemas(false), s.nspname), c.oid limit 1`
 
 // Resolve finds a table by a name from the config, in any letter case; an exact
 // match wins. If there is none, the OID is 0 and the rest says where to make it.

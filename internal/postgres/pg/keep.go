@@ -57,7 +57,7 @@ func lend(ctx context.Context, url string) (conn *pgx.Conn, release func(), err 
 
 func (k *Keeper) connect(ctx context.Context, url string) (*pgx.Conn, error) {
 	if conn := k.take(func(c idleConn) bool { return c.url == url }); conn != nil {
-		if conn.Ping(ctx) == nil {
+		if revive(ctx, conn) == nil {
 			return conn, nil
 		}
 		disconnect(conn)

@@ -49,3 +49,27 @@ func TestKeptConnections(t *testing.T) {
 		t.Error("a connection stayed open")
 	}
 }
+
+// preparedAfterManyUses counts the statements that a kept connection has prepared, once it has been used often.
+func preparedAfterManyUses(t *testing.T, url string) (count int) {
+	ctx, closeAll := pg.KeepConnections(t.Context())
+	defer closeAll()
+	for range 20 {
+		tx, err := pg.At(url).Begin(ctx, pgx.ReadOnly)
+		if err != nil {
+			t.Fatal(err)
+		}
+		err = tx.QueryRow(ctx, pg.Reusable+"select count(*) from pg_prepared_statements").Scan(&count)
+		tx.Close()
+		if err != nil {
+			t.Fatal(err)
+		}
+	}
+	return count
+}
+
+func TestAConnectionThatIsUsedOftenPreparesItsReusableQueries(t *testing.T) {
+	if count := preparedAfterManyUses(t, pgtest.URL(t)); count != 1 {
+		t.Errorf("it has prepared %d statements", count)
+	}
+}

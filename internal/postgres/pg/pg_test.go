@@ -102,3 +102,18 @@ func TestUsersTextStaysText(t *testing.T) {
 		t.Errorf("got %q (%v), want %q", got, err, want)
 	}
 }
+
+func TestResolvePrefersTheExactName(t *testing.T) {
+	url := pgtest.URL(t)
+	pgtest.Exec(t, url, `create table "Ab" (); create table ab (); create table "AB" (); create sequence cd; create table "CD" ()`)
+	tx, err := pg.At(url).Begin(t.Context(), pgx.ReadOnly)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer tx.Close()
+	for name, want := range map[string]string{"ab": "ab", "PUBLIC.AB": "AB", "aB": "Ab", "cd": "CD", "New": "New"} {
+		if got, err := pg.Resolve(t.Context(), tx, name); err != nil || got.String() != "public."+want {
+			t.Errorf("%s is %s (%v), want %s", name, got, err, want)
+		}
+	}
+}

@@ -36,25 +36,30 @@ func (tx Tx) Close() { tx.end() }
 
 // Exec implements pgx.Tx.
 func (tx Tx) Exec(ctx context.Context, sql string, args ...any) (pgconn.CommandTag, error) {
-	return tx.Tx.Exec(ctx, sql, withMode(sql, args)...)
+	return tx.Tx.Exec(ctx, sql, tx.withMode(sql, args)...)
 }
 
 // Query implements pgx.Tx.
 func (tx Tx) Query(ctx context.Context, sql string, args ...any) (pgx.Rows, error) {
-	return tx.Tx.Query(ctx, sql, withMode(sql, args)...)
+	return tx.Tx.Query(ctx, sql, tx.withMode(sql, args)...)
 }
 
 // QueryRow implements pgx.Tx.
 func (tx Tx) QueryRow(ctx context.Context, sql string, args ...any) pgx.Row {
-	return tx.Tx.QueryRow(ctx, sql, withMode(sql, args)...)
+	return tx.Tx.QueryRow(ctx, sql, tx.withMode(sql, args)...)
 }
 
-// Reusable begins a query whose text and result never change, and that takes longer to plan
-// than to run. A caller's connection that keeps prepared statements may keep it.
-const Reusable = "/* reusable */ "
+// SendBatch implements pgx.Tx.
+func (tx Tx) SendBatch(ctx context.Context, batch *pgx.Batch) pgx.BatchResults {
+	for _, query := range batch.QueuedQueries {
+		noteQuery(tx.Conn(), query.SQL)
+	}
+	return tx.Tx.SendBatch(ctx, batch)
+}
 
-func withMode(sql string, args []any) []any {
+func (tx Tx) withMode(sql string, args []any) []any {
 	if strings.HasPrefix(sql, Reusable) {
+		noteQuery(tx.Conn(), sql)
 		return args
 	}
 	return append([]any{pgx.QueryExecModeExec}, args...)
