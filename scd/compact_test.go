@@ -181,3 +181,15 @@ func TestDroppedVersionsReadAsNoDeletionAndLeavePreviousValues(t *testing.T) {
 	}))
 	b.changed(scd.ChangesQuery{Since: day(3)})
 }
+
+func TestCompactKeepsTheVersionWithFirstStartAndNotAWithdrawnOne(t *testing.T) {
+	b := newBench(t)
+	b.dim.FirstStart, b.dim.Missing = day(1), scd.MissingClose
+	drop := b.dropFolder()
+	drop(map[int]string{7: "id,v\n1,BAD\n2,A\n"})
+	drop(map[int]string{7: "id,v\n2,A\n", 9: "id,v\n1,A\n2,A\n", 10: "id,v\n1,B\n2,A\n"})
+	if _, err := b.Compact(b.Context(), b.dim, scd.CompactOptions{Before: day(11)}); err != nil {
+		b.Fatal(err)
+	}
+	b.has("1 A 1 10", "1 B 10 open", "2 A 1 open")
+}

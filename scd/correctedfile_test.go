@@ -271,3 +271,15 @@ func TestUndoOfACorrectionGivesASplitVersionItsRowsBack(t *testing.T) {
 	b.undo(0)
 	b.expect(versions, before...)
 }
+
+func TestUndoRestoresAType1ValueWhoseRowWasRestated(t *testing.T) {
+	b := newBench(t)
+	b.dim.Late, b.dim.DeletedWhen = scd.LateRestate, scd.DeletedWhen{Column: "op", Equals: "D"}
+	b.dim.Columns = []scd.Column{{Name: "n", Change: scd.ChangeOverwrite}}
+	drop := b.dropFolder()
+	drop(map[int]string{7: "id,v,n,op\n1,A,older,U\n", 10: "id,v,n,op\n1,B,newer,U\n"})
+	drop(map[int]string{8: "id,v,n,op\n1,,,D\n"})
+	drop(map[int]string{4: "id,v,n,op\n1,C,BAD,U\n"})
+	b.undo(0)
+	b.expect("select distinct n from dim", "newer")
+}

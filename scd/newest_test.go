@@ -233,3 +233,13 @@ func TestAKeyReturnsAtTheLoadsTimeThoughADeleteFollowedItsAbsence(t *testing.T) 
 	b.load(13, rows(header, other, "1,B,2024-01-04,U"))
 	b.has("1 A 1 5", "1 B 13 open", "2 A 1 open")
 }
+
+func TestRowsThatMadeAnAdoptedKeysLastVersionsDoNotReopenIt(t *testing.T) {
+	b := newBench(t)
+	b.dim.EffectiveAt, b.dim.Late = "ts", scd.LateRestate
+	b.exec(`create table dim (dim_key bigint, id text, v text, ts timestamp, checksum text, start_date timestamp, end_date timestamp);
+		insert into dim values (1, '1', 'A', '2024-01-01', '', '2024-01-02', '2024-01-06'),
+			(2, '1', 'B', '2024-01-04', '', '2024-01-06', '2024-01-08')`)
+	b.load(11, rows("id,v,ts", "1,A,2024-01-04", "1,B,2024-01-04"))
+	b.has("1 A 2 6", "1 B 6 8")
+}

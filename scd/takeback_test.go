@@ -207,3 +207,27 @@ func TestATableThatWasMadeForAMistypedKeyIsRefusedWithTheWayOut(t *testing.T) {
 	b.exec("drop table dim")
 	b.load(1, rows("id,v", "1,A", "2,A"))
 }
+
+func TestAnErasedKeyStaysErasedThroughAnUndoOfEveryLoadAndARename(t *testing.T) {
+	b := newBench(t)
+	b.dim.Key = []string{"id", "part"}
+	first := b.once(1, rows("id,part,v", "1,2,A"))
+	if _, err := b.Erase(b.Context(), b.dim, []string{"1", "2"}, scd.EraseOptions{}); err != nil {
+		b.Fatal(err)
+	}
+	b.undo(first.RunID)
+	b.exec("alter table dim rename id to serial")
+	b.dim.Key = []string{"serial", "part"}
+	b.load(2, rows("serial,part,v", "1,2,A", "2,1,B"))
+	b.expect("select serial, part from dim", "2|1")
+}
+
+func TestUndoOfTheOnlyLoadThatHadItsKeyLeavesTheUnknownRowOpen(t *testing.T) {
+	b := newBench(t)
+	b.dim.Missing = scd.MissingClose
+	b.exec(`create table dim (dim_key bigint, id text, v text, checksum text, start_date timestamp, end_date timestamp);
+		insert into dim values (-1, '?', 'A', null, '2024-01-01', '9999-12-31')`)
+	b.once(8, rows("id,v", "1,A"))
+	b.undo(b.once(4, rows("id,v", "1,A", "?,B")).RunID)
+	b.expect("select v, end_date::date from dim where id = '?'", "A|9999-12-31")
+}

@@ -144,12 +144,12 @@ func (p *Planner) applyFirstStart() {
 	if p.activeOnly || start == Never {
 		return
 	}
-	earliest := slices.IndexFunc(p.versions.all(), func(v *version) bool { return v.retracted == nil && !p.restatedAtOnce(v) })
+	earliest := slices.IndexFunc(p.versions.all(), p.mayBeEarliest)
 	if earliest < 0 {
 		return
 	}
 	v := p.versions.at(earliest)
-	special := v.old != nil && slices.Contains(p.SpecialRows, v.ID) && len(p.marks) == 0 && v.End == Open
+	special := p.isSpecialRow(v) && len(p.marks) == 0 && v.End == Open
 	if start >= v.Start || special {
 		return
 	}
@@ -164,6 +164,9 @@ func (p *Planner) applyFirstStart() {
 	v.Start = start
 	p.setVersions(p.versions.all())
 }
+
+// mayBeEarliest reports whether a version can take first_start.
+func (p *Planner) mayBeEarliest(v *version) bool { return v.retracted == nil && !p.restatedAtOnce(v) }
 
 // takeRowAsOrigin turns the event of the row that began a new version into its origin, so that one event says it all.
 func (p *Planner) takeRowAsOrigin(v *version) {

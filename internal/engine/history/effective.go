@@ -139,7 +139,8 @@ func (p *Planner) placeEdit(g *rowGroup) {
 	present := g.final && p.inForce(g.load.At) != nil
 	// The row that a closed version was made from is no edit, though that began at a later load's time.
 	last := p.lastBegun(g.load.At)
-	if !present && last != nil && p.storedEffective(last) == g.effective && p.allMatch(last, g.rows) {
+	wasItsRow := !present && last != nil && p.storedEffective(last) == g.effective
+	if wasItsRow && p.firstChange(last.Start, g.rows) == len(g.rows) {
 		g.at = max(g.at, last.Start)
 	}
 	if present || p.firstChange(g.at, g.rows) < len(g.rows) {

@@ -55,7 +55,15 @@ func (p *Planner) isNewest(s *sighting) bool {
 		return false
 	}
 	if s.newest {
-		return p.nextObserved(max(s.load.At, s.at), withValues) == Open
+		next := p.nextObserved(max(s.load.At, s.at), withValues)
+		// Another tool's version has values as old as its row, whenever that tool began it.
+		e, v := p.lastEventAt(next), p.inForce(next)
+		isStart := e != nil && e.Kind == Origin && e.Effective <= s.effective ||
+			e == nil && v != nil && v.Start == next && p.effectiveAtStart(v) <= s.effective
+		if isStart {
+			next = p.nextObserved(next, withValues)
+		}
+		return next == Open
 	}
 	for i := p.rowPosition(s.at, s.effective); i < p.events.len(); i++ {
 		if p.events.at(i).version != nil {

@@ -17,6 +17,10 @@ var SpecialIDs = []int64{UnknownID, -1, -2, -3, -4, -5, -6, -7, -8, -9, -99, -99
 // IsSpecial reports whether an ID is one of the SpecialIDs.
 func IsSpecial(id int64) bool { return id <= 0 && slices.Contains(SpecialIDs, id) }
 
+func (p *Planner) isSpecialRow(v *version) bool {
+	return v.old != nil && slices.Contains(p.SpecialRows, v.ID)
+}
+
 // IsKeyless reports a special row whose natural key, its first values, is wholly NULL.
 // Such rows belong to no key, so a table may have several that are active.
 func (v *Version) IsKeyless(keys int) bool {

@@ -104,7 +104,28 @@ func (p *Planner) newestGiving(c *Column, images []Image, u *Undo) observation {
 	if len(p.restates) > 0 || wasDeleted && len(p.notes) == 0 {
 		newest.run = max(newest.run, u.lastWriter(c, images))
 	}
+	if len(p.restates) > 0 {
+		newest.at = max(newest.at, p.lastSeenBy(newest.run, u))
+	}
 	return newest
+}
+
+// lastSeenBy returns the time of a standing run's last row of the key, even if that has been restated.
+func (p *Planner) lastSeenBy(run int64, u *Undo) row.Time {
+	last := Never
+	for _, s := range p.snapshots.spans {
+		for _, load := range p.snapshots.loads[s.from:s.to] {
+			if s.version != nil && load.Run == run {
+				last = max(last, load.At)
+			}
+		}
+	}
+	for _, e := range p.voided {
+		if e.version != nil && u.lastRun(e) == run {
+			last = max(last, e.At)
+		}
+	}
+	return last
 }
 
 // imageSeenBy returns the image with the value of a column that an observation saw, or nil if

@@ -76,7 +76,11 @@ func (p *Planner) Undo(key *Key, u *Undo) *Plan {
 
 	doubts := p.findType1Doubts(key.Images, u)
 	replaced := p.madeByReplacedLoads(u)
-	p.readSnapshots(&u.snapshots)
+	if slices.ContainsFunc(p.versions.all(), p.isSpecialRow) {
+		p.readSnapshots(new(loadIndex)) // no load that stands has had its key, so none has missed it
+	} else {
+		p.readSnapshots(&u.snapshots)
+	}
 	from := min(u.Since, p.saveStandingStarts(u))
 	from = min(from, p.forgetEvents(u))
 	p.rebuild(from, u)

@@ -62,6 +62,11 @@ func (l *Layout) index() {
 		l.keyOrder = append(l.keyOrder, i)
 	}
 	l.sortLike(l.keyOrder, l.State.KeyOrder)
+	// An erased key's hash follows this order even where no load stands, so it is stored by itself.
+	l.State.KeyOrder = nil
+	for _, i := range l.keyOrder {
+		l.State.KeyOrder = append(l.State.KeyOrder, l.Table.Values[i].Name)
+	}
 	for i := range l.Table.Values {
 		c := &l.Table.Values[i]
 		c.LedgerName = l.State.ImageName(c.Name)

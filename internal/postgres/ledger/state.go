@@ -28,7 +28,7 @@ type State struct {
 
 	// Key has the key's columns, sorted.
 	Key []string `json:"key,omitempty"`
-	// KeyOrder has them in the order in which the ledger spells keys, once one has been renamed.
+	// KeyOrder has them in the order in which the ledger spells keys, which a rename does not change.
 	KeyOrder []string `json:"key_order,omitempty"`
 	// KeysFolded means that keys which are equal in their type, as two citext may be, have one spelling.
 	KeysFolded bool `json:"keys_folded,omitempty"`
@@ -122,10 +122,18 @@ func (s *State) SpellingOrder(key []string) []string {
 	return sorted
 }
 
+// keySpelling returns the order in which keys are spelt now. It outlasts the Key, since erased keys' hashes follow it.
+func (s *State) keySpelling() []string {
+	if s.Key == nil {
+		return s.KeyOrder
+	}
+	return s.SpellingOrder(s.Key)
+}
+
 // withoutRows returns what still holds of a table whose rows are gone.
 func (s *State) withoutRows() State {
 	kept := State{
-		KeyOrder: s.KeyOrder, Salt: s.Salt, SourceTypes: s.SourceTypes, Settings: s.Settings, Captured: s.Captured,
+		KeyOrder: s.keySpelling(), Salt: s.Salt, SourceTypes: s.SourceTypes, Settings: s.Settings, Captured: s.Captured,
 		LastVersion: s.LastVersion, Descending: s.Descending, Loaders: map[string]Loader{},
 		ErasedColumns: s.ErasedColumns,
 	}
@@ -141,10 +149,7 @@ func (s *State) RenameColumns(renames Renames) {
 	if len(renames) == 0 {
 		return
 	}
-	if s.Key != nil {
-		s.KeyOrder = s.SpellingOrder(s.Key)
-	}
-	s.KeyOrder = renames.all(s.KeyOrder)
+	s.KeyOrder = renames.all(s.keySpelling())
 	s.Key = renames.all(s.Key)
 	slices.Sort(s.Key)
 	s.Recipe.rename(renames)

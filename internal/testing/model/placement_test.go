@@ -111,7 +111,9 @@ func (m *keyModel) placeByOwnTime(s settings, seen *sighting, group []observatio
 		if claimed <= m.newestClaim() {
 			m.giveUp("a row that is not the newest meets an absence")
 		}
-		standing := filter(m.observations, func(o observation) bool { return !o.absent || o.at <= claimed })
+		// Nor does an older delete that was put at its load's time.
+		isOverruled := func(o observation) bool { return o.cells == nil && o.atLoadTime && o.claimed < claimed }
+		standing := filter(m.observations, func(o observation) bool { return !isOverruled(o) || o.at <= claimed })
 		if len(standing) < len(m.observations) {
 			seen.placed = append(seen.placed, placement{at: newest.at})
 		}
