@@ -3,6 +3,7 @@ package scd_test
 import (
 	"fmt"
 	"math/rand/v2"
+	"slices"
 	"testing"
 
 	"github.com/dimload/dimload/scd"
@@ -192,4 +193,17 @@ func TestCompactKeepsTheVersionWithFirstStartAndNotAWithdrawnOne(t *testing.T) {
 		b.Fatal(err)
 	}
 	b.has("1 A 1 10", "1 B 10 open", "2 A 1 open")
+}
+
+func TestCompactReportsItsProgress(t *testing.T) {
+	b := newBench(t)
+	b.load(1, rows("id,v,noise", "1,A,1", "2,A,1", "3,A,1"))
+	b.load(2, rows("id,v,noise", "1,A,2", "2,B,1", "3,A,1"))
+	b.dim.Columns = ignoreNoise
+	var reported []scd.Progress
+	compacted := b.compactWith(scd.CompactOptions{Progress: func(p scd.Progress) { reported = append(reported, p) }})
+	want := []scd.Progress{{Rows: 2, Total: 5}, {Rows: 5, Total: 5}}
+	if compacted.Merged != 1 || !slices.Equal(reported, want) {
+		t.Errorf("got %+v with the progress %+v", compacted, reported)
+	}
 }

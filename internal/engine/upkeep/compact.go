@@ -18,30 +18,31 @@ import (
 
 // Compact merges the neighbours that are equal in the tracked columns, and drops old versions.
 // A table that has neither gets no run.
-func Compact(ctx context.Context, db *pg.Database, d *scdtype.Dimension, o scdtype.CompactOptions) (scdtype.Compacted, error) {
+func Compact(
+	ctx context.Context, db *pg.Database, d *scdtype.Dimension, o scdtype.CompactOptions,
+) (scdtype.Compacted, error) {
 	if err := d.Validate(); err != nil {
 		return scdtype.Compacted{Dimension: d.Name}, err
 	}
-	if o.Confirm != nil {
-		// No lock is held while someone decides.
-		plan, err := compact(ctx, db, d, o, run.Dry)
-		if err != nil || plan.Keys == 0 || !o.Confirm(plan) {
-			return plan, err
-		}
+	job := run.Job{
+		Name: d.Name, Kind: ledger.KindCompact, Table: d.TableName(), Private: true,
+		LockTimeout: o.LockTimeout, Memory: run.MemoryOf(o.Memory),
 	}
-	return compact(ctx, db, d, o, run.Write)
+	var proceed func(scdtype.Compacted) bool
+	if o.Confirm != nil {
+		proceed = func(plan scdtype.Compacted) bool { return plan.Keys > 0 && o.Confirm(plan) }
+	}
+	return planThenWrite(job, proceed, func(job run.Job) (scdtype.Compacted, error) {
+		return compact(ctx, db, job, d, o)
+	})
 }
 
 // errNothingToCompact rolls a run back, so that the ledger does not list it.
 var errNothingToCompact = errors.New("there is nothing to compact")
 
 func compact(
-	ctx context.Context, db *pg.Database, d *scdtype.Dimension, o scdtype.CompactOptions, mode run.Mode,
+	ctx context.Context, db *pg.Database, job run.Job, d *scdtype.Dimension, o scdtype.CompactOptions,
 ) (scdtype.Compacted, error) {
-	job := run.Job{
-		Name: d.Name, Kind: ledger.KindCompact, Table: d.TableName(), Mode: mode, Private: true,
-		LockTimeout: o.LockTimeout, Memory: run.MemoryOf(o.Memory),
-	}
 	c := &compactor{progress: o.Progress, old: map[string]int64{}, compacted: scdtype.Compacted{Dimension: d.Name}}
 	c.trim.Spared = new(history.Spared)
 	id, err := run.Do(ctx, db, job, func(ctx context.Context, r *run.Run) error {

@@ -29,16 +29,13 @@ func Correct(
 		return scdtype.Corrected{Dimension: d.Name}, err
 	}
 	job := run.Job{
-		Name: d.Name, Kind: ledger.KindCorrect, Table: d.TableName(), Mode: run.Dry,
+		Name: d.Name, Kind: ledger.KindCorrect, Table: d.TableName(),
 		LockTimeout: o.LockTimeout, Memory: run.MemoryOf(0),
 	}
-	// No lock is held while someone decides.
-	plan, err := correct(ctx, db, job, d, c)
-	if err != nil || len(plan.Spans) == 0 || o.Confirm != nil && !o.Confirm(plan) {
-		return plan, err
-	}
-	job.Mode = run.Write
-	return correct(ctx, db, job, d, c)
+	proceed := func(plan scdtype.Corrected) bool { return len(plan.Spans) > 0 && (o.Confirm == nil || o.Confirm(plan)) }
+	return planThenWrite(job, proceed, func(job run.Job) (scdtype.Corrected, error) {
+		return correct(ctx, db, job, d, c)
+	})
 }
 
 func correct(

@@ -33,24 +33,15 @@ func Erase(
 			d.Name, d.Key, len(key))
 	}
 	job := run.Job{
-		Name: d.Name, Kind: "erase", Table: d.TableName(), Mode: run.Dry,
+		Name: d.Name, Kind: "erase", Table: d.TableName(),
 		LockTimeout: o.LockTimeout, Memory: run.MemoryOf(0), Private: true,
 	}
-	pass := func() (scdtype.Erased, error) {
+	return planThenWrite(job, o.Confirm, func(job run.Job) (scdtype.Erased, error) {
 		if len(o.Columns) > 0 {
 			return eraseColumns(ctx, db, job, d, key, o)
 		}
 		return erase(ctx, db, job, d, key)
-	}
-	if o.Confirm != nil {
-		// No lock is held while someone decides.
-		preview, err := pass()
-		if err != nil || !o.Confirm(preview) {
-			return preview, err
-		}
-	}
-	job.Mode = run.Write
-	return pass()
+	})
 }
 
 func erase(

@@ -77,8 +77,8 @@ func (s editing) addVanishedKeys(ctx context.Context, e *erasure, records [][]by
 		kind, key := record[0], record[1:]
 		switch {
 		case hasVersions[i] && kind == formerWithValues:
-			return fmt.Errorf("a version of the key was edited by hand from %s, which has versions too, so their old values "+
-				"cannot be told apart; erase that key first, or give the version its key back",
+			return fmt.Errorf("a version of the key was edited by hand from %s, which has versions too, "+
+				"so their old values cannot be told apart; erase that key first, or give the version its key back",
 				s.layout.DescribeKey(s.layout.SplitKey(key)))
 		case hasVersions[i]:
 		case kind == mayBeFormer:

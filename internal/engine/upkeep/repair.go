@@ -18,21 +18,20 @@ import (
 )
 
 // Repair mends a table's bounds, flags, numbers and surrogate keys. A sound table gets no run.
-func Repair(ctx context.Context, db *pg.Database, d *scdtype.Dimension, o scdtype.RepairOptions) (scdtype.Repaired, error) {
+func Repair(
+	ctx context.Context, db *pg.Database, d *scdtype.Dimension, o scdtype.RepairOptions,
+) (scdtype.Repaired, error) {
 	if err := d.Validate(); err != nil {
 		return scdtype.Repaired{Dimension: d.Name}, err
 	}
 	job := run.Job{
-		Name: d.Name, Kind: ledger.KindRepair, Table: d.TableName(), Mode: run.Dry,
+		Name: d.Name, Kind: ledger.KindRepair, Table: d.TableName(),
 		LockTimeout: o.LockTimeout, Memory: run.MemoryOf(o.Memory),
 	}
-	// No lock is held while someone decides.
-	plan, err := repair(ctx, db, job, d)
-	if err != nil || plan.Mended+plan.Rekeyed == 0 || o.Confirm != nil && !o.Confirm(plan) {
-		return plan, err
+	proceed := func(plan scdtype.Repaired) bool {
+		return plan.Mended+plan.Rekeyed > 0 && (o.Confirm == nil || o.Confirm(plan))
 	}
-	job.Mode = run.Write
-	return repair(ctx, db, job, d)
+	return planThenWrite(job, proceed, func(job run.Job) (scdtype.Repaired, error) { return repair(ctx, db, job, d) })
 }
 
 func repair(ctx context.Context, db *pg.Database, job run.Job, d *scdtype.Dimension) (scdtype.Repaired, error) {

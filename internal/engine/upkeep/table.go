@@ -81,3 +81,19 @@ func layoutToEdit(ctx context.Context, r *run.Run, d *scdtype.Dimension) (*schem
 	layout.Rules.FirstStart = layout.Rules.FormerFirstStart
 	return layout, nil
 }
+
+// planThenWrite makes a pass that writes nothing, and then one that writes if proceed accepts the first one's report.
+// No lock is held in between, while someone decides. Without proceed there is only the pass that writes.
+func planThenWrite[Report any](
+	job run.Job, proceed func(Report) bool, pass func(run.Job) (Report, error),
+) (Report, error) {
+	if proceed != nil {
+		job.Mode = run.Dry
+		plan, err := pass(job)
+		if err != nil || !proceed(plan) {
+			return plan, err
+		}
+	}
+	job.Mode = run.Write
+	return pass(job)
+}
