@@ -179,3 +179,14 @@ func TestAChangedFileWhoseFactsWereNotNotedIsWarnedOf(t *testing.T) {
 		t.Errorf("got the warnings %q", warnings)
 	}
 }
+
+func TestHashesOfAnotherKeyDeleteNoFact(t *testing.T) {
+	in := newFactInbox(t)
+	in.drop(1, "01,a")
+	in.takes(0, "01,a")
+	pgtest.Exec(t, in.url, "alter table orders alter num type int using num::int")
+	in.drop(2, "1,b 2,b")
+	in.takes(0, "1,b 2,b")
+	in.drop(2, "")
+	in.takes(1, "1,a")
+}

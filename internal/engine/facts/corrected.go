@@ -79,7 +79,8 @@ func (p part) corrects() bool { return p.changed && !p.incomplete }
 
 // isAmendedBy reports whether a file comes later in the part's own folder.
 func (p part) isAmendedBy(file *ledger.FactFile) bool {
-	return p.file != nil && p.file.Name != "" && file.Loader == p.file.Loader && file.Folder == p.file.Folder && file.At > p.file.At
+	isFile := p.file != nil && p.file.Name != ""
+	return isFile && file.Loader == p.file.Loader && file.Folder == p.file.Folder && file.At > p.file.At
 }
 
 func (c *claims) close() {
@@ -204,10 +205,11 @@ func (c *claims) unreadError(claim claim, packedKey []byte) error {
 	switch {
 	case claim.read != nil:
 		return fmt.Errorf("%s would overwrite the fact %s, which the later file %s has amended; "+
-			"put the later files back in the folder, so that they are read too", claim.read.file.Name, key, claim.unread.Name)
+			"put the later files back in the folder, so that they are read too",
+			claim.read.file.Name, key, claim.unread.Name)
 	case claim.unread.Name == "":
-		return fmt.Errorf("a changed file has lost the fact %s, which the table had before, with values that are not known; "+
-			"put its row back, or delete the fact yourself", key)
+		return fmt.Errorf("a changed file has lost the fact %s, which the table had before, "+
+			"with values that are not known; put its row back, or delete the fact yourself", key)
 	}
 	return fmt.Errorf("a changed file has lost the fact %s, so its row in %s counts; "+
 		"put that file back in the folder, or delete the fact yourself", key, claim.unread.Name)

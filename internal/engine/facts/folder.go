@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/binary"
 	"slices"
+	"strings"
 
 	"github.com/cespare/xxhash/v2"
 
@@ -51,7 +52,11 @@ func (l *loader) openFolder(
 	ctx context.Context, r *run.Run, in *run.Input, t *table, result *scdtype.Result,
 ) (_ *folder, err error) {
 	f := &folder{run: r, input: in, deletion: l.newDeletion(r, in), parts: make([]part, len(in.Parts))}
-	f.unread, err = r.Table.Ledger.FactFiles(ctx)
+	var key []string
+	for _, c := range t.columns[:in.Layout.Table.Keys] {
+		key = append(key, c.Name+" "+c.Type.String())
+	}
+	f.unread, err = r.Table.Ledger.FactFiles(ctx, strings.Join(key, ", "), !l.options.DryRun)
 	if err != nil {
 		return f, err
 	}
@@ -76,7 +81,9 @@ func (f *folder) matchFiles(ctx context.Context, result *scdtype.Result) error {
 			continue
 		}
 		p := &f.parts[i]
-		p.file = &ledger.FactFile{Loader: name, Folder: file.Folder, Name: file.InFolder, At: row.TimeOf(file.At), Digest: file.Digest}
+		p.file = &ledger.FactFile{
+			Loader: name, Folder: file.Folder, Name: file.InFolder, At: row.TimeOf(file.At), Digest: file.Digest,
+		}
 		p.incomplete = f.deletion.options.Partial
 		recorded := digests[file.Name]
 		// A fact that was renamed keeps its files.
@@ -96,8 +103,9 @@ func (f *folder) matchFiles(ctx context.Context, result *scdtype.Result) error {
 		}
 		p.changed = changed && p.before != nil
 		if changed && p.before == nil {
-			result.Warnings = append(result.Warnings, file.InFolder+" has changed, and the release that loaded it did not "+
-				"note its facts, so any that it has lost stay; delete those, or make a full load if an earlier file has them")
+			result.Warnings = append(result.Warnings, file.InFolder+" has changed, but it was loaded by an earlier "+
+				"release or under another key, so any facts that it has lost stay; "+
+				"delete those, or make a full load if an earlier file has them")
 		}
 	}
 	return nil
@@ -142,7 +150,9 @@ func (f *folder) endChunk() (err error) {
 }
 
 func (f *folder) eachChunk(visit func(part int, hashes []byte) error) error {
-	return f.chunks.Each(func(record []byte, _ spill.Place) error { return visit(int(number(record)), record[hashSize:]) })
+	return f.chunks.Each(func(record []byte, _ spill.Place) error {
+		return visit(int(number(record)), record[hashSize:])
+	})
 }
 
 // finish takes back what the changed files have lost, once the writer has written what they have.

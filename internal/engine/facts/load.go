@@ -154,7 +154,9 @@ type keyWatcher interface {
 }
 
 // watchKeys returns the load's keyWatcher, which the caller closes even after an error.
-func (l *loader) watchKeys(ctx context.Context, r *run.Run, in *run.Input, t *table, result *scdtype.Result) (keyWatcher, error) {
+func (l *loader) watchKeys(
+	ctx context.Context, r *run.Run, in *run.Input, t *table, result *scdtype.Result,
+) (keyWatcher, error) {
 	if len(in.Files) > 0 {
 		return l.openFolder(ctx, r, in, t, result)
 	}

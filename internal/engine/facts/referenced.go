@@ -34,7 +34,9 @@ type referenced struct {
 	text []byte
 }
 
-func openReferenced(ctx context.Context, r *run.Run, held *run.Table, d *scdtype.Dimension, zone *time.Location, o scdtype.Options) (*referenced, error) {
+func openReferenced(
+	ctx context.Context, r *run.Run, held *run.Table, d *scdtype.Dimension, zone *time.Location, o scdtype.Options,
+) (*referenced, error) {
 	opened := &referenced{name: d.Name, held: held, awaited: map[string]bool{}}
 	if o.DryRun {
 		opened.arriving = o.Arriving[d.Name]

@@ -124,7 +124,8 @@ func (t *Table) OtherKeys(ctx context.Context, e Erasure, all bool, f func(Other
 			union all select false, true, false, key from dimload.rejects where table_id = $1
 			union all select false, false, %[1]s, key from dimload.events where table_id = $1 and (%[2]t or %[1]s)
 		) keys (image, reject, names, key) where key is not null and key <> all($2::text[]) group by key`, names, all)
-	return t.scan(ctx, query, [][]byte{textArray(e.Keys), versions.Param()}, 3, 4, func(r row.Row) error {
+	params := [][]byte{textArray(e.Keys), versions.Param()}
+	return t.scan(ctx, query, params, 3, 4, func(r row.Row) error {
 		return f(OtherKey{HasImages: r[0][0] == 1, HasRejects: r[1][0] == 1, NamesVersion: r[2][0] == 1, Key: r[3]})
 	})
 }

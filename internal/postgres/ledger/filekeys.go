@@ -22,15 +22,23 @@ type FactFile struct {
 	Digest string
 }
 
-// FactFiles lists the files whose keys the ledger has.
-func (t *Table) FactFiles(ctx context.Context) (files []FactFile, _ error) {
-	if t.version < fileKeysVersion {
+// FactFiles lists the files whose keys the ledger has. key describes the table's key as it is now.
+// Hashes of another key say nothing of the facts, so they are passed over, and with write they are dropped.
+func (t *Table) FactFiles(ctx context.Context, key string, write bool) (files []FactFile, _ error) {
+	if t.version < fileKeysVersion || t.State.FileKeysOf != key && !write {
 		return nil, nil
 	}
-	const query = "select folder::bigint, at, loader, name, digest from dimload.file_keys where table_id = $1 and chunk = 0"
+	if t.State.FileKeysOf != key {
+		t.State.FileKeysOf = key
+		_, err := t.tx.Exec(ctx, "delete from dimload.file_keys where table_id = $1", t.ID)
+		return nil, pg.Explain(err)
+	}
+	const query = `select folder::bigint, at, loader, name, digest from dimload.file_keys
+		where table_id = $1 and chunk = 0`
 	err := t.scan(ctx, query, nil, 2, 5, func(r row.Row) error {
 		files = append(files, FactFile{
-			Folder: int(pg.BinaryInt(r[0])), At: pg.BinaryTime(r[1]), Loader: string(r[2]), Name: string(r[3]), Digest: string(r[4]),
+			Folder: int(pg.BinaryInt(r[0])), At: pg.BinaryTime(r[1]),
+			Loader: string(r[2]), Name: string(r[3]), Digest: string(r[4]),
 		})
 		return nil
 	})
@@ -54,7 +62,8 @@ func (t *Table) DropFileKeys(ctx context.Context, file FactFile) error {
 // AddFileKeys stores the next chunk of a file's hashes.
 func (t *Table) AddFileKeys(ctx context.Context, file FactFile, hashes []byte) error {
 	const insert = `insert into dimload.file_keys
-		select $1::int, $2::text, $3::int, $4::text, count(*), $5::text::timestamp, $6::text, coalesce($7::bytea, '') from `
+		select $1::int, $2::text, $3::int, $4::text, count(*),
+			$5::text::timestamp, $6::text, coalesce($7::bytea, '') from `
 	_, err := t.tx.Exec(ctx, insert+factFileSQL,
 		t.ID, file.Loader, file.Folder, file.Name, file.At.String(), file.Digest, hashes)
 	return pg.Explain(err)

@@ -71,6 +71,8 @@ type State struct {
 	Active     int64       `json:"active,omitempty"`
 	Watermarks []Watermark `json:"watermarks,omitempty"`
 	Bookmark   *Bookmark   `json:"bookmark,omitempty"`
+	// FileKeysOf names the key's columns and types that the hashes in dimload.file_keys are of.
+	FileKeysOf string `json:"file_keys_of,omitempty"`
 	// Captured means that dimload.captures may have the table.
 	Captured bool    `json:"captured,omitempty"`
 	Merging  Merging `json:"merging,omitzero"`

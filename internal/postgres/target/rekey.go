@@ -34,8 +34,8 @@ func (t *Table) Strays(ctx context.Context, tx pgx.Tx) ([]Stray, error) {
 	}
 	rows, _ := tx.Query(ctx, fmt.Sprintf(`select k::text, distribution, part, place::text from (
 			select *, row_number() over (partition by k order by since, until desc nulls first, part, place) as n
-			from (select %[1]s as k, %[5]s as distribution, tableoid as part, ctid as place, %[2]s as since, %[3]s as until
-				from %[4]s t offset 0) located) numbered
+			from (select %[1]s as k, %[5]s as distribution, tableoid as part, ctid as place,
+				%[2]s as since, %[3]s as until from %[4]s t offset 0) located) numbered
 		where n > 1 or k is null order by since, part, place`, key, start, end, t.SQL(), t.distributionSQL()))
 	strays, err := pgx.CollectRows(rows, pgx.RowToStructByPos[Stray])
 	return strays, pg.Explain(err)
@@ -73,8 +73,9 @@ func (t *Table) Rekey(ctx context.Context, tx pgx.Tx, strays []Stray, last int64
 	}
 	const located = "unnest($1::text[], $2::text[], $3::oid[], $4::tid[]) u (key, former, part, place)"
 	for distribution, group := range byDistribution {
-		// The former key is compared too, since the copies of a table that Citus replicates may place their rows otherwise.
-		on := "t.tableoid = u.part and t.ctid = u.place and coalesce(" + t.valueSQL(t.SurrogateKey.Name) + "::text, '') = u.former"
+		// The former key is compared too, since Citus's copies of a table may place their rows otherwise.
+		on := "t.tableoid = u.part and t.ctid = u.place and " +
+			"coalesce(" + t.valueSQL(t.SurrogateKey.Name) + "::text, '') = u.former"
 		params := [][]byte{group.keys.Param(), group.formers.Param(), group.partitions.Param(), group.places.Param()}
 		if t.DistributedBy != "" {
 			on += " and " + t.valueSQL(t.DistributedBy) + " = $5"

@@ -17,7 +17,7 @@ type relocation struct {
 	arrived map[string]row.Value
 	// gone has the changes that leave a key with no version.
 	gone []change
-	// withdrawn has the surrogate keys, old and present, of the keys that have only withdrawn versions. It is nil if none has.
+	// withdrawn has the surrogate keys, old and present, of the keys that have only withdrawn versions, or is nil.
 	withdrawn *pg.Array
 }
 

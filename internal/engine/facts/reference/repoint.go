@@ -55,7 +55,7 @@ type repointer struct {
 	dimension *Dimension
 	// newest is no earlier than the time of any fact that a change can concern.
 	newest row.Time
-	// waitingOn has the surrogate keys whose facts may belong to any key, such as the unknown row's. It is nil if there are none.
+	// waitingOn has the surrogate keys whose facts may belong to any key, such as the unknown row's, or is nil.
 	waitingOn *pg.Array
 	// pointers is nil until facts must move. Their tables are locked then.
 	pointers []*pointer
