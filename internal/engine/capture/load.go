@@ -141,7 +141,8 @@ func (l *Load) ReadChanges(ctx context.Context, recall Recall, memory int64, tab
 	return nil
 }
 
-// Hashes returns those that belong in the row at a line. Lines are asked for in order, perhaps while later ones are read.
+// Hashes returns those that belong in the row at a line. Lines are asked for in order,
+// perhaps while later ones are read.
 func (l *Load) Hashes(line int64) []Hash { return l.reader.hashes.take(line) }
 
 // ReadTable has the open reader yield all of the table's rows.

@@ -175,7 +175,8 @@ func (v *longValues) fill(c *change) (hashes []Hash, complete bool, err error) {
 		}
 		next.Offset += answerSize
 		value, err := v.read(spill.Place{
-			Offset: int64(binary.LittleEndian.Uint64(answer[offsetAt:])), Size: binary.LittleEndian.Uint32(answer[sizeAt:]),
+			Offset: int64(binary.LittleEndian.Uint64(answer[offsetAt:])),
+			Size:   binary.LittleEndian.Uint32(answer[sizeAt:]),
 		})
 		if err != nil {
 			return nil, false, err
