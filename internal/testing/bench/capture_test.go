@@ -108,11 +108,23 @@ func BenchmarkCaptureBacklog(b *testing.B) {
 	})
 }
 
-// BenchmarkCaptureFewChanges loads 5,000 changes. Its time should not depend on -rows.
+// closeAndInsertSQL gives so many keys a version, which are others than commitEach changes. It waits for the disk.
+func (r *race) closeAndInsertSQL(count int) string {
+	return fmt.Sprintf(`set local random_page_cost = 0.5; savepoint s;
+		with closed as (update dim set end_date = localtimestamp where end_date = '9999-12-31'
+			and id = any(array(select 1 + (i::bigint * 7919 + %d) %% %d from generate_series(1, %d) i)) returning *)
+		insert into dim (dim_key, %[4]s, checksum, start_date, end_date)
+		select dim_key + 1e9, %[4]s, checksum, end_date, '9999-12-31' from closed;
+		rollback to s; select pg_logical_emit_message(true, 'flush', '')`, 500*r.round, r.keys, count, r.names(""))
+}
+
+// BenchmarkCaptureFewChanges loads 5,000 changes. Its time should depend on -rows no more than that of the SQL,
+// which only closes and inserts as many versions, and takes that back.
 func BenchmarkCaptureFewChanges(b *testing.B) {
 	r := newCaptureRace(b, plain(""))
 	r.run(func() {
 		r.commitEach(5000)
+		r.theirs = append(r.theirs, r.timed(func() { r.psql(r.closeAndInsertSQL(5000)) }))
 		r.heat("", "load")
 	})
 }

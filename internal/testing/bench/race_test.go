@@ -171,25 +171,28 @@ func (r *race) both(args ...string) {
 	r.dimload(append([]string{"load"}, args...)...)
 }
 
+// timed returns how many seconds f takes, just after a checkpoint.
+func (r *race) timed(f func()) float64 {
+	r.sql("checkpoint")
+	pgtest.Exec(r, r.target, "checkpoint")
+	start := time.Now()
+	f()
+	return time.Since(start).Seconds()
+}
+
 // heat times the SQL, unless there is none, and then the command, and checks
 // that the two tables hold the same.
 func (r *race) heat(sql string, args ...string) {
 	r.Helper()
-	timed := func(f func()) float64 {
-		r.sql("checkpoint")
-		start := time.Now()
-		f()
-		return time.Since(start).Seconds()
-	}
 	if r.sql("vacuum analyze"); sql != "" {
-		r.theirs = append(r.theirs, timed(func() { r.psql(sql) }))
+		r.theirs = append(r.theirs, r.timed(func() { r.psql(sql) }))
 	}
 	run := func() int64 { return r.dimload(args...) }
 	if slices.Equal(args, []string{"load"}) {
 		r.serve()
 		run = r.load
 	}
-	r.ours = append(r.ours, timed(func() { r.peak = max(r.peak, run()) }))
+	r.ours = append(r.ours, r.timed(func() { r.peak = max(r.peak, run()) }))
 	if sql == "" {
 		return
 	}
