@@ -84,6 +84,7 @@ func TestACorrectedFileOfFactsReplacesAllThatItSaid(t *testing.T) {
 	in.drop(2, "6,b")
 	in.takes(1, "1,a 2,a 4,c 5,c 6,b")
 	in.rows("select count(*) from dimload.runs where status <> 'ok'", "0")
+	in.rows("select max(id) - count(*) from dimload.runs", "0") // the attempt that read too few files leaves no gap
 
 	// An archived file's facts stay, and a renamed fact keeps its files.
 	in.archive(1)

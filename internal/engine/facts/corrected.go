@@ -198,7 +198,7 @@ func (c *claims) findLost(shard int) error {
 
 // unreadError is about a fact whose values are in a file that the load has not read.
 func (c *claims) unreadError(claim claim, packedKey []byte) error {
-	if !c.deletion.options.Full {
+	if !c.input.FullWasAsked() {
 		return run.ErrNeedsFull
 	}
 	key := c.input.Layout.DescribeKey(c.deletion.unpack(packedKey))

@@ -26,11 +26,6 @@ func Load(ctx context.Context, db *pg.Database, f *scdtype.Fact, o scdtype.Optio
 		return scdtype.Result{Dimension: f.Name, Status: scdtype.StatusFailed}, err
 	}
 	job, sources := describe(f)
-	result, err := run.Load(ctx, db, job, sources, o, &loader{fact: f, options: o})
-	if !errors.Is(err, run.ErrNeedsFull) {
-		return result, err
-	}
-	o.Full = true
 	return run.Load(ctx, db, job, sources, o, &loader{fact: f, options: o})
 }
 

@@ -43,7 +43,7 @@ func (in *Input) resumeChanges(ctx context.Context, r *Run) error {
 	in.seals = in.newSealCheck(r, last)
 	fullIsDue := in.isFullDue(last.FullAt)
 	var spare *pg.Database
-	if !fullIsDue && !r.secondAttempt {
+	if !fullIsDue && !r.laterAttempt {
 		spare = r.DB.Spare()
 	}
 	if spare != nil {

@@ -40,13 +40,7 @@ func Load(ctx context.Context, db *pg.Database, job Job, sources Sources, o scdt
 
 	job.Mode = modeOf(o.DryRun)
 	job.LockTimeout, job.Memory, job.Scheduled = o.LockTimeout, MemoryOf(o.Memory), o.Scheduled
-	first := newRun(db, job)
-	result, err := first.attempt(ctx, job, sources, o, loader)
-	if errors.Is(err, errUnsealed) {
-		second := newRun(db, job)
-		second.secondAttempt, second.unusedID = true, first.ID
-		result, err = second.attempt(ctx, job, sources, o, loader)
-	}
+	result, err := attemptUntilSettled(ctx, db, job, sources, o, loader)
 	switch {
 	case errors.Is(err, ErrAlreadyRan):
 		result.Status, err = scdtype.StatusSkipped, nil
@@ -59,6 +53,26 @@ func Load(ctx context.Context, db *pg.Database, job Job, sources Sources, o scdt
 	}
 	result.Seconds = float64(time.Since(started).Round(time.Millisecond).Milliseconds()) / 1000
 	return result, err
+}
+
+// attemptUntilSettled begins a load again if it has left out rows that it needs. Neither cause can come twice.
+func attemptUntilSettled(
+	ctx context.Context, db *pg.Database, job Job, sources Sources, o scdtype.Options, loader Loader,
+) (scdtype.Result, error) {
+	r := newRun(db, job)
+	for {
+		result, err := r.attempt(ctx, job, sources, o, loader)
+		switch {
+		case errors.Is(err, errUnsealed) && !r.laterAttempt:
+		case errors.Is(err, ErrNeedsFull) && !o.Full:
+			o.Full = true
+		default:
+			return result, err
+		}
+		next := newRun(db, job)
+		next.laterAttempt, next.unusedID = true, r.ID
+		r = next
+	}
 }
 
 // attempt is one transaction of a load.

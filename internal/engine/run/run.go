@@ -74,10 +74,10 @@ type Run struct {
 	table   string
 	locks   []Lock
 	version int
-	// secondAttempt means that the run takes the place of one that ended in errUnsealed.
+	// laterAttempt means that the run takes the place of one that ended in errUnsealed or ErrNeedsFull.
 	// It gets that one's unusedID, unless another run has been numbered since.
-	secondAttempt bool
-	unusedID      int64
+	laterAttempt bool
+	unusedID     int64
 	// locked is closed once the run has its locks.
 	locked chan struct{}
 	// lockedAt is the server's clock just before that, for a run that is numbered late.

@@ -93,8 +93,11 @@ func (in *Input) FileOf(part int) (_ FolderFile, isFile bool) {
 
 func folderPrefix(folder int) string { return fmt.Sprintf("/%d/", folder) }
 
-// ErrNeedsFull ends a load that has to begin again with Options.Full. The ledger does not list it.
+// ErrNeedsFull ends an attempt that has left out rows which it needs. The load begins again with Options.Full.
 var ErrNeedsFull = fmt.Errorf("%w: all of the source must be read", errNoRun)
+
+// FullWasAsked reports whether the attempt has Options.Full, from the caller or after ErrNeedsFull.
+func (in *Input) FullWasAsked() bool { return in.options.Full }
 
 // choose lists what is to be read, with each drop folder replaced by its files that are due.
 func (s *Sources) choose(ctx context.Context, r *Run, o scdtype.Options) ([]chosen, error) {
