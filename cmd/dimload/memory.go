@@ -19,6 +19,7 @@ var ballast [][]byte
 // heap is mostly caches without pointers.
 func tuneCollector() {
 	if os.Getenv("GOGC") == "" && os.Getenv("GOMEMLIMIT") == "" && ballast == nil {
+		debug.SetGCPercent(-1) // or each doubling of the ballast would be collected
 		for range 128 {
 			ballast = append(ballast, make([]byte, 1<<20))
 		}
