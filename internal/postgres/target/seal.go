@@ -47,12 +47,14 @@ type Writers struct {
 // A run's record is written by the same transaction as its rows. Runs that began a little earlier
 // are included, since a long transaction holds the horizon back. Ages wrap around as ids do.
 // A merged run lists its transactions, in a column that an older ledger lacks. The name then means the fallback.
-const foreignSQL = `age(t.xmin) <= (select age('%[1]d'::xid))
-	and age(t.xmin) >= (select age((txid_snapshot_xmax(txid_current_snapshot()) %% 4294967296)::text::xid))
+// The CASE has the cheap test, which nearly all rows fail, come first.
+const foreignSQL = `case when age(t.xmin) <= (select age('%[1]d'::xid))
+	then age(t.xmin) >= (select age((txid_snapshot_xmax(txid_current_snapshot()) %% 4294967296)::text::xid))
 	and t.xmin not in (select unnest(array(
 		select xmin from dimload.runs where id > %[2]d - 1000 and age(xmin) <= age('%[1]d'::xid)
 		union all select unnest(merged)::text::xid from (select null::bigint[] as transactions) fallback, lateral (
-			select transactions as merged from dimload.runs where age(xmin) <= age('%[1]d'::xid) and id > %[2]d - 100000) runs)))`
+			select transactions as merged from dimload.runs where age(xmin) <= age('%[1]d'::xid) and id > %[2]d - 100000) runs)))
+	end`
 
 // Check returns the rows' Seal as it is now, and whether they are those of an old one but for what runs have written.
 func (s Sealed) Check(ctx context.Context, tx pgx.Tx, old Seal, since Writers) (now Seal, intact bool, err error) {
