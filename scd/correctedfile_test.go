@@ -283,3 +283,30 @@ func TestUndoRestoresAType1ValueWhoseRowWasRestated(t *testing.T) {
 	b.undo(0)
 	b.expect("select distinct n from dim", "newer")
 }
+
+func TestACorrectionRestoresTheValueOfAnEarlierFileOfItsRunAndInstant(t *testing.T) {
+	b := newBench(t)
+	b.dim.EffectiveAt = "ts"
+	b.dim.Columns = []scd.Column{{Name: "n", Change: scd.ChangeUpdate}}
+	drop := b.dropFolder()
+	const header = "id,v,n,ts\n"
+	drop(map[int]string{5: header + "1,A,good,2024-01-04\n"})
+	drop(map[int]string{
+		2: header + "1,A,good,2024-01-04\n", 7: header + "1,B,BAD,2024-01-04\n", 12: header + "1,C,later,2024-01-07\n",
+	})
+	drop(map[int]string{7: header})
+	b.expect("select v, n from dim where start_date < end_date order by start_date", "A|good", "C|later")
+}
+
+func TestACorrectionOfTheMiddleFileOfAnInstantLeavesTheLastFilesValue(t *testing.T) {
+	b := newBench(t)
+	b.dim.EffectiveAt = "ts"
+	b.dim.Columns = []scd.Column{{Name: "n", Change: scd.ChangeOverwrite}}
+	drop := b.dropFolder()
+	const header = "id,v,n,ts\n"
+	drop(map[int]string{
+		5: header + "1,A,first,2024-01-04\n", 6: header + "1,A,BAD,2024-01-04\n", 7: header + "1,A,last,2024-01-04\n",
+	})
+	drop(map[int]string{6: header})
+	b.expect("select distinct n from dim", "last")
+}

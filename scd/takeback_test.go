@@ -231,3 +231,13 @@ func TestUndoOfTheOnlyLoadThatHadItsKeyLeavesTheUnknownRowOpen(t *testing.T) {
 	b.undo(b.once(4, rows("id,v", "1,A", "?,B")).RunID)
 	b.expect("select v, end_date::date from dim where id = '?'", "A|9999-12-31")
 }
+
+func TestUndoKeepsTheLoadsOfAKeyWhoseClosedVersionHasASpecialID(t *testing.T) {
+	b := newBench(t)
+	b.exec(`create table dim (dim_key bigint, id text, v text, checksum text, start_date timestamp, end_date timestamp);
+		insert into dim values (-1, '1', 'A', null, '2024-01-03', '2024-01-04')`)
+	first := b.once(12, rows("id,v", "1,A"))
+	b.once(14, rows("id,v", "1,B"))
+	b.undo(first.RunID)
+	b.has("1 A 3 4", "1 B 14 open")
+}

@@ -122,6 +122,11 @@ func (p *Planner) keepPassingValues(i int, value row.Value) {
 				p.keepImage([]Cell{cell}, s.since-1)
 			}
 			imaged = s.since
+			if before == nil && p.Dated && s.load.Index > 0 {
+				// An earlier file may have had an unchanged row of this instant, which the rules are not shown.
+				cell.Handover = &Handover{&Supplier{}, p.supplierOf(s.load)}
+				p.keepImage([]Cell{cell}, s.since)
+			}
 		default:
 			// Time cannot tell two files' rows of one instant apart.
 			cell.Handover = &Handover{p.supplierOf(before.load), p.supplierOf(s.load)}

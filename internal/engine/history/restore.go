@@ -49,9 +49,27 @@ func (p *Planner) restoreOverwritten(images []Image, firstUndone bool, u *Undo) 
 
 // imagesInOrder sorts images by run and time, and leaves out those of files that no longer matter.
 func (u *Undo) imagesInOrder(images []Image) []Image {
+	type instant struct {
+		run    int64
+		at     row.Time
+		column string
+	}
+	// lastTaker has the time of the last file that stands and took over a value within an instant.
+	lastTaker := map[instant]row.Time{}
+	for _, image := range images {
+		cell := &image.Cells[0]
+		if image.Late != Never && cell.Handover != nil && u.counts(cell.Handover.To) {
+			key := instant{image.Run, image.Late, cell.Column}
+			lastTaker[key] = max(lastTaker[key], cell.Handover.To.At)
+		}
+	}
 	images = slices.DeleteFunc(slices.Clone(images), func(image Image) bool {
-		handover := image.Cells[0].Handover
-		return image.Late != Never && handover != nil && (u.counts(handover.To) || !u.counts(handover.From))
+		cell := &image.Cells[0]
+		if image.Late == Never || cell.Handover == nil {
+			return false
+		}
+		takenAt, taken := lastTaker[instant{image.Run, image.Late, cell.Column}]
+		return u.counts(cell.Handover.To) || !u.counts(cell.Handover.From) || taken && takenAt > cell.Handover.To.At
 	})
 	slices.SortStableFunc(images, func(a, b Image) int {
 		return cmp.Or(cmp.Compare(a.Run, b.Run), cmp.Compare(a.Late, b.Late))

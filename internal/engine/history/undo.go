@@ -76,10 +76,9 @@ func (p *Planner) Undo(key *Key, u *Undo) *Plan {
 
 	doubts := p.findType1Doubts(key.Images, u)
 	replaced := p.madeByReplacedLoads(u)
-	if slices.ContainsFunc(p.versions.all(), p.isSpecialRow) {
+	p.readSnapshots(&u.snapshots)
+	if p.becomesSpecialAgain(u) {
 		p.readSnapshots(new(loadIndex)) // no load that stands has had its key, so none has missed it
-	} else {
-		p.readSnapshots(&u.snapshots)
 	}
 	from := min(u.Since, p.saveStandingStarts(u))
 	from = min(from, p.forgetEvents(u))
@@ -93,6 +92,16 @@ func (p *Planner) Undo(key *Key, u *Undo) *Plan {
 	p.clearUndoneValues(suspects, u)
 	p.clearUndoneExcluded(excluded)
 	return p.finish()
+}
+
+// becomesSpecialAgain reports whether another tool left a special row as the key's last, and no standing load had the key.
+func (p *Planner) becomesSpecialAgain(u *Undo) bool {
+	for _, v := range slices.Backward(p.versions.all()) {
+		if !has(u.Made, v.ID) {
+			return p.isSpecialRow(v) && len(p.snapshots.spans) == 0
+		}
+	}
+	return false
 }
 
 // saveStandingStarts keeps as events the starts that are observations. It returns
