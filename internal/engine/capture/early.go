@@ -55,13 +55,9 @@ func (a *arriving) awaitMany(ctx context.Context) (complete bool, err error) {
 // each is batch.each for changes that are still coming.
 func (a *arriving) each(b *batch, f func(*change) error) error {
 	c, at := b.newChange(), new(cursor)
-	for complete := false; !complete; {
-		var err error
-		if complete, err = a.poll(a.ctx); err != nil {
-			return fmt.Errorf("%w: %w", ErrRestart, err)
-		}
+	for complete := false; ; {
 		b.log, b.shapes = a.subscription.view()
-		err = b.eachRecord(at, func(r record, offset int64, of source.Change) error {
+		err := b.eachRecord(at, func(r record, offset int64, of source.Change) error {
 			b.note(r, offset, of, a.table, a.last)
 			if !b.isPlain() {
 				return ErrRestart
@@ -70,11 +66,13 @@ func (a *arriving) each(b *batch, f func(*change) error) error {
 			c.Change = of
 			return f(c)
 		})
-		if err != nil {
+		if err != nil || complete {
 			return err
 		}
+		if complete, err = a.poll(a.ctx); err != nil {
+			return fmt.Errorf("%w: %w", ErrRestart, err)
+		}
 	}
-	return nil
 }
 
 // HasAll reports whether all the changes have come.
