@@ -36,6 +36,9 @@ func (c *change) moves(key []int) bool {
 	return c.before == nil || c.after == nil || slices.ContainsFunc(key, differs)
 }
 
+// leaves reports whether a change takes a row from its key.
+func (c *change) leaves(key []int) bool { return c.before != nil && c.moves(key) }
+
 func newArrivals(table *described, b *batch) (*arrivals, error) {
 	a := &arrivals{key: table.key, identity: table.identity, mixed: map[uint32]bool{}}
 	// Rows cannot be followed if the log tells them apart by a column that is excluded.
@@ -52,7 +55,7 @@ func newArrivals(table *described, b *batch) (*arrivals, error) {
 		if c.moves(a.key) && c.after != nil {
 			lastToCome = c.Transaction
 		}
-		if c.moves(a.key) && c.before != nil {
+		if c.leaves(a.key) {
 			lastToLeave = c.Transaction
 		}
 		if lastToCome == c.Transaction && lastToLeave == c.Transaction {

@@ -16,6 +16,8 @@ type Summary struct {
 	Truncations []source.Change
 	// TwinsRemain means that a row has left a key that another still has, whose values only the table shows.
 	TwinsRemain bool
+	// PartitionGone means that some are of a partition that the table no longer has, perhaps one that no load has seen.
+	PartitionGone bool
 }
 
 // batch is the changes that one run takes: those that its snapshot shows, and the last run's did not.
@@ -65,7 +67,9 @@ func (b *batch) note(r record, offset int64, c source.Change, table *described, 
 	}
 	if r.is(hasOld | hasNew) {
 		if b.places[r.shape()] == nil && b.obstacle == "" {
-			b.places[r.shape()], b.obstacle = table.place(b.shapes[r.shape()], last)
+			s := b.shapes[r.shape()]
+			b.places[r.shape()], b.obstacle = table.place(s, last)
+			b.PartitionGone = b.PartitionGone || s.partition != 0 && !table.HasMember(s.partition)
 		}
 		return
 	}
@@ -75,8 +79,10 @@ func (b *batch) note(r record, offset int64, c source.Change, table *described, 
 	b.emptiedAt[c.Transaction] = offset
 }
 
-// isPlain reports whether each change can be read by itself.
-func (b *batch) isPlain() bool { return b.obstacle == "" && b.leftOut == 0 && len(b.emptiedAt) == 0 }
+// isPlain reports whether each change can be read by itself, and none calls for a read of the table.
+func (b *batch) isPlain() bool {
+	return b.obstacle == "" && b.leftOut == 0 && len(b.emptiedAt) == 0 && !b.PartitionGone
+}
 
 // cursor is how far a batch has been read: an offset in its log, and the last transaction.
 type cursor struct {

@@ -126,6 +126,55 @@ func TestALongValueIsNotTakenFromAVersionThatARejectLeftBehind(t *testing.T) {
 	b.warns(b.loads("1:A closed", "2:A,B closed"), "long value of big")
 }
 
+func TestALongValueIsNotTakenFromAnotherRowOfTheKey(t *testing.T) {
+	b := newBench(t, `create table src (id int, made timestamptz, v text, primary key (id, made));
+		insert into src values (1, '2024-01-01', 'A'), (2, '2024-01-01', 'A');`+longColumn)
+	b.load()
+	b.commit("insert into src values (1, '2024-02-01', 'B', repeat('x', 9000))")
+	b.load()
+	b.commit("update src set v = 'C' where v = 'A'", "delete from src")
+	b.warns(b.loads("1:A,B closed", "2:A,C closed"), "long value of big")
+}
+
+func TestALongValueIsNotTakenFromBehindALateRow(t *testing.T) {
+	b := newBench(t, twoRows+longColumn+"alter table src add at date default '2024-01-05'")
+	b.dim.EffectiveAt, b.dim.Late = "at", scd.LateSplice
+	b.load()
+	b.commit("update src set v = 'B', at = '2024-01-01', big = repeat('x', 9000) where id = 1")
+	b.load()
+	b.commit("update src set v = 'C', at = '2024-02-01'", "delete from src")
+	b.warns(b.loads("1:B,A closed", "2:A,C closed"), "long value of big")
+}
+
+func TestALongValueIsNotTakenFromAfterARewrite(t *testing.T) {
+	b := newBench(t, twoRows+longColumn)
+	b.load()
+	b.commit("update src set v = 'B' where id = 1", "alter table src alter big type text using 'x' || big")
+	b.loads("1:A,B,B", "2:A,A")
+	b.expect("select string_agg(left(big, 1), '' order by id, start_date) from dim", "11x2x")
+}
+
+func TestNothingIsComputedFromAnIgnoredLongValueThatMayBeOld(t *testing.T) {
+	b := newBench(t, twoRows+longColumn)
+	b.dim.Columns = []scd.Column{{Name: "big", Change: scd.ChangeIgnore}}
+	b.mapping.Columns = []derive.Column{{Name: "size", Expr: `v == "A" ? 0 : len(big)`}}
+	b.load()
+	b.commit("update src set big = repeat('x', 8000)")
+	b.load()
+	b.commit("update src set v = 'B'", "delete from src where id = 1")
+	b.warns(b.loads("1:A closed", "2:A,B"), "long value of big")
+	b.expect("select size from dim where v = 'B'", "8000")
+}
+
+func TestALongValueIsMaskedInTheLoadThatBeginsToMaskIt(t *testing.T) {
+	b := newBench(t, twoRows+longColumn)
+	b.load()
+	b.commit("update src set v = 'B'", "delete from src where id = 1")
+	b.dim.Columns, b.dim.MaskKey = []scd.Column{{Name: "big", Mask: scd.MaskHash}}, "a key that is long enough, for the tests"
+	b.loads("1:A,B closed", "2:A,B")
+	b.expect("select count(distinct big), max(length(big)) from dim group by id", "1|64", "1|64")
+}
+
 func TestLongValuesReachExpressions(t *testing.T) {
 	b := newBench(t, twoRows+longColumn)
 	b.mapping.Columns, b.dim.Exclude = []derive.Column{{Name: "size", Expr: "len(big)"}}, []string{"big"}
@@ -246,6 +295,25 @@ func TestAKeyStaysOpenWhileAnotherRowHasIt(t *testing.T) {
 			b.loads("1:A,B,C", "2:A,B,A", "3:A,B closed", "4:A closed")
 			b.expect("select id from dim group by id having sum(end_date - start_date) < max(end_date) - min(start_date)")
 		})
+	}
+}
+
+func TestAComputedKeyThatAnotherRowHasDoesNotStayClosed(t *testing.T) {
+	b := newBench(t, "create table src (email text primary key, v text); insert into src values ('a', 'A'), ('b', 'A')")
+	b.mapping.Columns = []derive.Column{{Name: "id", Expr: "lower(email)"}}
+	b.load()
+	b.commit("insert into src values ('A', 'B')")
+	if result := b.load(); result.Method != scd.MethodLog {
+		t.Fatalf("a load with no delete gave %+v", result)
+	}
+	b.commit("delete from src where email = 'A'")
+	b.loads("a:A,B,A", "b:A")
+
+	b.dim.Duplicates = scd.DuplicatesError
+	b.load()
+	b.commit("delete from src where email = 'b'")
+	if result := b.loads("a:A,B,A", "b:A closed"); result.Method != scd.MethodLog {
+		t.Fatalf("a load of unique keys gave %+v", result)
 	}
 }
 

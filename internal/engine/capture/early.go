@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"time"
 
 	"github.com/dimload/dimload/internal/postgres/ledger"
@@ -53,7 +54,10 @@ func (a *arriving) awaitMany(ctx context.Context) (complete bool, err error) {
 }
 
 // each is batch.each for changes that are still coming.
-func (a *arriving) each(b *batch, f func(*change) error) error {
+func (a *arriving) each(begun *batch, f func(*change) error) error {
+	// The run looks at its batch meanwhile, so what the later changes ask for is noted in a copy.
+	b := *begun
+	b.places, b.emptiedAt = maps.Clone(b.places), maps.Clone(b.emptiedAt)
 	c, at := b.newChange(), new(cursor)
 	for complete := false; ; {
 		b.log, b.shapes = a.subscription.view()
@@ -67,6 +71,7 @@ func (a *arriving) each(b *batch, f func(*change) error) error {
 			return f(c)
 		})
 		if err != nil || complete {
+			begun.next = b.next
 			return err
 		}
 		if complete, err = a.poll(a.ctx); err != nil {

@@ -105,8 +105,9 @@ func (l *Load) describe(ctx context.Context, target pgx.Tx) (err error) {
 
 // Signs returns two texts, one of which changes when the table may have changed in a way that the log does not show.
 func (l *Load) Signs() (tables, columns string) {
-	signs := l.table.Rows.Info().Cursor.Signs()
-	return signs.Tables + " " + l.table.Timeline + " " + l.table.Publication.Revision, signs.Columns
+	t := l.table
+	signs := t.Rows.Info().Cursor.Signs()
+	return signs.Tables + t.Attachments() + " " + t.Timeline + " " + t.Publication.Revision, signs.Columns
 }
 
 // Changes returns what is known of the changes since the last load, or nil if they cannot be read.
@@ -115,6 +116,18 @@ func (l *Load) Changes() *Summary {
 		return nil
 	}
 	return &l.batch.Summary
+}
+
+// RowsLeaveKeys waits for all the changes, and reports whether one is a delete or a change of key.
+func (l *Load) RowsLeaveKeys(ctx context.Context) (leave bool, err error) {
+	if err := l.AwaitChanges(ctx); err != nil || l.Changes() == nil || !l.batch.movesRows {
+		return false, err
+	}
+	err = l.batch.each(func(c *change) error {
+		leave = leave || c.leaves(l.table.key)
+		return nil
+	})
+	return leave, err
 }
 
 // ReadChanges has the open reader yield the changes. If another run is to read the table, the snapshot stays open.

@@ -48,10 +48,13 @@ func (s *search) run(ctx context.Context, b *batch, recall Recall) error {
 	if err != nil {
 		return err
 	}
+	if err := s.recall(ctx, recall, true); err != nil {
+		return err
+	}
 	if err := s.fetch(ctx, rows); err != nil {
 		return err
 	}
-	return s.recall(ctx, recall)
+	return s.recall(ctx, recall, false)
 }
 
 // sumOf digests a row's values at some positions.
@@ -184,11 +187,11 @@ func (s *search) fetch(ctx context.Context, rows map[checksum.Sum]longRow) (err 
 	return nil
 }
 
-// recall asks the dimension for the values that the source no longer has.
-func (s *search) recall(ctx context.Context, recall Recall) error {
+// recall asks the dimension for the unknown values of the columns that go first, or of the others.
+func (s *search) recall(ctx context.Context, recall Recall, first bool) error {
 	byColumn := map[int][]*longValue{}
 	for _, value := range s.lacking {
-		if isUnknown(value) {
+		if isUnknown(value) && recall.GoesFirst(value.column) == first {
 			byColumn[value.column] = append(byColumn[value.column], value)
 		}
 	}

@@ -27,6 +27,8 @@ type Recall struct {
 	Find func(ctx context.Context, column int, rows []row.Row, found func(n int, value row.Value) error) error
 	// IsMasked reports whether Find gives a column's values as hashes.
 	IsMasked func(column int) bool
+	// GoesFirst reports whether Find is surer of a column than the source is, whose values a rewrite may have changed.
+	GoesFirst func(column int) bool
 }
 
 // longValues has the values that a batch lacks.

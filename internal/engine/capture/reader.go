@@ -76,7 +76,7 @@ func (r *Reader) readChanges(b *batch, table *described, long *longValues, rest 
 			if b.twins.take(c) && r.change.Kind == source.Gone {
 				r.change.Kind = source.Unknown
 			}
-			leavesKey := c.before != nil && c.moves(table.key) && r.change.Kind != source.Present
+			leavesKey := c.leaves(table.key) && r.change.Kind != source.Present
 			if leavesKey && !yield(c.before) {
 				return errStopped
 			}

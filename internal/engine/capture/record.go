@@ -16,16 +16,22 @@ import (
 type shape struct {
 	relation *replication.Relation
 	kept     []int
+	// partition is as in replication.Change.
+	partition uint32
 }
 
-func newShape(relation *replication.Relation, keep []string) shape {
-	s := shape{relation: relation}
-	for i, c := range relation.Columns {
-		if slices.Contains(keep, c.Name) {
+func newShape(c *replication.Change, keep []string) shape {
+	s := shape{relation: c.Relation, partition: c.Partition}
+	for i, column := range c.Relation.Columns {
+		if slices.Contains(keep, column.Name) {
 			s.kept = append(s.kept, i)
 		}
 	}
 	return s
+}
+
+func (s shape) fits(c *replication.Change) bool {
+	return s.relation == c.Relation && s.partition == c.Partition
 }
 
 // record is a change as it waits on disk: a header, any old values, and any new ones.

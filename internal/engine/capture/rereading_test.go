@@ -1,6 +1,7 @@
 package capture_test
 
 import (
+	"strings"
 	"testing"
 	"time"
 
@@ -66,6 +67,46 @@ func TestANewColumnIsFilledInAllKeys(t *testing.T) {
 	b.commit("update src set v = 'B' where id = 1", "alter table src add w int default 7", "update src set v = v where id = 1")
 	b.loads("1:A,B", "2:A")
 	b.expect("select w from dim order by id, start_date", "~", "7", "7")
+}
+
+const onePartition = `create table src (id int primary key, v text) partition by range (id);
+	create table low partition of src for values from (0) to (10); insert into src values (1, 'A')`
+
+func TestAPartitionThatCameAndWentBetweenLoadsIsFound(t *testing.T) {
+	for name, earlier := range map[string]string{"at once": "0", "after many changes": "20000"} {
+		t.Run(name, func(t *testing.T) {
+			b := newBench(t, onePartition+"; create table below partition of src for values from (minvalue) to (0)")
+			b.load()
+			b.commit("insert into src select -generate_series(1, "+earlier+"), 'A'",
+				"create table high partition of src for values from (10) to (20)",
+				"insert into src values (11, 'A')", "drop table high")
+			b.load()
+			b.expect("select id, end_date = '9999-12-31' from dim where id > 0 order by id", "1|t", "11|f")
+			b.commit("update src set v = 'B' where id = 1")
+			if result := b.load(); result.Method != scd.MethodLog {
+				t.Fatalf("the next load gave %+v", result)
+			}
+		})
+	}
+}
+
+func TestAPartitionThatChangedWhileItWasDetachedIsFound(t *testing.T) {
+	b := newBench(t, onePartition)
+	b.load()
+	b.commit("alter table src detach partition low", "update low set v = 'B'",
+		"alter table src attach partition low for values from (0) to (10)")
+	b.loads("1:A,B")
+}
+
+func TestATableThatWasOutOfAPublishedSchemaIsFound(t *testing.T) {
+	b := newBench(t, "create schema crm;"+strings.ReplaceAll(twoRows, "src", "crm.src"))
+	b.src.Table = "crm.src"
+	b.load()
+	publication := "alter publication " + b.query("select pubname from pg_publication")[0]
+	b.commit(publication + " set tables in schema crm")
+	b.load()
+	b.commit(publication+" drop tables in schema crm", "update crm.src set v = 'B'", publication+" add tables in schema crm")
+	b.warns(b.loads("1:A,B", "2:A,B"), "did not have the table all the time")
 }
 
 func TestARewriteIsFound(t *testing.T) {

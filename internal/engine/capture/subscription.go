@@ -51,8 +51,8 @@ func (s *subscription) add(c *replication.Change) (int, error) {
 	if s.keep == nil {
 		return 0, nil
 	}
-	if len(s.shapes) == 0 || s.shapes[len(s.shapes)-1].relation != c.Relation {
-		s.shapes = append(s.shapes, newShape(c.Relation, s.keep))
+	if len(s.shapes) == 0 || !s.shapes[len(s.shapes)-1].fits(c) {
+		s.shapes = append(s.shapes, newShape(c, s.keep))
 	}
 	number := len(s.shapes) - 1
 	s.record = appendRecord(s.record[:0], c, s.shapes[number], number)

@@ -27,7 +27,7 @@ func (b *batch) findTwins(ctx context.Context, table *described) error {
 	t.key, t.rows = table.key, map[checksum.Sum]int32{}
 	var keys []row.Row
 	err := b.each(func(c *change) error {
-		if c.before != nil && c.moves(t.key) {
+		if c.leaves(t.key) {
 			t.rows[sumOf(c.before, t.key)] = 0
 			if len(keys) <= fetchRows {
 				keys = append(keys, c.before.Clone())

@@ -60,6 +60,7 @@ func describe(d *scdtype.Dimension, past *Past) (run.Job, run.Sources, error) {
 		List: d.Sources, Settings: schema.OfDimension(d), Zone: d.Location(),
 		Watermark: d.Watermark, FullEvery: d.FullEvery, DeletedWhen: d.DeletedWhen, MaxRejects: d.MaxRejects,
 		NeedsKeys: d.Missing == scdtype.MissingClose, KeepsFirst: d.Duplicates == scdtype.DuplicatesFirst,
+		RefusesDuplicates: d.Duplicates == scdtype.DuplicatesError,
 	}
 	if past != nil {
 		job.Kind = "backfill"

@@ -34,6 +34,8 @@ type captured struct {
 	target *pgx.ConnConfig
 	// hasWork means that a continuous load which found no changes has something else to do.
 	hasWork bool
+	// twinsMayRemain means that a row has left a computed key, so that only the table shows whether the key is gone.
+	twinsMayRemain bool
 	// changesRun took the changes, and left it to the next run to read the table, for a reason.
 	changesRun int64
 	reason     string

@@ -59,7 +59,7 @@ func (in *Input) awaitLog(ctx context.Context, r *Run) (err error) {
 }
 
 // resumeLog decides whether the run reads the changes or the table.
-func (in *Input) resumeLog(ctx context.Context, r *Run) error {
+func (in *Input) resumeLog(ctx context.Context, r *Run) (err error) {
 	c, last := in.sources.captured, r.Table.Ledger.State.Bookmark
 	in.trackers = make([]*tracker, len(in.Parts))
 	in.logMark = &ledger.Bookmark{Run: r.ID, Logged: true, Basis: in.basis(in.Parts[0]).Digest, FullAt: in.now}
@@ -67,6 +67,11 @@ func (in *Input) resumeLog(ctx context.Context, r *Run) error {
 	if c.changesRun != 0 {
 		in.keepFilling(c.filling)
 		return in.readTable(c.reason)
+	}
+	if in.mayComputeTwins() {
+		if c.twinsMayRemain, err = c.RowsLeaveKeys(ctx); err != nil {
+			return err
+		}
 	}
 	if in.reasonToReadTable(last) != "" {
 		if err := c.AwaitChanges(ctx); err != nil {
@@ -133,16 +138,32 @@ func (in *Input) reasonToReadTable(last *ledger.Bookmark) string {
 		return reasonAsked
 	case last.Obstacle != "":
 		return last.Obstacle
-	case last.Tables != now.Tables:
+	case in.wasRewritten(last):
 		return "the source was rewritten, emptied or restored, or has other partitions"
 	case last.Basis != now.Basis || last.Columns != now.Columns || in.changesTable():
 		return reasonBasis
 	case c.Changes().TwinsRemain:
 		return "a row has left a key that another row still has"
+	case c.twinsMayRemain:
+		return "a row has left a key that is computed, and that another row may still have"
 	case in.isFullDue(last.FullAt):
 		return reasonDue
 	}
 	return ""
+}
+
+// wasRewritten reports whether the source's rows may have changed, or gone, without the log showing it.
+func (in *Input) wasRewritten(last *ledger.Bookmark) bool {
+	return last.Tables != in.logMark.Tables || in.sources.captured.Changes().PartitionGone
+}
+
+// mayComputeTwins reports whether two of the source's rows may have one key, whatever its indexes say.
+func (in *Input) mayComputeTwins() bool {
+	// A row that `where` drops, or that is marked as deleted, may share a key that is otherwise unique.
+	if in.sources.RefusesDuplicates && !in.Parts[0].Filtered && in.sources.DeletedWhen.Column == "" {
+		return false
+	}
+	return slices.ContainsFunc(in.Layout.Inputs[0][:in.Layout.Table.Keys], in.isComputed)
 }
 
 // beginFilling returns the columns whose first values go into the active versions.

@@ -1,16 +1,11 @@
 package run
 
 import (
-	"context"
 	"maps"
 	"slices"
 
 	"github.com/dimload/dimload/checksum"
-	"github.com/dimload/dimload/internal/engine/capture"
 	"github.com/dimload/dimload/internal/engine/intake"
-	"github.com/dimload/dimload/internal/engine/mask"
-	"github.com/dimload/dimload/internal/postgres/target"
-	"github.com/dimload/dimload/scd/row"
 )
 
 // mostDoubted is how many bad rows of one transaction may wait for a later change to replace them.
@@ -105,69 +100,4 @@ func (l *logRows) restoreHashes(r *intake.Row) {
 	l.packed = values.Pack(l.packed[:0])
 	r.Values = l.packed
 	r.SetSums(l.in.Layout, &l.hasher, values)
-}
-
-// storedAt returns where the table has a source's column as the source has it, or its hash. It is -1 otherwise.
-func (in *Input) storedAt(column int) int {
-	if column < 0 {
-		return -1
-	}
-	part, l := in.Parts[0], in.Layout
-	at := slices.Index(l.Inputs[0], column)
-	// Only a column that comes from an expression or a lookup has a format of its own.
-	_, computed := part.Formats[part.Columns[column].Name]
-	switch {
-	case at < 0 || computed:
-		return -1
-	case in.isMasked(column):
-		// The row has NULL in place of the value until its hash is put in.
-		stored := l.Table.Column(l.Table.Values[at].Name)
-		if part.Computed || stored == nil || stored.NotNull {
-			return -1
-		}
-	case !part.Columns[column].Type.Widens(l.Table.Values[at].Type):
-		return -1
-	}
-	return at
-}
-
-func (in *Input) isMasked(column int) bool {
-	return mask.Find(in.Layout.Masks, slices.Index(in.Layout.Inputs[0], column)) != nil
-}
-
-// recall finds the long values that the log leaves out in the active versions.
-func (in *Input) recall(r *Run) capture.Recall {
-	table := in.Layout.Table
-	// They need not be the source's last rows if another run has written them, or if `where` can leave them behind.
-	mayLag := r.Table.Ledger.State.Bookmark.Obstacle != "" || in.Parts[0].Filtered && !in.sources.NeedsKeys
-	keyColumns := in.Layout.Inputs[0][:table.Keys]
-	isComputed := func(column int) bool { return in.storedAt(column) < 0 || in.isMasked(column) }
-	// Nor need that of a key with a rejected row.
-	var rejected map[string]bool
-	find := func(ctx context.Context, column int, rows []row.Row, found func(int, row.Value) error) (err error) {
-		at := in.storedAt(column)
-		if at < 0 || mayLag || r.Table.Empty || slices.ContainsFunc(keyColumns, isComputed) {
-			return nil
-		}
-		if rejected == nil {
-			if rejected, err = r.Table.Ledger.RejectedKeys(ctx); err != nil {
-				return err
-			}
-		}
-		var keys target.Keys
-		key := make(row.Row, table.Keys)
-		for n, values := range rows {
-			for i, column := range keyColumns {
-				key[i] = values[column]
-			}
-			keys.Add(n, key)
-		}
-		return table.ActiveByKey(ctx, r.Tx, &keys, func(n int, v *target.Stored) error {
-			if rejected[string(in.Layout.AppendKey(nil, v.Values))] {
-				return nil
-			}
-			return found(n, v.Values[at])
-		})
-	}
-	return capture.Recall{Find: find, IsMasked: in.isMasked}
 }

@@ -38,6 +38,8 @@ type Sources struct {
 	NeedsKeys bool
 	// KeepsFirst means that of a key's rows, the first counts.
 	KeepsFirst bool
+	// RefusesDuplicates means that several rows of a key fail the load.
+	RefusesDuplicates bool
 	// TimeSetting names the setting that gives rows their time, for messages.
 	TimeSetting string
 

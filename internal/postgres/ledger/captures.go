@@ -212,6 +212,7 @@ type Advance struct {
 }
 
 // AdvanceCaptures stores positions, unless a run has changed them meanwhile, and where the log ends.
+// It writes either way, since CommitDurably has no effect on a transaction that has not.
 func AdvanceCaptures(ctx context.Context, tx pgx.Tx, advances []Advance, end replication.LSN) error {
 	var batch pgx.Batch
 	for _, a := range advances {
@@ -219,9 +220,11 @@ func AdvanceCaptures(ctx context.Context, tx pgx.Tx, advances []Advance, end rep
 		if !a.CaughtUpAt.IsZero() {
 			age = new(time.Since(a.CaughtUpAt).Seconds())
 		}
-		batch.Queue(`update dimload.captures set lsn = $4::pg_lsn, source_lsn = greatest(source_lsn, $5::pg_lsn),
-				as_of = greatest(as_of, clock_timestamp() - make_interval(secs => $6))
-			where table_id = $1 and slot = $2 and lsn = $3::pg_lsn`,
+		batch.Queue(`update dimload.captures set source_lsn = greatest(source_lsn, $5::pg_lsn),
+				lsn = case when lsn = $3::pg_lsn then $4::pg_lsn else lsn end,
+				as_of = greatest(as_of,
+					case when lsn = $3::pg_lsn then clock_timestamp() - make_interval(secs => $6) end)
+			where table_id = $1 and slot = $2`,
 			a.TableID, a.Slot, a.LSN.String(), a.To.String(), end.String(), age)
 	}
 	return pg.Explain(tx.SendBatch(ctx, &batch).Close())

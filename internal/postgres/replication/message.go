@@ -30,6 +30,9 @@ type Change struct {
 	// Old has at least the replica identity. An update lacks it if that has not changed.
 	Old, New *Tuple
 	IsUpdate bool
+	// Partition is the OID of the partition that has the row. The log gives it with the first
+	// change of each partition that a stream brings, and seldom with another. It is 0 otherwise.
+	Partition uint32
 }
 
 // Handler takes what a Stream receives, from one goroutine.
@@ -45,6 +48,8 @@ type decoder struct {
 	handler   Handler
 	relations map[uint32]*Relation
 	change    Change
+	// described is the last table that the log has described since the last change, or 0.
+	described uint32
 }
 
 func (d *decoder) decode(data []byte) error {
@@ -58,7 +63,7 @@ func (d *decoder) decode(data []byte) error {
 	case *pglogrepl.CommitMessage:
 		d.handler.Reached(m.TransactionEndLSN)
 	case *pglogrepl.RelationMessage:
-		d.relations[m.RelationID] = m
+		d.relations[m.RelationID], d.described = m, m.RelationID
 	case *pglogrepl.InsertMessage:
 		return d.hand(m.RelationID, nil, m.Tuple, false)
 	case *pglogrepl.UpdateMessage:
@@ -66,6 +71,7 @@ func (d *decoder) decode(data []byte) error {
 	case *pglogrepl.DeleteMessage:
 		return d.hand(m.RelationID, m.OldTuple, nil, false)
 	case *pglogrepl.TruncateMessage:
+		d.described = 0
 		for _, id := range m.RelationIDs {
 			if err := d.hand(id, nil, nil, false); err != nil {
 				return err
@@ -78,6 +84,10 @@ func (d *decoder) decode(data []byte) error {
 func (d *decoder) hand(relation uint32, before, after *Tuple, isUpdate bool) error {
 	c := &d.change
 	c.Relation, c.Old, c.New, c.IsUpdate = d.relations[relation], before, after, isUpdate
+	c.Partition, d.described = d.described, 0
+	if c.Partition == relation {
+		c.Partition = 0
+	}
 	if c.Relation == nil {
 		return fmt.Errorf("decode the log: it has a change of the table %d, which it has not described", relation)
 	}

@@ -3,6 +3,7 @@ package slot
 import (
 	"context"
 	"fmt"
+	"slices"
 
 	"github.com/jackc/pgx/v5"
 
@@ -61,6 +62,9 @@ type Column struct {
 
 // Member is a table that the publication would cover.
 type Member struct {
+	OID uint32
+	// Attached changes when it, or a table above it, is detached and attached again. It is "" for a root.
+	Attached  string
 	SQL, Kind string
 	Logged    bool
 	// Inherited means that it has children that are no partitions.
@@ -111,7 +115,9 @@ const indexColumnsSQL = `array(select attname::text from pg_index i, pg_attribut
 const isIdentitySQL = "(relreplident = 'd' and indisprimary or relreplident = 'i' and indisreplident)"
 
 var membersSQL = pg.Reusable + `
-	select (pg_identify_object('pg_class'::regclass, c.oid, 0)).identity, relkind::text, relpersistence = 'p',
+	select c.oid, array_to_string(array(select i.xmin from pg_partition_ancestors(c.oid) a
+			join pg_inherits i on i.inhrelid = a.relid order by a.relid), ' '),
+		(pg_identify_object('pg_class'::regclass, c.oid, 0)).identity, relkind::text, relpersistence = 'p',
 		relkind = 'r' and exists (select from pg_inherits where inhparent = c.oid), relreplident = 'f', ` +
 	fmt.Sprintf(indexColumnsSQL, isIdentitySQL) + ", " +
 	fmt.Sprintf(indexColumnsSQL, "indisprimary") + `
@@ -121,7 +127,9 @@ var membersSQL = pg.Reusable + `
 const publicationSQL = pg.Reusable + `
 	select p.oid, p.xmin::text, pubinsert and pubupdate and pubdelete and pubtruncate and pubviaroot,
 		coalesce(to_jsonb(p) ->> 'pubgencols' = 's', false), t.relid is not null,
-		coalesce((select oid from pg_publication_rel where prpubid = p.oid and prrelid = $2), 0),
+		coalesce((select oid from pg_publication_rel where prpubid = p.oid and prrelid = $2),
+			(select n.oid from pg_publication_namespace n join pg_class c on c.relnamespace = pnnspid
+				where pnpubid = p.oid and c.oid = $2), 0),
 		array(select attname::text from pg_attribute
 			where attrelid = $2 and attnum > 0 and (t.attrs is null or attnum = any(t.attrs::int2[]))),
 		t.qual is not null
@@ -184,6 +192,23 @@ func (s *Source) RowIdentity() []string {
 		return table.PrimaryKey
 	}
 	return s.Members[0].Identity
+}
+
+// HasMember reports whether the table with an OID is the source, or one of its partitions.
+func (s *Source) HasMember(oid uint32) bool {
+	return slices.ContainsFunc(s.Members, func(m Member) bool { return m.OID == oid })
+}
+
+// Attachments returns a text that changes when a partition has been away, and its changes with it.
+func (s *Source) Attachments() string {
+	if len(s.Members) == 1 {
+		return ""
+	}
+	var hasher checksum.Hasher
+	for _, m := range s.Members {
+		hasher.Add([]byte(m.Attached))
+	}
+	return hasher.Sum().String()
 }
 
 // Ready reports whether the log has the table's changes, and a slot keeps them.

@@ -83,9 +83,11 @@ type captureWorld struct {
 
 	model captureModel
 	// waiting has what was committed since the last load. lost means that the log no longer has it.
-	waiting    []logged
-	lost       bool
-	transcript strings.Builder
+	waiting []logged
+	lost    bool
+	// twinsTraded means that a row may since have taken the key of an equal one.
+	twinsTraded bool
+	transcript  strings.Builder
 }
 
 func newCaptureWorld(t *testing.T, seed uint64) *captureWorld {
@@ -266,6 +268,9 @@ func (w *captureWorld) write() []int {
 	}
 	statement := statements[w.IntN(len(statements))]
 	fmt.Fprintln(&w.transcript, statement)
+	if strings.Contains(statement, "id + 1") && !w.twinsTraded {
+		w.must(w.conn.QueryRow(w.ctx, "select count(*) > count(distinct (v, note, big)) from src").Scan(&w.twinsTraded))
+	}
 	rows, _ := w.conn.Query(w.ctx, statement)
 	keys, err := pgx.CollectRows(rows, pgx.RowTo[[]int])
 	w.must(err)

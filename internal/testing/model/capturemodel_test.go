@@ -44,7 +44,7 @@ type captureModel struct {
 	sights [capturedKeys][]capturedSight
 	// tookBack means that the values which make no versions may have been cleared.
 	tookBack bool
-	// inexact means that a load has warned that it could not make a version of each change.
+	// inexact means that a load could not make a version of each change.
 	inexact bool
 	// sold means that there are facts.
 	sold bool
@@ -121,6 +121,8 @@ func (w *captureWorld) load(o scd.Options) {
 		w.expect("a cause for a lost long value", fmt.Sprint(w.has["where"] || w.model.tookBack), "true")
 	}
 	w.model.inexact = w.model.inexact || strings.Contains(warnings, "long value")
+	// The log cannot tell such a trade from a row that came and left. That matters only if an undo has taken the row back.
+	w.model.inexact = w.model.inexact || w.twinsTraded && strings.Contains(result.Reason, "another kind of run")
 
 	if !w.lost && len(w.waiting) > 0 {
 		var run int64
@@ -132,7 +134,7 @@ func (w *captureWorld) load(o scd.Options) {
 	if result.Method == scd.MethodFull {
 		w.see(result.RunID, logged{at: result.At, touched: everyCapturedKey(), rows: w.sourceRows()}, false)
 	}
-	w.waiting, w.lost = nil, false
+	w.waiting, w.lost, w.twinsTraded = nil, false, false
 	w.check()
 }
 
