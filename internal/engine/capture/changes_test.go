@@ -255,6 +255,21 @@ func TestBoundsThatAreDates(t *testing.T) {
 	b.counts(b.loadWith(scd.Options{Full: true}), scd.Counts{Read: 2, Unchanged: 2})
 }
 
+func TestAReadOfTheTableOverwritesWhatACommitOfTheSameDayWrote(t *testing.T) {
+	b := newBench(t, twoRows+"alter table src add note text;"+
+		"create table dim (dim_key bigint primary key, id int, v text, note text, checksum text, start_date date, end_date date)")
+	b.dim.Columns = []scd.Column{{Name: "note", Change: scd.ChangeOverwrite}}
+	b.load()
+	b.commit("update src set note = 'logged'", "update src set v = 'B' where id = 1", "insert into src values (3, 'A', 'logged')")
+	b.load()
+	b.commit("alter table src alter note type text using 'rewritten'")
+	b.loads("1:A,B", "2:A", "3:A")
+	b.expect("select distinct note from dim", "rewritten")
+	b.commit("update src set note = 'logged again'")
+	b.loads("1:A,B", "2:A", "3:A")
+	b.expect("select distinct note from dim", "logged again")
+}
+
 func TestABadRowWaitsInTheLogUntilItMayBeRejected(t *testing.T) {
 	b := newBench(t, twoRows)
 	b.dim.Columns = []scd.Column{{Name: "v", Type: "varchar(1)"}}

@@ -227,6 +227,18 @@ func lastObserved(stored *history.Key) row.Time {
 	return last
 }
 
+// lastCommitAt returns the exact time of a key's last commit that was cut to a bound, or else the bound.
+// A load that is cut to the same bound must not count as earlier than that commit.
+func lastCommitAt(stored *history.Key, bound row.Time) row.Time {
+	last := bound
+	for _, e := range stored.Events {
+		if e.At == bound && e.Effective != history.Open {
+			last = max(last, e.Effective)
+		}
+	}
+	return last
+}
+
 // countCommits makes a plan that of the run's one snapshot, and notes a key that the log has closed.
 func (p *planner) countCommits(key row.Row, plan *history.Plan) {
 	c := p.commits

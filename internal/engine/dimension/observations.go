@@ -168,9 +168,9 @@ func (p *planner) appendRows(
 			active := slices.IndexFunc(stored.Versions, func(v history.Version) bool { return v.End == history.Open })
 			r.Values = stored.Versions[active].Values
 		}
-		r.Effective = at
-		if p.layout.Rules.Dated {
-			r.Effective = c.row.At
+		r.Effective = c.row.At
+		if !p.layout.Rules.Dated {
+			r.Effective = lastCommitAt(stored, at)
 		}
 		p.rows = append(p.rows, r)
 		if !c.dropped && c.row.Part == final.Part && c.row.Line == final.Line {
