@@ -239,6 +239,6 @@ func BenchmarkCaptureManyRuns(b *testing.B) {
 	for range timed {
 		first, last = append(first, runNew()), append(last, runOld())
 	}
-	b.ReportMetric(slices.Sorted(slices.Values(first))[timed/2], "first-ms")
-	b.ReportMetric(slices.Sorted(slices.Values(last))[timed/2], "last-ms")
+	b.ReportMetric(median(first), "first-ms")
+	b.ReportMetric(median(last), "last-ms")
 }

@@ -202,12 +202,13 @@ func (r *race) heat(sql string, args ...string) {
 	}
 }
 
+func median(values []float64) float64 { return slices.Sorted(slices.Values(values))[len(values)/2] }
+
 // run calls f for each heat, and reports the medians.
 func (r *race) run(f func()) {
 	for r.Loop() {
 		f()
 	}
-	median := func(seconds []float64) float64 { return slices.Sorted(slices.Values(seconds))[len(seconds)/2] }
 	r.ReportMetric(0, "ns/op")
 	r.ReportMetric(median(r.ours), "dimload-s")
 	r.ReportMetric(float64(r.peak>>20), "MB")

@@ -1,0 +1,76 @@
+//go:build unix
+
+package bench
+
+import (
+	"os"
+	"os/exec"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/dimload/dimload/internal/postgres/localpg"
+	"github.com/dimload/dimload/internal/testing/pgtest"
+)
+
+// BenchmarkCaptureNightly captures a source on another server, beside SQL that has a copy of it in the target.
+// It also times the two things that no loader can do without: the source's decoding, and the target's writes.
+func BenchmarkCaptureNightly(b *testing.B) {
+	origin := newCaptureRace(b, plain(""))
+	r := *origin
+	r.url, r.keys = r.target, 0
+	r.sql("create table src as " + r.generate(origin.keys) + "; alter table src add primary key (id)")
+	r.psql(r.firstSQL("src", "now()"))
+	r.psql(onBare(r.firstSQL("src", "now()")))
+
+	for _, c := range []struct {
+		name    string
+		percent float64
+	}{{"plain", 5}, {"sparse", 0.5}, {"unchanged", 0}} {
+		b.Run(c.name, func(b *testing.B) {
+			r.B, origin.B, r.ours, r.theirs, r.peak = b, b, nil, nil, 0
+			var decoding, writes []float64
+			r.run(func() {
+				origin.change(c.percent)
+				origin.sql("vacuum analyze")
+				decoding = append(decoding, origin.timeDecoding())
+				r.change(c.percent)
+				writes = append(writes, r.timeWrites())
+				r.heat(r.nextSQL("src", "now()"), "load")
+			})
+			b.ReportMetric(median(decoding), "decoding-s")
+			b.ReportMetric(median(writes), "writes-s")
+		})
+	}
+}
+
+// onBare has the SQL work on a table of its own, named bare.
+func onBare(sql string) string {
+	return strings.NewReplacer(" ref ", " bare ", " ref.", " bare.").Replace(sql)
+}
+
+// timeWrites returns the seconds that the SQL takes to close and insert, once it has found the changed rows.
+func (r *race) timeWrites() float64 {
+	find, write, _ := strings.Cut(onBare(r.nextSQL("src", "now()")), "analyze delta;")
+	r.psql(strings.Replace(find, "temp table", "unlogged table", 1))
+	r.sql("vacuum analyze")
+	return r.timed(func() { r.psql("set local random_page_cost = 0.5;" + write) })
+}
+
+// timeDecoding returns the seconds that pg_recvlogical takes to read a copy of the slot to its end.
+func (r *race) timeDecoding() float64 {
+	program, err := localpg.Tool("pg_recvlogical")
+	r.must(err)
+	slot := pgtest.Query(r, r.url, "select pubname from pg_publication")[0]
+	r.sql("select pg_copy_logical_replication_slot('" + slot + "', 'timed')")
+	// The program ends at the first record beyond a position.
+	end := pgtest.Query(r, r.url, "select pg_logical_emit_message(true, 'timed', '')")[0]
+	command := exec.Command(program, "--dbname", r.url, "--slot=timed", "--start", "--endpos", end, "--file", os.DevNull,
+		"--fsync-interval=0", "--option=proto_version=1", "--option=publication_names="+slot)
+	seconds := r.timed(func() { r.must(command.Run()) })
+	for r.number(r.url, "select count(*) from pg_replication_slots where active") > 0 {
+		time.Sleep(10 * time.Millisecond)
+	}
+	r.sql("select pg_drop_replication_slot('timed')")
+	return seconds
+}
