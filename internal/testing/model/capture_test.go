@@ -17,6 +17,7 @@ import (
 	"github.com/dimload/dimload/internal/testing/pgtest"
 	"github.com/dimload/dimload/scd"
 	"github.com/dimload/dimload/scd/derive"
+	"github.com/dimload/dimload/scd/lookup"
 	"github.com/dimload/dimload/scd/source"
 	"github.com/dimload/dimload/scd/source/postgres"
 )
@@ -32,6 +33,7 @@ const (
 var captureSettings = []string{
 	"full identity", "partitions", "where", "missing: close", "overwrite", "fixed", "derived columns",
 	"first_start", "date bounds", "little memory", "pool", "open stream", "effective_at", "mask", "facts", "continuous",
+	"lookup",
 }
 
 // captureSteps has the steps, each with its weight.
@@ -48,6 +50,7 @@ var captureSteps = []struct {
 	{1, (*captureWorld).loseSlot},
 	{2, (*captureWorld).mask},
 	{2, (*captureWorld).sell},
+	{1, (*captureWorld).changeLookup},
 	{3, (*captureWorld).mergeRuns},
 }
 
@@ -168,6 +171,9 @@ func (w *captureWorld) describe() {
 	var mapping derive.Mapping
 	if w.has["where"] {
 		mapping.Where = `v != "C"`
+	}
+	if w.has["lookup"] {
+		mapping.Lookups = []lookup.Lookup{w.makeLookup()}
 	}
 	mapped, err := mapping.Apply(postgres.Source{Table: "src", Capture: true})
 	w.must(err)

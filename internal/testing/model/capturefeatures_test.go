@@ -11,10 +11,12 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
+	"github.com/dimload/dimload/dynlookup"
 	"github.com/dimload/dimload/internal/engine/run"
 	"github.com/dimload/dimload/internal/postgres/pg"
 	"github.com/dimload/dimload/scd"
 	"github.com/dimload/dimload/scd/fact"
+	"github.com/dimload/dimload/scd/lookup"
 	"github.com/dimload/dimload/scd/source"
 	"github.com/dimload/dimload/scd/source/postgres"
 )
@@ -89,6 +91,28 @@ func (w *captureWorld) mask() {
 func (w *captureWorld) checkMask() {
 	if w.dimension.MaskKey != "" {
 		w.expectNone("values that are not masked", "select id::text from dim where big not in (select hash from hashes)")
+	}
+}
+
+// makeLookup returns one that gives each v but B a label.
+func (w *captureWorld) makeLookup() lookup.Lookup {
+	w.exec("create table labels (letter text, label text); insert into labels values ('A', 'a'), ('C', 'c')")
+	labels := lookup.Lookup{Name: "labels", Source: postgres.Source{Table: "labels"}}
+	labels.Match, labels.Return = dynlookup.MustConditions("letter = v"), []string{"label"}
+	return labels
+}
+
+// changeLookup adds a row that none matches, which has the next load read the table all the same.
+func (w *captureWorld) changeLookup() {
+	if w.has["lookup"] {
+		w.exec(fmt.Sprintf("insert into labels values ('%d', 'unused')", w.Int()))
+	}
+}
+
+func (w *captureWorld) checkLookup() {
+	if w.has["lookup"] {
+		w.expectNone("versions with the wrong label",
+			"select id::text from dim where dim_key <> 0 and label is distinct from lower(nullif(v, 'B'))")
 	}
 }
 

@@ -117,8 +117,9 @@ func (w *captureWorld) load(o scd.Options) {
 	warnings := strings.Join(result.Warnings, "\n")
 	w.expect("a warning of a gap", fmt.Sprint(strings.Contains(warnings, "are unknown")), fmt.Sprint(w.lost))
 	if strings.Contains(warnings, "long value") {
-		// Only where the dimension may lag behind its source can a long value be nowhere.
-		w.expect("a cause for a lost long value", fmt.Sprint(w.has["where"] || w.model.tookBack), "true")
+		// A long value can be nowhere only if the dimension may lag behind its source, or has just its hash.
+		hashWillNotDo := w.has["lookup"] && w.dimension.MaskKey != ""
+		w.expect("a cause for a lost long value", fmt.Sprint(w.has["where"] || w.model.tookBack || hashWillNotDo), "true")
 	}
 	w.model.inexact = w.model.inexact || strings.Contains(warnings, "long value")
 	// The log cannot tell such a trade from a row that came and left. That matters only if an undo has taken the row back.
@@ -252,6 +253,7 @@ func (w *captureWorld) showVersions(versions []capturedVersion) string {
 func (w *captureWorld) check() {
 	w.expect("the history", w.showVersions(w.versions()), w.showVersions(w.expected()))
 	w.checkMask()
+	w.checkLookup()
 	w.checkFacts()
 	_, err := w.warehouse.Verify(w.ctx, w.dimension, func(f scd.Finding) error {
 		if f.Fault {
