@@ -32,7 +32,7 @@ type sideReader struct {
 func newSideReader(r *run.Run, held *run.Table, l *schema.Layout) sideReader {
 	t := l.Table
 	rewrites := !l.Trusted && t.Checksum != "" || l.Stale || !t.Numbered() || len(t.Changes()) > 0
-	return sideReader{run: r, name: t.SQL(), possible: held.Mode == run.Write && !held.Empty && !rewrites && t.DistributedBy == ""}
+	return sideReader{run: r, name: t.SQL(), possible: held.Mode == run.Write && !held.Empty && !rewrites && !t.OnCitus}
 }
 
 // prepare starts to open the second connection, if there can be one.

@@ -33,8 +33,13 @@ func (r *Run) begin(ctx context.Context, job Job) (err error) {
 	return err
 }
 
+// noLocalShardsSQL has Citus reach the coordinator's own shards as it does the workers'. Otherwise it refuses to
+// analyze a table that the transaction has used. It must come before any query, and other servers ignore it.
+const noLocalShardsSQL = "set local citus.enable_local_execution = off"
+
 func beginTransaction(ctx context.Context, db *pg.Database, job Job) (pg.Tx, error) {
-	settings := pg.LockTimeoutSQL(job.LockTimeout) + "; " + PreferIndexes + "; " + ledger.ShowAllRowsSQL
+	settings := pg.LockTimeoutSQL(job.LockTimeout) + "; " + PreferIndexes + "; " + ledger.ShowAllRowsSQL +
+		"; " + noLocalShardsSQL
 	switch job.Mode {
 	case Write:
 		return db.Begin(ctx, pgx.ReadWrite, settings)

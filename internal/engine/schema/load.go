@@ -71,6 +71,7 @@ func ForLoad(s *Settings, existing Existing, loading Loading) (*Draft, error) {
 	}
 	if s.DistributeBy != "" && !d.Table.Exists() {
 		d.Table.DistributedBy = d.Table.Values[l.Position(s.DistributeBy)].Name
+		d.Table.OnCitus = true
 	}
 	return d, nil
 }

@@ -25,7 +25,7 @@ type Catalog struct {
 	Storage string
 	// DistributedBy is the table's distribution column on Citus.
 	DistributedBy string
-	// OnCitus means that its rows lie on other servers.
+	// OnCitus means that Citus keeps its rows: in shards, or for a reference table in a copy on each server.
 	OnCitus bool
 	// Triggers lists the triggers and rules that an insert or an update sets off, or is "".
 	Triggers string

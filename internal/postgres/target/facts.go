@@ -3,7 +3,6 @@ package target
 import (
 	"context"
 	"fmt"
-	"slices"
 	"strings"
 
 	"github.com/jackc/pgx/v5"
@@ -148,49 +147,4 @@ func (f *Facts) names(prefix string, columns []history.Column) (names []string) 
 		names = append(names, prefix+pg.Quote(c.Name))
 	}
 	return names
-}
-
-// Amendments gathers new values for stored facts.
-type Amendments struct {
-	keys   Keys
-	values []pg.Array
-	count  int
-}
-
-// Amend notes the values of a row, key first.
-func (f *Facts) Amend(a *Amendments, values row.Row) {
-	a.count++
-	if a.values == nil {
-		a.values = make([]pg.Array, len(values)-f.table.Keys)
-	}
-	a.keys.Add(a.count, values[:f.table.Keys])
-	for i, v := range values[f.table.Keys:] {
-		a.values[i].Add(v)
-	}
-}
-
-// Update writes amendments, and returns how many rows they changed. The server
-// has the last word on that, since only it can read some types' spellings.
-func (f *Facts) Update(ctx context.Context, tx pgx.Tx, a *Amendments) (changed int64, err error) {
-	t, columns := &f.table, f.table.Values[f.table.Keys:]
-	err = a.keys.groupwise(t, func(keys, on string, params [][]byte) error {
-		var arrays, aliases, values []string
-		for i, c := range columns {
-			params = append(slices.Clip(params), a.values[i].Param())
-			arrays, aliases = append(arrays, param(params)+"::text[]"), append(aliases, fmt.Sprintf("v%d", i))
-			values = append(values, fmt.Sprintf("v.v%d::%s", i, t.typeSQL(c.Column)))
-		}
-		list := func(items []string) string { return strings.Join(items, ", ") }
-		sql := fmt.Sprintf(`update %s t set (%s) = row(%s) from %s join unnest(%s) with ordinality v (%s, n) using (n)
-			where %s and row(%s)::text <> row(%[3]s)::text`,
-			t.SQL(), list(f.names("", columns)), list(values), keys, list(arrays), list(aliases),
-			on, list(f.names("t.", columns)))
-		tag, err := tx.Conn().PgConn().ExecParams(ctx, sql, params, nil, nil, nil).Close()
-		changed += tag.RowsAffected()
-		return err
-	})
-	if err != nil {
-		return 0, fmt.Errorf("update %s: %w", t, pg.Explain(err))
-	}
-	return changed, nil
 }

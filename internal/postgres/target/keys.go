@@ -52,7 +52,8 @@ func (k *Keys) each(t *Table, f func(join string, params [][]byte) error) error 
 // groupwise is each with the join in its two parts.
 func (k *Keys) groupwise(t *Table, f func(keys, on string, params [][]byte) error) error {
 	for pattern, group := range k.groups {
-		params, arrays, names, terms := [][]byte{group.tags.Param()}, "$1::bigint[]", "n", []string{}
+		params, terms := [][]byte{group.tags.Param()}, []string{}
+		arrays, names, typed := "$1::bigint[]", "n", "n"
 		for i, c := range t.Values[:t.Keys] {
 			if pattern[i] == 'n' {
 				terms = append(terms, t.valueSQL(c.Name)+" is null")
@@ -61,9 +62,11 @@ func (k *Keys) groupwise(t *Table, f func(keys, on string, params [][]byte) erro
 			params = append(params, group.parts[i].Param())
 			arrays += fmt.Sprintf(", $%d::text[]", len(params))
 			names += fmt.Sprintf(", k%d", i)
-			terms = append(terms, fmt.Sprintf("%s = u.k%d::%s", t.valueSQL(c.Name), i, t.typeSQL(c.Column)))
+			typed += fmt.Sprintf(", k%d::%s", i, t.typeSQL(c.Column))
+			terms = append(terms, fmt.Sprintf("%s = u.k%d", t.valueSQL(c.Name), i))
 		}
-		if err := f(fmt.Sprintf("unnest(%s) u (%s)", arrays, names), strings.Join(terms, " and "), params); err != nil {
+		keys := t.castRowsSQL(typed, fmt.Sprintf("unnest(%s) u (%s)", arrays, names))
+		if err := f(keys, strings.Join(terms, " and "), params); err != nil {
 			return err
 		}
 	}

@@ -57,10 +57,15 @@ func (m *Moves) Len() int { return len(m.since) }
 // Move repoints facts, and returns how many moved. With one list to join, the
 // server has no order of joins to get wrong, though it knows nothing of the list.
 func (p Pointer) Move(ctx context.Context, tx pgx.Tx, m *Moves) (int64, error) {
+	// Citus refuses an update that compares a time that has a zone with one that has none.
+	timeType := "timestamp"
+	if p.At.Type.Kind == row.KindTimestamptz {
+		timeType = "timestamptz"
+	}
 	sql := fmt.Sprintf(`update %s f set %s = m.new
-		from unnest($1::%s[], $2::%[3]s[], $3::timestamp[], $4::timestamp[]) m (old, new, since, until)
+		from unnest($1::%s[], $2::%[3]s[], $3::%[6]s[], $4::%[6]s[]) m (old, new, since, until)
 		where %[4]s = m.old and %[5]s >= m.since and (%[5]s < m.until or m.until = 'infinity')`,
-		p.Facts.SQL(), pg.Quote(p.Column.Name), p.Column.Declared, p.columnSQL(), "f."+pg.Quote(p.At.Name))
+		p.Facts.SQL(), pg.Quote(p.Column.Name), p.Column.Declared, p.columnSQL(), "f."+pg.Quote(p.At.Name), timeType)
 	return p.exec(ctx, tx, sql, m.from.Param(), m.to.Param(), p.times(m.since), p.times(m.until))
 }
 
@@ -112,19 +117,26 @@ func (p Pointer) Waiting(
 func (p Pointer) Adopt(
 	ctx context.Context, tx pgx.Tx, match []string, on *pg.Array, keys []pg.Array,
 ) (int64, error) {
-	params, arrays, names, terms := [][]byte{on.Param()}, []string{}, "", ""
+	params, arrays := [][]byte{on.Param()}, []string{}
 	for i := range keys {
 		params = append(params, keys[i].Param())
 		arrays = append(arrays, param(params)+"::text[]")
 	}
+	names, typed, terms := "", "id::"+p.Column.Declared, ""
 	for i, name := range match {
-		// Arrays are equal when both hold NULL, and unlike IS NOT DISTINCT FROM they can be hashed.
+		kind := "text"
+		if p.Facts.OnCitus {
+			kind = p.Facts.Column(name).Declared // its workers would not print a date in an update
+		}
 		names += fmt.Sprintf("k%d, ", i)
-		terms += fmt.Sprintf(" and array[f.%s::text] = array[u.k%d]", pg.Quote(name), i)
+		typed += fmt.Sprintf(", k%d::%s", i, kind)
+		// Arrays are equal when both hold NULL, and unlike IS NOT DISTINCT FROM they can be hashed.
+		terms += fmt.Sprintf(" and array[f.%s::%s] = array[u.k%d]", pg.Quote(name), kind, i)
 	}
-	return p.exec(ctx, tx, fmt.Sprintf("update %s f set %s = u.id::%s from unnest(%s) u (%sid) where %s = any($1::%[3]s[])%[7]s",
-		p.Facts.SQL(), pg.Quote(p.Column.Name), p.Column.Declared,
-		strings.Join(arrays, ", "), names, p.columnSQL(), terms), params...)
+	rows := p.Facts.castRowsSQL(typed, fmt.Sprintf("unnest(%s) u (%sid)", strings.Join(arrays, ", "), names))
+	sql := fmt.Sprintf("update %s f set %s = u.id from %s where %s = any($1::%s[])%s",
+		p.Facts.SQL(), pg.Quote(p.Column.Name), rows, p.columnSQL(), p.Column.Declared, terms)
+	return p.exec(ctx, tx, sql, params...)
 }
 
 // Replace points the facts of some versions to another, whatever their time.
@@ -169,7 +181,7 @@ func (p Pointer) Newest(ctx context.Context, tx pgx.Tx, since row.Time) (newest 
 // Dangling calls f with each surrogate key that facts point to and the dimension lacks.
 func (p Pointer) Dangling(ctx context.Context, tx pgx.Tx, f func(key row.Value, facts int64) error) error {
 	gathered := ""
-	if p.Dimension.DistributedBy != "" || p.Facts.DistributedBy != "" {
+	if p.Dimension.OnCitus || p.Facts.OnCitus {
 		gathered = "materialized" // Citus cannot join them where they lie
 	}
 	query := fmt.Sprintf(`with t as %[5]s (select %[4]s from %[3]s)

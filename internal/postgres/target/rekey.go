@@ -20,6 +20,8 @@ type Stray struct {
 	Distribution string
 	Partition    uint32
 	Place        string
+	// Rank counts it among the rows with its surrogate key, from 1.
+	Rank int64
 }
 
 // Strays lists the rows without a surrogate key, and all but the earliest of those that share one.
@@ -32,7 +34,7 @@ func (t *Table) Strays(ctx context.Context, tx pgx.Tx) ([]Stray, error) {
 	if err != nil || !unsound {
 		return nil, pg.Explain(err)
 	}
-	rows, _ := tx.Query(ctx, fmt.Sprintf(`select k::text, distribution, part, place::text from (
+	rows, _ := tx.Query(ctx, fmt.Sprintf(`select k::text, distribution, part, place::text, n from (
 			select *, row_number() over (partition by k order by since, until desc nulls first, part, place) as n
 			from (select %[1]s as k, %[5]s as distribution, tableoid as part, ctid as place,
 				%[2]s as since, %[3]s as until from %[4]s t offset 0) located) numbered
@@ -49,7 +51,7 @@ func (t *Table) distributionSQL() string {
 }
 
 // rekeying has the strays that one statement reaches, with their new keys.
-type rekeying struct{ keys, formers, partitions, places pg.Array }
+type rekeying struct{ keys, formers, partitions, places, ranks pg.Array }
 
 // Rekey gives the strays surrogate keys with the IDs after last, and returns what each new key has replaced.
 func (t *Table) Rekey(ctx context.Context, tx pgx.Tx, strays []Stray, last int64) (map[string]*string, error) {
@@ -68,24 +70,39 @@ func (t *Table) Rekey(ctx context.Context, tx pgx.Tx, strays []Stray, last int64
 		byDistribution[stray.Distribution] = group
 		group.keys.Add(key)
 		group.formers.Add(row.Text(*cmp.Or(stray.SurrogateKey, new(""))))
+		group.ranks.AddInt(stray.Rank)
 		group.partitions.AddInt(int64(stray.Partition))
 		group.places.Add(row.Text(stray.Place))
 	}
-	const located = "unnest($1::text[], $2::text[], $3::oid[], $4::tid[]) u (key, former, part, place)"
 	for distribution, group := range byDistribution {
-		// The former key is compared too, since Citus's copies of a table may place their rows otherwise.
-		on := "t.tableoid = u.part and t.ctid = u.place and " +
-			"coalesce(" + t.valueSQL(t.SurrogateKey.Name) + "::text, '') = u.former"
-		params := [][]byte{group.keys.Param(), group.formers.Param(), group.partitions.Param(), group.places.Param()}
-		if t.DistributedBy != "" {
-			on += " and " + t.valueSQL(t.DistributedBy) + " = $5"
-			params = append(params, row.Text(distribution))
-		}
-		if err := t.setKeys(ctx, tx, located, on, params); err != nil {
+		from, on, params := t.locateSQL(group, distribution)
+		if err := t.setKeys(ctx, tx, from, on, params); err != nil {
 			return nil, err
 		}
 	}
 	return replaced, t.Issued(ctx, tx, last)
+}
+
+// locateSQL returns the join that finds the rows of some strays.
+func (t *Table) locateSQL(group *rekeying, distribution string) (from, on string, params [][]byte) {
+	key := t.valueSQL(t.SurrogateKey.Name)
+	if t.OnCitus && t.DistributedBy == "" {
+		// Each copy of a reference table has its rows in places of its own, so each counts them for itself.
+		from = fmt.Sprintf(`unnest($1::text[], $2::text[], $3::bigint[]) u (key, former, n)
+			join (select ctid as place, coalesce(%[1]s::text, '') as former,
+				row_number() over (partition by %[1]s order by %[2]s, %[3]s desc nulls first, t::text) as n
+				from %[4]s t) r on r.former = u.former and r.n = u.n`,
+			key, pg.Quote(t.Start.Name), pg.Quote(t.End.Name), t.SQL())
+		return from, "t.ctid = r.place", [][]byte{group.keys.Param(), group.formers.Param(), group.ranks.Param()}
+	}
+	from = "unnest($1::text[], $2::text[], $3::oid[], $4::tid[]) u (key, former, part, place)"
+	on = "t.tableoid = u.part and t.ctid = u.place and coalesce(" + key + "::text, '') = u.former"
+	params = [][]byte{group.keys.Param(), group.formers.Param(), group.partitions.Param(), group.places.Param()}
+	if t.DistributedBy != "" {
+		on += " and " + t.valueSQL(t.DistributedBy) + " = $5"
+		params = append(params, row.Text(distribution))
+	}
+	return from, on, params
 }
 
 // Unkey takes back what Rekey did.

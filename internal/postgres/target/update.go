@@ -133,9 +133,15 @@ func (g *updateGroup) statement(t *Table) (sql string, params [][]byte) {
 	if arrays == keys {
 		return sql + " where " + key + " = any(" + keys + ")", params
 	}
-	rows := "select " + typed + " from unnest(" + arrays + ") u (" + names + ")"
-	if t.DistributedBy != "" {
-		rows += " offset 0" // has the coordinator do the casts, which Citus will not leave to its workers
+	rows := t.castRowsSQL(typed, "unnest("+arrays+") u ("+names+")")
+	return sql + " from " + rows + " where " + key + " = u.id", params
+}
+
+// castRowsSQL returns the subquery u, for a statement that changes the table and must cast the rows that it joins.
+// Citus lets no worker do a cast that depends on the session, so there the offset has the coordinator do them.
+func (c *Catalog) castRowsSQL(list, from string) string {
+	if c.OnCitus {
+		from += " offset 0"
 	}
-	return sql + " from (" + rows + ") u where " + key + " = u.id", params
+	return "(select " + list + " from " + from + ") u"
 }

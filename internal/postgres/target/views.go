@@ -71,7 +71,7 @@ func (t *Table) PlanViews(ctx context.Context, tx pgx.Tx, zone *time.Location) (
 
 // functionBodySQL prefers plain SQL, which the planner folds into the caller's query. Citus cannot plan that.
 func (t *Table) functionBodySQL(query string) string {
-	if t.DistributedBy == "" {
+	if !t.OnCitus {
 		return "language sql as " + pg.Literal(query)
 	}
 	return "language plpgsql as " + pg.Literal("begin return query "+query+"; end")
@@ -79,7 +79,7 @@ func (t *Table) functionBodySQL(query string) string {
 
 // onCoordinator keeps statements from Citus's workers, to which they cannot be sent once the shards have been used.
 func (t *Table) onCoordinator(statements []string) []string {
-	if t.DistributedBy == "" || len(statements) == 0 {
+	if !t.OnCitus || len(statements) == 0 {
 		return statements
 	}
 	const setting = "citus.enable_ddl_propagation"

@@ -18,7 +18,7 @@ import (
 func cluster(t *testing.T) warehouse {
 	url := os.Getenv("DIMLOAD_TEST_CITUS_URL")
 	if url == "" {
-		t.Fatal("set DIMLOAD_TEST_CITUS_URL to an empty database on a coordinator with two workers")
+		t.Fatal("set DIMLOAD_TEST_CITUS_URL to an empty database on a Citus coordinator")
 	}
 	w := warehouseAt(t, url)
 	// What is there already is not the tests' to drop.
@@ -31,7 +31,10 @@ func cluster(t *testing.T) warehouse {
 	return w
 }
 
-const workersOfDim = "select count(distinct (nodename, nodeport)) > 1 from citus_shards where table_name = 'dim'::regclass"
+// workersOfDim is true if each worker has some of dim's shards. A coordinator without workers has them itself.
+const workersOfDim = `select count(distinct (nodename, nodeport))
+		= (select count(*) from pg_dist_node where shouldhaveshards)
+	from citus_shards where table_name = 'dim'::regclass and citus_table_type = 'distributed'`
 
 func TestCitusTableThatIsDistributedAlready(t *testing.T) {
 	w, d := cluster(t), dim
@@ -101,6 +104,53 @@ func TestCitusUpkeep(t *testing.T) {
 			w.expect(workersOfDim, "t")
 		})
 	}
+}
+
+func TestCitusUpkeepOfAReferenceTable(t *testing.T) {
+	w := cluster(t)
+	w.exec(dimTable + "; select create_reference_table('dim')")
+	w.everyUpkeep(dim)
+}
+
+func TestCitusRepairsEveryCopyOfAReferenceTable(t *testing.T) {
+	w, d := cluster(t), plain("dim")
+	w.exec(`create table dim (dim_key bigint, id int, v text, checksum text, start_date timestamp, end_date timestamp);
+		select create_reference_table('dim')`)
+	w.exec(`insert into dim select 1, n / 2, 'A', null, '2024-01-01', '9999-12-31' from generate_series(0, 19) n`)
+	_, err := w.Repair(t.Context(), d, scd.RepairOptions{})
+	w.must(err)
+	w.sound(d)
+	w.expect(`select count(distinct result), count(*) = (select count(*) from pg_dist_node)
+		from run_command_on_placements('dim', 'select string_agg(d::text, '' '' order by d::text) from %s d')`, "1|t")
+}
+
+func TestCitusFactsWithDatesForKeys(t *testing.T) {
+	for name, distribution := range map[string]string{
+		"by their keys":         "create_distributed_table('dim', 'id'), create_distributed_table('sales', 'n')",
+		"by a reference table":  "create_reference_table('dim'), create_distributed_table('sales', 'n')",
+		"both reference tables": "create_reference_table('dim'), create_reference_table('sales')",
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := cluster(t)
+			w.exec(datedTables + "; select " + distribution)
+			w.everyDatedOperation()
+		})
+	}
+}
+
+func TestCitusLocalFactsWithAForeignKeyToAReferenceTable(t *testing.T) {
+	w := cluster(t)
+	w.exec(datedTables + "; alter table dim add primary key (dim_key); select create_reference_table('dim')")
+	w.exec("alter table sales add foreign key (dim_key) references dim")
+	w.everyDatedOperation()
+}
+
+func TestCitusFactsThatLieWithTheirDimension(t *testing.T) {
+	w := cluster(t)
+	w.exec(datedTables + "; select create_distributed_table('dim', 'id'), create_distributed_table('sales', 'id')")
+	w.everyDatedOperation()
+	_, err := w.sellDated("(1, 3, 11, 0), (2, 2, 21, 1), (3, 3, 6, 0)")
+	w.says(err, "the fact 2000-01-02 has another id", "delete that fact")
 }
 
 func TestCitusRepairsEqualRowsWithAKeyThatIsNoNumber(t *testing.T) {
