@@ -110,7 +110,7 @@ func TestCompositeKeysWithNullsAndLongParts(t *testing.T) {
 	b.dim.Key = []string{"part", "id"}
 	b.counts(b.load(3, rows("id,part,v", "1,,B", ",1,A", "2,"+long+"b,A")), scd.Counts{Read: 3, Unchanged: 3})
 	b.dim.Key = []string{"id"}
-	b.refuses(4, rows("id,part,v", "1,,B"), "[id part]", "key")
+	b.refuses(4, rows("id,part,v", "1,,B"), "[id, part]", "key")
 }
 
 func TestTypesThatOnlyTheServerReads(t *testing.T) {

@@ -31,7 +31,7 @@ func (a *app) changesCommand() *cobra.Command {
 made it. With no NAME it looks at all dimensions.`,
 		Example: `  dimload changes --since 2024-03-30 --until 2024-03-31
   dimload changes --run 34 --json
-  dimload changes customers --since 2024-01-01 --by-column`,
+  dimload changes customers --by-column`,
 		ValidArgsFunction: a.completeNames((*config.Config).DimensionNames),
 		RunE:              func(cmd *cobra.Command, names []string) error { return a.changes(cmd.Context(), names, f) },
 	}
@@ -52,7 +52,7 @@ made it. With no NAME it looks at all dimensions.`,
 }
 
 func (a *app) changes(ctx context.Context, patterns []string, f changesFlags) error {
-	if f.since == "" && f.query.Run == 0 {
+	if f.since == "" && f.query.Run == 0 && !f.byColumn {
 		return usagef("say which changes to show, with --since TIME or --run ID")
 	}
 	cfg, names, err := a.dimensionsFor(f.table, patterns)

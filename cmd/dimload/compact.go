@@ -84,6 +84,10 @@ func (a *app) compact(ctx context.Context, w *scd.Warehouse, dim scd.Dimension, 
 		a.stdout.Printf("%s: there is nothing to merge or to drop\n",
 			a.stdout.Paint(display.Bold, dim.Name))
 		printKept(a.stdout, compacted)
+		if options.Before.IsZero() {
+			a.stdout.Printf("  Versions merge only if no tracked column differs. "+
+				"See which do with `dimload changes %s --by-column`.\n", display.Text(dim.Name))
+		}
 	case !c.dryRun:
 		printCompacted(a.stdout, "removed", "can", compacted)
 	}

@@ -131,6 +131,7 @@ func printErased(out *display.Stream, name, leadIn string, e scd.Erased) {
 }
 
 func wrongKey(dim scd.Dimension, key []string) error {
-	return usagef("the key of %s is (%s), but the call gives %s; give one key, with one value per column",
+	return usagef("the key of %s is (%s), but the call gives %s; "+
+		"give one value per column, with spaces between them",
 		dim.Name, strings.Join(dim.Key, ", "), display.Count(int64(len(key)), "value"))
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"runtime/debug"
+	"strings"
 	"syscall"
 
 	"github.com/spf13/cobra"
@@ -68,7 +69,8 @@ func explain(ctx context.Context, err error) string {
 }
 
 func (a *app) printError(message string) {
-	a.stderr.Printf("%s %s\n", a.stderr.Paint(display.Red, "error:"), display.Lines(message))
+	indented := strings.ReplaceAll(display.Lines(message), "\n", "\n  ")
+	a.stderr.Printf("%s %s\n", a.stderr.Paint(display.Red, "error:"), indented)
 }
 
 func (a *app) reportPanic(fault any) int {

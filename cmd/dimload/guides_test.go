@@ -18,7 +18,7 @@ var (
 	// fencedBlock matches a block's language, the file that it is if it has a title, and its text.
 	fencedBlock = regexp.MustCompile("(?ms)^```(\\w+)(?: title=\"(.+?)\")?\n(.*?)^```$")
 	// promptedCommand matches a command, with its indented further lines, at the start of a step.
-	promptedCommand = regexp.MustCompile(`^.*(?:\\\n.*)*\n`)
+	promptedCommand = regexp.MustCompile(`^(?:.*\\\n)*.*\n`)
 	// unsteady matches what differs from one run to the next: lengths of time, and the clock's time.
 	unsteady = regexp.MustCompile(`\d+\.\d+ s\b|"seconds":[\d.]+|\d{4}-\d\d-\d\d \d\d:\d\d:\d\d`)
 )
@@ -81,6 +81,9 @@ func (r *guideReader) follow(block string) string {
 // run returns the output that the guide should show.
 func (r *guideReader) run(command, shown string) string {
 	r.commands++
+	if strings.HasSuffix(command, "\\\n") {
+		r.t.Errorf("$ %slacks its next line", command)
+	}
 	shell := exec.Command("sh", "-c", command)
 	shell.Dir, shell.Env = r.dir, append(os.Environ(), "DIMLOAD_TARGET="+r.target, "GORACE=atexit_sleep_ms=0")
 	output, err := shell.CombinedOutput()

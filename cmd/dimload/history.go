@@ -2,6 +2,7 @@ package main
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 	"strconv"
 	"strings"
@@ -53,7 +54,7 @@ key column; fewer values select every key that begins with them.`,
 					return printer.print(v)
 				})
 				if err == nil && !found {
-					a.stderr.Printf("%s: no versions match\n", display.Text(dim.Name))
+					a.stderr.Printf("%s\n", display.Text(noVersions(dim, query.Key)))
 				}
 				return cmp.Or(err, printer.flush())
 			})
@@ -66,6 +67,16 @@ key column; fewer values select every key that begins with them.`,
 	addLimit(cmd, "show at most `n` versions", &limit)
 	table.add(cmd)
 	return cmd
+}
+
+// noVersions says that none was found. A key's values may have been given as one, or in another order.
+func noVersions(dim scd.Dimension, key []string) string {
+	message := dim.Name + ": no versions match"
+	if len(key) == 0 || len(dim.Key) == 1 {
+		return message
+	}
+	return fmt.Sprintf("%s; its key is (%s), so give the values in that order, with spaces between them",
+		message, strings.Join(dim.Key, ", "))
 }
 
 type versionPrinter interface {

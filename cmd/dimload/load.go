@@ -57,16 +57,21 @@ func chooseJobs(cfg *config.Config, names []string, source string) ([]config.Job
 	if source == "" {
 		return cfg.Jobs(names...)
 	}
-	names, err := cfg.MatchDimensions(names...)
+	match := cfg.MatchJobs
+	if len(names) == 0 {
+		// A fact takes the file only if it is named.
+		match = cfg.MatchDimensions
+	}
+	names, err := match(names...)
 	switch {
 	case err != nil:
 		return nil, err
 	case len(names) == 0:
 		return nil, usagef("the config has no dimension for --source to feed; add --table and --key")
 	case len(names) > 1:
-		return nil, usagef("--source feeds exactly one dimension; name one of %s", strings.Join(names, ", "))
+		return nil, usagef("--source feeds exactly one dimension or fact; name one of %s", strings.Join(names, ", "))
 	}
-	job, err := cfg.DimensionJob(names[0], source)
+	job, err := cfg.Job(names[0], source)
 	return []config.Job{job}, err
 }
 

@@ -58,7 +58,7 @@ func tablesOf(cfg *config.Config, names []string) (dims []scd.Dimension, facts [
 	for _, name := range names {
 		if slices.Contains(cfg.FactNames(), name) {
 			facts = append(facts, fact.Fact{})
-			facts[len(facts)-1], err = cfg.Fact(name)
+			facts[len(facts)-1], err = cfg.Fact(name, "")
 		} else {
 			dims = append(dims, scd.Dimension{})
 			dims[len(dims)-1], err = cfg.Dimension(name, "")

@@ -25,7 +25,7 @@ func (f *runFlags) add(cmd *cobra.Command) {
 	addRecache(cmd, &f.recache)
 	flags := cmd.Flags()
 	flags.Var(&f.at, "at", "the load's `time` (default: the database's clock)")
-	flags.Var(&f.source, "source", "read this `file`, or - for standard input, instead of the dimension's source")
+	flags.Var(&f.source, "source", "read this `file`, or - for standard input, instead of the configured source")
 	flags.BoolVar(&f.json, "json", false, "print one line of JSON per dimension")
 	flags.BoolVar(&f.options.DryRun, "dry-run", false, "show what would change, and write nothing")
 	flags.BoolVar(&f.options.Partial, "partial", false, "the rows are only some of the keys, so close none as missing")

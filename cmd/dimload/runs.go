@@ -121,7 +121,7 @@ func (a *app) listRuns(runs []scd.Run, zone *time.Location, asJSON bool) error {
 	}
 	table := a.stdout.Table("", "run", "name", "kind", "status", "at", "started", "took", "read", "fetched", "result")
 	for _, run := range runs {
-		status, outcome := display.Cell{Text: string(run.Status), Style: display.Green}, describeCounts(display.NewStream(nil), run.Counts)
+		status, outcome := display.Cell{Text: string(run.Status), Style: display.Green}, describeRun(run)
 		switch {
 		case run.Error != "":
 			status.Style = display.Red
@@ -182,6 +182,17 @@ func printLines[T any](out *display.Stream, items []T, err error) error {
 		err = out.JSON(items[i])
 	}
 	return err
+}
+
+// describeRun says what a run did. A load counts rows and keys, but these kinds count versions.
+func describeRun(run scd.Run) string {
+	switch {
+	case run.Kind == "undo":
+		return describeUndo(run.Deleted, run.Changed, run.New)
+	case (run.Kind == "compact" || run.Kind == "erase") && run.Deleted > 0:
+		return display.Count(run.Deleted, "version") + " removed"
+	}
+	return describeCounts(display.NewStream(nil), run.Counts)
 }
 
 // describeFetched says how many rows left the source, and how they were chosen.

@@ -37,7 +37,7 @@ one, in all dimensions or those named, in one transaction.
 
 It shows what it will do and asks first. An undo cannot be undone.`,
 		Example: `  dimload undo employees
-  dimload undo employees --run 41 --yes
+  dimload undo --run 41 --yes
   dimload undo --since 2024-03-31 --dry-run
   dimload undo 'crm_*' --since-run 41`,
 		ValidArgsFunction: a.completeNames((*config.Config).DimensionNames),
@@ -45,8 +45,10 @@ It shows what it will do and asks first. An undo cannot be undone.`,
 			switch {
 			case f.since != "" || f.sinceRun != 0:
 				return a.undoSince(cmd.Context(), names, &f)
+			case len(names) == 0 && f.options.Run != 0:
+				return a.undoRun(cmd.Context(), &f)
 			case len(names) == 0:
-				return usagef("NAME is missing: name a dimension, or give --since or --since-run for all of them")
+				return usagef("NAME is missing: name a dimension, or give --run, --since or --since-run")
 			case len(names) > 1:
 				return usagef("%q is one argument too many: several dimensions need --since or --since-run", names[1])
 			}
@@ -77,6 +79,25 @@ func (a *app) undo(ctx context.Context, w *scd.Warehouse, dim scd.Dimension, f *
 		return a.failed(ctx, &f.consent, dim.Name, err)
 	}
 	return a.reportUndone(undone, &f.consent)
+}
+
+// undoRun takes back one run, of whichever dimension it was.
+func (a *app) undoRun(ctx context.Context, f *undoFlags) error {
+	cfg, names, err := a.dimensionsFor(f.table, nil)
+	if err != nil {
+		return err
+	}
+	return a.withWarehouse(ctx, cfg, func(w *scd.Warehouse) error {
+		name, err := dimensionOfRun(ctx, w, cfg, names, f.options.Run)
+		if err != nil {
+			return err
+		}
+		dims, err := storedDimensions(ctx, cfg, w, []string{name})
+		if err != nil {
+			return err
+		}
+		return a.undo(ctx, w, dims[0], f)
+	})
 }
 
 func (a *app) undoSince(ctx context.Context, patterns []string, f *undoFlags) error {
@@ -124,10 +145,15 @@ func (a *app) reportUndone(u scd.Undone, c *consent) error {
 			DryRun bool `json:"dry_run,omitempty"`
 		}{u, c.dryRun})
 	case !c.dryRun:
-		a.stdout.Printf("%s: undid %s: %s removed, %s restored, %s added\n", a.stdout.Paint(display.Bold, u.Dimension),
-			runList(u.Runs), display.Count(u.Removed, "version"), humanize.Comma(u.Restored), humanize.Comma(u.Added))
+		a.stdout.Printf("%s: undid %s: %s\n", a.stdout.Paint(display.Bold, u.Dimension),
+			runList(u.Runs), describeUndo(u.Removed, u.Restored, u.Added))
 	}
 	return nil
+}
+
+func describeUndo(removed, restored, added int64) string {
+	return fmt.Sprintf("%s removed, %s restored, %s added",
+		display.Count(removed, "version"), humanize.Comma(restored), humanize.Comma(added))
 }
 
 // printUndoPlan shows what an undo would do, with the time of each load that it takes back.

@@ -48,6 +48,16 @@ func (t Time) Append(dst []byte) []byte {
 // String returns t as Append writes it.
 func (t Time) String() string { return string(t.Append(nil)) }
 
+// StringIn returns t on a zone's clock, with its offset unless that is zero.
+func (t Time) StringIn(zone *time.Location) string {
+	local := t.Time().In(zone)
+	_, offset := local.Zone()
+	if offset == 0 || t == math.MinInt64 || t == math.MaxInt64 {
+		return t.String()
+	}
+	return (t + Time(offset)*microsPerSec).String() + local.Format("-07:00")
+}
+
 // ParseTime returns the instant of a date or a time, in any spelling that
 // Type.Parse reads. One without a zone is in f.Zone, and a date is the start of
 // its day.

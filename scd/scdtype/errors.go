@@ -130,7 +130,7 @@ type LateRowError struct {
 }
 
 func (e *LateRowError) Error() string {
-	return e.message(e.Key + " at " + row.TimeOf(e.At).String())
+	return e.message(e.Key + " at " + row.TimeOf(e.At).StringIn(e.At.Location()))
 }
 
 // Redacted returns the message without the key or the row's time, for logs.
@@ -144,7 +144,7 @@ func (e *LateRowError) message(key string) string {
 	return fmt.Sprintf("%s is late: the key was seen at %s, and this would change its history; "+
 		"set `late` or Options.Late to splice (the row holds only until then) "+
 		"or restate (it replaces all that came after it)",
-		what, row.TimeOf(e.Next))
+		what, row.TimeOf(e.Next).StringIn(e.Next.Location()))
 }
 
 // DuplicateKeyError is a key with several rows that a load cannot choose between.

@@ -22,7 +22,7 @@ func (c *Config) Dimension(name, path string) (scd.Dimension, error) {
 	if path == "" {
 		err = c.addSources(d, &dim)
 	} else {
-		dim.Sources, err = givenFile(d, path)
+		dim.Sources, err = givenFile(d.Source, path)
 	}
 	if err != nil {
 		return dim, err
@@ -55,7 +55,7 @@ func (c *Config) Stored(name string) (scd.Dimension, error) {
 
 // snapshots returns dated files, to be read like the dimension's own source.
 func (c *Config) snapshots(d *Dimension, paths []string, zone *time.Location) ([]source.Snapshot, error) {
-	settings, err := fileSource(d)
+	settings, err := fileSource(d.Source)
 	if err != nil {
 		return nil, err
 	}
@@ -100,8 +100,9 @@ func (c *Config) addSources(d *Dimension, dim *scd.Dimension) error {
 	return err
 }
 
-func givenFile(d *Dimension, path string) ([]source.Source, error) {
-	settings, err := fileSource(d)
+// givenFile returns the file that the command line puts in the place of the configured sources.
+func givenFile(configured []Source, path string) ([]source.Source, error) {
+	settings, err := fileSource(configured)
 	if err != nil {
 		return nil, err
 	}
@@ -110,9 +111,9 @@ func givenFile(d *Dimension, path string) ([]source.Source, error) {
 }
 
 // fileSource returns the settings with which to read a file that is named on
-// the command line: those of the dimension's first file.
-func fileSource(d *Dimension) (Source, error) {
-	for _, s := range d.Source {
+// the command line: those of the first configured file.
+func fileSource(configured []Source) (Source, error) {
+	for _, s := range configured {
 		if !s.at("file").absent() {
 			return s, s.unset("file")
 		}

@@ -23,7 +23,7 @@ func (c *Config) CheckShared() []error {
 
 // Check finds what would make the load of a dimension or fact fail, short of reading its rows.
 func (c *Config) Check(ctx context.Context, w *scd.Warehouse, name string) scd.Checked {
-	job, err := c.job(name)
+	job, err := c.Job(name, "")
 	if err != nil {
 		return scd.Checked{Faults: []error{err}}
 	}
@@ -49,7 +49,7 @@ func (c *Config) checkJob(ctx context.Context, w *scd.Warehouse, job Job) scd.Ch
 	if slices.ContainsFunc(c.Facts.find(job.Name).Source, isStdin) {
 		return scd.Checked{}
 	}
-	built, err := c.Fact(job.Name)
+	built, err := c.Fact(job.Name, "")
 	if err != nil {
 		return scd.Checked{Faults: []error{err}}
 	}

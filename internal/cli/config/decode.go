@@ -1,6 +1,7 @@
 package config
 
 import (
+	"cmp"
 	"reflect"
 	"slices"
 	"strconv"
@@ -48,8 +49,40 @@ func (d *decoder) store(p place, v reflect.Value) {
 
 func (d *decoder) noteUnknown(p place, known []string) {
 	if len(d.faults) < maxFaults {
-		d.faults = append(d.faults, p.errorf("unknown setting; %s", suggest(p.Name(), known)))
+		advice := cmp.Or(whereItBelongs(p), suggest(p.Name(), known))
+		d.faults = append(d.faults, p.errorf("unknown setting; %s", advice))
 	}
+}
+
+// whereItBelongs advises on a setting that stands at the wrong level, or returns "".
+func whereItBelongs(p place) string {
+	if len(p.path) > 1 && p.path[0] != "dimensions" {
+		return "" // facts and lookups lack many of a dimension's settings at any level
+	}
+	for _, level := range []struct {
+		settings reflect.Type
+		where    string
+	}{
+		{reflect.TypeFor[Dimension](), "directly under a dimension's name"},
+		{reflect.TypeFor[Source](), "under a dimension's `source`"},
+		{reflect.TypeFor[Column](), "under a column's name, in a dimension's `columns`"},
+		{reflect.TypeFor[Meta](), "under a dimension's `meta`"},
+		{reflect.TypeFor[Config](), "at the top level"},
+	} {
+		if p.Name() != "" && slices.Contains(settingNames(level.settings), p.Name()) {
+			return "it belongs " + level.where
+		}
+	}
+	return ""
+}
+
+// settingNames returns the setting of each of a struct's fields, or "" for a field that is none.
+func settingNames(settings reflect.Type) []string {
+	names := make([]string, settings.NumField())
+	for i := range names {
+		names[i] = settings.Field(i).Tag.Get("yaml")
+	}
+	return names
 }
 
 // decode stores the setting at p in v, which is built of structs, named, maps,
@@ -88,10 +121,7 @@ func (d *decoder) decode(p place, v reflect.Value) error {
 }
 
 func (d *decoder) decodeStruct(p place, v reflect.Value) error {
-	names := make([]string, v.NumField())
-	for i := range names {
-		names[i] = v.Type().Field(i).Tag.Get("yaml")
-	}
+	names := settingNames(v.Type())
 	known := slices.DeleteFunc(slices.Clone(names), func(name string) bool { return name == "" })
 	if p.node.kind != kindMapping {
 		return p.errorf("found %s where %s belong: %s", p.node.kind, kindMapping, strings.Join(known, ", "))

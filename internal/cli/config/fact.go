@@ -3,10 +3,13 @@ package config
 import (
 	"context"
 	"slices"
+	"strings"
 
 	"github.com/dimload/dimload/scd"
 	"github.com/dimload/dimload/scd/derive"
 	"github.com/dimload/dimload/scd/fact"
+	"github.com/dimload/dimload/scd/source"
+	"github.com/dimload/dimload/scd/source/file"
 )
 
 // Fact is a table whose rows point to versions of dimensions.
@@ -69,8 +72,9 @@ type Reference struct {
 // FactNames lists the facts in the file's order.
 func (c *Config) FactNames() []string { return c.Facts.names() }
 
-// Fact builds one of FactNames.
-func (c *Config) Fact(name string) (fact.Fact, error) {
+// Fact builds one of FactNames with its configured sources or, if path is not
+// empty, with that file in their place and no watermark.
+func (c *Config) Fact(name, path string) (fact.Fact, error) {
 	f := c.Facts.find(name)
 	built := fact.Fact{
 		Name: name, Table: f.Table, Key: f.Key, At: f.At, Include: f.Include, Exclude: f.Exclude,
@@ -103,26 +107,50 @@ func (c *Config) Fact(name string) (fact.Fact, error) {
 		}
 		built.References = append(built.References, fact.Reference{Column: r.Name(), Dimension: dim, Match: r.Match, Unmatched: r.Unmatched})
 	}
-	for _, s := range f.Source {
-		src, err := c.uncaptured(s)
-		if err == nil {
-			src, err = c.apply(f.place, mapping, f.Lookups, src)
-		}
+	if path == "" {
+		err = c.addFactSources(f, &built)
+	} else {
+		built.Sources, err = f.givenFile(path)
+	}
+	if err != nil {
+		return built, err
+	}
+	for i, src := range built.Sources {
+		built.Sources[i], err = c.apply(f.place, mapping, f.Lookups, src)
 		if err != nil {
 			return built, err
+		}
+	}
+	return built, f.locate(built.Validate())
+}
+
+// addFactSources gives a fact its configured sources.
+func (c *Config) addFactSources(f *Fact, built *fact.Fact) error {
+	for _, s := range f.Source {
+		src, err := c.uncaptured(s)
+		if err != nil {
+			return err
 		}
 		built.Sources = append(built.Sources, src)
 	}
 	reading, err := readingOf(f.Source)
-	if err != nil {
-		return built, err
-	}
 	built.Watermark, built.FullEvery = reading.watermark, reading.fullEvery
-	return built, f.locate(built.Validate())
+	return err
 }
 
-func (c *Config) factJob(name string) (Job, error) {
-	built, err := c.Fact(name)
+// givenFile refuses a file beside a drop folder. The folder's record would not have its
+// facts, so a file of the folder that loses one of them would delete it.
+func (f *Fact) givenFile(path string) ([]source.Source, error) {
+	for _, s := range f.Source {
+		if strings.Contains(s.File, file.DateMark) {
+			return nil, s.at("file").errorf("a fact with a drop folder takes no --source; put the file into the folder")
+		}
+	}
+	return givenFile(f.Source, path)
+}
+
+func (c *Config) factJob(name, path string) (Job, error) {
+	built, err := c.Fact(name, path)
 	if err != nil {
 		return Job{}, err
 	}

@@ -61,7 +61,7 @@ func (c *Config) Jobs(patterns ...string) ([]Job, error) {
 		if !slices.Contains(names, name) {
 			continue
 		}
-		job, err := c.job(name)
+		job, err := c.Job(name, "")
 		if err != nil {
 			return nil, err
 		}
@@ -74,11 +74,12 @@ func (c *Config) Jobs(patterns ...string) ([]Job, error) {
 	return jobs, nil
 }
 
-func (c *Config) job(name string) (Job, error) {
+// Job builds one of JobNames. If path is not empty, it reads that file in place of its sources.
+func (c *Config) Job(name, path string) (Job, error) {
 	if c.Facts.find(name) != nil {
-		return c.factJob(name)
+		return c.factJob(name, path)
 	}
-	return c.DimensionJob(name, "")
+	return c.DimensionJob(name, path)
 }
 
 // DimensionJob builds the job that loads Dimension(name, path).
@@ -91,7 +92,7 @@ func (c *Config) DimensionJob(name, path string) (Job, error) {
 	if err := c.checkSharing(d); err != nil {
 		return Job{}, err
 	}
-	firstFile, _ := fileSource(d) // Dimension has reported a file whose path is not set
+	firstFile, _ := fileSource(d.Source) // Dimension has reported a file whose path is not set
 	return c.mapped(Job{
 		Name: name, Table: dim.TableName(), Dimension: &dim, settings: d.place, zone: dim.Zone,
 		FileFormat: row.Format{Date: firstFile.DateFormat, Decimal: firstFile.Decimal},

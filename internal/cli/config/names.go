@@ -3,6 +3,7 @@ package config
 import (
 	"errors"
 	"fmt"
+	"os"
 	"path"
 	"slices"
 	"strings"
@@ -83,8 +84,16 @@ func (c *Config) unknown(name string, known []string) error {
 		err = fmt.Errorf("%q matches only facts (%s), and this is for dimensions", name, strings.Join(facts, ", "))
 	case IsPattern(name):
 		err = fmt.Errorf("the pattern %q matches nothing; %s", name, suggest(name, known))
+	case len(known) > 0 && isFile(name):
+		err = fmt.Errorf("there is no dimension %q; to load that file, run `dimload load NAME --source FILE`, "+
+			"where NAME is one of %s", name, strings.Join(known, ", "))
 	default:
 		err = fmt.Errorf("there is no dimension %q; %s", name, suggest(name, known))
 	}
 	return &Error{File: c.file, Err: err}
+}
+
+func isFile(name string) bool {
+	info, err := os.Stat(name)
+	return err == nil && info.Mode().IsRegular()
 }

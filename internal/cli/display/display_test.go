@@ -100,3 +100,10 @@ func TestProgress(t *testing.T) {
 		}
 	}
 }
+
+func TestLinesDropsTheDriversIndent(t *testing.T) {
+	got := Lines("failed to connect:\n\thost: a\tb")
+	if want := "failed to connect:\nhost: a\\tb"; got != want {
+		t.Errorf("got %q, want %q", got, want)
+	}
+}

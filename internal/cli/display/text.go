@@ -34,7 +34,8 @@ func Text(s string) string {
 func Lines(s string) string {
 	lines := strings.Split(s, "\n")
 	for i, line := range lines {
-		lines[i] = Text(line)
+		// The driver indents each attempt to connect with a tab.
+		lines[i] = Text(strings.TrimPrefix(line, "\t"))
 	}
 	return strings.Join(lines, "\n")
 }

@@ -84,6 +84,8 @@ func TestKeys(t *testing.T) {
 		"name":         table("dept_id|pay|name", "1|1.5|Ada", "1|2.5|Bo"),
 		"email":        table("id|email", "1|a", "|b"),
 		"country city": table("country|city", "NO|A", "NO|", "SE|A"),
+		"depot car_no": table("depot|car_no|bought", "A|1|2020-01-01", "A|2|2020-01-02", "B|1|2020-01-03"),
+		"day":          table("day|week_no|weekday", "2024-01-01|1|Mon", "2024-01-02|1|Tue", "2024-01-08|2|Mon"),
 		"id day":       table("id|v|day", stacked...),
 	} {
 		p, err := infer.Read(t.Context(), src, "", nil)

@@ -102,9 +102,9 @@ func (p *proposal) isUnique() bool {
 // may be unique, but only by chance.
 func (f *keyFinder) likely() []int {
 	var identifiers, others []int
-	for i, c := range f.columns {
+	for i := range f.columns {
 		switch {
-		case identifierName.MatchString(row.Name(c.Name)):
+		case f.isIdentifier(i):
 			identifiers = append(identifiers, i)
 		case !slices.ContainsFunc(f.first, func(values row.Row) bool { return isFraction(values[i]) }):
 			others = append(others, i)
@@ -159,10 +159,30 @@ func (f *keyFinder) result() (columns []int, unique bool) {
 	if !f.proposed {
 		f.propose()
 	}
-	for _, p := range f.proposals {
-		if unique := p.isUnique(); unique || f.given {
-			return p.columns, unique
+	if f.given {
+		return f.proposals[0].columns, f.proposals[0].isUnique()
+	}
+	candidates := slices.DeleteFunc(f.proposals, func(p *proposal) bool { return !p.isUnique() })
+	if len(candidates) == 0 {
+		return nil, false
+	}
+	smallest := candidates[0].columns
+	for _, p := range candidates {
+		if f.isLikelier(p.columns, smallest) {
+			return p.columns, true
 		}
 	}
-	return nil, false
+	return smallest, true
+}
+
+// isLikelier reports whether a larger key is the better guess. A source's first columns with an identifier
+// among them, such as depot and plate_no, beat a later column that is unique by chance, such as a date.
+func (f *keyFinder) isLikelier(larger, smallest []int) bool {
+	areFirst := larger[len(larger)-1] == len(larger)-1
+	return areFirst && smallest[0] >= len(larger) &&
+		slices.ContainsFunc(larger, f.isIdentifier) && !slices.ContainsFunc(smallest, f.isIdentifier)
+}
+
+func (f *keyFinder) isIdentifier(column int) bool {
+	return identifierName.MatchString(row.Name(f.columns[column].Name))
 }

@@ -144,9 +144,8 @@ func (p *planner) planKey(ctx context.Context, key batchKey, wanted *wantedKey, 
 }
 
 func (p *planner) lateError(late *history.LateError, key row.Row) error {
-	clock := p.layout.Rules.Clock
 	err := &scdtype.LateRowError{
-		Key: p.layout.DescribeKey(key), At: clock.Moment(late.At).Time(), Next: clock.Moment(late.Next).Time(),
+		Key: p.layout.DescribeKey(key), At: p.layout.Moment(late.At), Next: p.layout.Moment(late.Next),
 	}
 	if late.Row != nil {
 		err.Place = p.input.Parts[late.Row.Part].Place(late.Row.Line)

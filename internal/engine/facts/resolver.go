@@ -145,6 +145,10 @@ func (r *resolver) reject(b *batch, i int, p *pointer) error {
 	reject := scdtype.Reject{Source: part.Name, Line: f.line, Column: columns[p.positions[0]].Name, Cells: map[string]*string{}}
 	reject.Reason = fmt.Sprintf("the dimension %s has no key %s; load it first, or set unmatched to infer or unknown",
 		p.dimension.name, strings.Join(key, ", "))
+	if !slices.ContainsFunc(p.positions, func(position int) bool { return r.values[position] != nil }) {
+		reject.Reason = fmt.Sprintf("it names no key of %s (%s); to load such facts, set unmatched to unknown",
+			p.dimension.name, strings.Join(key, ", "))
+	}
 	for position, v := range r.values {
 		reject.Cells[columns[position].Name] = v.Pointer()
 	}

@@ -17,7 +17,7 @@ func (d *Draft) mayBeDeletes(source Source) bool {
 // noteLacking refuses source n for lacking a column, unless that can wait for a row that is no delete.
 func (d *Draft) noteLacking(n int, column string) error {
 	source := d.loading.Sources[n]
-	err := lacks(source.Name, column)
+	err := d.lacks(source, column)
 	if !d.mayBeDeletes(source) || d.settings.same(column, d.settings.EffectiveAt) {
 		return err
 	}

@@ -2,6 +2,7 @@ package schema
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/dimload/dimload/internal/engine/history"
 	"github.com/dimload/dimload/internal/postgres/ledger"
@@ -146,7 +147,9 @@ func (d *Draft) checkKey() error {
 		d.layout.State.RenameColumns(ledger.Renames{gone[0]: added[0]})
 		return nil
 	}
-	return refuse("%s keeps its history by the key %v, not %v; set `key` back, or load another table", d.Table, was, is)
+	return refuse("%s keeps its history by the key [%s], not [%s]; set `key` back, or load another table; "+
+		"if that key was wrong from the start, `drop table %s` deletes that history so that you can start again",
+		d.Table, strings.Join(was, ", "), strings.Join(is, ", "), d.Table.SQL())
 }
 
 // checkKeyIndex refuses an emptied table that is still indexed by another key, as it is once a mistyped key is undone.

@@ -4,14 +4,21 @@ import (
 	"fmt"
 
 	"github.com/dimload/dimload/internal/postgres/pg"
+	"github.com/dimload/dimload/internal/postgres/target"
 	"github.com/dimload/dimload/scd/row"
 )
 
 // noteExcluded asks whether a stored column has values, if this load is the first to leave it out.
-func (d *Draft) noteExcluded(name string) {
-	state := &d.existing.State
+// It refuses one without which no row could be inserted.
+func (d *Draft) noteExcluded(c target.Column) {
+	state, name := &d.existing.State, c.Name
 	_, loadedBefore := state.Columns[name]
 	adopting := state.Key == nil && row.HasName(d.settings.Exclude, name)
+	// A trigger may fill the column in.
+	if (loadedBefore || adopting) && c.NotNull && !c.Defaulted && d.Table.Triggers == "" {
+		d.note(refuse("%s is excluded, but %s needs a value in it; give the column a default, "+
+			"or run `alter table %s alter %s drop not null`", name, d.Table, d.Table.SQL(), pg.Quote(name)))
+	}
 	masked := state.Masked[name] != "" || d.settings.Column(name).Mask != ""
 	if (loadedBefore || adopting) && !masked {
 		d.excluded = append(d.excluded, name)

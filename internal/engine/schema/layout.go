@@ -105,6 +105,21 @@ func (l *Layout) columns(count int) []row.Column {
 	return columns
 }
 
+// DescribeTime returns a bound as messages show it: on the clock of the dimension's zone.
+func (l *Layout) DescribeTime(bound row.Time) string {
+	moment := l.Moment(bound)
+	return row.TimeOf(moment).StringIn(moment.Location())
+}
+
+// Moment returns the time that a bound stands for, in the dimension's zone. A date has no zone, and is in UTC.
+func (l *Layout) Moment(bound row.Time) time.Time {
+	clock := l.Rules.Clock
+	if clock.Step == history.Day || clock.Zone == nil {
+		return bound.Time()
+	}
+	return clock.Moment(bound).Time().In(clock.Zone)
+}
+
 // Clock returns the clock of a dimension's bounds.
 func (l *Layout) Clock(zone *time.Location) history.Clock {
 	start, end := l.Table.Start.Type, l.Table.End.Type

@@ -161,13 +161,13 @@ func (d *Draft) checkUnsourced() {
 		excluded := skip != nil && skip(c.Name) || d.settings.lists(d.settings.Exclude, c.Name)
 		leftOut := excluded || row.HasName(d.settings.Unstored, c.Name)
 		if leftOut && !c.Generated && !slices.Contains(reserved, c.Name) {
-			d.noteExcluded(c.Name)
+			d.noteExcluded(c)
 		}
 		if leftOut || c.Generated || slices.Contains(reserved, c.Name) {
 			continue
 		}
 		if _, loadedBefore := state.Columns[c.Name]; loadedBefore {
-			d.note(cmp.Or(d.checkDiverted(c.Name), lacks(d.loading.Sources[0].Name, c.Name)))
+			d.note(cmp.Or(d.checkDiverted(c.Name), d.lacks(d.loading.Sources[0], c.Name)))
 		}
 		adopting := state.Key == nil && !d.settings.isFact()
 		if adopting && !c.Defaulted {
@@ -192,10 +192,33 @@ func (d *Draft) checkDiverted(column string) error {
 	return nil
 }
 
-func lacks(source, column string) error {
-	return refuse("%s has no column %s; if it was renamed, set `columns: {%[2]s: {from: [NAME_IN_SOURCE, %[2]s]}}`; "+
-		"if it is gone, set `exclude: [%[2]s]`; if it comes and goes, set `columns: {%[2]s: {optional: true}}`",
-		source, column)
+// lacks refuses a source that lacks a column, with the ways out.
+func (d *Draft) lacks(source Source, column string) error {
+	advice := fmt.Sprintf("if it was renamed, set `columns: {%s: {from: [%s, %[1]s]}}`", column, d.newName(source))
+	if !d.settings.lists(d.settings.Needed, column) {
+		advice += fmt.Sprintf("; if it is gone, set `exclude: [%s]`; "+
+			"if it comes and goes, set `columns: {%[1]s: {optional: true}}`", column)
+	}
+	return refuse("%s has no column %s; %s", source.Name, column, advice)
+}
+
+// newName returns what a renamed column may now be called: the source's only column that is unknown.
+func (d *Draft) newName(source Source) string {
+	spokenFor := slices.Concat(d.settings.excludedNames(), d.settings.Unstored)
+	for _, c := range d.settings.named() {
+		spokenFor = append(spokenFor, aliases(c)...)
+	}
+	var names []string
+	for _, c := range source.Columns {
+		if d.Table.Find(fit(c.Name)) == nil && !d.settings.lists(spokenFor, c.Name) {
+			names = append(names, c.Name)
+		}
+	}
+	// Only a known column beside it shows that the name is from a header, and not a row's value.
+	if len(names) != 1 || len(source.Columns) == 1 {
+		return "NAME_IN_SOURCE"
+	}
+	return names[0]
 }
 
 // completeLoad makes the decisions that depend on which columns have values.

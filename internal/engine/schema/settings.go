@@ -19,6 +19,8 @@ type Settings struct {
 	Key, Include, Exclude  []string
 	Columns                []scdtype.Column
 	EffectiveAt, Watermark string
+	// Needed are the columns, beside the key, that a load cannot do without.
+	Needed []string
 	// Unstored are read but not stored: deleted_when's column, and a snapshot column.
 	Unstored []string
 	// Marker is deleted_when's column.
@@ -41,7 +43,7 @@ type Settings struct {
 func OfDimension(d *scdtype.Dimension) *Settings {
 	s := &Settings{
 		Name: d.Name, Key: d.Key, Include: d.Include, Exclude: d.Exclude, Columns: d.Columns,
-		EffectiveAt: d.EffectiveAt, Watermark: d.Watermark.Column,
+		EffectiveAt: d.EffectiveAt, Watermark: d.Watermark.Column, Needed: []string{d.EffectiveAt, d.Watermark.Column},
 		NewColumns: d.NewColumns, Meta: d.MetaWithDefaults(), DistributeBy: d.DistributeBy, Zone: d.Location(),
 		MaskKey: mask.Key(d.MaskKey),
 	}
@@ -55,8 +57,10 @@ func OfDimension(d *scdtype.Dimension) *Settings {
 func OfFact(f *scdtype.Fact) *Settings {
 	s := &Settings{Key: f.Key, Include: f.Include, Exclude: f.Exclude, Columns: slices.Clone(f.Columns)}
 	s.EffectiveAt, s.Watermark = f.At, f.Watermark.Column
+	s.Needed = []string{f.At, f.Watermark.Column}
 	for _, r := range f.References {
 		s.Pointers = append(s.Pointers, r.Column)
+		s.Needed = append(s.Needed, r.Match...)
 		// Repointing needs the columns of the natural key, so they are always stored.
 		for _, name := range r.Match {
 			if s.indexOf(name) < 0 {

@@ -191,7 +191,7 @@ func (a *amender) planKey(key row.Row, stored *history.Key) (*history.Plan, erro
 	switch {
 	case errors.Is(err, history.ErrNotCovered):
 		return nil, fmt.Errorf("no version of %s covers %s; `dimload history` shows those that there are",
-			s.layout.DescribeKey(key), a.amendment.From)
+			s.layout.DescribeKey(key), s.layout.DescribeTime(a.amendment.From))
 	case errors.Is(err, history.ErrOverruled):
 		return nil, fmt.Errorf("%w; the cause may be a time before the key was first seen (under first_start), "+
 			"a time that was compacted away, a time after the key's newest row, or a NULL under ignore_nulls", err)

@@ -109,7 +109,7 @@ func (v *verifier) report(about *target.Stored, finding scdtype.Finding) {
 func (v *verifier) reportUnidentified(s *target.Stored) error {
 	column := v.layout.Table.SurrogateKey.Name
 	if s.Unidentified {
-		v.fault(s, "surrogate key", fmt.Sprintf("the version from %s has no %s", s.Start, column))
+		v.fault(s, "surrogate key", fmt.Sprintf("the version from %s has no %s", v.layout.DescribeTime(s.Start), column))
 	} else {
 		v.fault(s, "surrogate key", fmt.Sprintf("the %s %s is repeated", column, s.SurrogateKey()))
 	}
@@ -137,6 +137,7 @@ func (v *verifier) checkVersion(s *target.Stored) error {
 }
 
 func (v *verifier) checkBounds(s *target.Stored) {
+	at := v.layout.DescribeTime
 	switch {
 	case s.Start == history.Never:
 		v.fault(s, "no bound", fmt.Sprintf("version %s has no start", s.SurrogateKey()))
@@ -145,24 +146,24 @@ func (v *verifier) checkBounds(s *target.Stored) {
 			fmt.Sprintf("version %s ends in NULL or infinity, but meta.open_end is another value", s.SurrogateKey()))
 	case s.End < s.Start:
 		v.fault(s, "end before start",
-			fmt.Sprintf("version %s starts at %s and ends at %s", s.SurrogateKey(), s.Start, s.End))
+			fmt.Sprintf("version %s starts at %s and ends at %s", s.SurrogateKey(), at(s.Start), at(s.End)))
 	}
 }
 
 // checkSuccession compares a version with its key's earlier ones.
 func (v *verifier) checkSuccession(s *target.Stored) {
-	before := &v.furthest
+	before, at := &v.furthest, v.layout.DescribeTime
 	switch {
 	case s.End == history.Open && before.End == history.Open:
 		v.fault(s, "two active",
-			fmt.Sprintf("two versions are active and overlap, from %s and from %s", before.Start, s.Start))
+			fmt.Sprintf("two versions are active and overlap, from %s and from %s", at(before.Start), at(s.Start)))
 	case s.Start < before.End && s.Start < s.End:
-		v.fault(s, "overlap",
-			fmt.Sprintf("version %s starts at %s, inside the one from %s", s.SurrogateKey(), s.Start, before.Start))
+		v.fault(s, "overlap", fmt.Sprintf("version %s starts at %s, inside the one from %s",
+			s.SurrogateKey(), at(s.Start), at(before.Start)))
 	case s.Start > before.End && before.Start <= before.End:
-		v.note(s, "gap", fmt.Sprintf("no version holds from %s to %s", before.End, s.Start))
+		v.note(s, "gap", fmt.Sprintf("no version holds from %s to %s", at(before.End), at(s.Start)))
 	case s.Start == before.End && v.layout.Rules.Same(before.Values, s.Values):
-		v.note(s, "equal versions", fmt.Sprintf("no tracked value changes at %s", s.Start))
+		v.note(s, "equal versions", fmt.Sprintf("no tracked value changes at %s", at(s.Start)))
 	}
 }
 

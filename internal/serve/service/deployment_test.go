@@ -98,7 +98,7 @@ func TestTheDocumentedGrantsSuffice(t *testing.T) {
 	check(t, err)
 	setup, err := s.read()
 	check(t, err)
-	shifts, err := setup.Config.Fact("shifts")
+	shifts, err := setup.Config.Fact("shifts", "")
 	check(t, err)
 	_, err = fact.Migrate(t.Context(), open(t, owner), shifts, true)
 	check(t, err)

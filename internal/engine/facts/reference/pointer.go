@@ -96,7 +96,8 @@ func (d *Dimension) Detach(ctx context.Context, surrogateKeys *pg.Array, write b
 		}
 		if count > 0 {
 			notes = append(notes, fmt.Sprintf("In %d of the rows of %s, %s is set to 0, the unknown row. "+
-				"Their other columns stay, so clear any that identify the key", count, p.Facts, p.Column.Name))
+				"Their other columns stay, so clear any that identify the key, there and in their source",
+				count, p.Facts, p.Column.Name))
 		}
 	}
 	return notes, nil
