@@ -105,6 +105,9 @@ func (r *Reader) skipLine() error {
 // readStandard reads a row with encoding/csv, and returns its text.
 func (r *Reader) readStandard(rec *record.Record) ([]byte, error) {
 	rec.Reset(r.line)
+	if text := r.readUnquoted(rec); text != nil {
+		return text, nil
+	}
 	cells, err := r.csv.Read()
 	if err != nil {
 		cells, err = r.repair(rec, cells, err)
@@ -128,6 +131,23 @@ func (r *Reader) readStandard(rec *record.Record) ([]byte, error) {
 	rec.Plain = record.IsASCII(text)
 	r.offset += int64(len(text))
 	return text, nil
+}
+
+// readUnquoted reads the next line if it is at hand, is not empty and has no quotes, and otherwise returns nil.
+// Most lines are like that, and their cells need none of the copies that encoding/csv makes.
+func (r *Reader) readUnquoted(rec *record.Record) []byte {
+	w := &r.window
+	line, _, ended := bytes.Cut(w.unread(), []byte{'\n'})
+	cells := bytes.TrimSuffix(line, []byte{'\r'})
+	if !ended || len(cells) == 0 || len(cells) >= record.MaxColumns || bytes.IndexByte(cells, '"') >= 0 {
+		return nil
+	}
+	for cell := range bytes.SplitSeq(cells, []byte{w.separator}) {
+		rec.Cells = append(rec.Cells, cell)
+	}
+	rec.Plain = record.IsASCII(line)
+	w.next += len(line) + 1
+	return w.text[w.start:w.next]
 }
 
 // readCustom reads a row with the splitter, and returns its text.

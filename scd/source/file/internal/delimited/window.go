@@ -36,6 +36,7 @@ type window struct {
 	sawLineEnd, bareCR bool
 }
 
+// Read hands out one line at most, so that encoding/csv never holds more than the row that it is reading.
 func (w *window) Read(p []byte) (int, error) {
 	for w.next == w.ready {
 		if err := w.extend(); err != nil {
@@ -43,7 +44,11 @@ func (w *window) Read(p []byte) (int, error) {
 			return 0, err
 		}
 	}
-	n := copy(p, w.text[w.next:w.ready])
+	text := w.text[w.next:min(w.ready, w.next+len(p))]
+	if end := bytes.IndexByte(text, '\n'); end >= 0 {
+		text = text[:end+1]
+	}
+	n := copy(p, text)
 	w.next += n
 	return n, nil
 }
