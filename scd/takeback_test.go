@@ -241,3 +241,13 @@ func TestUndoKeepsTheLoadsOfAKeyWhoseClosedVersionHasASpecialID(t *testing.T) {
 	b.undo(first.RunID)
 	b.has("1 A 3 4", "1 B 14 open")
 }
+
+func TestAnAdoptedEndOutlastsTwoUndosOfItsInstant(t *testing.T) {
+	b := newBench(t)
+	b.dim.Missing = scd.MissingClose
+	b.exec(`create table dim (dim_key bigint, id text, v text, checksum text, start_date timestamp, end_date timestamp);
+		insert into dim values (1, '1', 'A', null, '2024-01-01', '2024-01-02')`)
+	b.undo(b.once(2, rows("id,v", "1,A")).RunID)
+	b.undo(b.once(2, rows("id,v", "2,A")).RunID)
+	b.has("1 A 1 2")
+}

@@ -41,7 +41,9 @@ func (p *Planner) planVersions() {
 		p.plan.Deletes = append(p.plan.Deletes, v.old)
 	}
 	for v := range p.beforeGaps {
-		if !v.hadGapAfter || v.End != v.old.End {
+		last := p.lastEventAt(v.End)
+		closedByAnotherTool := last != nil && last.Kind == Ended
+		if !closedByAnotherTool && (!v.hadGapAfter || v.End != v.old.End) {
 			p.plan.Closed = append(p.plan.Closed, v.ID)
 		}
 	}
