@@ -179,6 +179,17 @@ func TestReadingByTransactionID(t *testing.T) {
 			b.expect("select id, status from dimload.runs order by id", "1|ok", "2|ok")
 			b.expect("select max(dim_key) from dim", "12")
 		},
+		"a delete by hand, after loads that added versions": func(b *bench) {
+			b.exec(tenRows)
+			b.once(1, src)
+			b.exec("update src set v = 'B' where id <= 2")
+			b.fetches(2, src, scd.MethodChanges, 2)
+			b.fetches(3, src, scd.MethodChanges, 0)
+			b.exec("delete from dim where id = 1 and v = 'A'")
+			b.fetches(4, src, scd.MethodChanges, 0)
+			b.exec("delete from dim where id = 3")
+			b.counts(b.readsAll(5, src, "has written to the table").Counts, scd.Counts{Read: 10, New: 1, Unchanged: 9})
+		},
 		"full_every": func(b *bench) {
 			b.exec(tenRows)
 			b.once(1, src)

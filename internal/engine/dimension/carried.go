@@ -55,7 +55,7 @@ func (c *carried) marks() history.Marks {
 
 // settleBookmark tells the input whether the next load can go on from this one.
 func (m *mapping) settleBookmark() {
-	m.input.Grew(m.store.activated)
+	m.input.Grew(m.store.activated, m.store.added)
 	if len(m.input.Parts) > 1 && m.repeatsKeys && !m.input.Layout.Rules.Dated {
 		m.input.ReadAllNext("one source of the list may override another's row")
 	}

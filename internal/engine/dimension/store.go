@@ -44,8 +44,8 @@ type Store struct {
 	// prepared means that the table has been made or altered, and wrote that its rows have changed.
 	prepared, wrote bool
 	journal         ledger.Journal
-	// activated is how many more versions are active than before.
-	activated int64
+	// added is how many more versions there are than before, and activated how many more are active.
+	added, activated int64
 	// One buffer is filled while the server takes the other.
 	filling, sending *buffer
 	key              []byte
@@ -101,7 +101,7 @@ func (s *Store) reset() {
 		s.Planner.Run = math.MaxInt64 // later than every other run, as it would be
 	}
 	s.journal, s.wrote, s.prepared = ledger.NewJournal(), false, false
-	s.activated = 0
+	s.added, s.activated = 0, 0
 	s.repointer.Reset()
 	s.filling, s.sending = &buffer{table: s.table.NewWriter()}, &buffer{table: s.table.NewWriter()}
 }
@@ -202,6 +202,7 @@ func (s *Store) Add(key row.Row, plan *history.Plan) error {
 	for _, id := range plan.Closed {
 		s.journal.Closed.Add(uint64(id))
 	}
+	s.added += int64(len(plan.Inserts) - len(plan.Deletes))
 	s.activated += plan.Activated()
 	s.filling.table.Add(plan)
 	s.filling.bytes += bytesWritten(plan)

@@ -128,7 +128,7 @@ func (l *loader) Write(ctx context.Context, r *run.Run, in *run.Input, result *s
 	if err := keys.finish(ctx, writer, result); err != nil {
 		return err
 	}
-	in.Grew(result.New - result.Deleted)
+	in.Grew(result.New-result.Deleted, result.New-result.Deleted)
 	result.Unchanged = in.Accepted() - result.New - result.Changed
 	result.Warnings = append(result.Warnings, table.warnings()...)
 	if l.options.DryRun {

@@ -20,8 +20,10 @@ func (in *Input) CountedBefore(rows int64) {
 	}
 }
 
-// Grew tells it how many more the table has after the load.
-func (in *Input) Grew(rows int64) { in.growth = rows }
+// Grew tells it how many more the table has after the load, and how many more rows of any kind.
+func (in *Input) Grew(rows, tableRows int64) {
+	in.growth = target.Seal{Rows: rows, TableRows: tableRows}
+}
 
 // rememberChanges returns the bookmark after this load, or nil if its sources can have none.
 func (in *Input) rememberChanges(ctx context.Context, r *Run) (_ *ledger.Bookmark, err error) {
@@ -45,7 +47,10 @@ func (in *Input) rememberChanges(ctx context.Context, r *Run) (_ *ledger.Bookmar
 	}
 	mark.Seals = in.seals.seals
 	seal := &mark.Seals[0]
-	seal.Rows += in.growth
+	seal.Rows += in.growth.Rows
+	if seal.TableRows > 0 || r.Table.Empty {
+		seal.TableRows += in.growth.TableRows
+	}
 	if !in.counted && in.seals.last == nil && !r.Table.Empty {
 		*seal, _, err = in.sealed(r).Check(ctx, r.Tx, target.Seal{}, target.Writers{})
 	}

@@ -8,6 +8,7 @@ import (
 	"github.com/dimload/dimload/internal/engine/schema"
 	"github.com/dimload/dimload/internal/postgres/ledger"
 	"github.com/dimload/dimload/internal/postgres/pg"
+	"github.com/dimload/dimload/internal/postgres/target"
 	"github.com/dimload/dimload/scd/row"
 	"github.com/dimload/dimload/scd/scdtype"
 	"github.com/dimload/dimload/scd/source"
@@ -69,7 +70,7 @@ type Input struct {
 	logMark *ledger.Bookmark
 	// counted means that the bookmark has the table's rows from before the load, to which it adds growth.
 	counted bool
-	growth  int64
+	growth  target.Seal
 }
 
 // warnings lists the settings that the table or the sources overrule.

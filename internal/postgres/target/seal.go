@@ -16,6 +16,8 @@ type Seal struct {
 	// Rows is how many there were, and LastKey their highest surrogate key, if that is a growing number.
 	Rows    int64 `json:"rows"`
 	LastKey int64 `json:"last_key,omitempty"`
+	// TableRows is how many rows the whole table had, or 0 if that is not known.
+	TableRows int64 `json:"table_rows,omitempty"`
 }
 
 // Sealed is the rows of a table that a Seal is about.
@@ -62,27 +64,41 @@ func (s Sealed) Check(ctx context.Context, tx pgx.Tx, old Seal, since Writers) (
 		return Seal{}, old.Rows == 0, nil
 	}
 	rows := s.Table.SQL() + " t where " + cmp.Or(s.Where, "true")
-	added, foreign := "select 0, 0::bigint", "select false"
+	added, foreign, scanned := "select 0, 0::bigint", "false", rows
 	if s.Key != "" {
-		added = fmt.Sprintf("select count(*), coalesce(max(t.%s), 0)::bigint from %s and t.%[1]s > %[3]d", pg.Quote(s.Key), rows, old.LastKey)
+		const sql = "select count(*), coalesce(max(t.%s), 0)::bigint from %s and t.%[1]s > %[3]d"
+		added = fmt.Sprintf(sql, pg.Quote(s.Key), rows, old.LastKey)
 	}
 	if since.Run != 0 {
-		// A row's transaction id is much quicker to get at than its last column, so most tables are scanned without that.
-		scanned := s.Table.SQL() + " t where true"
-		if s.Table.Rows > 3*old.Rows {
-			scanned = rows
-		}
-		foreign = "select count(*) > 0 from " + scanned + " and " + fmt.Sprintf(foreignSQL, uint32(since.Horizon), since.Run)
+		foreign = fmt.Sprintf(foreignSQL, uint32(since.Horizon), since.Run)
 	}
-	var addedRows int64
-	var written bool
+	// A row's transaction id is much quicker to get at than its last column, so most tables are scanned whole.
+	scansTable := since.Run != 0 && s.Where != "" && s.Table.Rows <= 3*old.Rows
+	if scansTable {
+		scanned = s.Table.SQL() + " t"
+	}
+
+	var scannedRows, foreignRows, addedRows int64
 	var batch pgx.Batch
-	batch.Queue("select count(*) from " + rows).QueryRow(func(r pgx.Row) error { return r.Scan(&now.Rows) })
+	scan := fmt.Sprintf("select count(*), count(*) filter (where %s) from %s", foreign, scanned)
+	batch.Queue(scan).QueryRow(func(r pgx.Row) error { return r.Scan(&scannedRows, &foreignRows) })
 	batch.Queue(added).QueryRow(func(r pgx.Row) error { return r.Scan(&addedRows, &now.LastKey) })
-	batch.Queue(foreign).QueryRow(func(r pgx.Row) error { return r.Scan(&written) })
 	if err := tx.SendBatch(ctx, &batch).Close(); err != nil {
 		return now, false, fmt.Errorf("read %s: %w", s.Table, pg.Explain(err))
 	}
 	now.LastKey = max(now.LastKey, old.LastKey)
-	return now, !written && now.Rows-addedRows == old.Rows, nil
+
+	switch {
+	case !scansTable:
+		now.Rows = scannedRows
+	case foreignRows == 0 && old.TableRows > 0 && scannedRows-addedRows == old.TableRows:
+		// No row was written or deleted, so the sealed ones need no count of their own.
+		now.Rows, now.TableRows = old.Rows+addedRows, scannedRows
+	default:
+		now.TableRows = scannedRows
+		if err := tx.QueryRow(ctx, "select count(*) from "+rows).Scan(&now.Rows); err != nil {
+			return now, false, fmt.Errorf("read %s: %w", s.Table, pg.Explain(err))
+		}
+	}
+	return now, foreignRows == 0 && now.Rows-addedRows == old.Rows, nil
 }
