@@ -57,3 +57,12 @@ func TestNoFactStaysOnAWithdrawnVersion(t *testing.T) {
 		})
 	}
 }
+
+func TestFactsLeaveAWithdrawnVersionThatIsTheLedgersFirstEvent(t *testing.T) {
+	t.Parallel()
+	s := newStar(t, fact.UnmatchedError).newInbox()
+	s.deliver(1, "id,v 1,A 2,BAD")
+	s.orders(5, "num,customer,at 1,1,@2 2,2,@2", "2 0 0")
+	s.deliver(1, "id,v 1,A")
+	s.points("1A ?")
+}

@@ -275,6 +275,8 @@ func (s *Store) Finish(ctx context.Context) (err error) {
 			return err
 		}
 	}
+	state := &s.held.Ledger.State
+	state.LastEvent = s.Planner.LastEvent // the facts follow this run's events too
 	if err := s.repointer.Repoint(ctx, s.ForFacts()); err != nil {
 		return err
 	}
@@ -289,7 +291,6 @@ func (s *Store) Finish(ctx context.Context) (err error) {
 		}
 	}
 
-	state := &s.held.Ledger.State
 	// Checksums that were not trusted may have been replaced.
 	if s.wrote || !s.held.SamplesHold || !s.layout.Trusted && t.Checksum != "" {
 		if state.FirstRow, state.LastRow, err = t.Samples(ctx, tx); err != nil {
