@@ -310,3 +310,16 @@ func TestACorrectionOfTheMiddleFileOfAnInstantLeavesTheLastFilesValue(t *testing
 	drop(map[int]string{6: header})
 	b.expect("select distinct n from dim", "last")
 }
+
+func TestACorrectionRenewsAChecksumThatCoveredAColumnWhichIsIgnoredNow(t *testing.T) {
+	b := newBench(t)
+	drop := b.dropFolder()
+	drop(map[int]string{1: "id,v,noise\n1,A,BAD\n", 2: "id,v,noise\n1,B,x\n"})
+	b.dim.Columns = []scd.Column{{Name: "noise", Change: scd.ChangeIgnore}}
+	drop(map[int]string{3: "id,v,noise\n1,B,y\n"})
+	drop(map[int]string{1: "id,v,noise\n1,A,x\n"})
+	b.expect("select v, noise from dim order by start_date", "A|x", "B|x")
+	b.sound()
+	b.undo(0)
+	b.sound()
+}

@@ -67,6 +67,10 @@ func (p *Planner) needsChecksum(v *version) bool {
 		reopened := v.old != nil && v.old.End != Open && v.ID <= p.SummedAfter
 		return reopened || v.sumStale || v.Sum == checksum.Sum{}
 	}
+	// A former recipe may cover a column that the present one does not.
+	if len(p.FormerRecipes) > 0 && v.ownsValues && !p.Intact(&p.hasher, &v.Version) && p.Intact(&p.hasher, v.old) {
+		return true
+	}
 	// A closed version keeps a checksum that shows an edit, or that another tool wrote.
 	return v.sumStale && (p.overwroteEdit && v.ID > p.SummedAfter || p.Intact(&p.hasher, v.old))
 }
