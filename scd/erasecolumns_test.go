@@ -66,3 +66,17 @@ func TestEraseColumnsRefusals(t *testing.T) {
 		t.Fatalf("the refusals left %q of %q", b.dump(), before)
 	}
 }
+
+func TestAnErasedKeyIsInNoStatistics(t *testing.T) {
+	b := newBench(t)
+	b.fillWithSecrets()
+	// A column has samples only if it has several values.
+	b.once(4, rows("id,v,name", "2,Other,Other2", "2,OtherTooLong,Other2"))
+	b.exec("analyze")
+	b.expect(`select tablename from pg_stats s where attname = 'cells' and s::text like '%Secret%' order by 1`,
+		"images", "rejects")
+	if _, err := b.Erase(t.Context(), b.dim, []string{"1"}, scd.EraseOptions{}); err != nil {
+		t.Fatal(err)
+	}
+	b.nowhere("Secret")
+}

@@ -43,7 +43,7 @@ func (b *bench) nowhere(texts ...string) {
 	b.Helper()
 	all := b.query(`select query_to_xml(format('select t::text from %I.%I t', schemaname, tablename), false, false, '')
 		from pg_tables where schemaname = 'dimload' or tablename = 'dim'`)
-	all = append(all, b.query("select s::text from pg_stats s where tablename = 'dim'")...)
+	all = append(all, b.query("select s::text from pg_stats s where tablename like 'dim%' or schemaname = 'dimload'")...)
 	for line := range strings.Lines(strings.Join(all, "\n")) {
 		for _, text := range texts {
 			if strings.Contains(line, text) {
@@ -63,7 +63,7 @@ func (b *bench) fillWithSecrets() {
 	b.refuses(2, rows("id,v,name", "1,SecretTooLong,"), "SecretTooLong")
 	b.dim.MaxRejects = 1
 	b.once(3, rows("id,v,name", "1,SecretB,Secret2", "1,SecretTooLong,Secret3"))
-	b.exec("analyze dim")
+	b.exec("analyze")
 }
 
 func TestMaskingLeavesNoClearValue(t *testing.T) {

@@ -90,7 +90,13 @@ func (s editing) erase(
 	if err := s.book.Erase(ctx, found.Erasure); err != nil {
 		return erased, err
 	}
-	return erased, s.Remove(ctx, found.Versions, found.handles)
+	if err := s.Remove(ctx, found.Versions, found.handles); err != nil {
+		return erased, err
+	}
+	if err := s.run.Writes.Wait(); err != nil {
+		return erased, err
+	}
+	return erased, s.table.AnalyzeAll(ctx, s.run.Tx)
 }
 
 // erasure is a key with its versions.

@@ -27,6 +27,10 @@ type Redaction struct {
 	Mark string
 }
 
+// resampleSQL renews the statistics of the columns that may quote a key or a value, since they hold samples.
+const resampleSQL = `analyze dimload.images (key, cells), dimload.rejects (key, reason, cells), dimload.events (key),
+	dimload.runs (error, watermarks)`
+
 // Redact applies a redaction. Any cell of a reject may hold any column's value, so they are blanked whole.
 func (t *Table) Redact(ctx context.Context, r Redaction) error {
 	entries, err := t.ownEntries(ctx, r.Name)
@@ -56,6 +60,7 @@ func (t *Table) Redact(ctx context.Context, r Redaction) error {
 		and (key = any($3) or $3::text[] is null)`, entries, t.ID, keys)
 	t.queueVanished(&batch, r.Erasure)
 	t.queueRedactedWatermarks(&batch, r.Columns, entries)
+	batch.Queue(resampleSQL)
 	if err := t.tx.SendBatch(ctx, &batch).Close(); err != nil {
 		return fmt.Errorf("take the values out of the ledger: %w", pg.Explain(err))
 	}

@@ -56,3 +56,8 @@ func (t *Table) AnalyzeColumns(ctx context.Context, tx pgx.Tx, names []string) e
 	}
 	return t.Exec(ctx, tx, "analyze", fmt.Sprintf("analyze %s (%s)", t.SQL(), strings.Join(quoted, ", ")))
 }
+
+// AnalyzeAll is AnalyzeColumns for every column.
+func (t *Table) AnalyzeAll(ctx context.Context, tx pgx.Tx) error {
+	return t.Exec(ctx, tx, "analyze", "analyze "+t.SQL())
+}
