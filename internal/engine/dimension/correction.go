@@ -66,7 +66,7 @@ func (m *mapping) withdrawReplaced(ctx context.Context, result *scdtype.Result) 
 	}
 	// The counts are of the rows that were read, so they do not show this.
 	if moved := u.undone.Restored + u.undone.Added; moved > 0 {
-		const warning = "rows were removed from files that had been loaded, and that changed %d versions; " +
+		const warning = "rows were removed from files that had been loaded, and that changed %d of the versions; " +
 			"`dimload undo` takes that back"
 		result.Warnings = append(result.Warnings, fmt.Sprintf(warning, moved))
 	}
