@@ -223,8 +223,10 @@ func (w *captureWorld) expected() (versions []capturedVersion) {
 func (w *captureWorld) showVersions(versions []capturedVersion) string {
 	var shown []capturedVersion
 	loose := w.model.tookBack || w.has["date bounds"]
+	// A key that goes and returns unchanged within a day keeps its version, and so its ignored value.
+	noteMayStay := w.has["date bounds"] && !w.has["overwrite"] && !w.has["fixed"]
 	for _, v := range versions {
-		if w.model.tookBack {
+		if w.model.tookBack || noteMayStay {
 			v.Note = ""
 		}
 		// With date bounds, it is not promised which of a day's versions keeps first_start after an undo.
