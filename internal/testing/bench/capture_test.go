@@ -241,4 +241,8 @@ func BenchmarkCaptureManyRuns(b *testing.B) {
 	}
 	b.ReportMetric(median(first), "first-ms")
 	b.ReportMetric(median(last), "last-ms")
+
+	// The rest is room that merged runs have left, and that later ones use again.
+	pgtest.Exec(r, r.target, "vacuum full")
+	b.ReportMetric(r.number(r.target, size+"false"), "of-that-in-use-MB")
 }
