@@ -5,7 +5,6 @@ package bench
 import (
 	"os"
 	"os/exec"
-	"strings"
 	"testing"
 	"time"
 
@@ -44,17 +43,11 @@ func BenchmarkCaptureNightly(b *testing.B) {
 	}
 }
 
-// onBare has the SQL work on a table of its own, named bare.
-func onBare(sql string) string {
-	return strings.NewReplacer(" ref ", " bare ", " ref.", " bare.").Replace(sql)
-}
-
 // timeWrites returns the seconds that the SQL takes to close and insert, once it has found the changed rows.
 func (r *race) timeWrites() float64 {
-	find, write, _ := strings.Cut(onBare(r.nextSQL("src", "now()")), "analyze delta;")
-	r.psql(strings.Replace(find, "temp table", "unlogged table", 1))
+	writes := r.pendingWrites()
 	r.sql("vacuum analyze")
-	return r.timed(func() { r.psql("set local random_page_cost = 0.5;" + write) })
+	return r.timed(func() { r.psql(writes) })
 }
 
 // timeDecoding returns the seconds that pg_recvlogical takes to read a copy of the slot to its end.

@@ -42,7 +42,9 @@ type race struct {
 	service      string
 	keys, round  int
 	theirs, ours []float64
-	peak         int64
+	// floors has the times of the work that the loads could not do without, where that is measured.
+	floors []float64
+	peak   int64
 }
 
 func startServer(b *testing.B, more ...string) string {
