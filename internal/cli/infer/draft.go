@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"text/template"
 
 	"github.com/dimload/dimload/scd/row"
@@ -41,15 +42,18 @@ func quote(text string) string {
 	return strconv.Quote(text)
 }
 
-var templates = template.Must(template.New("").Funcs(template.FuncMap{
-	"text":  func(text string) string { return quote(strings.ReplaceAll(text, "${", "$${")) },
-	"quote": quote,
-	"rows":  func(footer int) int { return max(footer, 0) },
-}).Parse(layout))
+// templates are parsed on first use, since every command would otherwise wait for that.
+var templates = sync.OnceValue(func() *template.Template {
+	return template.Must(template.New("").Funcs(template.FuncMap{
+		"text":  func(text string) string { return quote(strings.ReplaceAll(text, "${", "$${")) },
+		"quote": quote,
+		"rows":  func(footer int) int { return max(footer, 0) },
+	}).Parse(layout))
+})
 
 func render[T string | Draft](name string, data T) (string, error) {
 	var out strings.Builder
-	err := templates.ExecuteTemplate(&out, name, data)
+	err := templates().ExecuteTemplate(&out, name, data)
 	return out.String(), err
 }
 

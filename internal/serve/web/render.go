@@ -12,6 +12,7 @@ import (
 	"net/http"
 	"net/url"
 	"strings"
+	"sync"
 	"time"
 	"unicode/utf8"
 
@@ -39,7 +40,12 @@ var (
 	contentPolicy = fmt.Sprintf("default-src 'none'; style-src %s; script-src %s; img-src data:; connect-src 'self'; "+
 		"form-action 'none'; base-uri 'none'; frame-ancestors 'none'", digest(style), digest(script))
 
-	templates = template.Must(template.New("").Funcs(template.FuncMap{
+	// The templates are parsed on first use, since every command would otherwise wait for that.
+	templates = sync.OnceValue(parseTemplates)
+)
+
+func parseTemplates() *template.Template {
+	return template.Must(template.New("").Funcs(template.FuncMap{
 		"style":    func() template.CSS { return template.CSS(style) }, //nolint:gosec // our own embedded file
 		"script":   func() template.JS { return template.JS(script) },  //nolint:gosec // our own embedded file
 		"jobPath":  jobPath,
@@ -54,7 +60,7 @@ var (
 		"blank":    func(text *string) bool { return *text == "" },
 		"part":     frame.part,
 	}).ParseFS(templateFiles, "page/*.html"))
-)
+}
 
 func digest(text string) string {
 	// A browser hashes the text with plain line ends, whichever the checkout gave it.
@@ -106,7 +112,7 @@ func (s *Site) write(w http.ResponseWriter, r *http.Request, status int, answer 
 	}
 	var page bytes.Buffer
 	given := frame{answer, s.Catalog().Zone, s.hasToken(r)}
-	if err := templates.ExecuteTemplate(&page, answer.template(), given); err != nil {
+	if err := templates().ExecuteTemplate(&page, answer.template(), given); err != nil {
 		zerolog.Ctx(r.Context()).Error().Err(err).Msg("a page could not be made")
 		http.Error(w, "the page could not be made; see the log", http.StatusInternalServerError)
 		return
