@@ -170,7 +170,8 @@ func TestALongValueIsMaskedInTheLoadThatBeginsToMaskIt(t *testing.T) {
 	b := newBench(t, twoRows+longColumn)
 	b.load()
 	b.commit("update src set v = 'B'", "delete from src where id = 1")
-	b.dim.Columns, b.dim.MaskKey = []scd.Column{{Name: "big", Mask: scd.MaskHash}}, "a key that is long enough, for the tests"
+	b.dim.Columns = []scd.Column{{Name: "big", Mask: scd.MaskHash}}
+	b.dim.MaskKey = "a key that is long enough, for the tests"
 	b.loads("1:A,B closed", "2:A,B")
 	b.expect("select count(distinct big), max(length(big)) from dim group by id", "1|64", "1|64")
 }
@@ -257,10 +258,12 @@ func TestBoundsThatAreDates(t *testing.T) {
 
 func TestAReadOfTheTableOverwritesWhatACommitOfTheSameDayWrote(t *testing.T) {
 	b := newBench(t, twoRows+"alter table src add note text;"+
-		"create table dim (dim_key bigint primary key, id int, v text, note text, checksum text, start_date date, end_date date)")
+		`create table dim (dim_key bigint primary key, id int, v text, note text,
+			checksum text, start_date date, end_date date)`)
 	b.dim.Columns = []scd.Column{{Name: "note", Change: scd.ChangeOverwrite}}
 	b.load()
-	b.commit("update src set note = 'logged'", "update src set v = 'B' where id = 1", "insert into src values (3, 'A', 'logged')")
+	b.commit("update src set note = 'logged'", "update src set v = 'B' where id = 1",
+		"insert into src values (3, 'A', 'logged')")
 	b.load()
 	b.commit("alter table src alter note type text using 'rewritten'")
 	b.loads("1:A,B", "2:A", "3:A")

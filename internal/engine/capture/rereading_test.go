@@ -105,7 +105,8 @@ func TestATableThatWasOutOfAPublishedSchemaIsFound(t *testing.T) {
 	publication := "alter publication " + b.query("select pubname from pg_publication")[0]
 	b.commit(publication + " set tables in schema crm")
 	b.load()
-	b.commit(publication+" drop tables in schema crm", "update crm.src set v = 'B'", publication+" add tables in schema crm")
+	b.commit(publication+" drop tables in schema crm", "update crm.src set v = 'B'",
+		publication+" add tables in schema crm")
 	b.warns(b.loads("1:A,B", "2:A,B"), "did not have the table all the time")
 }
 

@@ -58,8 +58,8 @@ func (r *race) timeDecoding() float64 {
 	r.sql("select pg_copy_logical_replication_slot('" + slot + "', 'timed')")
 	// The program ends at the first record beyond a position.
 	end := pgtest.Query(r, r.url, "select pg_logical_emit_message(true, 'timed', '')")[0]
-	command := exec.Command(program, "--dbname", r.url, "--slot=timed", "--start", "--endpos", end, "--file", os.DevNull,
-		"--fsync-interval=0", "--option=proto_version=1", "--option=publication_names="+slot)
+	command := exec.Command(program, "--dbname", r.url, "--slot=timed", "--start", "--endpos", end,
+		"--file", os.DevNull, "--fsync-interval=0", "--option=proto_version=1", "--option=publication_names="+slot)
 	seconds := r.timed(func() { r.must(command.Run()) })
 	for r.number(r.url, "select count(*) from pg_replication_slots where active") > 0 {
 		time.Sleep(10 * time.Millisecond)

@@ -119,10 +119,11 @@ func (w *captureWorld) load(o scd.Options) {
 	if strings.Contains(warnings, "long value") {
 		// A long value can be nowhere only if the dimension may lag behind its source, or has just its hash.
 		hashWillNotDo := w.has["lookup"] && w.dimension.MaskKey != ""
-		w.expect("a cause for a lost long value", fmt.Sprint(w.has["where"] || w.model.tookBack || hashWillNotDo), "true")
+		mayLag := w.has["where"] || w.model.tookBack
+		w.expect("a cause for a lost long value", fmt.Sprint(mayLag || hashWillNotDo), "true")
 	}
 	w.model.inexact = w.model.inexact || strings.Contains(warnings, "long value")
-	// The log cannot tell such a trade from a row that came and left. That matters only if an undo has taken the row back.
+	// The log cannot tell such a trade from a row that came and left. That matters only after an undo.
 	w.model.inexact = w.model.inexact || w.twinsTraded && strings.Contains(result.Reason, "another kind of run")
 
 	if !w.lost && len(w.waiting) > 0 {
