@@ -323,3 +323,43 @@ func TestACorrectionRenewsAChecksumThatCoveredAColumnWhichIsIgnoredNow(t *testin
 	b.undo(0)
 	b.sound()
 }
+
+func TestACorrectionThatOnlyBlanksACellTakesItsValueBack(t *testing.T) {
+	const header = "id,v,n,ts\n"
+	for _, change := range []scd.Change{"", scd.ChangeOverwrite, scd.ChangeUpdate} {
+		for _, effectiveAt := range []string{"", "ts"} {
+			t.Run(string(change)+" "+effectiveAt, func(t *testing.T) {
+				b := newBench(t)
+				b.dim.EffectiveAt = effectiveAt
+				b.dim.Columns = []scd.Column{{Name: "n", Change: change, IgnoreNulls: true}}
+				drop := b.dropFolder()
+				drop(map[int]string{1: header + "1,A,good,2024-01-01\n"})
+				drop(map[int]string{2: header + "1,B,BAD,2024-01-02\n2,A,BAD,2024-01-02\n"})
+				drop(map[int]string{2: header + "1,B,,2024-01-02\n2,A,,2024-01-02\n"})
+				b.expect("select id, v, n from dim where end_date = '9999-12-31' order by id", "1|B|good", "2|A|~")
+				b.undo(0)
+				b.expect("select id, v, n from dim where end_date = '9999-12-31' order by id", "1|B|BAD", "2|A|BAD")
+			})
+		}
+	}
+}
+
+func TestABlankedCellKeepsNoValueThatOnlyALaterFileHas(t *testing.T) {
+	b := newBench(t)
+	b.dim.Columns = []scd.Column{{Name: "v", IgnoreNulls: true}}
+	drop := b.dropFolder()
+	drop(map[int]string{4: "id,v\n1,A\n", 6: "id,v\n1,B\n", 8: "id,v\n1,B\n"})
+	drop(map[int]string{6: "id,v\n1,\n"})
+	b.has("1 A 4 6", "1 A 6 8", "1 B 8 open")
+}
+
+func TestACorrectionTakesBackAType1ValueThatAnEarlierFileOfItsRunLacked(t *testing.T) {
+	b := newBench(t)
+	b.dim.EffectiveAt = "ts"
+	b.dim.Columns = []scd.Column{{Name: "n", Change: scd.ChangeOverwrite, IgnoreNulls: true}}
+	drop := b.dropFolder()
+	const header = "id,v,n,ts\n"
+	drop(map[int]string{3: header + "1,B,,2024-01-02\n", 4: header + "1,A,BAD,2024-01-01\n"})
+	drop(map[int]string{4: header})
+	b.expect("select distinct n from dim", "~")
+}

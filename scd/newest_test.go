@@ -243,3 +243,13 @@ func TestRowsThatMadeAnAdoptedKeysLastVersionsDoNotReopenIt(t *testing.T) {
 	b.load(11, rows("id,v,ts", "1,A,2024-01-04", "1,B,2024-01-04"))
 	b.has("1 A 2 6", "1 B 6 8")
 }
+
+func TestAnEditReplacesAnAdoptedVersionWhoseStartWasMovedBack(t *testing.T) {
+	b := newBench(t)
+	b.dim.EffectiveAt, b.dim.Late = "ts", scd.LateSplice
+	b.exec(`create table dim (dim_key bigint, id text, v text, ts timestamp, checksum text, start_date timestamp, end_date timestamp);
+		insert into dim values (1, '1', 'A', '2024-01-01', '', '2024-01-02', '9999-12-31')`)
+	b.load(11, rows("id,v,ts", "1,A,2024-01-01"))
+	b.load(14, rows("id,v,ts", "1,B,2024-01-01"))
+	b.has("1 A 1 2", "1 B 2 open")
+}

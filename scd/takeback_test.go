@@ -251,3 +251,13 @@ func TestAnAdoptedEndOutlastsTwoUndosOfItsInstant(t *testing.T) {
 	b.undo(b.once(2, rows("id,v", "2,A")).RunID)
 	b.has("1 A 1 2")
 }
+
+func TestAVersionThatAnUndoReopensTakesItsNewestUpdatedValue(t *testing.T) {
+	b := newBench(t)
+	b.dim.Missing, b.dim.Columns = scd.MissingClose, []scd.Column{{Name: "n", Change: scd.ChangeUpdate}}
+	b.once(1, rows("id,v,n", "1,A,old", "2,A,"))
+	closing := b.once(7, rows("id,v,n", "2,A,"))
+	b.once(5, rows("id,v,n", "1,A,new", "2,A,"))
+	b.undo(closing.RunID)
+	b.expect("select n, end_date::date from dim where id = '1'", "new|9999-12-31")
+}

@@ -9,7 +9,7 @@ import (
 )
 
 // clearUndoneValues gives the undone values' places to those that count again, or to NULL.
-func (p *Planner) clearUndoneValues(found undoneValues, u *Undo) {
+func (p *Planner) clearUndoneValues(found undoneValues, images []Image, u *Undo) {
 	if p.versions.len() == 0 {
 		p.forget(&p.awaitsFixed)
 		return
@@ -32,10 +32,17 @@ func (p *Planner) clearUndoneValues(found undoneValues, u *Undo) {
 			cell.Value, cell.Handover = nil, &Handover{To: cell.Handover.To}
 		}
 	}
-	p.keepImage(replaced, Never)
-	for i, undone := range found.kept {
-		p.replaceUndoneKept(i, undone, u)
+	for _, i := range slices.Sorted(maps.Keys(found.kept)) {
+		kept := p.replaceUndoneKept(i, found.kept[i], u)
+		switch {
+		case p.Columns[i].Role != Tracked:
+		case u.KeepRows:
+			replaced = append(replaced, kept...) // for an undo of the correction
+		default:
+			p.restoreKept(i, images, u)
+		}
 	}
+	p.keepImage(replaced, Never)
 }
 
 // resetFixed replaces the value of the fixed column i, and returns the one that it had.

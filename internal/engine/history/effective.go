@@ -165,7 +165,15 @@ func (p *Planner) placeAtAdoptedStart(g *rowGroup) {
 // made that from a row with the same effective_at and began it later.
 func (p *Planner) placeCorrectionOfAdopted(g *rowGroup) {
 	v := p.active()
-	if v == nil || v.Start <= g.at || p.storedEffective(v) != g.effective {
+	if v == nil || p.storedEffective(v) != g.effective {
+		return
+	}
+	if v.Start <= g.at {
+		// An earlier row may have moved the start back from where that tool began the version.
+		movedBack := v.origin != nil && v.origin.At > g.at && v.origin == p.lastEventUpTo(Open)
+		if movedBack && !p.matches(v, g.last()) {
+			g.at = v.origin.At
+		}
 		return
 	}
 	// That the tool closed an earlier version at the rows' time does not make them that time's.

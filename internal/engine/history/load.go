@@ -159,6 +159,7 @@ func (p *Planner) applyRows(g *rowGroup) error {
 		return nil
 	}
 	p.fill(g)
+	p.findBlanked(g)
 	if p.Dated && p.outranked(g) {
 		if p.Late != Restate || p.matches(p.stateBefore(g), g.last()) {
 			return p.applyOutranked(g)

@@ -71,12 +71,13 @@ func (p *Planner) gaveValue(v *version, c *Column, u *Undo) bool {
 	return true
 }
 
-// hasValue allows for a new version getting its Type 1 values only at the end of the plan.
+// hasValue allows for a new version getting its Type 1 values only at the end of the plan,
+// perhaps from a later file of the run.
 func (p *Planner) hasValue(v *version, i int) bool {
 	if v.Values[i] != nil || p.Columns[i].Role != Overwrite {
 		return v.Values[i] != nil
 	}
-	return p.given.Test(uint(i)) || p.anyStored != nil && p.anyStored.Values[i] != nil
+	return p.Correctable || p.given.Test(uint(i)) || p.anyStored != nil && p.anyStored.Values[i] != nil
 }
 
 func (p *Planner) markNote(g *rowGroup, kind EventKind, c *Column) {
@@ -209,8 +210,8 @@ func (p *Planner) findUndoneKept(i int, isUndone func(*version) bool) map[string
 }
 
 // replaceUndoneKept gives a version the value of the one before it in
-// column i, where it has an undone value that no standing row gave.
-func (p *Planner) replaceUndoneKept(i int, undone map[string]bool, u *Undo) {
+// column i, where it has an undone value that no standing row gave. It returns the stored values that it replaces.
+func (p *Planner) replaceUndoneKept(i int, undone map[string]bool, u *Undo) (replaced []Cell) {
 	c := &p.Columns[i]
 	if c.Role != Ignored {
 		for _, o := range p.rowsGiving(c, u) {
@@ -231,10 +232,36 @@ func (p *Planner) replaceUndoneKept(i int, undone map[string]bool, u *Undo) {
 			if before != nil && before.End >= v.Start {
 				value = before.Values[i]
 			}
+			if v.old != nil {
+				replaced = append(replaced, Cell{Column: c.Name, Version: &v.ID, Value: v.Values[i].Pointer()})
+			}
 			p.set(v, i, value)
 		}
 		if p.follows(v, before) {
 			before = v
+		}
+	}
+	return replaced
+}
+
+// restoreKept puts back the values of the tracked column i that an undone correction had replaced,
+// unless a row has given the version its value since.
+func (p *Planner) restoreKept(i int, images []Image, u *Undo) {
+	c := &p.Columns[i]
+	for _, image := range slices.Backward(images) {
+		if !has(u.Runs, image.Run) || image.cell(c.Name) != nil {
+			continue
+		}
+		for _, cell := range image.Cells {
+			n := slices.IndexFunc(p.versions.all(), func(v *version) bool { return cell.isOf(c, v) })
+			if n < 0 {
+				continue
+			}
+			v := p.versions.at(n)
+			givenSince := func(o observation) bool { return o.version == v && o.run > image.Run }
+			if !slices.ContainsFunc(p.rowsGiving(c, u), givenSince) {
+				p.set(v, i, cell.value())
+			}
 		}
 	}
 }

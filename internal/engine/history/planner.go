@@ -64,6 +64,9 @@ type keyState struct {
 	// corrected has the values that came from the loads which the Correction replaces.
 	corrected   undoneValues
 	repetitions []repetition
+	// blanked is the stored version whose value in blankedColumn a corrected file has replaced with an ignored NULL.
+	blanked       *version
+	blankedColumn int
 	// forgotten has the observations with values that an undo drops, by their time.
 	forgotten map[row.Time][]*event
 	// removed has the stored versions that an undo deletes.

@@ -20,7 +20,8 @@ func (p *Planner) restoreOverwritten(images []Image, firstUndone bool, u *Undo) 
 	var replaced []Cell
 	for i := range p.Columns {
 		c := &p.Columns[i]
-		if len(images) == 0 && (c.Role != Overwrite || !firstUndone) {
+		mayBeLost := c.Role == Overwrite && (firstUndone || c.IgnoreNulls && u.Corrected)
+		if len(images) == 0 && !mayBeLost {
 			continue
 		}
 		had := p.versions.at(p.versions.len() - 1).Values[i]
@@ -29,7 +30,7 @@ func (p *Planner) restoreOverwritten(images []Image, firstUndone bool, u *Undo) 
 			continue
 		case p.followsOverwrite(c):
 			p.restorePrevious(i, images, u)
-		case c.Role == Overwrite && firstUndone && p.neverGiven(c, images, u):
+		case mayBeLost && p.neverGiven(c, images, u):
 			p.spread(i, had, nil)
 		case c.ExcludedBy != 0:
 			p.restoreExcluded(i, images, u)

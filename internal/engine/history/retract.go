@@ -1,5 +1,29 @@
 package history
 
+import "slices"
+
+// findBlanked notes whether a corrected file's first row has an ignored NULL where the file had
+// brought a value. The NULL then keeps the value from before the file, so the row is a change.
+func (p *Planner) findBlanked(g *rowGroup) {
+	if !g.load.Corrects || p.Dated {
+		return
+	}
+	v, first := p.inForce(g.at), slices.IndexFunc(g.rows, func(r Row) bool { return !r.Deleted })
+	if v == nil || v.old == nil || v.Start != g.at || first < 0 {
+		return
+	}
+	before := p.inForce(g.at - 1)
+	for i := range p.Columns {
+		c := &p.Columns[i]
+		if c.Role != Tracked || !c.ignores(g.rows[first].Values[i]) || v.Values[i] == nil {
+			continue
+		}
+		if before == nil || !c.Equal(before.Values[i], v.Values[i]) {
+			p.blanked, p.blankedColumn = v, i
+		}
+	}
+}
+
 // madeByReplacedLoads returns the versions that were made from a file which has since been corrected.
 func (p *Planner) madeByReplacedLoads(u *Undo) map[*version]bool {
 	if len(u.Replaced) == 0 {

@@ -87,9 +87,14 @@ func (p *Planner) Undo(key *Key, u *Undo) *Plan {
 
 	if doubts.concerned {
 		p.restoreOverwritten(key.Images, doubts.firstUndone, u)
+	}
+	// A version that is active again takes the values that came while it was closed.
+	active := p.active()
+	reopened := active != nil && active.old != nil && active.old.End != Open
+	if doubts.concerned || reopened && len(key.Images) > 0 {
 		p.restoreUpdated(key.Images, u)
 	}
-	p.clearUndoneValues(suspects, u)
+	p.clearUndoneValues(suspects, key.Images, u)
 	p.clearUndoneExcluded(excluded)
 	return p.finish()
 }

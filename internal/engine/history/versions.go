@@ -169,6 +169,9 @@ func (p *Planner) matches(state *version, r *Row) bool {
 	if state == nil || r.Deleted {
 		return state == nil && r.Deleted
 	}
+	if state == p.blanked && r.Values[p.blankedColumn] == nil {
+		return false
+	}
 	return state.standsFor(r) || p.repeats(state.Values, r.Values)
 }
 

@@ -6,6 +6,7 @@ import (
 
 	"github.com/RoaringBitmap/roaring/v2/roaring64"
 
+	"github.com/dimload/dimload/internal/engine/history"
 	"github.com/dimload/dimload/internal/postgres/pg"
 	"github.com/dimload/dimload/scd/row"
 )
@@ -60,6 +61,7 @@ func (t *Table) PlanCorrection(ctx context.Context, run int64, loads []int64, wr
 	u.undoing.KeepRows, u.undoing.Fresh = true, written.Made.Clone()
 	// The run itself has dealt with what its changed files still say.
 	u.compare(func(load storedLoad) bool { return load.Run == run && u.times[load.At] })
+	u.addNewNotes(run)
 
 	// The replaced loads may have reopened or moved versions that another tool made.
 	const query = "select touched from dimload.journal where table_id = $1 and run_id = any($2)"
@@ -68,6 +70,21 @@ func (t *Table) PlanCorrection(ctx context.Context, run int64, loads []int64, wr
 		u.Versions.Or(roaring64.AndNot(touched, past.made))
 		return err
 	})
+}
+
+// addNewNotes adds the events that a run's changed files list, and the loads that they replace did not.
+// A row that now has an ignored NULL still lists its version, so only its note shows that the value is gone.
+func (u *Undo) addNewNotes(run int64) {
+	now, before := roaring64.New(), roaring64.New()
+	for load := range u.past.standing(history.Marks{Versions: roaring64.New()}) {
+		switch {
+		case load.Run == run && u.times[load.At]:
+			now.Or(load.Seen.Events)
+		case u.replaced[load.id] && !u.past.replaced[load.id]:
+			before.Or(load.Seen.Events)
+		}
+	}
+	u.events.Or(roaring64.AndNot(now, before))
 }
 
 func (t *Table) correctionsWith(run int64, loads []int64) map[int64][]int64 {
