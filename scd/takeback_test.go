@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/dimload/dimload/scd"
+	"github.com/dimload/dimload/scd/source"
 )
 
 func TestUndoIsNotMisledByARejectedRow(t *testing.T) {
@@ -260,4 +261,26 @@ func TestAVersionThatAnUndoReopensTakesItsNewestUpdatedValue(t *testing.T) {
 	b.once(5, rows("id,v,n", "1,A,new", "2,A,"))
 	b.undo(closing.RunID)
 	b.expect("select n, end_date::date from dim where id = '1'", "new|9999-12-31")
+}
+
+func TestASecondUndoBringsNoValueBackThatTheFirstTookAway(t *testing.T) {
+	b := newBench(t)
+	b.dim.Columns = []scd.Column{{Name: "n", Change: scd.ChangeOverwrite, IgnoreNulls: true}}
+	first := b.once(1, rows("id,v,n", "1,A,BAD"))
+	b.once(2, rows("id,v,n", "1,B,"))
+	b.undo(first.RunID)
+	b.undo(b.once(3, rows("id,v,n", "1,C,new")).RunID)
+	b.expect("select v, n from dim", "B|~")
+}
+
+func TestAnUndoAppliesNoAbsenceOfABackfillThatRanAgain(t *testing.T) {
+	b := newBench(t)
+	b.dim.EffectiveAt, b.dim.Missing = "ts", scd.MissingClose
+	b.dim.DeletedWhen = scd.DeletedWhen{Column: "op", Equals: "D"}
+	const header, other = "id,v,ts,op", "2,A,2024-01-01,U"
+	for range 2 {
+		b.backfill(map[int]source.Source{8: rows(header, other), 10: rows(header, other, "1,A,2024-01-06,U")})
+	}
+	b.undo(b.once(11, rows(header, other, "1,A,2024-01-07,D")).RunID)
+	b.has("1 A 6 open", "2 A 1 open")
 }

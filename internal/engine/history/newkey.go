@@ -16,7 +16,8 @@ func (p *Planner) isPlainNewKey(key *Key, loads []Load) bool {
 		return false
 	}
 	for i := range p.Columns {
-		if p.Columns[i].Role.Derived() {
+		c := &p.Columns[i]
+		if c.Role.Derived() || p.Correctable && c.ignores(r.Values[i]) {
 			return false
 		}
 	}

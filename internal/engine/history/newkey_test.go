@@ -2,6 +2,7 @@ package history
 
 import (
 	"reflect"
+	"slices"
 	"testing"
 	"time"
 
@@ -31,7 +32,11 @@ func TestANewKeyGetsThePlanOfTheLongWay(t *testing.T) {
 		short := Planner{Rules: rules, Run: 1, LastLoad: Never, LastVersion: -1}
 		long := Planner{Rules: rules, Run: 1, LastLoad: Never, LastVersion: -1}
 		if !short.isPlainNewKey(&Key{}, loads) {
-			t.Fatal("the key is not taken for a plain one")
+			// One file of several must note its ignored NULLs.
+			if !rules.Correctable || !slices.ContainsFunc(values, func(v row.Value) bool { return v == nil }) {
+				t.Fatal("the key is not taken for a plain one")
+			}
+			return
 		}
 		got := short.planNewKey(&loads[0])
 		want, err := long.planLoads(&Key{}, loads)

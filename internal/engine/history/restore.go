@@ -20,7 +20,7 @@ func (p *Planner) restoreOverwritten(images []Image, firstUndone bool, u *Undo) 
 	var replaced []Cell
 	for i := range p.Columns {
 		c := &p.Columns[i]
-		mayBeLost := c.Role == Overwrite && (firstUndone || c.IgnoreNulls && u.Corrected)
+		mayBeLost := c.Role == Overwrite && (firstUndone || c.IgnoreNulls && len(p.restates) == 0)
 		if len(images) == 0 && !mayBeLost {
 			continue
 		}
@@ -70,7 +70,7 @@ func (u *Undo) imagesInOrder(images []Image) []Image {
 			return false
 		}
 		takenAt, taken := lastTaker[instant{image.Run, image.Late, cell.Column}]
-		return u.counts(cell.Handover.To) || !u.counts(cell.Handover.From) || taken && takenAt > cell.Handover.To.At
+		return u.counts(cell.Handover.To) || taken && takenAt > cell.Handover.To.At
 	})
 	slices.SortStableFunc(images, func(a, b Image) int {
 		return cmp.Or(cmp.Compare(a.Run, b.Run), cmp.Compare(a.Late, b.Late))

@@ -9,7 +9,7 @@ func (p *Planner) findBlanked(g *rowGroup) {
 		return
 	}
 	v, first := p.inForce(g.at), slices.IndexFunc(g.rows, func(r Row) bool { return !r.Deleted })
-	if v == nil || v.old == nil || v.Start != g.at || first < 0 {
+	if v == nil || !has(p.Past.inferred, v.ID) || v.Start != g.at || first < 0 {
 		return
 	}
 	before := p.inForce(g.at - 1)

@@ -41,6 +41,8 @@ type Undo struct {
 	// standingRuns have a load that counts, and intactRuns have no other.
 	standingRuns, intactRuns *roaring64.Bitmap
 	standing                 map[Supplier]bool
+	// superseded has the positions in dated of the loads that ran again behind newer ones, and so closed no key.
+	superseded map[int]bool
 	// all and takenSpans are made on first use.
 	all        *loadIndex
 	takenSpans []span
@@ -50,6 +52,7 @@ type Undo struct {
 func NewUndo(undoing Undoing) *Undo {
 	u := &Undo{Undoing: undoing, replaced: NewMarks(), replacedOrigins: roaring64.New(), standingRuns: roaring64.New()}
 	u.snapshots, u.dated = indexSnapshots(u.Standing), indexDated(u.Standing)
+	u.superseded = supersededLoads(u.dated.loads)
 	u.standing = make(map[Supplier]bool, len(u.Standing))
 	for _, load := range u.Standing {
 		u.standing[Supplier{load.Run, load.At}] = true
@@ -64,6 +67,18 @@ func NewUndo(undoing Undoing) *Undo {
 		}
 	}
 	return u
+}
+
+// supersededLoads returns the positions of the loads that repeat an earlier run's time, after a run with a later one.
+func supersededLoads(loads []Snapshot) map[int]bool {
+	superseded, loaded, newest := map[int]bool{}, map[row.Time]bool{}, Never
+	for i, load := range loads {
+		if loaded[load.At] && load.At < newest {
+			superseded[i] = true
+		}
+		loaded[load.At], newest = true, max(newest, load.At)
+	}
+	return superseded
 }
 
 // Undo plans one key as the observations that stand would have left it. Only
@@ -247,7 +262,7 @@ func (p *Planner) restoreAbsences(from row.Time, u *Undo) {
 	listed := p.datedLoadsListing(u)
 	for i := u.dated.nextComplete[0]; i < len(loads); i = u.dated.nextComplete[i+1] {
 		load := &loads[i]
-		if load.At < from || listed.Contains(uint64(i)) {
+		if load.At < from || listed.Contains(uint64(i)) || u.superseded[i] {
 			continue
 		}
 		last := p.lastEventUpTo(load.At)
