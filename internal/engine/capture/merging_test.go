@@ -88,6 +88,30 @@ func TestOlderContinuousRunsAreMerged(t *testing.T) {
 	b.expect("select distinct note from dim", "a")
 }
 
+func TestAMergedRunHasStillShownASpecialRow(t *testing.T) {
+	for _, id := range []string{"0", "-1"} {
+		t.Run(id, func(t *testing.T) {
+			b := newBench(t, twoRows+`create table dim (dim_key int, id int, v text, start_date timestamp, end_date timestamp);
+				insert into dim values (`+id+`, 3, 'A', '2024-01-01', '9999-12-31')`)
+			b.load()
+			b.follow("update src set v = 'B' where id = 1", "insert into src values (3, 'A')")
+			b.commit("update dimload.runs set started_at = date_trunc('minute', now() - interval '1 hour')")
+			b.age()
+			b.follow("update src set v = 'B' where id = 2")
+			_, err := b.Undo(t.Context(), b.dim, scd.UndoOptions{})
+			b.must(err)
+
+			// A row that is still taken for a special one would not be closed as missing.
+			batch := b.dim
+			batch.Missing = scd.MissingClose
+			batch.Sources = []source.Source{source.Rows([]string{"id", "v"}, row.Of("1", "B"), row.Of("2", "A"))}
+			_, err = b.Load(t.Context(), batch, scd.Options{AllowMissing: true})
+			b.must(err)
+			b.expect("select end_date < '9999-12-31' from dim where id = 3", "t")
+		})
+	}
+}
+
 func TestAFactStillReadsOnlyItsChangesAfterRunsWereMerged(t *testing.T) {
 	b := newBench(t, twoRows+"create table sales (n int primary key, id int); insert into sales values (1, 1)")
 	b.load()

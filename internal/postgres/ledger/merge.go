@@ -3,7 +3,6 @@ package ledger
 import (
 	"context"
 	"fmt"
-	"slices"
 	"sort"
 	"time"
 
@@ -143,9 +142,7 @@ func (t *Table) mergeGroups(ctx context.Context, groups [][]int64, hoursUntil ti
 			t.queueLoggedLoad(m.loads[0], history.Snapshot{Run: first, At: m.at, Seen: m.seen})
 		}
 		t.AddJournal(first, true, m.journal)
-		if slices.Contains(group, t.State.RowZeroShownBy) {
-			t.State.RowZeroShownBy = first
-		}
+		t.State.mergeShown(group)
 	}
 	batch := t.takeDeferred()
 	return t.tx.SendBatch(ctx, &batch).Close()

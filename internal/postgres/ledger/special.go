@@ -4,6 +4,7 @@ import (
 	"context"
 	"maps"
 	"math"
+	"slices"
 
 	"github.com/RoaringBitmap/roaring/v2/roaring64"
 
@@ -38,15 +39,29 @@ func (s *State) shownBy(id int64) int64 {
 
 // NoteShown notes that a run's source had the key of a version with one of the history.SpecialIDs.
 func (s *State) NoteShown(id, run int64) {
-	switch {
-	case s.shownBy(id) != 0:
-	case id == history.UnknownID:
+	if s.shownBy(id) == 0 {
+		s.setShownBy(id, run)
+	}
+}
+
+func (s *State) setShownBy(id, run int64) {
+	if id == history.UnknownID {
 		s.RowZeroShownBy = run
-	default:
-		// Copies of a State share its maps.
-		shown := map[int64]int64{id: run}
-		maps.Copy(shown, s.NegativeRowsShownBy)
-		s.NegativeRowsShownBy = shown
+		return
+	}
+	// Copies of a State share its maps.
+	shown := map[int64]int64{}
+	maps.Copy(shown, s.NegativeRowsShownBy)
+	shown[id] = run
+	s.NegativeRowsShownBy = shown
+}
+
+// mergeShown credits the first of some runs, into which the others are merged, with the rows that they have shown.
+func (s *State) mergeShown(runs []int64) {
+	for _, id := range history.SpecialIDs {
+		if slices.Contains(runs, s.shownBy(id)) {
+			s.setShownBy(id, runs[0])
+		}
 	}
 }
 
