@@ -80,3 +80,20 @@ func TestAnErasedKeyIsInNoStatistics(t *testing.T) {
 	}
 	b.nowhere("Secret")
 }
+
+func TestAnErasureThatEmptiesALedgerTableLeavesNoSamplesOfIt(t *testing.T) {
+	b := newBench(t)
+	b.dim.Columns = []scd.Column{{Name: "v", Type: "integer"}, {Name: "name", Change: scd.ChangeOverwrite}}
+	b.dim.MaxRejects = 2
+	b.once(1, rows("id,v,name", "Secret,1,A", "2,1,A"))
+	b.once(2, rows("id,v,name", "Secret,1,B", "Secret,x,B", "Secret,y,B", "2,1,A"))
+	b.once(3, rows("id,v,name", "Secret,1,C", "2,1,A"))
+	b.exec("analyze")
+	b.expect(`select tablename from pg_stats s where attname = 'key' and s::text like '%Secret%'
+		and tablename in ('images', 'rejects') order by 1`, "images", "rejects")
+	if _, err := b.Erase(t.Context(), b.dim, []string{"Secret"}, scd.EraseOptions{}); err != nil {
+		t.Fatal(err)
+	}
+	b.nowhere("Secret")
+	b.expect("select from dimload.images union all select from dimload.rejects union all select from dimload.events")
+}

@@ -213,7 +213,7 @@ func (t *Table) Erase(ctx context.Context, e Erasure) error {
 		t.ID, e.Name, entries, slices.Concat(e.Parts...))
 	t.queueVanished(&batch, &e)
 	t.queueErasures(&batch, e)
-	batch.Queue(resampleSQL)
+	queueResample(&batch)
 	if err := t.tx.SendBatch(ctx, &batch).Close(); err != nil {
 		return fmt.Errorf("erase the key from the ledger: %w", pg.Explain(err))
 	}

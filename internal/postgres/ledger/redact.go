@@ -27,9 +27,20 @@ type Redaction struct {
 	Mark string
 }
 
-// resampleSQL renews the statistics of the columns that may quote a key or a value, since they hold samples.
-const resampleSQL = `analyze dimload.images (key, cells), dimload.rejects (key, reason, cells), dimload.events (key),
-	dimload.runs (error, watermarks)`
+// queueResample renews the statistics of the columns that may quote a key or a value, since they hold samples.
+// ANALYZE keeps the old samples of an empty table, so each table has a blank row meanwhile.
+func queueResample(batch *pgx.Batch) {
+	batch.Queue(`with images as (
+			insert into dimload.images (table_id, key, run_id, late, cells) values (0, '', 0, '-infinity', '[]')),
+		rejects as (insert into dimload.rejects (run_id, table_id, source, line, reason) values (0, 0, '', 0, ''))
+		insert into dimload.events (table_id, key, id, run_id, kind, at, claimed, version)
+		values (0, '', pg_backend_pid(), 0, 0, '-infinity', '-infinity', 0)`)
+	batch.Queue(`analyze dimload.images (key, cells), dimload.rejects (key, reason, cells), dimload.events (key),
+		dimload.runs (error, watermarks)`)
+	batch.Queue(`with images as (delete from dimload.images where table_id = 0 and run_id = 0),
+		rejects as (delete from dimload.rejects where table_id = 0 and run_id = 0)
+		delete from dimload.events where table_id = 0 and run_id = 0`)
+}
 
 // Redact applies a redaction. Any cell of a reject may hold any column's value, so they are blanked whole.
 func (t *Table) Redact(ctx context.Context, r Redaction) error {
@@ -60,7 +71,7 @@ func (t *Table) Redact(ctx context.Context, r Redaction) error {
 		and (key = any($3) or $3::text[] is null)`, entries, t.ID, keys)
 	t.queueVanished(&batch, r.Erasure)
 	t.queueRedactedWatermarks(&batch, r.Columns, entries)
-	batch.Queue(resampleSQL)
+	queueResample(&batch)
 	if err := t.tx.SendBatch(ctx, &batch).Close(); err != nil {
 		return fmt.Errorf("take the values out of the ledger: %w", pg.Explain(err))
 	}
