@@ -65,6 +65,8 @@ type mender struct {
 	repaired scdtype.Repaired
 	// rekeyed has, for each surrogate key that the repair has issued, the one that it replaced.
 	rekeyed map[string]*string
+	// mendedOnly counts the mended versions that have kept their surrogate keys.
+	mendedOnly int64
 }
 
 // survey goes through the table, counts what needs mending, and calls damaged with each such key's versions.
@@ -168,7 +170,7 @@ func (m *mender) write(ctx context.Context, strays []target.Stray) error {
 	if len(strays) > 0 {
 		store.NoteWrite()
 	}
-	r.Record.Changed, r.Record.Wrote = m.repaired.Mended+m.repaired.Rekeyed, store.Wrote()
+	r.Record.Changed, r.Record.Wrote = m.mendedOnly+m.repaired.Rekeyed, store.Wrote()
 	return store.Finish(ctx)
 }
 
@@ -217,6 +219,11 @@ func (m *mender) writeBatch(ctx context.Context, store editing, packed [][]byte)
 			}
 		}
 		plan := &history.Plan{Updates: m.mend(versions[i])}
+		for _, u := range plan.Updates {
+			if _, isNew := m.rekeyed[handles[u.Old.ID]]; !isNew {
+				m.mendedOnly++
+			}
+		}
 		image := history.Image{Run: m.run.ID, Late: history.Never, Cells: append(cells[i], m.formerCells(plan.Updates)...)}
 		plan.Images = []history.Image{image}
 		if err := store.AddUpdates(ctx, versions[i][0].Values, plan, handles); err != nil {
