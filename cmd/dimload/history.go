@@ -2,6 +2,7 @@ package main
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"slices"
 	"strconv"
@@ -9,6 +10,7 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"github.com/dimload/dimload/internal/cli/config"
 	"github.com/dimload/dimload/internal/cli/display"
@@ -66,7 +68,17 @@ key column; fewer values select every key that begins with them.`,
 	cmd.MarkFlagsMutuallyExclusive("csv", "json")
 	addLimit(cmd, "show at most `n` versions", &limit)
 	table.add(cmd)
+	cmd.SetFlagErrorFunc(suggestAsOf)
 	return cmd
+}
+
+// suggestAsOf helps someone who gives the time as a load takes it.
+func suggestAsOf(_ *cobra.Command, err error) error {
+	unknown, isUnknown := errors.AsType[*pflag.NotExistError](err)
+	if isUnknown && unknown.GetSpecifiedName() == "at" {
+		return fmt.Errorf("%w; did you mean --as-of?", err)
+	}
+	return err
 }
 
 // noVersions says that none was found. A key's values may have been given as one, or in another order.
