@@ -16,7 +16,7 @@ type Summary struct {
 	Truncations []source.Change
 	// TwinsRemain means that a row has left a key that another still has, whose values only the table shows.
 	TwinsRemain bool
-	// PartitionGone means that some are of a partition that the table no longer has, perhaps one that no load has seen.
+	// PartitionGone means that some changes are of a partition that the table no longer has.
 	PartitionGone bool
 }
 

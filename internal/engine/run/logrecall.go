@@ -121,7 +121,7 @@ func (in *Input) storedAt(column int) int {
 	return at
 }
 
-// plainAt is storedAt for which a hash will not do.
+// plainAt is like storedAt, but is -1 for a masked column.
 func (in *Input) plainAt(column int) int {
 	if in.isMasked(column) {
 		return -1

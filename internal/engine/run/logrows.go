@@ -31,7 +31,7 @@ func (in *Input) newLogRows() *logRows {
 	return &logRows{in: in, doubted: map[string]*intake.Bad{}}
 }
 
-// arrive takes the next row, and reports whether that says anything.
+// arrive takes the next row. It reports false for one that the load must pass over.
 func (l *logRows) arrive(r *intake.Row) (matters bool, err error) {
 	if l == nil {
 		return true, nil
@@ -44,7 +44,8 @@ func (l *logRows) arrive(r *intake.Row) (matters bool, err error) {
 	}
 	leaves := r.Age == intake.Gone || r.Age == intake.Unknown
 	if leaves && r.Bad != nil && (r.Key == nil || r.Bad.Doubtful) {
-		// No version has a key that cannot be read. This may be the row that the transaction added.
+		// No version has a key that cannot be read, so there is nothing to close.
+		// If the transaction has added a row with such a key, this is taken to remove it again.
 		l.keyless = l.keyless[:max(len(l.keyless)-1, 0)]
 		return false, nil
 	}

@@ -12,7 +12,7 @@ import (
 	"github.com/dimload/dimload/internal/postgres/target"
 )
 
-// errUnsealed ends a load that began to read by transaction ids, and could not show that it might.
+// errUnsealed ends a load that began to read only the recent rows, when its tables may have been edited by hand.
 // The load begins again, and checks the seals first.
 var errUnsealed = fmt.Errorf("%w: the tables are not known to be as the last load left them", errNoRun)
 
