@@ -363,3 +363,17 @@ func TestACorrectionTakesBackAType1ValueThatAnEarlierFileOfItsRunLacked(t *testi
 	drop(map[int]string{4: header})
 	b.expect("select distinct n from dim", "~")
 }
+
+func TestACorrectionBringsNoUndoneValueBackToARestatedVersion(t *testing.T) {
+	b := newBench(t)
+	b.dim.Late, b.dim.Columns = scd.LateRestate, []scd.Column{{Name: "n", Change: scd.ChangeUpdate}}
+	drop := b.dropFolder()
+	const header = "id,v,n\n"
+	first := drop(map[int]string{2: header + "1,A,BAD\n"})
+	drop(map[int]string{5: header + "1,A,good\n"})
+	b.undo(first.RunID)
+	drop(map[int]string{2: header, 3: header + "1,A,\n"})
+	drop(map[int]string{7: header})
+	drop(map[int]string{7: header + "2,A,other\n"})
+	b.expect("select count(*) from dim where n = 'BAD'", "0")
+}

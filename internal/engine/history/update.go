@@ -159,7 +159,7 @@ func (p *Planner) restoreUpdatedColumn(i int, images []Image, u *Undo) (replaced
 			value = p.valueSeenBy(o, i, images)
 		case c.IgnoreNulls && !v.empty():
 			value = p.valueBefore(v, i)
-		case v.old != nil && v.retracted != nil && has(u.Orphaned, v.ID):
+		case v.old != nil && v.empty() && has(u.Orphaned, v.ID):
 			value = v.Values[i] // the images would give the value of the run that was undone
 		case v.old != nil && (v.retracted != nil || u.counts(makers.of(v))):
 			// No load lists the version of a row that its next row replaced at once.
