@@ -335,6 +335,26 @@ func TestAComputedKeyThatAnotherRowHasDoesNotStayClosed(t *testing.T) {
 	}
 }
 
+func TestAKeyThatAnotherRowSpellsDifferentlyDoesNotStayClosed(t *testing.T) {
+	for _, c := range []struct{ name, column, storedAs, stays, goes string }{
+		{"converted", "text unique", "integer", "1", "01"},
+		{"numeric", "numeric", "", "1", "1.0"},
+		{"citext", "citext", "", "x", "X"},
+	} {
+		t.Run(c.name, func(t *testing.T) {
+			b := newBench(t, "create extension citext; create table src (id "+c.column+", v text);"+
+				"alter table src replica identity full; insert into src values ('"+c.stays+"', 'A')")
+			b.dim.Columns = []scd.Column{{Name: "id", Type: c.storedAs}}
+			b.load()
+			b.commit("insert into src values ('" + c.goes + "', 'B')")
+			b.load()
+			b.commit("delete from src where v = 'B'")
+			b.load()
+			b.expect("select v from dim where end_date = '9999-12-31'", "A")
+		})
+	}
+}
+
 func TestLongValuesAreFoundInPartsWhereMemoryIsShort(t *testing.T) {
 	b := newBench(t, "create table src (id int primary key, v text); insert into src select generate_series(1, 300), 'A';"+
 		"alter table src add big text; alter table src alter big set storage external; update src set big = repeat(id || ' ', 2000)")

@@ -13,7 +13,8 @@ import (
 // twins counts the rows of the keys that a batch's rows leave. Where no index forbids it, another
 // row may have had such a key all along, and the key is then not gone.
 type twins struct {
-	key []int
+	key     []int
+	columns []row.Column
 	// rows has how many each key has as the changes are read.
 	rows map[checksum.Sum]int32
 }
@@ -24,11 +25,11 @@ func (b *batch) findTwins(ctx context.Context, table *described) error {
 		return nil
 	}
 	t := &b.twins
-	t.key, t.rows = table.key, map[checksum.Sum]int32{}
+	t.key, t.columns, t.rows = table.key, table.columns, map[checksum.Sum]int32{}
 	var keys []row.Row
 	err := b.each(func(c *change) error {
 		if c.leaves(t.key) {
-			t.rows[sumOf(c.before, t.key)] = 0
+			t.rows[t.keyOf(c.before)] = 0
 			if len(keys) <= fetchRows {
 				keys = append(keys, c.before.Clone())
 			}
@@ -51,6 +52,15 @@ func (b *batch) findTwins(ctx context.Context, table *described) error {
 	return t.countBack(b)
 }
 
+// keyOf digests a row's key so that spellings which are equal in their type, such as 1 and 1.0, are one key.
+func (t *twins) keyOf(values row.Row) checksum.Sum {
+	var hasher checksum.Hasher
+	for _, at := range t.key {
+		hasher.Add(t.columns[at].Type.EqualityKey(values[at]))
+	}
+	return hasher.Sum()
+}
+
 // countBack turns the counts after the batch into those before it.
 func (t *twins) countBack(b *batch) error {
 	// leftLast has the keys that are in the table, and whose last change so far is that a row has left.
@@ -61,8 +71,8 @@ func (t *twins) countBack(b *batch) error {
 		}
 	}
 	note := func(values row.Row, left bool) {
-		if _, inTable := leftLast[sumOf(values, t.key)]; inTable {
-			leftLast[sumOf(values, t.key)] = left
+		if _, inTable := leftLast[t.keyOf(values)]; inTable {
+			leftLast[t.keyOf(values)] = left
 		}
 	}
 	err := b.each(func(c *change) error {
@@ -82,7 +92,7 @@ func (t *twins) countBack(b *batch) error {
 
 // add counts rows of a key, if that is one of those that are followed, and returns how many it then has.
 func (t *twins) add(values row.Row, rows int32) int32 {
-	key := sumOf(values, t.key)
+	key := t.keyOf(values)
 	if _, followed := t.rows[key]; followed {
 		t.rows[key] += rows
 	}

@@ -10,6 +10,7 @@ import (
 	"github.com/dimload/dimload/internal/engine/history"
 	"github.com/dimload/dimload/internal/engine/intake"
 	"github.com/dimload/dimload/internal/postgres/ledger"
+	"github.com/dimload/dimload/scd/row"
 	"github.com/dimload/dimload/scd/scdtype"
 )
 
@@ -145,7 +146,7 @@ func (in *Input) reasonToReadTable(last *ledger.Bookmark) string {
 	case c.Changes().TwinsRemain:
 		return "a row has left a key that another row still has"
 	case c.twinsMayRemain:
-		return "a row has left a key that is computed, and that another row may still have"
+		return "a row has left a key that is computed or converted, and that another row may still have"
 	case in.isFullDue(last.FullAt):
 		return reasonDue
 	}
@@ -163,7 +164,28 @@ func (in *Input) mayComputeTwins() bool {
 	if in.sources.RefusesDuplicates && !in.Parts[0].Filtered && in.sources.DeletedWhen.Column == "" {
 		return false
 	}
-	return slices.ContainsFunc(in.Layout.Inputs[0][:in.Layout.Table.Keys], in.isComputed)
+	for at, column := range in.Layout.Inputs[0][:in.Layout.Table.Keys] {
+		if column < 0 {
+			continue
+		}
+		if in.isComputed(column) || !keepsApart(in.Parts[0].Columns[column].Type, in.Layout.Table.Values[at].Type) {
+			return true
+		}
+	}
+	return false
+}
+
+// keepsApart reports whether values that differ in one type still do in another. The texts 1 and 01 are one integer.
+func keepsApart(from, to row.Type) bool {
+	switch {
+	case from.Kind == row.KindInteger:
+		return to.Kind != row.KindFloat
+	case to.HasLooseEquality() && !from.HasLooseEquality():
+		return false
+	case from.Kind == row.KindText && to.Kind == row.KindText:
+		return from.Padded || !to.Padded
+	}
+	return from.Widens(to) || to.Kind == row.KindText && !to.Padded
 }
 
 // beginFilling returns the columns whose first values go into the active versions.
