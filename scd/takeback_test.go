@@ -284,3 +284,25 @@ func TestAnUndoAppliesNoAbsenceOfABackfillThatRanAgain(t *testing.T) {
 	b.undo(b.once(11, rows(header, other, "1,A,2024-01-07,D")).RunID)
 	b.has("1 A 6 open", "2 A 1 open")
 }
+
+func TestAnUndoKeepsAType1ValueThatNoStandingRowShows(t *testing.T) {
+	for name, give := range map[string]func(*bench){
+		"an edit by hand": func(b *bench) {
+			b.once(2, rows("id,v,n", "1,B,"))
+			b.exec("update dim set n = 'kept'")
+		},
+		"a version that was dropped": func(b *bench) {
+			b.once(1, rows("id,v,n", "1,A,kept"))
+			b.once(2, rows("id,v,n", "1,B,"))
+			b.compactWith(scd.CompactOptions{Before: day(3)})
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			b := newBench(t)
+			b.dim.Columns = []scd.Column{{Name: "n", Change: scd.ChangeOverwrite, IgnoreNulls: true}}
+			give(b)
+			b.undo(b.once(5, rows("id,v,n", "1,C,BAD")).RunID)
+			b.expect("select v, n from dim", "B|kept")
+		})
+	}
+}

@@ -40,10 +40,7 @@ func (p *Planner) readEvents(stored []Event) {
 	if len(stored) == 0 {
 		return
 	}
-	byID := make(map[int64]*version, p.versions.len())
-	for _, v := range p.versions.all() {
-		byID[v.ID] = v
-	}
+	byID := p.versionsByID()
 	events := make([]*event, 0, len(stored))
 	for i := range stored {
 		e := p.eventArena.add(event{Event: stored[i], stored: true})

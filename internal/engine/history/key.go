@@ -131,11 +131,6 @@ type Cell struct {
 	Handover *Handover `json:"handover,omitempty"`
 }
 
-// isOf reports whether the cell is one version's own, in a column.
-func (c *Cell) isOf(column *Column, v *version) bool {
-	return c.Column == column.Name && c.Version != nil && *c.Version == v.ID
-}
-
 func (c *Cell) value() row.Value {
 	if c.Value == nil {
 		return nil

@@ -247,19 +247,24 @@ func (p *Planner) replaceUndoneKept(i int, undone map[string]bool, u *Undo) (rep
 // restoreKept puts back the values of the tracked column i that an undone correction had replaced,
 // unless a row has given the version its value since.
 func (p *Planner) restoreKept(i int, images []Image, u *Undo) {
+	if len(images) == 0 {
+		return
+	}
 	c := &p.Columns[i]
+	byID, lastGivenBy := p.versionsByID(), map[*version]int64{}
+	for _, o := range p.rowsGiving(c, u) {
+		lastGivenBy[o.version] = max(lastGivenBy[o.version], o.run)
+	}
 	for _, image := range slices.Backward(images) {
 		if !has(u.Runs, image.Run) || image.cell(c.Name) != nil {
 			continue
 		}
 		for _, cell := range image.Cells {
-			n := slices.IndexFunc(p.versions.all(), func(v *version) bool { return cell.isOf(c, v) })
-			if n < 0 {
+			if cell.Column != c.Name {
 				continue
 			}
-			v := p.versions.at(n)
-			givenSince := func(o observation) bool { return o.version == v && o.run > image.Run }
-			if !slices.ContainsFunc(p.rowsGiving(c, u), givenSince) {
+			v := byID[*cell.Version]
+			if v != nil && lastGivenBy[v] <= image.Run {
 				p.set(v, i, cell.value())
 			}
 		}

@@ -20,8 +20,7 @@ func (p *Planner) restoreOverwritten(images []Image, firstUndone bool, u *Undo) 
 	var replaced []Cell
 	for i := range p.Columns {
 		c := &p.Columns[i]
-		mayBeLost := c.Role == Overwrite && (firstUndone || c.IgnoreNulls && len(p.restates) == 0)
-		if len(images) == 0 && !mayBeLost {
+		if len(images) == 0 && (c.Role != Overwrite || !firstUndone) {
 			continue
 		}
 		had := p.versions.at(p.versions.len() - 1).Values[i]
@@ -30,7 +29,7 @@ func (p *Planner) restoreOverwritten(images []Image, firstUndone bool, u *Undo) 
 			continue
 		case p.followsOverwrite(c):
 			p.restorePrevious(i, images, u)
-		case mayBeLost && p.neverGiven(c, images, u):
+		case c.Role == Overwrite && (firstUndone || p.mayBeWithdrawn(c, images, u)) && p.neverGiven(c, images, u):
 			p.spread(i, had, nil)
 		case c.ExcludedBy != 0:
 			p.restoreExcluded(i, images, u)
@@ -76,6 +75,12 @@ func (u *Undo) imagesInOrder(images []Image) []Image {
 		return cmp.Or(cmp.Compare(a.Run, b.Run), cmp.Compare(a.Late, b.Late))
 	})
 	return images
+}
+
+// mayBeWithdrawn reports whether a column's value may be a corrected file's, which the key's other rows only kept.
+func (p *Planner) mayBeWithdrawn(c *Column, images []Image, u *Undo) bool {
+	allRowsShow := p.Horizon == nil && len(p.restates) == 0
+	return c.IgnoreNulls && u.Corrected && allRowsShow && p.wasOverwritten(images, c)
 }
 
 // neverGiven reports whether no standing row gave a value in a column.
@@ -150,7 +155,11 @@ func (p *Planner) lastSeenBy(run int64, u *Undo) row.Time {
 // imageSeenBy returns the image with the value of a column that an observation saw, or nil if
 // the table still has it. That is the one that its run set aside, or else the first later one.
 func imageSeenBy(o observation, images []Image, column string) *Image {
-	i := slices.IndexFunc(images, func(image Image) bool { return image.isSeenBy(o) && image.cell(column) != nil })
+	i := slices.IndexFunc(images, func(image Image) bool {
+		cell := image.cell(column)
+		// With no row to go by, a value that an undo has taken back cannot be the one.
+		return cell != nil && image.isSeenBy(o) && (o.at != Never || cell.Handover == nil)
+	})
 	if i < 0 {
 		return nil
 	}

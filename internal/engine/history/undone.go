@@ -156,11 +156,7 @@ func (p *Planner) refillsByVersion(images []Image) map[int64][]supply {
 	if len(images) == 0 {
 		return nil
 	}
-	byID := map[int64]*version{}
-	for _, v := range p.versions.all() {
-		byID[v.ID] = v
-	}
-	refills := map[int64][]supply{}
+	byID, refills := p.versionsByID(), map[int64][]supply{}
 	for _, image := range images {
 		inImage := map[int64]row.Row{}
 		for _, cell := range image.Cells {

@@ -177,7 +177,7 @@ func (p *Planner) restoreUpdatedColumn(i int, images []Image, u *Undo) (replaced
 // its run set aside, or else the first that a later run replaced, or else the stored one.
 func (p *Planner) valueSeenBy(o observation, i int, images []Image) row.Value {
 	name := p.Columns[i].Name
-	isOwn := func(c Cell) bool { return c.isOf(&p.Columns[i], o.version) }
+	isOwn := func(c Cell) bool { return c.Column == name && c.Version != nil && *c.Version == o.version.ID }
 	for _, image := range images {
 		if !image.isSeenBy(o) {
 			continue

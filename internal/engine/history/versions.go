@@ -149,6 +149,17 @@ func (p *Planner) versionsByAge() []*version {
 	return versions
 }
 
+// versionsByID returns the stored versions by their surrogate keys.
+func (p *Planner) versionsByID() map[int64]*version {
+	byID := make(map[int64]*version, p.versions.len())
+	for _, v := range p.versions.all() {
+		if v.old != nil {
+			byID[v.ID] = v
+		}
+	}
+	return byID
+}
+
 // beforeGaps yields each version that a gap follows.
 func (p *Planner) beforeGaps(yield func(*version) bool) {
 	lasting := p.lasting.all()
