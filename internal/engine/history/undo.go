@@ -114,7 +114,8 @@ func (p *Planner) Undo(key *Key, u *Undo) *Plan {
 	return p.finish()
 }
 
-// becomesSpecialAgain reports whether another tool left a special row as the key's last, and no standing load had the key.
+// becomesSpecialAgain reports whether the key's last adopted version is a special row,
+// and no load that stands has had the key.
 func (p *Planner) becomesSpecialAgain(u *Undo) bool {
 	for _, v := range slices.Backward(p.versions.all()) {
 		if !has(u.Made, v.ID) {

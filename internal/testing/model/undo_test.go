@@ -105,8 +105,8 @@ func (w *world) checkUndoRestores(taken []loadRun, beforeUndo *tables) {
 	columns := slices.Concat(w.settings.attributes(), []column{changedAt})
 	for k := range allKeys {
 		columns := restoredColumns(columns, run.before.versions[k])
-		// A placeholder that the run filled in is made anew, perhaps with another surrogate key.
-		if slices.ContainsFunc(run.before.versions[k], version.isPlaceholder) && len(w.stored.versions[k]) == 1 {
+		// A placeholder that the run filled in is made anew if a fact still needs it, perhaps with another surrogate key.
+		if slices.ContainsFunc(run.before.versions[k], version.isPlaceholder) && len(w.stored.versions[k]) <= 1 {
 			continue
 		}
 		was, is := run.before.versions[k].show(columns), w.stored.versions[k].show(columns)
