@@ -207,3 +207,15 @@ func TestCompactReportsItsProgress(t *testing.T) {
 		t.Errorf("got %+v with the progress %+v", compacted, reported)
 	}
 }
+
+func TestALateRowIsSplicedIntoAdoptedVersionsThatWereMerged(t *testing.T) {
+	b := newBench(t)
+	b.dim.EffectiveAt = "ts"
+	b.exec(`create table dim (dim_key bigint, id text, v text, ts timestamp, checksum text, start_date timestamp, end_date timestamp);
+		insert into dim values (1, '1', 'A', '2024-01-02', '', '2024-01-02', '2024-01-03'),
+			(2, '1', 'A', '2024-01-03', '', '2024-01-03', '9999-12-31')`)
+	b.once(4, rows("id,v,ts", "2,A,2024-01-01"))
+	b.compactWith(scd.CompactOptions{})
+	b.once(5, rows("id,v,ts", "1,B,2024-01-02"))
+	b.has("1 A 2 2", "1 B 2 3", "1 A 3 open", "2 A 1 open")
+}

@@ -170,9 +170,10 @@ func (p *Planner) placeCorrectionOfAdopted(g *rowGroup) {
 	}
 	if v.Start <= g.at {
 		// An earlier row may have moved the start back from where that tool began the version.
-		movedBack := v.origin != nil && v.origin.At > g.at && v.origin == p.lastEventUpTo(Open)
-		if movedBack && !p.matches(v, g.last()) {
-			g.at = v.origin.At
+		origin := v.origin
+		movedBack := origin != nil && origin.At > g.at && origin.Effective == g.effective
+		if movedBack && origin == p.lastEventUpTo(Open) && !p.matches(v, g.last()) {
+			g.at = origin.At
 		}
 		return
 	}
