@@ -253,3 +253,12 @@ func TestAnEditReplacesAnAdoptedVersionWhoseStartWasMovedBack(t *testing.T) {
 	b.load(14, rows("id,v,ts", "1,B,2024-01-01"))
 	b.has("1 A 1 2", "1 B 2 open")
 }
+
+func TestARestatedRowDoesNotOutrankTheType1ValueThatRestatesIt(t *testing.T) {
+	b := newBench(t)
+	b.dim.EffectiveAt, b.dim.Late = "ts", scd.LateRestate
+	b.dim.Columns = []scd.Column{{Name: "n", Change: scd.ChangeOverwrite, IgnoreNulls: true}}
+	b.once(5, rows("id,v,n,ts", "1,A,restated,2024-01-04"))
+	b.once(8, rows("id,v,n,ts", "1,B,kept,2024-01-01", "1,B,,2024-01-08"))
+	b.expect("select distinct n from dim", "kept")
+}

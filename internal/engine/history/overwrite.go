@@ -75,7 +75,9 @@ func (p *Planner) isNewest(s *sighting) bool {
 
 // storedAfter reports whether an earlier run has seen the key with values after a time.
 func (p *Planner) storedAfter(t row.Time) bool {
-	beginsLater := func(v *version) bool { return v.old != nil && v.old.Start > t && v.old.Start < v.old.End }
+	beginsLater := func(v *version) bool {
+		return v.old != nil && v.old.Start > t && v.old.Start < v.old.End && !p.restated(v)
+	}
 	isStoredRow := func(e *event) bool { return e.stored && e.version != nil }
 	return slices.ContainsFunc(p.versions.all(), beginsLater) ||
 		slices.ContainsFunc(p.events.all()[p.eventsAfter(t):], isStoredRow) ||
