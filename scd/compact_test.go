@@ -219,3 +219,14 @@ func TestALateRowIsSplicedIntoAdoptedVersionsThatWereMerged(t *testing.T) {
 	b.once(5, rows("id,v,ts", "1,B,2024-01-02"))
 	b.has("1 A 2 2", "1 B 2 3", "1 A 3 open", "2 A 1 open")
 }
+
+func TestCompactMergesNothingIntoASpecialRow(t *testing.T) {
+	b := newBench(t)
+	b.dim.Missing = scd.MissingClose
+	b.exec(`create table dim (dim_key bigint, id text, v text, checksum text, start_date timestamp, end_date timestamp);
+		insert into dim values (-1, '1', 'A', '', '2024-01-02', '2024-01-03'), (1, '1', 'A', '', '2024-01-03', '9999-12-31')`)
+	b.once(4, rows("id,v", "1,A", "2,A"))
+	b.compact()
+	b.once(5, rows("id,v", "2,A"))
+	b.has("1 A 2 3", "1 A 3 5", "2 A 4 open")
+}

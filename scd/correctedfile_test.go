@@ -377,3 +377,14 @@ func TestACorrectionBringsNoUndoneValueBackToARestatedVersion(t *testing.T) {
 	drop(map[int]string{7: header + "2,A,other\n"})
 	b.expect("select count(*) from dim where n = 'BAD'", "0")
 }
+
+func TestACorrectionEmptiesAgainTheVersionThatItsFileHadExtended(t *testing.T) {
+	b := newBench(t)
+	b.dim.EffectiveAt = "ts"
+	drop := b.dropFolder()
+	const header = "id,v,ts\n"
+	drop(map[int]string{3: header + "1,A,2024-01-03\n1,B,2024-01-03\n"})
+	drop(map[int]string{4: header + "1,A,2024-01-02\n"})
+	drop(map[int]string{4: header})
+	b.has("1 A 3 3", "1 B 3 open")
+}

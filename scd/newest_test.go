@@ -262,3 +262,22 @@ func TestARestatedRowDoesNotOutrankTheType1ValueThatRestatesIt(t *testing.T) {
 	b.once(8, rows("id,v,n,ts", "1,B,kept,2024-01-01", "1,B,,2024-01-08"))
 	b.expect("select distinct n from dim", "kept")
 }
+
+func TestAWithdrawnVersionDoesNotTakeFirstStart(t *testing.T) {
+	b := newBench(t)
+	b.dim.EffectiveAt, b.dim.Missing, b.dim.FirstStart = "ts", scd.MissingClose, day(1)
+	b.once(6, rows("id,v,ts", "1,A,2024-01-08"))
+	b.once(7, rows("id,v,ts", "2,A,2024-01-07"))
+	b.has("1 A 8 8", "2 A 1 open")
+}
+
+func TestARowDatedAheadOverwritesTheVersionThatWasMadeFromIt(t *testing.T) {
+	b := newBench(t)
+	b.dim.EffectiveAt, b.dim.Late = "ts", scd.LateRestate
+	b.dim.Columns = []scd.Column{{Name: "n", Change: scd.ChangeOverwrite}}
+	b.exec(`create table dim (dim_key bigint, id text, v text, n text, ts timestamp, checksum text, start_date timestamp, end_date timestamp);
+		insert into dim values (1, '1', 'A', 'old', '2024-01-02', '', '2024-01-02', '2024-01-05'),
+			(2, '1', 'A', 'old', '2024-01-04', '', '2024-01-05', '2024-01-06')`)
+	b.once(1, rows("id,v,n,ts", "1,A,new,2024-01-04"))
+	b.expect("select distinct n from dim", "new")
+}

@@ -166,7 +166,7 @@ func (p *Planner) applyFirstStart() {
 }
 
 // mayBeEarliest reports whether a version can take first_start.
-func (p *Planner) mayBeEarliest(v *version) bool { return v.retracted == nil && !p.restatedAtOnce(v) }
+func (p *Planner) mayBeEarliest(v *version) bool { return v.retracted == nil && !p.restated(v) }
 
 // takeRowAsOrigin turns the event of the row that began a new version into its origin, so that one event says it all.
 func (p *Planner) takeRowAsOrigin(v *version) {
@@ -178,10 +178,4 @@ func (p *Planner) takeRowAsOrigin(v *version) {
 	if e.Effective == p.effectiveAtStart(v) && e.Effective >= e.At {
 		e.Kind, v.origin = Origin, e
 	}
-}
-
-// restatedAtOnce reports an empty version that an older row of its own instant has restated.
-// That happens where the bounds cut times.
-func (p *Planner) restatedAtOnce(v *version) bool {
-	return p.restated(v) && p.versions.at(p.versionsAfter(v.Start)-1) != v
 }

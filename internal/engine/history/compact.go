@@ -43,12 +43,13 @@ func (p *Planner) Compact(key *Key, t Trim) (*Plan, []Merge) {
 }
 
 // canAbsorb leaves alone the empty versions that stand for a restatement, a retraction or a replay.
+// A special row is left alone too, since no load would close it if it became its key's active version.
 func (p *Planner) canAbsorb(before, v *version) bool {
 	isRecord := func(v *version) bool {
 		return v.retracted != nil || v.replayed != nil || v.empty() && len(p.restates) > 0
 	}
 	inOrder := before.Start <= before.End && before.End == v.Start && v.Start <= v.End
-	return inOrder && !isRecord(before) && !isRecord(v) && p.Same(before.Values, v.Values)
+	return inOrder && !p.isSpecialRow(before) && !isRecord(before) && !isRecord(v) && p.Same(before.Values, v.Values)
 }
 
 func (p *Planner) absorb(into, v *version) {

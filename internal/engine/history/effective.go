@@ -26,6 +26,7 @@ func (p *Planner) chooseInstant(g *rowGroup) {
 		g.newest = g.effective == newest
 		p.placeCorrectionOfAdopted(g)
 	case g.effective == newest || p.repeatsLastInstant(g):
+		g.newest = g.effective == newest
 		p.placeEdit(g)
 	case earlier == nil && g.final:
 		p.placeAtAdoptedStart(g)

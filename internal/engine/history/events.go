@@ -251,10 +251,12 @@ func (p *Planner) restated(v *version) bool {
 	if !v.empty() || len(p.deciding) == 0 {
 		return false
 	}
-	spans, loads := p.snapshots.versions[v.ID], p.snapshots.loads
-	if len(spans) > 0 && v.old != nil {
-		return p.snapshotVoid(&loads[spans[0].from]) && p.snapshotVoid(&loads[spans[len(spans)-1].to-1])
-	}
 	isOwn := func(e *event) bool { return e.version == v }
-	return slices.ContainsFunc(p.voided, isOwn) && !slices.ContainsFunc(p.events.all(), isOwn)
+	var overruled bool
+	if spans, loads := p.snapshots.versions[v.ID], p.snapshots.loads; len(spans) > 0 && v.old != nil {
+		overruled = p.snapshotVoid(&loads[spans[0].from]) && p.snapshotVoid(&loads[spans[len(spans)-1].to-1])
+	} else {
+		overruled = slices.ContainsFunc(p.voided, isOwn)
+	}
+	return overruled && !slices.ContainsFunc(p.events.all(), isOwn)
 }

@@ -35,7 +35,7 @@ func (p *Planner) noteColumns(g *rowGroup, state *version) (noted bool) {
 		if given {
 			p.given.Set(uint(i))
 		}
-		if c.Role == Tracked && keepsAtFirst(c, i, g.rows) && (given || state == nil) {
+		if c.Role == Tracked && keepsAtFirst(c, i, g.rows) && (given || state == nil || !p.hasValue(state, i)) {
 			p.markNote(g, KeptAtFirst, c)
 		}
 		switch {
@@ -143,26 +143,18 @@ func (p *Planner) forgetNotes(u *Undo) {
 func (p *Planner) rowsGiving(c *Column, u *Undo) []observation {
 	var rows []observation
 	for _, e := range p.events.all() {
-		kept := p.notes[note{KeptValue, e.At, c.tag()}]
 		switch {
 		case e.version == nil:
 		case e.Kind == Origin && u.lastRun(e) == 0:
 			// Another tool began the version at a load's time, but its values are as old as its row.
 			rows = append(rows, observation{min(e.At, p.Clock.Truncate(e.Effective)), e.Effective, 0, e.version})
-		case kept == nil || u.lastRun(kept) == 0:
-			rows = append(rows, observation{e.At, e.Effective, u.lastRun(e), e.version})
 		default:
-			// Another load of the same instant may have given the value that this one kept.
-			if run := u.lastRunWithout(e, kept); run > 0 {
+			if run := p.lastRunGiving(e, c, u); run > 0 || u.lastRun(e) == 0 {
 				rows = append(rows, observation{e.At, e.Effective, run, e.version})
 			}
 		}
 	}
-	keptIn := roaring64.New()
-	kept := p.notes[note{KeptValue, Never, c.tag()}]
-	if kept != nil {
-		addSpans(keptIn, p.snapshots.spansOf(kept))
-	}
+	keptIn := p.snapshotsKeeping(c)
 	for _, s := range p.snapshots.spans {
 		for i := s.to - 1; s.version != nil && i >= s.from; i-- {
 			load := &p.snapshots.loads[i]
@@ -185,11 +177,25 @@ func (p *Planner) rowsGiving(c *Column, u *Undo) []observation {
 	return rows
 }
 
-// lastRunWithout returns the last standing run that made an observation without listing a note, or 0.
-func (u *Undo) lastRunWithout(e, note *event) int64 {
+// snapshotsKeeping returns the positions of the snapshots whose rows had an ignored NULL in a column.
+func (p *Planner) snapshotsKeeping(c *Column) *roaring64.Bitmap {
+	positions := roaring64.New()
+	if kept := p.notes[note{KeptValue, Never, c.tag()}]; kept != nil {
+		addSpans(positions, p.snapshots.spansOf(kept))
+	}
+	return positions
+}
+
+// lastRunGiving returns the last standing run that made an observation with a value in a column, or 0.
+// One load of an instant may have given the value that another kept.
+func (p *Planner) lastRunGiving(e *event, c *Column, u *Undo) int64 {
+	kept := p.notes[note{KeptValue, e.At, c.tag()}]
+	if kept == nil {
+		return u.lastRun(e)
+	}
 	loads, noted := roaring64.New(), roaring64.New()
 	addSpans(loads, u.dated.spansOf(e))
-	addSpans(noted, u.dated.spansOf(note))
+	addSpans(noted, u.dated.spansOf(kept))
 	loads.AndNot(noted)
 	if loads.IsEmpty() {
 		return 0

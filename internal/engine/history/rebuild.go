@@ -68,6 +68,8 @@ func (p *Planner) leftovers(pool *rowPool) (kept []*version) {
 		switch {
 		case !pool.unused[v]:
 			continue
+		case pool.undo.KeepRows && pool.undo.emptiesAgain(v):
+			v.Start, v.End = v.wasEmpty.At, v.wasEmpty.At
 		case v.empty() && v.wasEmpty == nil || pool.mustStay(v):
 			v.leftOver = !v.empty()
 			v.End = v.Start
@@ -81,6 +83,9 @@ func (p *Planner) leftovers(pool *rowPool) (kept []*version) {
 	}
 	return kept
 }
+
+// emptiesAgain reports whether a row that stands made the version, with no length, and a later load extended it.
+func (u *Undo) emptiesAgain(v *version) bool { return v.wasEmpty != nil && !has(u.Undone, v.ID) }
 
 // observationsFrom lists the observations that count from a time on, in the order that they apply.
 func (p *Planner) observationsFrom(from row.Time) []observation {

@@ -128,6 +128,7 @@ func (p *Planner) markIfLoadedBefore(g *rowGroup) bool {
 		overruled := p.lastEventAt(e.At) != e || edit != nil && edit != e
 		if overruled {
 			p.markEvent(g.load, e)
+			p.setValuesAside(g.last(), e.version, e.At)
 		}
 		return overruled
 	}
@@ -136,7 +137,26 @@ func (p *Planner) markIfLoadedBefore(g *rowGroup) bool {
 		return false
 	}
 	p.remember(g, v, false)
+	p.setValuesAside(g.last(), v, g.at)
 	return true
+}
+
+// setValuesAside keeps the values that an overruled row would have written in place.
+// An undo of the other loads that saw its version makes them count.
+func (p *Planner) setValuesAside(r *Row, v *version, at row.Time) {
+	if v == nil {
+		return
+	}
+	for i := range p.Columns {
+		c, value := &p.Columns[i], r.Values[i]
+		cell := Cell{Column: c.Name, Value: value.Pointer()}
+		if c.Role == Updated {
+			cell.Version = &v.ID
+		}
+		if (c.Role == Overwrite || c.Role == Updated) && !c.ignores(value) && !c.Equal(v.Values[i], value) {
+			p.keepImage([]Cell{cell}, at)
+		}
+	}
 }
 
 // storedRowsAt returns the stored events of rows with an effective_at, those that are void too.

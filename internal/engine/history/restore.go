@@ -129,23 +129,23 @@ func (p *Planner) newestGiving(c *Column, images []Image, u *Undo) observation {
 		newest.run = max(newest.run, u.lastWriter(c, images))
 	}
 	if len(p.restates) > 0 {
-		newest.at = max(newest.at, p.lastSeenBy(newest.run, u))
+		newest.at = max(newest.at, p.lastGivenBy(newest.run, c, u))
 	}
 	return newest
 }
 
-// lastSeenBy returns the time of a standing run's last row of the key, even if that has been restated.
-func (p *Planner) lastSeenBy(run int64, u *Undo) row.Time {
-	last := Never
+// lastGivenBy returns the time of a standing run's last row with a value in a column, even if that has been restated.
+func (p *Planner) lastGivenBy(run int64, c *Column, u *Undo) row.Time {
+	last, keptIn := Never, p.snapshotsKeeping(c)
 	for _, s := range p.snapshots.spans {
-		for _, load := range p.snapshots.loads[s.from:s.to] {
-			if s.version != nil && load.Run == run {
+		for i := s.from; s.version != nil && i < s.to; i++ {
+			if load := &p.snapshots.loads[i]; load.Run == run && !keptIn.Contains(uint64(i)) {
 				last = max(last, load.At)
 			}
 		}
 	}
 	for _, e := range p.voided {
-		if e.version != nil && u.lastRun(e) == run {
+		if e.version != nil && p.lastRunGiving(e, c, u) == run {
 			last = max(last, e.At)
 		}
 	}

@@ -40,7 +40,7 @@ func (p *Planner) madeByReplacedLoads(u *Undo) map[*version]bool {
 // markRetractions marks the empty versions that only replaced loads saw, and those that a correction has left over.
 func (p *Planner) markRetractions(madeByReplaced map[*version]bool, u *Undo) {
 	counts, withdrawn := map[*version]bool{}, map[*version]bool{}
-	for _, e := range p.events.all() {
+	for _, e := range slices.Concat(p.events.all(), p.voided) {
 		counts[e.version] = true
 	}
 	for _, e := range p.withdrawn {
@@ -51,8 +51,9 @@ func (p *Planner) markRetractions(madeByReplaced map[*version]bool, u *Undo) {
 		leftOver := u.KeepRows && v.leftOver || u.staysRetracted(v)
 		listed := counts[v] || len(u.snapshots.versions[v.ID]) > 0
 		stillSeen := listed && !v.outlived && !u.staysRetracted(v) || v.replayed != nil && u.lists(v.replayed)
+		asMade := u.emptiesAgain(v) && v.Start == v.wasEmpty.At && !madeByReplaced[v]
 		switch {
-		case !v.empty() || stillSeen || !wasSeen && !leftOver:
+		case !v.empty() || stillSeen || asMade || !wasSeen && !leftOver:
 			p.plan.Retracts = p.plan.Retracts || v.retracted != nil
 			p.forget(&v.retracted)
 		case v.retracted == nil:

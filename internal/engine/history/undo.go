@@ -197,6 +197,21 @@ func (u *Undo) lastRun(e *event) int64 {
 	return u.dated.loads[spans[len(spans)-1].to-1].Run
 }
 
+// standingTime returns the instant that an event counts for after an undo. A row that is remembered at an
+// undone load's time stays there, unless all the loads that repeated it had earlier times.
+func (p *Planner) standingTime(e *event, u *Undo) row.Time {
+	spans, at := u.dated.spansOf(e), p.Clock.Truncate(e.Effective)
+	if len(spans) == 0 || e.Kind != Seen && e.Kind != Deleted || u.keepsLoadsOf(e.Run) {
+		return e.At
+	}
+	for _, s := range spans {
+		for i := s.from; i < s.to && at < e.At; i++ {
+			at = max(at, u.dated.loads[i].At)
+		}
+	}
+	return min(at, e.At)
+}
+
 // forgetEvents drops or withdraws the events that no standing load saw, and brings back
 // those that count again. It returns the earliest time that this concerns, or Open.
 func (p *Planner) forgetEvents(u *Undo) row.Time {
@@ -234,6 +249,10 @@ func (p *Planner) forgetEvents(u *Undo) row.Time {
 		if e.Withdrawn != (fate == withdrawn) {
 			note(e)
 			e.Withdrawn, e.changed = fate == withdrawn, true
+		}
+		if at := p.standingTime(e, u); at < e.At {
+			e.At, e.changed = at, true
+			note(e)
 		}
 		kept = append(kept, e)
 		lastRunAt[e.At] = max(lastRunAt[e.At], u.lastRun(e))

@@ -108,11 +108,20 @@ func (w *world) checkPlaceholder(k key, placeholder version) {
 	switch {
 	case !w.settings[unmatchedInfer] || m.erasedAt != 0:
 		fail("placeholder", "%v should have none", k)
-	case len(m.withValues()) > 0 && m.unpromised == "":
+	case m.needsVersion(w.settings) && m.unpromised == "":
 		fail("placeholder", "that of %v was not filled in", k)
 	case placeholder.end != openEnd && !w.settings[deletedWhen]:
 		fail("placeholder", "that of %v was closed as missing", k)
 	}
+}
+
+// needsVersion reports whether the key's rows must have made a version. One that repeated a version and
+// was deleted at once made none, and an undo of that version adds none.
+func (m *keyModel) needsVersion(s settings) bool {
+	if m.lostFirstRow {
+		return len(m.timeline(s).from(never)) > 0
+	}
+	return len(m.withValues()) > 0
 }
 
 func checkBounds(s subject) {
@@ -207,7 +216,11 @@ func (w *world) checkNewestRowsAreActive(before *naiveModel, run int64) {
 		}
 		// A load at the time of an earlier one, with others since, reruns that one and does not show the present.
 		isRerun := func(earlier sighting) bool { return earlier.loadedAt == seen.loadedAt }
-		if s[effectiveAt] && slices.ContainsFunc(m.sightings[:max(0, len(m.sightings)-2)], isRerun) {
+		earlier := m.sightings[:len(m.sightings)-1]
+		if !w.hasLoadAfter(seen.loadedAt) {
+			earlier = earlier[:max(0, len(earlier)-1)]
+		}
+		if s[effectiveAt] && slices.ContainsFunc(earlier, isRerun) {
 			continue
 		}
 		isNewest := !s[effectiveAt] || row.time > claimed || row.time == claimed && seen.live
@@ -227,6 +240,10 @@ func (w *world) checkNewestRowsAreActive(before *naiveModel, run int64) {
 			}
 		}
 	}
+}
+
+func (w *world) hasLoadAfter(at instant) bool {
+	return slices.ContainsFunc(w.runs, func(run loadRun) bool { return !run.idle && run.last > at && run.last != openEnd })
 }
 
 // latestTimes returns the last time at which the key was loaded, and the last that a row of it claimed.

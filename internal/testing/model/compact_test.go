@@ -63,7 +63,8 @@ func (c compactStep) checkKey(w *world, k key, before versions) {
 		wasApart := slices.ContainsFunc(before, func(empty version) bool {
 			return empty.start == v.start && empty.end == v.start && empty.end <= horizon
 		})
-		if i > 0 && !wasApart && v.held() && after[i-1].held() && after[i-1].end == v.start &&
+		mayFollowSpecialRow := w.model[k].hasRowZero
+		if i > 0 && !wasApart && !mayFollowSpecialRow && v.held() && after[i-1].held() && after[i-1].end == v.start &&
 			s.state(after[i-1].cells) == s.state(v.cells) {
 			fail("compact", "the version %s of %v still has an equal neighbour", v.surrogateKey, k)
 		}

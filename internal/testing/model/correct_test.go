@@ -73,6 +73,7 @@ func (c correctStep) run(w *world) {
 	}
 	if corrected.RunID != 0 {
 		m.correct(s, corrected.RunID, c.rowsFor(s, m, own, from, to))
+		w.passOverAll()
 	}
 	w.check()
 	if corrected.RunID != 0 {
@@ -83,6 +84,15 @@ func (c correctStep) run(w *world) {
 		fail("correct", "%v should be %v", c.key, want)
 	}
 	w.checkNoVersionWasDeleted(before)
+}
+
+// passOverAll notes that a correction counts as a load at the last load's time, which says nothing of other keys.
+func (w *world) passOverAll() {
+	for _, run := range filter(w.runs, func(run loadRun) bool { return !run.idle && run.last != openEnd }) {
+		for k := range w.model {
+			w.model[k].passedOverAt = max(w.model[k].passedOverAt, run.last)
+		}
+	}
 }
 
 // hasLoads reports whether any load stands that read something.

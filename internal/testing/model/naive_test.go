@@ -50,7 +50,7 @@ type keyModel struct {
 	inferred bool
 	// mentioned means that some load or fact has named it.
 	mentioned bool
-	// passedOverAt is the time of the last load that said nothing of it, because of a bad row.
+	// passedOverAt is the time of the last load that said nothing of it, as after a bad row.
 	passedOverAt instant
 	// erasedAt is when it was last erased, or 0.
 	erasedAt instant

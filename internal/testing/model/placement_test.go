@@ -133,6 +133,9 @@ func (m *keyModel) placeByOwnTime(s settings, seen *sighting, group []observatio
 		return m.placeAt(s, seen, group, claimed)
 
 	case claimed > m.newestClaim():
+		if newest.run == seen.run && newest.cells == nil && newest.at > claimed {
+			m.giveUp("one of a load's rows starts at the load's time, and the next earlier on that day")
+		}
 		return atLoadTime()
 
 	case hasReturned && (seen.live || s[missingClose]):
@@ -251,6 +254,9 @@ func (m *keyModel) fillNulls(s settings, o observation) observation {
 	}
 	o.inherits = true
 	earlier := m.until(o.at)
+	if len(earlier) > 0 && last(earlier).at == o.at && last(earlier).run == 0 && len(m.withdrawn) > 0 {
+		m.giveUp("a corrected file had replaced, at once, the version that ignore_nulls would keep a value of")
+	}
 	if len(earlier) > 0 && last(earlier).cells != nil {
 		o.cells = maps.Clone(o.cells)
 		o.cells[city] = last(earlier).cells[city]

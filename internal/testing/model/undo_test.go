@@ -109,6 +109,10 @@ func (w *world) checkUndoRestores(taken []loadRun, beforeUndo *tables) {
 		if slices.ContainsFunc(run.before.versions[k], version.isPlaceholder) && len(w.stored.versions[k]) <= 1 {
 			continue
 		}
+		// The loads that lacked a special row's key count from when a source shows it, even if that comes late.
+		if w.model[k].hasRowZero && w.model[k].reordered && w.settings[missingClose] {
+			continue
+		}
 		was, is := run.before.versions[k].show(columns), w.stored.versions[k].show(columns)
 		if was != is {
 			fail("undo restores", "%v was %s before the run, and is %s", k, was, is)

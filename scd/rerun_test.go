@@ -1,0 +1,28 @@
+package scd_test
+
+import (
+	"testing"
+
+	"github.com/dimload/dimload/scd"
+)
+
+func TestAnOverruledRerunKeepsItsOwnValuesThroughAnUndo(t *testing.T) {
+	b := newUpdateBench(t)
+	b.dim.EffectiveAt = "ts"
+	first := b.once(4, rows("id,v,seen,ts", "1,A,1,2024-01-03"))
+	b.once(6, rows("id,v,seen,ts", "1,B,2,2024-01-03"))
+	b.once(4, rows("id,v,seen,ts", "1,A,3,2024-01-03"))
+	b.undo(first.RunID)
+	b.expect("select v, seen from dim order by v", "A|3", "B|2")
+}
+
+func TestARowGoesBackToTheTimeOfTheLoadThatStands(t *testing.T) {
+	b := newBench(t)
+	b.dim.EffectiveAt, b.dim.Missing = "ts", scd.MissingClose
+	b.once(5, rows("id,v,ts", "1,A,2024-01-05"))
+	b.once(9, rows("id,v,ts", "2,A,2024-01-05"))
+	ahead := b.once(30, rows("id,v,ts", "1,A,2024-01-05", "2,A,2024-01-05"))
+	b.once(16, rows("id,v,ts", "1,A,2024-01-05", "2,A,2024-01-05"))
+	b.undo(ahead.RunID)
+	b.has("1 A 5 9", "1 A 16 open", "2 A 5 open")
+}
