@@ -52,3 +52,14 @@ func TestVerifyReportsAnEditOfAClosedVersion(t *testing.T) {
 	b.exec("update dim set v = 'Z' where v = 'A'")
 	b.faults("1 checksum")
 }
+
+func TestTheEndOfVersionsThatWereDeletedByHandIsForgotten(t *testing.T) {
+	b := newBench(t)
+	b.dim.EffectiveAt = "ts"
+	b.exec(`create table dim (dim_key bigint, id text, v text, ts timestamp, checksum text, start_date timestamp, end_date timestamp);
+		insert into dim values (1, '1', 'A', '2024-01-04', '', '2024-01-04', '2024-01-06')`)
+	b.once(3, rows("id,v,ts", "1,B,2024-01-04", "2,A,2024-01-01"))
+	b.exec("delete from dim where id = '1'")
+	b.once(11, rows("id,v,ts", "1,C,2024-01-05"))
+	b.has("1 C 5 open", "2 A 1 open")
+}

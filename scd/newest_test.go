@@ -281,3 +281,24 @@ func TestARowDatedAheadOverwritesTheVersionThatWasMadeFromIt(t *testing.T) {
 	b.once(1, rows("id,v,n,ts", "1,A,new,2024-01-04"))
 	b.expect("select distinct n from dim", "new")
 }
+
+func TestTheNewestRowIsActiveAgainAfterAnOlderOneReturned(t *testing.T) {
+	b := newBench(t)
+	b.dim.EffectiveAt, b.dim.Missing = "ts", scd.MissingClose
+	b.once(8, rows("id,v,ts", "1,B,2024-01-08"))
+	b.once(9, rows("id,v,ts", "2,A,2024-01-09"))
+	b.once(10, rows("id,v,ts", "1,A,2024-01-04", "2,A,2024-01-09"))
+	b.load(11, rows("id,v,ts", "1,B,2024-01-08", "2,A,2024-01-09"))
+	b.has("1 B 8 9", "1 A 10 11", "1 B 11 open", "2 A 9 open")
+}
+
+func TestATablesRowIsActiveThoughItsKeyWasDeletedAtTheLoadsTime(t *testing.T) {
+	b := newBench(t)
+	b.dim.EffectiveAt, b.dim.DeletedWhen = "ts", scd.DeletedWhen{Column: "op", Equals: "D"}
+	b.exec(`create table src (id text, v text, op text, ts timestamp);
+		insert into src values ('1', 'A', 'U', '2024-01-01'), ('1', 'A', 'D', '2024-01-10')`)
+	b.once(8, src)
+	b.exec("delete from src where op = 'D'")
+	b.load(10, src)
+	b.has("1 A 1 open")
+}

@@ -26,3 +26,12 @@ func TestARowGoesBackToTheTimeOfTheLoadThatStands(t *testing.T) {
 	b.undo(ahead.RunID)
 	b.has("1 A 5 9", "1 A 16 open", "2 A 5 open")
 }
+
+func TestRowsThatAnotherToolLoadedADayLateCanBeLoadedAgain(t *testing.T) {
+	b := newBench(t)
+	b.dim.EffectiveAt, b.dim.Late = "ts", scd.LateError
+	b.exec(`create table dim (dim_key bigint, id text, v text, ts timestamp, checksum text, start_date date, end_date date);
+		insert into dim values (1, '1', 'A', '2024-01-05', '', '2024-01-06', '9999-12-31')`)
+	b.load(15, rows("id,v,ts", "1,A,2024-01-05", "1,B,2024-01-12"))
+	b.has("1 A 6 12", "1 B 12 open")
+}

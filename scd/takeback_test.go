@@ -306,3 +306,15 @@ func TestAnUndoKeepsAType1ValueThatNoStandingRowShows(t *testing.T) {
 		})
 	}
 }
+
+func TestAnUndoGivesAnAdoptedVersionItsStartBack(t *testing.T) {
+	b := newBench(t)
+	b.dim.EffectiveAt = "ts"
+	b.exec(`create table dim (dim_key bigint, id text, v text, ts timestamp, checksum text, start_date timestamp, end_date timestamp);
+		insert into dim values (1, '1', 'A', '2024-01-02', '', '2024-01-02', '2024-01-05'),
+			(2, '1', 'A', '2024-01-04', '', '2024-01-05', '2024-01-06')`)
+	b.once(8, rows("id,v,ts", "1,A,2024-01-04"))
+	b.once(13, rows("id,v,ts", "1,B,2024-01-03"))
+	b.undo(0)
+	b.has("1 A 2 5", "1 A 5 6")
+}

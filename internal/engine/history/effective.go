@@ -21,14 +21,16 @@ func (p *Planner) chooseInstant(g *rowGroup) {
 	case g.effective > newest:
 		p.placeNewest(g)
 	case p.returns(g):
-		g.at = g.load.At
+		p.placeReturn(g)
+	case g.effective == newest && p.wasReplacedByOlderRow(g):
+		p.placeAfterOthers(g)
 	case p.Late == Splice:
 		g.newest = g.effective == newest
 		p.placeCorrectionOfAdopted(g)
 	case g.effective == newest || p.repeatsLastInstant(g):
 		g.newest = g.effective == newest
 		p.placeEdit(g)
-	case earlier == nil && g.final:
+	case earlier == nil:
 		p.placeAtAdoptedStart(g)
 	}
 }
@@ -126,6 +128,24 @@ func (p *Planner) placeAfterOthers(g *rowGroup) {
 	}
 }
 
+// wasReplacedByOlderRow reports whether the key's present version began after its newest rows, at a load's time.
+func (p *Planner) wasReplacedByOlderRow(g *rowGroup) bool {
+	v := p.inForce(g.load.At)
+	if !g.final || v == nil || v.Start <= g.at {
+		return false
+	}
+	return p.storedEffective(v) != g.effective && !p.matches(v, g.last())
+}
+
+// placeReturn moves the rows of a key that is back to their load's time.
+func (p *Planner) placeReturn(g *rowGroup) {
+	g.at = g.load.At
+	if p.outranked(g) {
+		// A delete of this very instant would come after them. No row passes an absence, so one goes between.
+		p.markEvent(g.load, p.record(Absent, g.at, g.at, nil))
+	}
+}
+
 // repeatsLastInstant reports whether rows fall on the key's last observation, and are not older than it.
 func (p *Planner) repeatsLastInstant(g *rowGroup) bool {
 	return p.nextObserved(g.at, anySighting) == Open && !p.outranked(g)
@@ -149,15 +169,18 @@ func (p *Planner) placeEdit(g *rowGroup) {
 	}
 }
 
-// placeAtAdoptedStart remembers a row at the active version's start, if the row
-// repeats it and the version was made from such a row at a load's time.
+// placeAtAdoptedStart remembers a row at a later version's start, if the row repeats it and the version was
+// made from such a row at a load's time. That is the active version, or the next one if newer rows follow.
 func (p *Planner) placeAtAdoptedStart(g *rowGroup) {
 	v := p.active()
+	if next := p.lastingAfter(g.at); !g.final && next < p.lasting.len() {
+		v = p.lasting.at(next)
+	}
 	if v == nil || v.old == nil || v.Start <= g.at || !p.matches(v, g.last()) {
 		return
 	}
 	stored := p.storedEffective(v)
-	if stored == Never || stored == g.effective {
+	if stored == Never && g.final || stored == g.effective {
 		g.at = v.Start
 	}
 }

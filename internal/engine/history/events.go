@@ -51,6 +51,8 @@ func (p *Planner) readEvents(stored []Event) {
 			e.version = byID[e.Version]
 		}
 		switch {
+		case e.Kind == Ended && p.followsNoVersion(e):
+			p.drop(e)
 		case e.version != nil || !e.Kind.hasVersion():
 			events = append(events, e)
 		case !p.activeOnly:
@@ -59,6 +61,11 @@ func (p *Planner) readEvents(stored []Event) {
 		}
 	}
 	p.setEvents(events)
+}
+
+// followsNoVersion reports whether someone has removed all the versions from before an event.
+func (p *Planner) followsNoVersion(e *event) bool {
+	return !p.activeOnly && p.versionsAfter(e.At) == 0 && !p.MayBeDropped(e.At)
 }
 
 // setEvents replaces the key's observations and restatements. The events may come in any order.

@@ -95,7 +95,9 @@ func (pool *rowPool) bestCopy(o observation, goesOn bool) *version {
 	for i := end - 1; i >= 0 && i >= end-nearRows; i-- {
 		v := pool.rows[i]
 		fits := v.Start == o.at || !goesOn && o.at < v.End
-		stays := !v.empty() && pool.mustStay(v)
+		// A row whose start was moved back is not needed before its own observation.
+		beginsLater := v.origin != nil && v.origin.At > o.at
+		stays := !v.empty() && pool.mustStay(v) && !beginsLater
 		if pool.unused[v] && !pool.undo.staysRetracted(v) && fits && (stays || !goesOn) && pool.rules.Same(v.Values, o.version.Values) {
 			near = append(near, v)
 		}
