@@ -388,3 +388,15 @@ func TestACorrectionEmptiesAgainTheVersionThatItsFileHadExtended(t *testing.T) {
 	drop(map[int]string{4: header})
 	b.has("1 A 3 3", "1 B 3 open")
 }
+
+func TestACorrectionOfADeleteLeavesAnotherFilesFixedValue(t *testing.T) {
+	b := newBench(t)
+	b.dim.EffectiveAt, b.dim.DeletedWhen = "ts", scd.DeletedWhen{Column: "op", Equals: "D"}
+	b.dim.Columns = []scd.Column{{Name: "f", Change: scd.ChangeFixed}}
+	drop := b.dropFolder()
+	const header = "id,v,f,op,ts\n"
+	drop(map[int]string{5: header + "1,,,D,2024-01-04\n", 7: header + "1,A,kept,U,2024-01-04\n"})
+	drop(map[int]string{9: header + "1,B,other,U,2024-01-04\n"})
+	drop(map[int]string{5: header})
+	b.expect("select distinct f from dim", "kept")
+}

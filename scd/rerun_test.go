@@ -35,3 +35,23 @@ func TestRowsThatAnotherToolLoadedADayLateCanBeLoadedAgain(t *testing.T) {
 	b.load(15, rows("id,v,ts", "1,A,2024-01-05", "1,B,2024-01-12"))
 	b.has("1 A 6 12", "1 B 12 open")
 }
+
+func TestAnUndoGivesNoType1ValueOfAnOverruledRerun(t *testing.T) {
+	b := newBench(t)
+	b.dim.EffectiveAt, b.dim.Columns = "ts", []scd.Column{{Name: "n", Change: scd.ChangeOverwrite}}
+	b.once(3, rows("id,v,n,ts", "1,A,old,2024-01-01"))
+	b.once(6, rows("id,v,n,ts", "1,B,new,2024-01-01"))
+	b.once(3, rows("id,v,n,ts", "1,A,old,2024-01-01"))
+	b.once(7, rows("id,v,n,ts", "1,C,undone,2024-01-07"))
+	b.undo(0)
+	b.expect("select distinct n from dim", "new")
+}
+
+func TestAnUndoEmptiesAReplayedVersionWhereItWas(t *testing.T) {
+	b := newBench(t)
+	b.dim.EffectiveAt = "ts"
+	b.load(7, rows("id,v,ts", "1,A,2024-01-06", "1,B,2024-01-06"))
+	b.once(8, rows("id,v,ts", "1,A,2024-01-05"))
+	b.undo(0)
+	b.has("1 A 6 6", "1 B 6 open")
+}

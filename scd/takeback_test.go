@@ -318,3 +318,15 @@ func TestAnUndoGivesAnAdoptedVersionItsStartBack(t *testing.T) {
 	b.undo(0)
 	b.has("1 A 2 5", "1 A 5 6")
 }
+
+func TestAnUndoGivesAnEqualNeighbourItsStartBack(t *testing.T) {
+	b := newBench(t)
+	b.once(1, rows("id,v", "1,A"))
+	between := b.once(4, rows("id,v", "1,X"))
+	b.once(5, rows("id,v", "1,A"))
+	b.undo(between.RunID)
+	b.once(2, rows("id,v", "1,A"))
+	b.once(1, rows("id,v", "1,B"))
+	b.undo(0)
+	b.has("1 A 1 5", "1 A 5 open")
+}

@@ -68,13 +68,11 @@ func (p *Planner) leftovers(pool *rowPool) (kept []*version) {
 		switch {
 		case !pool.unused[v]:
 			continue
-		case pool.undo.KeepRows && pool.undo.emptiesAgain(v):
+		case v.wasEmpty != nil && !pool.isRestated(v):
 			v.Start, v.End = v.wasEmpty.At, v.wasEmpty.At
-		case v.empty() && v.wasEmpty == nil || pool.mustStay(v):
+		case v.empty() || pool.mustStay(v):
 			v.leftOver = !v.empty()
 			v.End = v.Start
-		case v.wasEmpty != nil:
-			v.Start, v.End = v.wasEmpty.At, v.wasEmpty.At
 		default:
 			p.removed = append(p.removed, v)
 			continue
@@ -83,9 +81,6 @@ func (p *Planner) leftovers(pool *rowPool) (kept []*version) {
 	}
 	return kept
 }
-
-// emptiesAgain reports whether a row that stands made the version, with no length, and a later load extended it.
-func (u *Undo) emptiesAgain(v *version) bool { return v.wasEmpty != nil && !has(u.Undone, v.ID) }
 
 // observationsFrom lists the observations that count from a time on, in the order that they apply.
 func (p *Planner) observationsFrom(from row.Time) []observation {

@@ -51,7 +51,8 @@ func (p *Planner) markRetractions(madeByReplaced map[*version]bool, u *Undo) {
 		leftOver := u.KeepRows && v.leftOver || u.staysRetracted(v)
 		listed := counts[v] || len(u.snapshots.versions[v.ID]) > 0
 		stillSeen := listed && !v.outlived && !u.staysRetracted(v) || v.replayed != nil && u.lists(v.replayed)
-		asMade := u.emptiesAgain(v) && v.Start == v.wasEmpty.At && !madeByReplaced[v]
+		// A row that stands made it with no length, and the replaced load only extended it.
+		asMade := v.wasEmpty != nil && v.Start == v.wasEmpty.At && !has(u.Undone, v.ID) && !madeByReplaced[v]
 		switch {
 		case !v.empty() || stillSeen || asMade || !wasSeen && !leftOver:
 			p.plan.Retracts = p.plan.Retracts || v.retracted != nil

@@ -15,8 +15,8 @@ type rowPool struct {
 	rows   []*version
 	bounds []Version
 	unused map[*version]bool
-	// observed has the versions that an event refers to.
-	observed map[*version]bool
+	// observed has the versions that an event refers to, and voided those that a restated one does.
+	observed, voided map[*version]bool
 	// free has the lasting rows that nothing observed, by their tracked values.
 	free    map[freeRows][]*version
 	tracked []int
@@ -30,8 +30,8 @@ type freeRows struct {
 
 func (p *Planner) newRowPool(rows []*version, u *Undo) *rowPool {
 	pool := &rowPool{
-		rules: &p.Rules, undo: u, rows: slices.Clone(rows),
-		unused: map[*version]bool{}, observed: map[*version]bool{}, free: map[freeRows][]*version{},
+		rules: &p.Rules, undo: u, rows: slices.Clone(rows), free: map[freeRows][]*version{},
+		unused: map[*version]bool{}, observed: map[*version]bool{}, voided: map[*version]bool{},
 	}
 	for i := range p.Columns {
 		if p.Columns[i].Role.compared() {
@@ -40,6 +40,9 @@ func (p *Planner) newRowPool(rows []*version, u *Undo) *rowPool {
 	}
 	for _, e := range slices.Concat(p.events.all(), p.voided, p.withdrawn) {
 		pool.observed[e.version] = true
+	}
+	for _, e := range p.voided {
+		pool.voided[e.version] = true
 	}
 	for _, v := range rows {
 		pool.unused[v] = true
@@ -65,6 +68,11 @@ func (pool *rowPool) mustStay(v *version) bool {
 	listed := len(u.snapshots.versions[v.ID]) > 0 || has(u.replaced.Versions, v.ID)
 	retracted := v.retracted != nil && u.keepsLoadsOf(u.MadeBy[v.ID])
 	return listed || retracted || pool.observed[v] || v.replayed != nil
+}
+
+// isRestated reports, of a row that no observation has taken, whether a load that stands saw it all the same.
+func (pool *rowPool) isRestated(v *version) bool {
+	return pool.voided[v] || len(pool.undo.snapshots.versions[v.ID]) > 0
 }
 
 // take returns the unused row that an observation begins, or nil.
@@ -95,9 +103,7 @@ func (pool *rowPool) bestCopy(o observation, goesOn bool) *version {
 	for i := end - 1; i >= 0 && i >= end-nearRows; i-- {
 		v := pool.rows[i]
 		fits := v.Start == o.at || !goesOn && o.at < v.End
-		// A row whose start was moved back is not needed before its own observation.
-		beginsLater := v.origin != nil && v.origin.At > o.at
-		stays := !v.empty() && pool.mustStay(v) && !beginsLater
+		stays := !v.empty() && pool.mustStay(v) && !pool.wasMovedBack(v, o)
 		if pool.unused[v] && !pool.undo.staysRetracted(v) && fits && (stays || !goesOn) && pool.rules.Same(v.Values, o.version.Values) {
 			near = append(near, v)
 		}
@@ -116,6 +122,15 @@ func (pool *rowPool) bestCopy(o observation, goesOn bool) *version {
 		}
 	}
 	return nil
+}
+
+// wasMovedBack reports whether a row only came to begin at another row's observation through a merge.
+// It is then not needed before its own.
+func (pool *rowPool) wasMovedBack(v *version, o observation) bool {
+	if v.origin != nil {
+		return v.origin.At > o.at
+	}
+	return !pool.undo.KeepRows && pool.undo.MadeBy[v.ID] < o.run
 }
 
 // nearRows is how far bestCopy looks back past empty versions. Beyond that it makes a new copy.

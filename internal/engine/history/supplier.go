@@ -193,10 +193,11 @@ func (m *makers) ofKey(oldest *version) *Supplier {
 	run := m.undo.loadsOf(supplier.Run)
 	first := run.to
 	for _, v := range m.planner.versions.all() {
-		first = min(first, m.listingVersion(v, run))
-		if v.empty() && m.undo.MadeBy[v.ID] == supplier.Run {
-			first = min(first, m.listingStart(v, run))
+		listing := m.listingVersion(v, run)
+		if listing == run.to && v.empty() && m.undo.MadeBy[v.ID] == supplier.Run {
+			listing = m.listingStart(v, run)
 		}
+		first = min(first, listing)
 	}
 	if first == run.to {
 		return supplier

@@ -81,6 +81,10 @@ func (m *keyModel) placeByOwnTime(s settings, seen *sighting, group []observatio
 		for i := range group {
 			group[i].atLoadTime = true
 		}
+		if !group[0].absent && m.repeats(s, group, seen.loadedAt) {
+			// Rows that change nothing may be remembered where their state began.
+			seen.placed = append(seen.placed, placement{at: never})
+		}
 		return m.placeAt(s, seen, group, seen.loadedAt)
 	}
 	for _, earlier := range m.sightings {
@@ -101,6 +105,8 @@ func (m *keyModel) placeByOwnTime(s settings, seen *sighting, group []observatio
 		}
 	}
 	hasReturned := isLast && last(group).cells != nil && newest.cells == nil && len(m.withValues()) > 0
+	wasReplaced := newest.cells != nil && newest.claimed < claimed && began > max(claimed, remembered.at) &&
+		s.state(newest.cells) != s.state(last(group).cells)
 
 	switch {
 	case group[0].absent:
@@ -142,6 +148,10 @@ func (m *keyModel) placeByOwnTime(s settings, seen *sighting, group []observatio
 		if !newest.absent || !last(s.changes(m.observations)).absent {
 			m.giveUp("a deleted key is back with an old time")
 		}
+		return atLoadTime()
+
+	case claimed == m.newestClaim() && isLast && wasReplaced:
+		// The newest row is the active version, even if an older one has come back since it was first seen.
 		return atLoadTime()
 
 	case claimed == m.newestClaim() && remembered.cells != nil && m.repeats(s, group, remembered.at):
