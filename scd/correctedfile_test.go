@@ -400,3 +400,15 @@ func TestACorrectionOfADeleteLeavesAnotherFilesFixedValue(t *testing.T) {
 	drop(map[int]string{5: header})
 	b.expect("select distinct f from dim", "kept")
 }
+
+func TestUndoingACorrectionBringsItsFilesRestatementBack(t *testing.T) {
+	b := newBench(t)
+	b.dim.Late = scd.LateRestate
+	drop := b.dropFolder()
+	drop(map[int]string{4: "id,v\n1,A\n"})
+	drop(map[int]string{2: "id,v\n1,B\n"})
+	drop(map[int]string{2: "id,v\n"})
+	b.has("1 B 2 2", "1 A 4 open")
+	b.undo(0)
+	b.has("1 B 2 open", "1 A 4 4")
+}

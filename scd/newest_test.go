@@ -302,3 +302,20 @@ func TestATablesRowIsActiveThoughItsKeyWasDeletedAtTheLoadsTime(t *testing.T) {
 	b.load(10, src)
 	b.has("1 A 1 open")
 }
+
+func TestAVersionStoresTheTimeOfItsOwnRowThoughThatRepeatedTheActiveOne(t *testing.T) {
+	b := newBench(t)
+	b.dim.EffectiveAt = "ts"
+	b.once(2, rows("id,v,ts", "1,A,2024-01-01"))
+	b.load(6, rows("id,v,ts", "1,A,2024-01-05", "1,B,2024-01-03"))
+	b.expect("select v, ts::date from dim order by start_date", "A|2024-01-01", "B|2024-01-03", "A|2024-01-05")
+}
+
+func TestFirstStartGoesToTheOldestRowOfTheFirstDay(t *testing.T) {
+	b := newBench(t)
+	b.dim.EffectiveAt, b.dim.FirstStart = "ts", day(1)
+	b.exec("create table dim (dim_key bigint, id text, v text, ts timestamp, checksum text, start_date date, end_date date)")
+	b.once(4, rows("id,v,ts", "1,B,2024-01-03 18:00", "1,C,2024-01-03 18:00"))
+	b.load(6, rows("id,v,ts", "1,A,2024-01-03 12:00"))
+	b.has("1 A 1 3", "1 B 3 3", "1 C 3 open")
+}

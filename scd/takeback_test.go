@@ -330,3 +330,15 @@ func TestAnUndoGivesAnEqualNeighbourItsStartBack(t *testing.T) {
 	b.undo(0)
 	b.has("1 A 1 5", "1 A 5 open")
 }
+
+func TestAnUndoKeepsALaterAbsenceOfAnAdoptedKey(t *testing.T) {
+	b := newBench(t)
+	b.dim.EffectiveAt, b.dim.Missing = "ts", scd.MissingClose
+	b.exec(`create table dim (dim_key bigint, id text, v text, ts timestamp, checksum text, start_date timestamp, end_date timestamp);
+		insert into dim values (1, '1', 'A', '2024-01-01', '', '2024-01-01', '9999-12-31')`)
+	first := b.once(5, rows("id,v,ts", "2,A,2024-01-05"))
+	b.once(6, rows("id,v,ts", "2,A,2024-01-05"))
+	b.once(8, rows("id,v,ts", "1,A,2024-01-01", "1,B,2024-01-07", "2,A,2024-01-05"))
+	b.undo(first.RunID)
+	b.has("1 A 1 6", "1 B 7 open", "2 A 5 open")
+}

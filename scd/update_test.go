@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"github.com/dimload/dimload/scd"
+	"github.com/dimload/dimload/scd/source"
 )
 
 const seenInOrder = "select v, seen from dim order by start_date, end_date"
@@ -81,4 +82,26 @@ func TestCompactKeepsTheNewestUpdatedValue(t *testing.T) {
 	b.compact()
 	b.expect(seenInOrder, "A|2")
 	b.counts(b.load(3, rows("id,v,seen", "1,A,2")), scd.Counts{Read: 1, Unchanged: 1})
+}
+
+func TestACorrectedFileLeavesTheValueThatAnotherFileRepeats(t *testing.T) {
+	b := newUpdateBench(t)
+	b.dim.EffectiveAt = "ts"
+	drop := b.dropFolder()
+	const header = "id,v,seen,ts\n"
+	drop(map[int]string{6: header + "1,A,1,2024-01-05\n"})
+	drop(map[int]string{10: header, 11: header + "1,A,2,2024-01-11\n", 12: header + "1,A,2,2024-01-11\n"})
+	drop(map[int]string{11: header})
+	b.expect(seenInOrder, "A|2")
+	drop(map[int]string{12: header})
+	b.expect(seenInOrder, "A|1")
+}
+
+func TestAnUndoKeepsTheValueOfARowWhoseVersionItsOwnRunSplit(t *testing.T) {
+	b := newUpdateBench(t)
+	b.dim.EffectiveAt = "ts"
+	first := b.once(13, rows("id,v,seen,ts", "1,A,1,2024-01-03"))
+	b.backfill(map[int]source.Source{8: rows("id,v,seen,ts", "1,A,2,2024-01-07"), 16: rows("id,v,seen,ts", "1,B,3,2024-01-05")})
+	b.undo(first.RunID)
+	b.expect(seenInOrder, "B|3", "A|2")
 }

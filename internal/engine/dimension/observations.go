@@ -168,7 +168,7 @@ func (p *planner) appendRows(
 			active := slices.IndexFunc(stored.Versions, func(v history.Version) bool { return v.End == history.Open })
 			r.Values = stored.Versions[active].Values
 		}
-		r.Effective = c.row.At
+		r.Effective, r.Borrowed = c.row.At, c.dropped
 		if !p.layout.Rules.Dated {
 			r.Effective = lastCommitAt(stored, at)
 		}

@@ -72,8 +72,8 @@ func (p *Planner) amendingLoads(a *Amendment, before timeline, loadTime row.Time
 		if values == nil {
 			continue
 		}
-		if p.Dated && p.EffectiveAt >= 0 && p.Columns[p.EffectiveAt].Role == Ignored {
-			values[p.EffectiveAt] = p.Clock.format(t, &p.Columns[p.EffectiveAt].Type)
+		if p.ignoresEffective() {
+			values[p.EffectiveAt] = p.formatEffective(t)
 		}
 		rows = append(rows, Row{Effective: t, Values: values, Sum: p.Sum(&p.hasher, values, p.Summed)})
 	}

@@ -41,6 +41,15 @@ func (r *Rules) effectiveIn(values row.Row) row.Time {
 	return r.Clock.read(values[r.EffectiveAt])
 }
 
+// ignoresEffective reports whether versions store their rows' effective_at, and do not compare it.
+func (r *Rules) ignoresEffective() bool {
+	return r.Dated && r.EffectiveAt >= 0 && r.Columns[r.EffectiveAt].Role == Ignored
+}
+
+func (r *Rules) formatEffective(t row.Time) row.Value {
+	return r.Clock.format(t, &r.Columns[r.EffectiveAt].Type)
+}
+
 // StartIsEffective reports whether a version's start can stand for a row with that effective_at.
 // It cannot if first_start set it, or if the version was made from an older row at a load's time.
 func (r *Rules) StartIsEffective(v *Version) bool {
@@ -144,11 +153,10 @@ func (p *Planner) applyFirstStart() {
 	if p.activeOnly || start == Never {
 		return
 	}
-	earliest := slices.IndexFunc(p.versions.all(), p.mayBeEarliest)
-	if earliest < 0 {
+	v := p.earliestVersion()
+	if v == nil {
 		return
 	}
-	v := p.versions.at(earliest)
 	special := p.isSpecialRow(v) && len(p.marks) == 0 && v.End == Open
 	if start >= v.Start || special {
 		return
@@ -163,6 +171,28 @@ func (p *Planner) applyFirstStart() {
 	}
 	v.Start = start
 	p.setVersions(p.versions.all())
+}
+
+// earliestVersion returns the version that takes first_start, or nil.
+func (p *Planner) earliestVersion() *version {
+	i := slices.IndexFunc(p.versions.all(), p.mayBeEarliest)
+	if i < 0 {
+		return nil
+	}
+	earliest := p.versions.at(i)
+	if p.Clock.Step <= 1 {
+		return earliest
+	}
+	// Where the bounds cut times, a late row may be older than the one that made the instant's first version.
+	for _, e := range p.events.all()[p.eventsAfter(earliest.Start-1):p.eventsAfter(earliest.Start)] {
+		if e.version == nil || e.Effective >= p.effectiveAtStart(earliest) {
+			continue
+		}
+		if v := e.version.resolve(); v.Start == earliest.Start && v.empty() && p.mayBeEarliest(v) {
+			return v
+		}
+	}
+	return earliest
 }
 
 // mayBeEarliest reports whether a version can take first_start.

@@ -116,5 +116,5 @@ func (p *Planner) standingEffective(v *version) row.Value {
 	case e == nil || !e.isRow():
 		return nil
 	}
-	return p.Clock.format(e.Effective, &p.Columns[p.EffectiveAt].Type)
+	return p.formatEffective(e.Effective)
 }

@@ -45,6 +45,9 @@ func (p *Planner) addVersion(load *Load, r *Row, before *version, start, end row
 			p.set(v, i, before.Values[i])
 		}
 	}
+	if r.Borrowed && p.ignoresEffective() && p.effectiveIn(r.Values) != r.Effective {
+		p.set(v, p.EffectiveAt, p.formatEffective(r.Effective))
+	}
 	return v
 }
 

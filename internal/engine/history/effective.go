@@ -1,6 +1,10 @@
 package history
 
-import "github.com/dimload/dimload/scd/row"
+import (
+	"slices"
+
+	"github.com/dimload/dimload/scd/row"
+)
 
 // chooseInstant decides which instant rows with effective_at count for. That is their own
 // time, unless the rows are their key's present state and would not be its active version there.
@@ -94,6 +98,7 @@ func (p *Planner) shownBy(v *version) row.Time {
 func (p *Planner) placeNewest(g *rowGroup) {
 	switch {
 	case p.nextObserved(g.at, anySighting) > g.load.At:
+		g.newest = true
 	case p.inClosingGap(g):
 		p.restate(g.at, g.effective)
 	default:
@@ -207,9 +212,22 @@ func (p *Planner) placeCorrectionOfAdopted(g *rowGroup) {
 		return
 	}
 	first := p.lastEventAt(v.Start)
-	if (first == nil || first.Kind == Origin) && !p.matches(v, g.last()) {
+	// At their own time, rows with an ignored NULL would keep a value that the tool's version may lack.
+	repeats := p.matches(v, g.last()) && p.Same(v.Values, p.withKeptValues(g.last(), p.inForce(g.at)))
+	if (first == nil || first.Kind == Origin) && !repeats {
 		g.at = v.Start
 	}
+}
+
+// withKeptValues returns a row's values, with a version's in place of its ignored NULLs. The version may be nil.
+func (p *Planner) withKeptValues(r *Row, before *version) row.Row {
+	values := slices.Clone(r.Values)
+	for i := range p.Columns {
+		if before != nil && p.Columns[i].ignores(values[i]) {
+			values[i] = before.Values[i]
+		}
+	}
+	return values
 }
 
 // returns reports whether a closed key is back, with a time from before it was closed.

@@ -24,6 +24,8 @@ type event struct {
 // isRow reports whether the event stands for a source's row, which has an effective_at.
 func (e *event) isRow() bool { return e.Kind == Seen || e.Kind == Origin || e.Kind == Deleted }
 
+func (e *event) restates() bool { return e.Kind == Restated }
+
 // turn orders the events of one instant before their arrival does.
 func (e *event) turn() int {
 	if e.leads {

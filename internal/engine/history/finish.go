@@ -9,6 +9,7 @@ import (
 // finish returns the Plan: the difference between the key as planned and as stored.
 func (p *Planner) finish() *Plan {
 	p.omitImpliedEvents()
+	p.followSplits()
 	p.fillPlaceholder()
 	p.setVersions(p.versions.all())
 	p.applyFirstStart()
@@ -21,6 +22,22 @@ func (p *Planner) finish() *Plan {
 	p.planEvents()
 	p.planMarks()
 	return &p.plan
+}
+
+// followSplits gives each of the run's rows to the part of its version that covers it, if a later
+// row of the run has split that. The part has the row's Updated values.
+func (p *Planner) followSplits() {
+	if !p.Has(Updated) {
+		return
+	}
+	for _, e := range p.events.all() {
+		if e.stored || e.Kind != Seen || e.version.resolve().End >= e.At {
+			continue
+		}
+		if part := p.inForce(e.At); part != nil && part.old == nil && p.Same(part.Values, e.version.Values) {
+			e.version = part
+		}
+	}
 }
 
 func (p *Planner) planVersions() {

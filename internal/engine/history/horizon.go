@@ -30,10 +30,10 @@ func (s *Spared) count(inUse, stretched bool) {
 // trim drops the versions that the Trim selects, with all that was seen of them, and returns the others.
 func (p *Planner) trim(versions []*version, t Trim) (kept []*version) {
 	dropped := map[*version]bool{}
-	earliest := slices.IndexFunc(versions, p.mayBeEarliest)
-	for i, v := range versions {
+	earliest := p.earliestVersion()
+	for _, v := range versions {
 		// If the version with first_start went, the next one would be stretched back in its place.
-		stretched := i == earliest && p.earliestStart() != Never
+		stretched := v == earliest && p.earliestStart() != Never
 		isOld := t.Before != nil && v.End <= *t.Before
 		if isOld && t.Spared != nil {
 			t.Spared.count(t.InUse[v.ID], stretched)

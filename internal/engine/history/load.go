@@ -39,6 +39,8 @@ type Row struct {
 	Deleted   bool
 	// Unseen means that the row lies beyond its source's watermark, so it is no replay.
 	Unseen bool
+	// Borrowed means that the row repeated an earlier one or the active version, and has that one's Values.
+	Borrowed bool
 	// Part and Line say where the row is, for messages.
 	Part int
 	Line int64

@@ -121,6 +121,18 @@ func (p *Planner) noteObservation(e *event) (observation, bool) {
 	return observation{at: load.At, effective: load.At, run: load.Run}, !p.snapshotVoid(load)
 }
 
+// moveNotes gives the notes of one instant to another, unless that has its own.
+func (p *Planner) moveNotes(from, to row.Time) {
+	for id, e := range p.notes {
+		moved := note{id.kind, to, id.column}
+		if id.at == from && p.notes[moved] == nil {
+			delete(p.notes, id)
+			e.At, e.Effective, e.changed = to, to, true
+			p.notes[moved] = e
+		}
+	}
+}
+
 // forgetNotes drops the notes with a time that no load lists any more.
 func (p *Planner) forgetNotes(u *Undo) {
 	for id, e := range p.notes {

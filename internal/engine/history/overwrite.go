@@ -103,7 +103,7 @@ func (p *Planner) keepPassingValues(i int, value row.Value) {
 	c := &p.Columns[i]
 	// before is the row that has the value: the one that changed it, or the last of an earlier load.
 	var before, last *sighting
-	imaged := Never
+	imaged, handedOver := Never, Never
 	for n := range p.seen {
 		s := &p.seen[n]
 		next := s.row.Values[i]
@@ -115,8 +115,10 @@ func (p *Planner) keepPassingValues(i int, value row.Value) {
 		}
 		last = s
 		cell := Cell{Column: c.Name, Value: value.Pointer()}
+		// A file that repeats a value which another took over within this instant takes it over in turn.
+		repeatsHandover := handedOver == s.since && before.load != s.load
 		switch {
-		case c.Equal(value, next):
+		case c.Equal(value, next) && !repeatsHandover:
 			continue
 		case before == nil || before.since != s.since || before.load == s.load:
 			// A value that came and went within one load's instant was never the newest.
@@ -128,11 +130,13 @@ func (p *Planner) keepPassingValues(i int, value row.Value) {
 				// An earlier file may have had an unchanged row of this instant, which the rules are not shown.
 				cell.Handover = &Handover{&Supplier{}, p.supplierOf(s.load)}
 				p.keepImage([]Cell{cell}, s.since)
+				handedOver = s.since
 			}
 		default:
 			// Time cannot tell two files' rows of one instant apart.
 			cell.Handover = &Handover{p.supplierOf(before.load), p.supplierOf(s.load)}
 			p.keepImage([]Cell{cell}, s.since)
+			handedOver = s.since
 		}
 		value, before = next, s
 	}

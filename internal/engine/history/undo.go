@@ -225,7 +225,7 @@ func (p *Planner) forgetEvents(u *Undo) row.Time {
 	}
 	var kept []*event
 	lastRunAt := map[row.Time]int64{}
-	all := slices.Concat(p.events.all(), p.voided, p.withdrawn)
+	all := slices.DeleteFunc(slices.Concat(p.events.all(), p.voided, p.withdrawn), (*event).restates)
 	// repeatsRow has the origins that say the same as a row that stands.
 	repeatsRow := map[*event]bool{}
 	for _, e := range all {
@@ -251,22 +251,31 @@ func (p *Planner) forgetEvents(u *Undo) row.Time {
 			e.Withdrawn, e.changed = fate == withdrawn, true
 		}
 		if at := p.standingTime(e, u); at < e.At {
+			p.moveNotes(e.At, at)
 			e.At, e.changed = at, true
 			note(e)
 		}
 		kept = append(kept, e)
 		lastRunAt[e.At] = max(lastRunAt[e.At], u.lastRun(e))
 	}
-	for _, r := range p.restates {
+	for _, r := range slices.Concat(p.restates, p.withdrawn) {
+		if !r.restates() {
+			continue
+		}
 		// A later run that saw the same instant would have restated it too.
 		o, observed := p.snapshots.lastAt(r.At)
 		sawAgain := observed && o.run >= r.Run && (o.version != nil || p.inForce(r.At-1) != nil)
-		if has(u.standingRuns, r.Run) || lastRunAt[r.At] > r.Run || sawAgain {
-			kept = append(kept, r)
+		counts := has(u.standingRuns, r.Run) || !r.Withdrawn && (lastRunAt[r.At] > r.Run || sawAgain)
+		if !counts && !u.keepsLoadsOf(r.Run) {
+			note(r)
+			p.drop(r)
 			continue
 		}
-		note(r)
-		p.drop(r)
+		if r.Withdrawn == counts {
+			note(r)
+			r.Withdrawn, r.changed = !counts, true
+		}
+		kept = append(kept, r)
 	}
 	p.setEvents(kept)
 	p.forgetNotes(u)
@@ -291,7 +300,8 @@ func (p *Planner) restoreAbsences(from row.Time, u *Undo) {
 		}
 		// A row that arrived after the load has overruled this absence.
 		arrivals := u.dated.spansOf(last)
-		if len(arrivals) > 0 && arrivals[0].from > i {
+		adopted := last.Kind == Origin && !has(u.Made, last.version.ID)
+		if !adopted && len(arrivals) > 0 && arrivals[0].from > i {
 			continue
 		}
 		absent := p.newEvent(Absent, load.At, load.At, nil)

@@ -139,10 +139,14 @@ func (p *Planner) restoreUpdatedColumn(i int, images []Image, u *Undo) (replaced
 	newest := map[*version]observation{}
 	for _, o := range p.rowsGiving(c, u) {
 		v := p.inForce(o.at)
-		if o.version != nil && o.version.empty() {
+		if o.version == nil {
+			continue
+		}
+		holds := v != nil && p.Same(v.Values, o.version.Values)
+		if o.version.empty() || !holds && o.version.End == o.at {
 			newest[o.version] = o
 		}
-		if o.version == nil || v == nil || !p.Same(v.Values, o.version.Values) {
+		if !holds {
 			continue
 		}
 		if o.run != 0 && u.MadeBy[v.ID] == o.run {

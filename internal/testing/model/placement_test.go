@@ -64,6 +64,9 @@ func (s settings) groupByInstant(seen sighting) [][]observation {
 	return groups
 }
 
+// writtenInPlace has the columns that are compared, and make no versions.
+var writtenInPlace = []column{name, visits}
+
 // placeByOwnTime places the rows that have one effective_at.
 func (m *keyModel) placeByOwnTime(s settings, seen *sighting, group []observation, isLast bool) verdict {
 	claimed, newest := group[0].claimed, m.newest()
@@ -89,7 +92,10 @@ func (m *keyModel) placeByOwnTime(s settings, seen *sighting, group []observatio
 	}
 	for _, earlier := range m.sightings {
 		sharesInstant := slices.ContainsFunc(earlier.rows, func(r record) bool { return r.time == claimed })
-		if sharesInstant && earlier.loadedAt > seen.loadedAt && !m.repeats(s, group, claimed) {
+		differsInPlace := slices.ContainsFunc(earlier.rows, func(r record) bool {
+			return r.time == claimed && r.cells.show(writtenInPlace) != last(group).cells.show(writtenInPlace)
+		})
+		if sharesInstant && earlier.loadedAt > seen.loadedAt && (differsInPlace || !m.repeats(s, group, claimed)) {
 			m.giveUp("loads that are out of order disagree about one instant")
 		}
 		isRerun := sharesInstant && earlier.loadedAt == seen.loadedAt
@@ -132,6 +138,7 @@ func (m *keyModel) placeByOwnTime(s settings, seen *sighting, group []observatio
 		if newest.run == seen.run && newest.at > claimed {
 			m.giveUp("one of a load's rows starts at the load's time, and the next earlier on that day")
 		}
+		m.lostNewestRow = m.lostNewestRow || last(group).cells == nil && newest.at > claimed
 		m.observations = m.until(claimed)
 		return m.placeAt(s, seen, group, claimed)
 
