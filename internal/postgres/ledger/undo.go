@@ -182,8 +182,8 @@ func (u *Undo) runsParam() []byte {
 // Keys calls f with each key whose events or images are concerned, perhaps more than once.
 func (u *Undo) Keys(ctx context.Context, f func(key []byte) error) error {
 	runs := [][]byte{u.runsParam()}
-	// No load lists a restatement, or an absence that an earlier undo restored.
-	events := fmt.Sprintf(`select id, kind = %d or kind = %d and run_id = any($2), key
+	// No load lists a restatement, withdrawn or not, or an absence that an earlier undo restored.
+	events := fmt.Sprintf(`select id, abs(kind) = %d or kind = %d and run_id = any($2), key
 		from dimload.events where table_id = $1`, history.Restated, history.Absent)
 	err := u.table.scan(ctx, events, runs, 2, 3, func(r row.Row) error {
 		if !isTrue(r[1]) && !u.events.Contains(uint64(pg.BinaryInt(r[0]))) {
