@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"sync"
+	"time"
 
 	"github.com/dimload/dimload/internal/engine/panics"
 )
@@ -14,6 +15,14 @@ import (
 const (
 	minBatchKeys = 512
 	batchGrowth  = 3
+)
+
+// A larger batch only takes more memory, unless the server is far enough for its round trips to count.
+const (
+	// nearBatchKeys is the most keys in a batch for a server that is near.
+	nearBatchKeys = 4096
+	// waitPerKey is how much of a round trip each key may bear. Writing it takes some thirty times as long.
+	waitPerKey = 500 * time.Nanosecond
 )
 
 // batchLimit is the most keys, and bytes of their values, that are fetched and written at once.
@@ -27,6 +36,7 @@ func (s *Store) batchLimit() batchLimit {
 	memory := s.run.Memory
 	if s.indexed {
 		keys, bytes := max(8192, memory.BatchRows()/8), max(2<<20, memory.BatchBytes()/4)
+		keys = min(keys, max(nearBatchKeys, int(s.run.RoundTrip/waitPerKey)))
 		return batchLimit{keys: keys, bytes: bytes, first: 2 * minBatchKeys}
 	}
 	// Each statement on a table without indexes scans all of it.

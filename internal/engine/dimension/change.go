@@ -43,7 +43,7 @@ const slotsPerRange = 1024
 
 // changeIndex finds each key's changes in a log. It must be asked in order of slot.
 type changeIndex struct {
-	log *spill.Log
+	records spill.Reader
 	// ranges has where each change lies, by the range of its slot.
 	ranges spill.Buckets[int]
 	// sorted is what is left of the range at hand.
@@ -58,7 +58,8 @@ type placedChange struct {
 }
 
 func indexChanges(log *spill.Log) (*changeIndex, error) {
-	x := &changeIndex{log: log, current: -1}
+	x := &changeIndex{current: -1}
+	x.records.Reset(log)
 	return x, log.Each(func(record []byte, place spill.Place) error {
 		x.record = binary.LittleEndian.AppendUint64(x.record[:0], uint64(place.Offset))
 		x.record = binary.LittleEndian.AppendUint32(x.record, uint32(slotOf(record)))
@@ -79,7 +80,7 @@ func (x *changeIndex) each(slot int, f func(record []byte)) (err error) {
 	}
 	for ; len(x.sorted) > 0 && int(x.sorted[0].slot) == slot; x.sorted = x.sorted[1:] {
 		place := spill.Place{Offset: x.sorted[0].offset, Size: x.sorted[0].size}
-		if x.record, err = x.log.Read(x.record[:0], place); err != nil {
+		if x.record, err = x.records.Read(x.record[:0], place); err != nil {
 			return err
 		}
 		f(x.record)

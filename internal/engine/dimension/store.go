@@ -230,6 +230,9 @@ func bytesWritten(plan *history.Plan) (bytes int) {
 	return bytes
 }
 
+// bulkBytes is the size of values from which a write is worth hastening.
+const bulkBytes = 32 << 10
+
 // Flush starts to write what was added, and returns without waiting for the server.
 func (s *Store) Flush(ctx context.Context) error {
 	if !s.writes() {
@@ -237,6 +240,10 @@ func (s *Store) Flush(ctx context.Context) error {
 		return nil
 	}
 	full := s.filling
+	// A first load only appends, which makes too little WAL to wait for.
+	if full.bytes >= bulkBytes && !s.held.Empty {
+		s.run.Writes.Hasten(ctx)
+	}
 	s.filling, s.sending, full.bytes = s.sending, full, 0
 	return s.run.Writes.Start(func() error {
 		if err := full.table.Flush(ctx, s.run.Tx); err != nil {

@@ -1,7 +1,9 @@
 package run
 
 import (
+	"cmp"
 	"context"
+	"time"
 
 	"github.com/jackc/pgx/v5"
 
@@ -84,5 +86,9 @@ func (r *Run) start(ctx context.Context, job Job, numbered bool) error {
 	if job.Mode != Read {
 		pg.QueueMoment(&batch, &r.moment, &r.ownTransaction)
 	}
-	return pg.Explain(r.Tx.SendBatch(ctx, &batch).Close())
+	sent := time.Now()
+	err := r.Tx.SendBatch(ctx, &batch).Close()
+	// A run that is numbered late comes here again, when the machine is busy with its changes.
+	r.RoundTrip = cmp.Or(r.RoundTrip, time.Since(sent))
+	return pg.Explain(err)
 }

@@ -65,6 +65,8 @@ type Run struct {
 	Dimensions []*Table
 	// Now is the server's clock, read under the lock.
 	Now time.Time
+	// RoundTrip is about how long the server takes to answer a statement that costs it little.
+	RoundTrip time.Duration
 	// ID is 0 for a run that does not write.
 	ID int64
 	// Record is what the ledger will list. The work fills in its counts.
@@ -123,6 +125,7 @@ func Begin(ctx context.Context, db *pg.Database, job Job) (*Run, error) {
 
 func newRun(db *pg.Database, job Job) *Run {
 	r := &Run{DB: db, table: job.Table, locks: job.Dimensions, Memory: job.Memory, locked: make(chan struct{})}
+	r.Writes.db = db
 	r.Record = ledger.Run{Name: job.Name, Kind: job.Kind, StartedAt: time.Now()}
 	if !job.Scheduled.IsZero() {
 		r.Record.ScheduledAt = &job.Scheduled
@@ -150,7 +153,7 @@ func (r *Run) transact(ctx context.Context, job Job, work func(context.Context, 
 
 // record lists the run as one that succeeded, and returns what it listed.
 func (r *Run) record(ctx context.Context) (ledger.Run, error) {
-	if err := r.Writes.Wait(); err != nil {
+	if err := r.Writes.finish(); err != nil {
 		return ledger.Run{}, err
 	}
 	state := &r.Table.Ledger.State
@@ -176,7 +179,7 @@ func (r *Run) commit(ctx context.Context) error {
 
 // Close ends the run. What was not committed is rolled back.
 func (r *Run) Close() {
-	_ = r.Writes.Wait() // the run has ended, or has its error already
+	r.Writes.close()
 	if r.Tx.Tx != nil {
 		r.Tx.Close()
 	}

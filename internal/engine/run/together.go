@@ -39,7 +39,7 @@ func transactTogether(ctx context.Context, members []member, work func(context.C
 	first := members[0]
 	defer func() {
 		for _, m := range members {
-			_ = m.Writes.Wait() // the runs have ended, or have their error already
+			m.Writes.close()
 		}
 		first.Close()
 	}()

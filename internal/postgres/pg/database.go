@@ -115,8 +115,7 @@ func (d *Database) begin(ctx context.Context, access pgx.TxAccessMode, streams b
 		release()
 		return Tx{}, errStandby
 	}
-	begin := "begin isolation level read committed " + string(access) + fixedSettings(conn, streams)
-	statements := append([]string{begin}, setup...)
+	statements := append([]string{beginSQL(conn, access, streams)}, setup...)
 	if !streams {
 		statements = append(statements, WatchClientSQL(conn))
 	}
@@ -126,6 +125,10 @@ func (d *Database) begin(ctx context.Context, access pgx.TxAccessMode, streams b
 		return Tx{}, fmt.Errorf("begin a transaction: %w", err)
 	}
 	return newTx(tx, release), nil
+}
+
+func beginSQL(conn *pgx.Conn, access pgx.TxAccessMode, streams bool) string {
+	return "begin isolation level read committed " + string(access) + fixedSettings(conn, streams)
 }
 
 const closeTimeout = 5 * time.Second
