@@ -248,12 +248,17 @@ func (l *line) advance(ctx context.Context, tx pgx.Tx, f *feed, end replication.
 func (l *line) close(ctx context.Context, target *pg.Database, settles bool) (err error) {
 	l.mutex.Lock()
 	defer l.mutex.Unlock()
-	if settles && l.feed.Load().isOpen() {
+	f := l.feed.Load()
+	settles = settles && f.isOpen()
+	if settles {
 		err = l.settle(ctx, target, 0, time.Time{})
 	}
 	l.feed.Swap(nil).retire()
 	clear(l.keeps)
-	return err
+	if !settles || err != nil {
+		return err
+	}
+	return l.release(ctx, f)
 }
 
 // reach returns the database of a connection's settings. It borrows from no pool.

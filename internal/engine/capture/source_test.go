@@ -133,6 +133,19 @@ func (b *bench) share(dimensions ...string) (ctx context.Context, done func()) {
 	return hub.Share(b.Context()), func() { hub.Close(b.Context()) }
 }
 
+func TestALoadFreesTheLogThatItHasRead(t *testing.T) {
+	b := privateBench(t, twoRows)
+	b.load()
+	// A checkpoint is a point from which decoding can start, as a busy server logs every 15 seconds.
+	b.commit("update src set v = 'B' where id = 1", "checkpoint",
+		"select pg_logical_emit_message(false, 'filler', repeat('x', 1000000)) from generate_series(1, 80)",
+		"update src set v = 'C' where id = 1", "checkpoint")
+	b.load()
+	b.expect("select not active and pg_current_wal_lsn() - restart_lsn < 1e6"+ownSlots, "t")
+	b.commit("update src set v = 'D' where id = 1")
+	b.loads("1:A,B,C,D", "2:A")
+}
+
 func TestManyTablesShareOneStreamAndOneThatFailsStopsNoOther(t *testing.T) {
 	const tables = 12
 	b := newBench(t, "select")
