@@ -91,3 +91,17 @@ func TestAKeyArrivesBesideFactsThatItsTypeCannotHold(t *testing.T) {
 		s.points("7B ?")
 	}
 }
+
+func TestALateSnapshotDoesNotTakeAPlaceholdersStartForASighting(t *testing.T) {
+	for _, late := range []int{1, 2} {
+		s := newStar(t, fact.UnmatchedInfer)
+		s.dim.Missing = scd.MissingClose
+		s.dim.Late, s.dim.MaxMissing = scd.LateSplice, "100%"
+		s.load(3, "id,v 2,A")
+		s.orders(5, "num,customer,at 1,1,@1", "1 0 0")
+		s.load(9, "id,v 1,A 2,A")
+		s.load(late, "id,v 1,A 2,A")
+		s.rows("select concat(start_date::date, '/', end_date::date) from dim where id = '1' order by 1",
+			"2024-01-01/2024-01-03 2024-01-09/9999-12-31")
+	}
+}

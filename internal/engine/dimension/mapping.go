@@ -6,6 +6,8 @@ import (
 	"errors"
 	"slices"
 
+	"github.com/RoaringBitmap/roaring/v2/roaring64"
+
 	"github.com/dimload/dimload/internal/engine/history"
 	"github.com/dimload/dimload/internal/engine/intake"
 	"github.com/dimload/dimload/internal/engine/run"
@@ -27,6 +29,8 @@ type mapping struct {
 
 	snapshots []*snapshot
 	tally     *tally
+	// seenLater is nil unless the first snapshot is late. It has the versions that only later ones have seen.
+	seenLater *roaring64.Bitmap
 	// rejectedKeys has the keys of rejected rows as the ledger spells them, by their short forms.
 	rejectedKeys map[string][]byte
 	// replaced has the ledger's IDs of the loads that changed files replace.

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/RoaringBitmap/roaring/v2"
+	"github.com/RoaringBitmap/roaring/v2/roaring64"
 	"github.com/bits-and-blooms/bitset"
 
 	"github.com/dimload/dimload/checksum"
@@ -28,6 +29,8 @@ type router struct {
 	trace      func(scdtype.Traced)
 	// lastSnapshot is the time of the newest snapshot of earlier runs.
 	lastSnapshot row.Time
+	// seenLater is the mapping's.
+	seenLater *roaring64.Bitmap
 	// unique means that the source cannot repeat a key.
 	unique bool
 	// storesUncompared means that rows which the lookup takes for equal may differ in stored values.
@@ -68,7 +71,7 @@ func (m *mapping) newRouter(cache *cache, queue *queue) *router {
 	return &router{
 		cache: cache, queue: queue, parts: m.input.Parts, layout: l,
 		duplicates: cmp.Or(m.dimension.Duplicates, scdtype.DuplicatesHistory), trace: m.options.Trace,
-		lastSnapshot: m.run.Table.Ledger.LastSnapshot, unique: m.input.Unique(),
+		lastSnapshot: m.run.Table.Ledger.LastSnapshot, seenLater: m.seenLater, unique: m.input.Unique(),
 		storesUncompared: slices.ContainsFunc(l.Rules.Columns, uncompared), corrects: len(m.replaced) > 0,
 		snapshots: m.snapshots, rejectedKeys: m.rejectedKeys, onlyRejected: map[int]row.Row{},
 	}
@@ -172,8 +175,11 @@ func (r *router) holdsAt(v storedVersion, at row.Time) bool {
 	if rules.Dated {
 		return true // the lookup has compared the row's own time
 	}
-	// A start of first_start does not show when the key was first seen.
-	return v.start <= at && (!rules.IsFirstStart(v.start) || at >= r.lastSnapshot)
+	if at >= r.lastSnapshot {
+		return v.start <= at
+	}
+	// A start that first_start or a placeholder has set does not show when the key was first seen.
+	return v.start <= at && !rules.IsFirstStart(v.start) && !r.seenLater.Contains(uint64(v.id))
 }
 
 // recoverDropped keeps a stand-in for a key's first row. That was dropped as

@@ -95,10 +95,30 @@ func (m *mapping) setSnapshots(ctx context.Context, times []row.Time) error {
 		passed = before
 	}
 	m.tally.reset(len(times))
+	if err := m.findSeenLater(ctx, times[0]); err != nil {
+		return err
+	}
 	if slices.ContainsFunc(m.snapshots, func(s *snapshot) bool { return s.rerun }) {
 		m.store.Planner.Amending, err = m.run.Table.Ledger.AmendingRuns(ctx)
 	}
 	return err
+}
+
+// findSeenLater sets seenLater, if the time of the first snapshot is late.
+func (m *mapping) findSeenLater(ctx context.Context, first row.Time) error {
+	book := m.run.Table.Ledger
+	if first >= book.LastSnapshot || m.input.Layout.Rules.Dated {
+		return nil
+	}
+	if len(m.input.Files) > 0 && !m.backfill {
+		first-- // a file may replace the load of its own time
+	}
+	past, err := book.ReadPast(ctx)
+	if err != nil {
+		return err
+	}
+	m.seenLater = past.SeenOnlyAfter(first)
+	return nil
 }
 
 // snapshotOf returns the snapshot that a row of a source that is not stacked belongs to.

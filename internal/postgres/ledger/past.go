@@ -145,3 +145,15 @@ func (p *Past) About(keys history.Marks) history.Past {
 	}
 	return history.NewPast(loads, p.inferred, p.closed)
 }
+
+// SeenOnlyAfter returns the versions that were made without effective_at, and that no load has seen up to a time.
+// The start of such a version may be earlier all the same, as that of a placeholder is.
+func (p *Past) SeenOnlyAfter(t row.Time) *roaring64.Bitmap {
+	unseen := p.inferred.Clone()
+	for load := range p.standing(history.Marks{}) {
+		if !p.replaced[load.id] && !load.Dated && load.At <= t {
+			unseen.AndNot(load.Seen.Versions)
+		}
+	}
+	return unseen
+}
