@@ -412,3 +412,13 @@ func TestUndoingACorrectionBringsItsFilesRestatementBack(t *testing.T) {
 	b.undo(0)
 	b.has("1 B 2 open", "1 A 4 4")
 }
+
+func TestACorrectionRetractsTheVersionThatItsFileReplacedAtOnce(t *testing.T) {
+	b := newBench(t)
+	b.dim.EffectiveAt, b.dim.Columns = "ts", []scd.Column{{Name: "v", Previous: "was"}}
+	drop := b.dropFolder()
+	const header = "id,v,ts\n"
+	drop(map[int]string{3: header + "1,A,2024-01-02\n", 4: header + "1,BAD,2024-01-02\n1,A,2024-01-02\n"})
+	drop(map[int]string{4: header})
+	b.expect("select concat(v, '/', was) from dim where start_date < end_date", "A/")
+}

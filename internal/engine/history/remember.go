@@ -65,7 +65,7 @@ func (p *Planner) rememberDated(g *rowGroup, state *version, changed bool) {
 	switch {
 	case !changed && before != nil && p.sameRow(before, g.effective, state):
 		p.markEvent(g.load, before)
-	case !changed && before == nil && p.beganWith(state, g):
+	case !changed && (before == nil || before.leads) && p.beganWith(state, g):
 		p.markVersion(g.load, state)
 	case state != nil:
 		p.markEvent(g.load, p.record(Seen, g.at, g.effective, state))
@@ -87,7 +87,9 @@ func (p *Planner) sameRow(e *event, effective row.Time, state *version) bool {
 
 // beganWith reports whether a stored version's start is already the observation that some rows repeat.
 func (p *Planner) beganWith(v *version, g *rowGroup) bool {
-	if v == nil || v.old == nil || v.origin != nil || p.lastEventAt(g.at) != nil {
+	// The origin that first_start keeps for an earlier version of that instant says nothing of this one.
+	last := p.lastEventAt(g.at)
+	if v == nil || v.old == nil || v.origin != nil || last != nil && !last.leads {
 		return false
 	}
 	if v.Start != g.at || v.Start != g.effective {

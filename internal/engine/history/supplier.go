@@ -168,7 +168,11 @@ func (m *makers) listingStart(v *version, among span) int {
 	}
 	first := among.to
 	for _, e := range m.ofTime[v.Start] {
-		first = min(first, among.first(all.spansOf(e)))
+		// A load that ended on a version which the same run made before this one has not made this one.
+		endedBefore := e.version != nil && e.version.ID < v.ID && m.undo.MadeBy[e.version.ID] == m.undo.MadeBy[v.ID]
+		if !endedBefore {
+			first = min(first, among.first(all.spansOf(e)))
+		}
 	}
 	lasting := m.planner.inForce(v.Start)
 	if lasting != nil && lasting.Start == v.Start {

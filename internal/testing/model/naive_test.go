@@ -52,6 +52,8 @@ type keyModel struct {
 	mentioned bool
 	// passedOverAt is the time of the last load that said nothing of it, as after a bad row.
 	passedOverAt instant
+	// loadTimes are those of all loads so far, whatever they said of it.
+	loadTimes []instant
 	// erasedAt is when it was last erased, or 0.
 	erasedAt instant
 }
@@ -66,6 +68,8 @@ type sighting struct {
 	inFolder bool
 	// corrects marks a row of `dimload correct`.
 	corrects bool
+	// isSuperseded marks a load that has the time of an earlier one, which newer ones have followed.
+	isSuperseded bool
 	// rows are in the order in which they apply. With none, the key was absent.
 	rows []record
 	// placed says where the rows went.

@@ -98,6 +98,12 @@ func (m *keyModel) placeByOwnTime(s settings, seen *sighting, group []observatio
 		if sharesInstant && earlier.loadedAt > seen.loadedAt && (differsInPlace || !m.repeats(s, group, claimed)) {
 			m.giveUp("loads that are out of order disagree about one instant")
 		}
+		hadRow := slices.ContainsFunc(earlier.rows, func(r record) bool {
+			return r.time == claimed && !r.deleted && s.state(r.cells) == s.state(last(group).cells)
+		})
+		if seen.isSuperseded && hadRow && !m.repeats(s, group, claimed) {
+			m.giveUp("an old load runs again with a row that has been overruled")
+		}
 		isRerun := sharesInstant && earlier.loadedAt == seen.loadedAt
 		if isRerun && seen.late == scd.LateRestate && claimed > m.newestClaim() {
 			m.giveUp("a load that runs again may or may not revive a row that was restated")
@@ -139,6 +145,8 @@ func (m *keyModel) placeByOwnTime(s settings, seen *sighting, group []observatio
 			m.giveUp("one of a load's rows starts at the load's time, and the next earlier on that day")
 		}
 		m.lostNewestRow = m.lostNewestRow || last(group).cells == nil && newest.at > claimed
+		// An unchanged row that is passed here may be remembered earlier, and have updated the version that now ends.
+		m.reordered = m.reordered || newest.at > claimed
 		m.observations = m.until(claimed)
 		return m.placeAt(s, seen, group, claimed)
 

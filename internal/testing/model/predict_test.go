@@ -62,6 +62,8 @@ func (model naiveModel) load(
 func (m *keyModel) loadRows(s settings, seen sighting, k key, all []record) (expected verdict) {
 	own := filter(all, func(r record) bool { return r.key == k && r.flaw != badKey })
 	m.mentioned = m.mentioned || len(own) > 0
+	seen.isSuperseded = slices.Contains(m.loadTimes, seen.loadedAt) && slices.Max(m.loadTimes) > seen.loadedAt
+	m.loadTimes = append(slices.Clip(m.loadTimes), seen.loadedAt)
 	timeOf := func(r record) instant {
 		if s[effectiveAt] {
 			return r.time
