@@ -1,6 +1,8 @@
 package scd_test
 
 import (
+	"errors"
+	"fmt"
 	"os"
 	"path/filepath"
 	"testing"
@@ -12,8 +14,21 @@ import (
 
 // dropFolder returns a function that writes files, given as days and contents, and loads the folder.
 func (b *bench) dropFolder() func(files map[int]string) scd.Result {
-	dir := b.TempDir()
+	try := b.tryFolder()
 	return func(files map[int]string) scd.Result {
+		b.Helper()
+		result, err := try(scd.Options{}, files)
+		if err != nil {
+			b.Fatal(err)
+		}
+		return result
+	}
+}
+
+// tryFolder is dropFolder for loads that take options, or may fail.
+func (b *bench) tryFolder() func(o scd.Options, files map[int]string) (scd.Result, error) {
+	dir := b.TempDir()
+	return func(o scd.Options, files map[int]string) (scd.Result, error) {
 		b.Helper()
 		for n, text := range files {
 			path, settled := filepath.Join(dir, day(n).Format("s_2006-01-02.csv")), time.Now().Add(-time.Hour)
@@ -24,11 +39,7 @@ func (b *bench) dropFolder() func(files map[int]string) scd.Result {
 				b.Fatal(err)
 			}
 		}
-		result, err := b.try(scd.Options{}, file.Folder{Source: file.Source{Path: filepath.Join(dir, "s_{date}.csv")}})
-		if err != nil {
-			b.Fatal(err)
-		}
-		return result
+		return b.try(o, file.Folder{Source: file.Source{Path: filepath.Join(dir, "s_{date}.csv")}})
 	}
 }
 
@@ -52,6 +63,35 @@ func TestACorrectedFileReplacesAllThatItSaid(t *testing.T) {
 	b.undo(0)
 	b.has("1 A 1 2", "1 BAD 2 open", "2 A 2 open", "3 BAD 2 open")
 	b.expect(active, before...)
+}
+
+func TestALoadedFileThatWasCutShortIsRefused(t *testing.T) {
+	b := newBench(t)
+	first := func(rows int) map[int]string {
+		text := "id,v\n"
+		for id := range rows {
+			text += fmt.Sprintf("%d,A\n", id)
+		}
+		return map[int]string{1: text}
+	}
+	try := b.tryFolder()
+	loads := func(o scd.Options, rows int) {
+		t.Helper()
+		if _, err := try(o, first(rows)); err != nil {
+			t.Fatal(err)
+		}
+		b.expect("select count(*) from dim where end_date = '9999-12-31'", fmt.Sprint(rows))
+	}
+	loads(scd.Options{}, 100)
+	for _, o := range []scd.Options{{DryRun: true}, {}} {
+		_, err := try(o, first(79))
+		if brake, ok := errors.AsType[*scd.BrakeError](err); !ok || brake.Brake != scd.BrakeShrunk || brake.Keys != 21 {
+			t.Fatalf("got %v, want a brake on 21 lost rows", err)
+		}
+		b.expect("select count(*) from dim where end_date = '9999-12-31'", "100")
+	}
+	loads(scd.Options{}, 80)
+	loads(scd.Options{AllowMissing: true}, 0)
 }
 
 func TestACorrectionLeavesWhatOtherFilesGave(t *testing.T) {

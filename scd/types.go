@@ -177,4 +177,5 @@ const (
 	BrakeMissing = scdtype.BrakeMissing
 	BrakeChanged = scdtype.BrakeChanged
 	BrakeDeleted = scdtype.BrakeDeleted
+	BrakeShrunk  = scdtype.BrakeShrunk
 )

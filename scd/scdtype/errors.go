@@ -69,6 +69,7 @@ const (
 	BrakeMissing Brake = "max_missing"
 	BrakeChanged Brake = "max_changed"
 	BrakeDeleted Brake = "deleted" // a log's deletes and truncations pass max_missing
+	BrakeShrunk  Brake = "shrunk"  // a file that was loaded has lost more rows than max_missing
 )
 
 // BrakeError is a load that was refused because it would close or change too many keys.
@@ -108,6 +109,10 @@ func (e *BrakeError) message(examples string) string {
 		return fmt.Sprintf("%s would close %d of %d keys%s, which is more than max_missing (%s); "+
 			"the changes wait in the log, so if the keys really have gone, pass Options.AllowMissing",
 			e.Load, e.Keys, e.InForce, examples, e.Limit)
+	case BrakeShrunk:
+		return fmt.Sprintf("%s has %d rows fewer than when it was loaded, which is more than max_missing (%s) of %d keys; "+
+			"if it was cut short, put the whole file back, and to take those rows out of history, pass Options.AllowMissing",
+			e.Load, e.Keys, e.Limit, e.InForce)
 	case BrakeMissing:
 		return fmt.Sprintf("%s would %s %d of %d %s as missing%s, which is more than max_missing (%s); "+
 			"if the source has only some of the %[5]s, pass Options.Partial, "+

@@ -27,6 +27,10 @@ func (l *loader) checkBrakes(m *mapping, inForce []int64) error {
 			brake.Brake = scdtype.BrakeEmpty
 		case guardsMissing && brake.Keys > maxMissing.Allows(inForce[i]):
 			brake.Brake, brake.Limit = scdtype.BrakeMissing, maxMissing
+		case !l.options.AllowMissing && s.formerRows-s.rows > maxMissing.Allows(inForce[i]):
+			// What a changed file has lost is taken back, whatever `missing` says.
+			brake.Brake, brake.Limit = scdtype.BrakeShrunk, maxMissing
+			brake.Keys, brake.Examples = s.formerRows-s.rows, nil
 		case !l.options.AllowChanged && e.changedKeys > maxChanged.Allows(inForce[i]):
 			brake.Brake, brake.Limit = scdtype.BrakeChanged, maxChanged
 			brake.Keys, brake.Examples = e.changedKeys, e.someChanged

@@ -18,15 +18,15 @@ func (m *mapping) findCorrections(ctx context.Context) error {
 		return nil
 	}
 	book, others := m.run.Table.Ledger, m.run.OtherLoaders(m.input)
-	digests, err := book.Files(ctx, m.run.Record.Name, others)
+	files, err := book.Files(ctx, m.run.Record.Name, others)
 	if err != nil {
 		return err
 	}
 	var changed []ledger.FileLoad
 	for i, file := range m.input.Files {
-		digest, loaded := digests[file.Name]
-		if loaded && digest != file.Digest {
-			m.snapshots[i].corrects = true
+		before, loaded := files[file.Name]
+		if loaded && before.Digest != file.Digest {
+			m.snapshots[i].corrects, m.snapshots[i].formerRows = true, before.Rows
 			changed = append(changed, ledger.FileLoad{Name: file.Name, At: m.snapshots[i].at})
 		}
 	}
@@ -41,6 +41,15 @@ func (m *mapping) findCorrections(ctx context.Context) error {
 		m.store.replacing, err = book.Replacing(ctx, m.run.ID, m.replaced)
 	}
 	return err
+}
+
+// fileRows counts the rows of each of the run's files.
+func (m *mapping) fileRows() []int64 {
+	rows := make([]int64, len(m.input.Files))
+	for i := range rows {
+		rows[i] = m.snapshots[i].rows
+	}
+	return rows
 }
 
 // withdrawReplaced takes back what the run's changed files no longer say.

@@ -157,7 +157,7 @@ func (l *loader) Write(ctx context.Context, r *run.Run, in *run.Input, result *s
 	if err := store.Finish(ctx); err != nil {
 		return err
 	}
-	r.Record.Wrote = store.wrote
+	r.Record.Wrote, in.FileRows = store.wrote, m.fileRows()
 	book.State.Active, book.State.Settings = active, l.storedSettings(in)
 	book.State.SetFirstStart(in.Layout.Rules.FirstStart)
 	for _, id := range m.tally.showedSpecial {

@@ -18,7 +18,9 @@ type snapshot struct {
 	// means that one had a snapshot between this one and the one before it.
 	rerun, interleaved bool
 	// corrects means that it is a file of a drop folder that has changed since it was loaded.
-	corrects bool
+	// formerRows is how many rows it had then, or 0 if that is not known.
+	corrects   bool
+	formerRows int64
 
 	// The fields below are written as rows are routed, so the planner does not read them.
 

@@ -71,7 +71,7 @@ func (l *loader) openFolder(
 
 func (f *folder) matchFiles(ctx context.Context, result *scdtype.Result) error {
 	name, others := f.run.Record.Name, f.run.OtherLoaders(f.input)
-	digests, err := f.run.Table.Ledger.Files(ctx, name, others)
+	loaded, err := f.run.Table.Ledger.Files(ctx, name, others)
 	if err != nil {
 		return err
 	}
@@ -85,7 +85,7 @@ func (f *folder) matchFiles(ctx context.Context, result *scdtype.Result) error {
 			Loader: name, Folder: file.Folder, Name: file.InFolder, At: row.TimeOf(file.At), Digest: file.Digest,
 		}
 		p.incomplete = f.deletion.options.Partial
-		recorded := digests[file.Name]
+		recorded := loaded[file.Name].Digest
 		// A fact that was renamed keeps its files.
 		known := slices.IndexFunc(f.unread, func(old ledger.FactFile) bool {
 			return old.Folder == file.Folder && old.Name == file.InFolder && !slices.Contains(others, old.Loader)

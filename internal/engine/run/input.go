@@ -18,8 +18,10 @@ import (
 type Input struct {
 	Parts []*intake.Part
 	// Files has the dated files among the parts, in order.
-	Files  []source.Snapshot
-	Layout *schema.Layout
+	Files []source.Snapshot
+	// FileRows counts the rows of each of them, once a dimension's load has read them.
+	FileRows []int64
+	Layout   *schema.Layout
 	// NamesErased, if set, reports whether a bad row of a fact names a dimension's erased key.
 	NamesErased func(*intake.Bad) bool
 

@@ -159,5 +159,5 @@ func (r *Run) remember(ctx context.Context, in *Input) (err error) {
 		}
 		names, digests = append(names, file.Name), append(digests, file.Digest)
 	}
-	return book.AddFiles(ctx, r.ID, names, digests)
+	return book.AddFiles(ctx, r.ID, names, digests, in.FileRows)
 }

@@ -150,7 +150,7 @@ func (s *Sources) dueFiles(ctx context.Context, r *Run, files []source.Snapshot,
 	}
 	var due []source.Snapshot
 	for _, file := range files {
-		recorded := loaded[file.Name]
+		recorded := loaded[file.Name].Digest
 		digest, changed, err := file.Compare(ctx, recorded)
 		if err != nil {
 			return nil, err

@@ -73,28 +73,6 @@ func (t *Table) Rewind(ctx context.Context, write bool) error {
 	return pg.Explain(err)
 }
 
-// Files returns the digest with which each file of a drop folder was last loaded. Dimensions that
-// share a table may have files of one name, so the loader's own loads come first, and those of others do not count.
-func (t *Table) Files(ctx context.Context, loader string, others []string) (map[string]string, error) {
-	files := map[string]string{}
-	if t.rewound {
-		return files, nil
-	}
-	const query = `select f.name, f.digest from dimload.files f left join dimload.runs r on r.id = f.run_id
-		where f.table_id = $1 and r.name = any($3) is not true order by r.name = $2 is true, f.run_id`
-	return files, t.scan(ctx, query, [][]byte{[]byte(loader), textArray(others)}, 0, 2, func(r row.Row) error {
-		files[string(r[0])] = string(r[1])
-		return nil
-	})
-}
-
-// AddFiles notes that a run loaded files with these digests.
-func (t *Table) AddFiles(ctx context.Context, run int64, names, digests []string) error {
-	_, err := t.tx.Exec(ctx, "insert into dimload.files select $1, $2, * from unnest($3::text[], $4::text[])",
-		t.ID, run, names, digests)
-	return pg.Explain(err)
-}
-
 // scan runs a query whose $1 is the table's ID.
 func (t *Table) scan(
 	ctx context.Context, query string, params [][]byte, binary, columns int, f func(row.Row) error,
