@@ -453,6 +453,28 @@ func TestUndoingACorrectionBringsItsFilesRestatementBack(t *testing.T) {
 	b.has("1 B 2 open", "1 A 4 4")
 }
 
+func TestARestatementGoesWithItsFileThoughItsRunHadOthers(t *testing.T) {
+	for _, effectiveAt := range []string{"", "ts"} {
+		t.Run("effective_at="+effectiveAt, func(t *testing.T) {
+			b := newBench(t)
+			b.dim.Late, b.dim.EffectiveAt = scd.LateRestate, effectiveAt
+			if effectiveAt == "" {
+				b.dim.Exclude = []string{"ts"}
+			}
+			drop := b.dropFolder()
+			const header = "id,v,ts\n"
+			drop(map[int]string{5: header + "1,A,2024-01-05\n2,A,2024-01-05\n"})
+			drop(map[int]string{2: header + "1,B,2024-01-02\n2,B,2024-01-02\n", 3: header + "2,C,2024-01-03\n"})
+			restated := []string{"1 B 2 open", "1 A 5 5", "2 B 2 3", "2 C 3 open", "2 A 5 5"}
+			b.has(restated...)
+			drop(map[int]string{2: header})
+			b.has("1 B 2 2", "1 A 5 open", "2 B 2 2", "2 C 3 open", "2 A 5 5")
+			b.undo(0)
+			b.has(restated...)
+		})
+	}
+}
+
 func TestACorrectionRetractsTheVersionThatItsFileReplacedAtOnce(t *testing.T) {
 	b := newBench(t)
 	b.dim.EffectiveAt, b.dim.Columns = "ts", []scd.Column{{Name: "v", Previous: "was"}}
