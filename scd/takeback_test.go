@@ -342,3 +342,16 @@ func TestAnUndoKeepsALaterAbsenceOfAnAdoptedKey(t *testing.T) {
 	b.undo(first.RunID)
 	b.has("1 A 1 6", "1 B 7 open", "2 A 5 open")
 }
+
+func TestAKeptValueGoesWithTheLastRowThatGaveIt(t *testing.T) {
+	b := newBench(t)
+	b.dim.Columns = []scd.Column{{Name: "city", IgnoreNulls: true}}
+	first := b.once(1, rows("id,v,city", "1,A,rome"))
+	b.once(2, rows("id,v,city", "1,B,"))
+	again := b.once(3, rows("id,v,city", "1,B,rome"))
+	b.undo(first.RunID)
+	b.expect("select v, city from dim", "B|rome")
+	b.undo(again.RunID)
+	b.expect("select v, city from dim", "B|~")
+	b.sound()
+}

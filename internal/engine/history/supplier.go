@@ -132,6 +132,27 @@ func (m *makers) lostMaker(v *version) bool {
 	return has(m.undo.Orphaned, v.ID) || !m.undo.counts(m.of(v))
 }
 
+// outlivedGiver reports, of the first version that has some value in a column, whether its own row
+// had an ignored NULL there. The value then came from a version that an earlier undo has removed.
+func (m *makers) outlivedGiver(v *version, c *Column) bool {
+	p, all := m.planner, m.undo.arrivals()
+	if m.undo.Orphaned.IsEmpty() || p.Horizon != nil {
+		return false
+	}
+	maker, at := m.of(v), Never
+	if p.Dated {
+		at = v.Start
+	}
+	listedByMaker := func(kept *event) bool {
+		isMaker := func(load Snapshot) bool { return load.Run == maker.Run && load.At == maker.At }
+		return kept != nil && slices.ContainsFunc(all.spansOf(kept), func(s span) bool {
+			return slices.ContainsFunc(all.loads[s.from:s.to], isMaker)
+		})
+	}
+	return listedByMaker(p.notes[note{KeptValue, at, c.tag()}]) ||
+		v.empty() && listedByMaker(p.notes[note{KeptAtFirst, at, c.tag()}])
+}
+
 // listingOwnRow returns the first of some loads that had the row whose effective_at a version stores.
 func (m *makers) listingOwnRow(v *version, among span) int {
 	all, stored := m.undo.arrivals(), m.planner.storedEffective(v)

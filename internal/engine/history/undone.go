@@ -67,7 +67,7 @@ func (p *Planner) findUndoneValues(images []Image, u *Undo) (found undoneValues)
 		case c.Role == Fixed:
 			found.fixed[i] = p.findUndoneFixed(c, images, makers)
 		case c.IgnoreNulls && c.Role == Tracked:
-			found.kept[i] = p.findUndoneKept(i, makers.lostMaker)
+			found.kept[i] = p.findUndoneKept(i, func(v *version) bool { return makers.lostMaker(v) || makers.outlivedGiver(v, c) })
 		case c.IgnoreNulls && c.Role == Ignored:
 			found.kept[i] = p.findUndoneKept(i, func(v *version) bool { return found.ignored[v] != nil })
 		}

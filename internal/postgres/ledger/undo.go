@@ -183,8 +183,12 @@ func (u *Undo) runsParam() []byte {
 func (u *Undo) Keys(ctx context.Context, f func(key []byte) error) error {
 	runs := [][]byte{u.runsParam()}
 	// No load lists a restatement, withdrawn or not, or an absence that an earlier undo restored.
-	events := fmt.Sprintf(`select id, abs(kind) = %d or kind = %d and run_id = any($2), key
-		from dimload.events where table_id = $1`, history.Restated, history.Absent)
+	concerned := fmt.Sprintf("abs(kind) = %d or kind = %d and run_id = any($2)", history.Restated, history.Absent)
+	if !u.undoing.Orphaned.IsEmpty() {
+		// A value that was kept from an undone version may have stayed only because one of these loads gave it again.
+		concerned += fmt.Sprintf(" or kind in (%d, %d)", history.KeptValue, history.KeptAtFirst)
+	}
+	events := "select id, " + concerned + ", key from dimload.events where table_id = $1"
 	err := u.table.scan(ctx, events, runs, 2, 3, func(r row.Row) error {
 		if !isTrue(r[1]) && !u.events.Contains(uint64(pg.BinaryInt(r[0]))) {
 			return nil
