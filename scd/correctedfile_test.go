@@ -484,3 +484,13 @@ func TestACorrectionRetractsTheVersionThatItsFileReplacedAtOnce(t *testing.T) {
 	drop(map[int]string{4: header})
 	b.expect("select concat(v, '/', was) from dim where start_date < end_date", "A/")
 }
+
+func TestACorrectedFileKeepsWhatABackfillOfItsTimeGave(t *testing.T) {
+	b := newBench(t)
+	b.dim.Columns = []scd.Column{{Name: "v", IgnoreNulls: true}}
+	drop := b.dropFolder()
+	drop(map[int]string{1: "id,v,w\n"})
+	b.once(1, rows("id,v,w", "1,A,x", "2,A,x"))
+	drop(map[int]string{1: "id,v,w\n1,,x\n2,,y\n"})
+	b.has("1 A 1 open", "2 A 1 1", "2 A 1 open")
+}

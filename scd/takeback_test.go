@@ -355,3 +355,15 @@ func TestAKeptValueGoesWithTheLastRowThatGaveIt(t *testing.T) {
 	b.expect("select v, city from dim", "B|~")
 	b.sound()
 }
+
+func TestUndoRestoresAValueThatSharedItsInstantWithAnIgnoredNull(t *testing.T) {
+	b := newBench(t)
+	b.dim.EffectiveAt, b.dim.Columns = "ts", []scd.Column{{Name: "n", Change: scd.ChangeOverwrite, IgnoreNulls: true}}
+	const header = "id,v,n,ts\n"
+	drop := b.dropFolder()
+	// The edit of the old row starts at the load's time, as the new row does.
+	drop(map[int]string{5: header + "1,A,first,2024-01-05\n", 7: header + "1,B,,2024-01-05\n1,C,second,2024-01-07\n"})
+	drop(map[int]string{9: header + "1,D,third,2024-01-09\n"})
+	b.undo(0)
+	b.expect("select distinct n from dim", "second")
+}

@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 
-	"github.com/dimload/dimload/internal/engine/history"
 	"github.com/dimload/dimload/internal/postgres/ledger"
 	"github.com/dimload/dimload/scd/scdtype"
 )
@@ -36,8 +35,7 @@ func (m *mapping) findCorrections(ctx context.Context) error {
 	if m.replaced, err = book.LoadsOfFiles(ctx, changed, others); err != nil {
 		return err
 	}
-	rules := &m.input.Layout.Rules
-	if rules.Has(history.Fixed) || rules.Has(history.Ignored) {
+	if m.input.Layout.Rules.KeepsEarlierValues() {
 		m.store.replacing, err = book.Replacing(ctx, m.run.ID, m.replaced)
 	}
 	return err

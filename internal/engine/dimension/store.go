@@ -30,7 +30,7 @@ type Store struct {
 	erased  *run.Erased
 	// repointer is nil unless facts point to the table.
 	repointer *reference.Tracker
-	// replacing is set while changed files are loaded, whose rows may correct fixed or ignored values.
+	// replacing is set while changed files are loaded, whose rows may correct fixed, ignored or kept values.
 	replacing *ledger.Undo
 	// indexed means that versions can be found without a scan.
 	indexed bool

@@ -37,7 +37,7 @@ func (p *Planner) addVersion(load *Load, r *Row, before *version, start, end row
 	} else {
 		p.plan.addEffect(load.Index, Changed)
 	}
-	if load.Corrects && !p.Dated && before != nil && before.old != nil && before.Start == start {
+	if load.Corrects && !p.Dated && p.isFormerContent(before, start) {
 		before = p.inForce(start - 1) // what the file said before gives no value
 	}
 	for i := range p.Columns {

@@ -33,6 +33,9 @@ func (p *Planner) noteColumns(g *rowGroup, state *version) (noted bool) {
 		if given {
 			p.given.Set(uint(i))
 		}
+		if p.Dated && c.IgnoreNulls {
+			given = p.givenInInstant(g, c, given)
+		}
 		if c.Role == Tracked && keepsAtFirst(c, i, g.rows) && (given || state == nil || !p.hasValue(state, i)) {
 			p.markNote(g, KeptAtFirst, c)
 		}
@@ -45,6 +48,40 @@ func (p *Planner) noteColumns(g *rowGroup, state *version) (noted bool) {
 		}
 	}
 	return noted
+}
+
+// givenInInstant reports whether a load has given a column a value in these rows, or in earlier ones
+// that count for the same instant. A note that those earlier rows gave none no longer holds.
+func (p *Planner) givenInInstant(g *rowGroup, c *Column, given bool) bool {
+	id := note{KeptValue, g.at, c.tag()}
+	if !given {
+		return p.givenBy[id] == g.load
+	}
+	if g.final && p.notes[id] == nil {
+		return true
+	}
+	if p.givenBy == nil {
+		p.givenBy = map[note]*Load{}
+	}
+	p.givenBy[id] = g.load
+	if p.unmark(g.load, p.notes[id]) && c.Role == Tracked {
+		p.markNote(g, KeptAtFirst, c)
+	}
+	return true
+}
+
+// unmark takes back a load's marks of an event, which may be nil, and reports whether there were any.
+func (p *Planner) unmark(load *Load, e *event) bool {
+	if e == nil {
+		return false
+	}
+	own := len(p.marks)
+	for own > 0 && p.marks[own-1].load == load.Index {
+		own--
+	}
+	before := len(p.marks)
+	p.marks = p.marks[:own+len(slices.DeleteFunc(p.marks[own:], func(m mark) bool { return m.event == e }))]
+	return len(p.marks) < before
 }
 
 // keepsAtFirst reports whether the first of several rows with values has an ignored NULL in column i.
@@ -67,6 +104,13 @@ func (p *Planner) gaveValue(v *version, c *Column, u *Undo) bool {
 		}
 	}
 	return true
+}
+
+// keptAtFirst reports whether an observation's version may have been made by a row with an ignored NULL
+// in a column, and replaced at once by one that gave a value.
+func (p *Planner) keptAtFirst(o observation, c *Column, u *Undo) bool {
+	kept := p.notes[note{KeptAtFirst, o.at, c.tag()}]
+	return o.version.empty() && kept != nil && u.lists(kept)
 }
 
 // hasValue allows for a new version getting its Type 1 values only at the end of the plan,
@@ -166,7 +210,7 @@ func (p *Planner) replaceUndoneKept(i int, undone map[string]bool, u *Undo) (rep
 	c := &p.Columns[i]
 	if c.Role != Ignored {
 		for _, o := range p.rowsGiving(c, u) {
-			if o.version != nil {
+			if o.version != nil && !p.keptAtFirst(o, c, u) {
 				delete(undone, string(o.version.Values[i]))
 			}
 		}

@@ -81,6 +81,8 @@ type keyState struct {
 	// voided and withdrawn have the observations that do not count.
 	voided, withdrawn []*event
 	notes             map[note]*event
+	// givenBy has the last load that gave a value, by the note that would say that it gave none.
+	givenBy map[note]*Load
 	// moved has the rows that are remembered at a load's time, by their effective_at.
 	moved map[row.Time]*event
 	// byEffective has the stored rows, and newest the newest effective_at. Both are found on first use.

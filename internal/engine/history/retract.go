@@ -1,6 +1,10 @@
 package history
 
-import "slices"
+import (
+	"slices"
+
+	"github.com/dimload/dimload/scd/row"
+)
 
 // findBlanked notes whether a corrected file's first row has an ignored NULL where the file had
 // brought a value. The NULL then keeps the value from before the file, so the row is a change.
@@ -9,7 +13,7 @@ func (p *Planner) findBlanked(g *rowGroup) {
 		return
 	}
 	v, first := p.inForce(g.at), slices.IndexFunc(g.rows, func(r Row) bool { return !r.Deleted })
-	if v == nil || !has(p.Past.inferred, v.ID) || v.Start != g.at || first < 0 {
+	if !p.isFormerContent(v, g.at) || !has(p.Past.inferred, v.ID) || first < 0 {
 		return
 	}
 	before := p.inForce(g.at - 1)
@@ -22,6 +26,20 @@ func (p *Planner) findBlanked(g *rowGroup) {
 			p.blanked, p.blankedColumn = v, i
 		}
 	}
+}
+
+// isFormerContent reports whether a version, which may be nil, is what a corrected file with the time t
+// said before. It is not if another load of that time, which stands, saw it too.
+func (p *Planner) isFormerContent(v *version, t row.Time) bool {
+	if v == nil || v.old == nil || v.Start != t {
+		return false
+	}
+	if p.Correction == nil {
+		return true
+	}
+	standing := &p.Correction.snapshots
+	then := span{from: standing.after(t - 1), to: standing.after(t)}
+	return then.first(standing.versions[v.ID]) == then.to
 }
 
 // madeByReplacedLoads returns the versions that were made from a file which has since been corrected.

@@ -53,9 +53,15 @@ func (u *Undo) replace(supplier *Supplier, earlier []supply) *replacement {
 	return &replacement{Handover: Handover{From: supplier}}
 }
 
+// KeepsEarlierValues reports whether a version can hold values that came from an earlier row than its last.
+func (r *Rules) KeepsEarlierValues() bool {
+	return slices.ContainsFunc(r.Columns, func(c Column) bool {
+		return c.Role == Fixed || c.Role == Ignored || c.IgnoreNulls
+	})
+}
+
 func (p *Planner) findUndoneValues(images []Image, u *Undo) (found undoneValues) {
-	uncompared := func(c Column) bool { return c.Role == Fixed || c.Role == Ignored || c.IgnoreNulls }
-	if p.versions.len() == 0 || !slices.ContainsFunc(p.Columns, uncompared) {
+	if p.versions.len() == 0 || !p.KeepsEarlierValues() {
 		return found
 	}
 	slices.SortStableFunc(images, func(a, b Image) int { return cmp.Compare(a.Run, b.Run) })
