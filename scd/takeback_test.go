@@ -363,7 +363,19 @@ func TestUndoRestoresAValueThatSharedItsInstantWithAnIgnoredNull(t *testing.T) {
 	drop := b.dropFolder()
 	// The edit of the old row starts at the load's time, as the new row does.
 	drop(map[int]string{5: header + "1,A,first,2024-01-05\n", 7: header + "1,B,,2024-01-05\n1,C,second,2024-01-07\n"})
-	drop(map[int]string{9: header + "1,D,third,2024-01-09\n"})
+	drop(map[int]string{9: header + "1,D,third,2024-01-07\n"})
 	b.undo(0)
 	b.expect("select distinct n from dim", "second")
+}
+
+func TestUndoKeepsTheType1ValueOfARowThatRepeatsAnEarlyStart(t *testing.T) {
+	b := newBench(t)
+	b.dim.EffectiveAt, b.dim.FirstStart, b.dim.Late = "ts", day(1), scd.LateSplice
+	b.dim.Columns = []scd.Column{{Name: "n", Change: scd.ChangeOverwrite}}
+	const header = "id,v,n,ts"
+	b.once(5, rows(header, "1,A,old,2024-01-03", "1,B,old,2024-01-03", "1,A,old,2024-01-03"))
+	b.once(7, rows(header, "1,A,new,2024-01-03"))
+	b.once(9, rows(header, "1,C,new,2024-01-03"))
+	b.undo(0)
+	b.expect("select distinct n from dim", "new")
 }

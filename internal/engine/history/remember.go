@@ -62,6 +62,10 @@ func (p *Planner) markReplayed(g *rowGroup, replayed int) {
 
 func (p *Planner) rememberDated(g *rowGroup, state *version, changed bool) {
 	before := p.eventBefore(g)
+	// The origin that first_start keeps for an earlier version of this instant says nothing of the state.
+	if before != nil && before.leads && before.version != state {
+		before = nil
+	}
 	switch {
 	case !changed && before != nil && p.sameRow(before, g.effective, state):
 		p.markEvent(g.load, before)
