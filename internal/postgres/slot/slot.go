@@ -3,6 +3,7 @@ package slot
 import (
 	"context"
 	"fmt"
+	"strconv"
 
 	"github.com/jackc/pgx/v5"
 
@@ -71,9 +72,24 @@ func Flush(ctx context.Context, db *pg.Database) error {
 	return nil
 }
 
+const objectInUse = "55006"
+
+// Release has the server skim the confirmed log that an idle slot keeps, if that is at least so many bytes,
+// and so free it. Before 15.13, 16.9 and 17.5 that could also free catalog rows that decoding needs.
+func Release(ctx context.Context, db *pg.Database, name string, least int64) error {
+	const advance = `select pg_replication_slot_advance(slot_name, confirmed_flush_lsn)
+		from pg_replication_slots, cast(current_setting('server_version_num') as integer) version
+		where slot_name = $1 and not active and confirmed_flush_lsn - restart_lsn >= $2::bigint
+			and version >= case version / 10000 when 15 then 150013 when 16 then 160009 else 170005 end`
+	err := execute(ctx, db, advance, name, strconv.FormatInt(least, 10))
+	if err == nil || pg.Code(err) == objectInUse {
+		return nil
+	}
+	return fmt.Errorf("free the log that the slot %s keeps: %w", name, err)
+}
+
 // DropSlot drops a slot if it is there.
 func DropSlot(ctx context.Context, db *pg.Database, name string) error {
-	const objectInUse = "55006"
 	err := execute(ctx, db, dropSlotSQL, name)
 	if pg.Code(err) == objectInUse {
 		return fmt.Errorf("the slot %s is being read; stop the load or the service that reads it: %w", name, err)
