@@ -359,6 +359,7 @@ func TestAKeptValueGoesWithTheLastRowThatGaveIt(t *testing.T) {
 func TestUndoRestoresAValueThatSharedItsInstantWithAnIgnoredNull(t *testing.T) {
 	b := newBench(t)
 	b.dim.EffectiveAt, b.dim.Columns = "ts", []scd.Column{{Name: "n", Change: scd.ChangeOverwrite, IgnoreNulls: true}}
+	b.dim.Late = scd.LateError
 	const header = "id,v,n,ts\n"
 	drop := b.dropFolder()
 	// The edit of the old row starts at the load's time, as the new row does.

@@ -5,8 +5,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/jackc/pglogrepl"
-
 	"github.com/dimload/dimload/internal/postgres/replication"
 	"github.com/dimload/dimload/scd/row"
 	"github.com/dimload/dimload/scd/source"
@@ -70,7 +68,7 @@ func appendRecord(dst []byte, c *replication.Change, s shape, number int) []byte
 	if c.Old != nil {
 		dst[flagsAt] |= hasOld
 		for _, at := range s.kept {
-			dst = row.AppendValue(dst, valueOf(c.Old, at))
+			dst = row.AppendValue(dst, c.Old.Values[at])
 		}
 	}
 	if c.New == nil {
@@ -79,28 +77,17 @@ func appendRecord(dst []byte, c *replication.Change, s shape, number int) []byte
 	dst[flagsAt] |= hasNew
 	var leftOut []byte
 	for i, at := range s.kept {
-		value := valueOf(c.New, at)
-		if c.New.Columns[at].DataType == pglogrepl.TupleDataTypeToast {
-			// The old row has it if it is part of the replica identity.
-			value = valueOf(c.Old, at)
-			if value == nil {
-				dst[flagsAt] |= lacksValues
-				leftOut = order.AppendUint16(leftOut, uint16(i))
-			}
+		value := c.New.Values[at]
+		if c.New.LeftOut[at] && c.Old != nil {
+			value = c.Old.Values[at] // which has it if it is part of the replica identity
+		}
+		if c.New.LeftOut[at] && value == nil {
+			dst[flagsAt] |= lacksValues
+			leftOut = order.AppendUint16(leftOut, uint16(i))
 		}
 		dst = row.AppendValue(dst, value)
 	}
 	return append(dst, leftOut...)
-}
-
-func valueOf(t *replication.Tuple, at int) row.Value {
-	switch {
-	case t == nil || t.Columns[at].DataType != pglogrepl.TupleDataTypeText:
-		return nil
-	case t.Columns[at].Data == nil:
-		return row.Value{}
-	}
-	return t.Columns[at].Data
 }
 
 func (r record) transaction() replication.Transaction {

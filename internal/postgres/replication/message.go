@@ -13,9 +13,6 @@ type LSN = pglogrepl.LSN
 // Relation lists a table's columns as they were when a change was made.
 type Relation = pglogrepl.RelationMessage
 
-// Tuple has a value for each column of a Relation.
-type Tuple = pglogrepl.TupleData
-
 // Transaction is one that has committed.
 type Transaction struct {
 	LSN LSN
@@ -48,11 +45,28 @@ type decoder struct {
 	handler   Handler
 	relations map[uint32]*Relation
 	change    Change
+	row       rowMessage
 	// described is the last table that the log has described since the last change, or 0.
 	described uint32
 }
 
 func (d *decoder) decode(data []byte) error {
+	if len(data) == 0 {
+		return errMalformed
+	}
+	switch kind := pglogrepl.MessageType(data[0]); kind {
+	case pglogrepl.MessageTypeInsert, pglogrepl.MessageTypeUpdate, pglogrepl.MessageTypeDelete:
+		if err := d.row.read(data[1:]); err != nil {
+			return err
+		}
+		return d.hand(d.row.relation, d.row.before, d.row.after, kind == pglogrepl.MessageTypeUpdate)
+	default:
+		return d.decodeOther(data)
+	}
+}
+
+// decodeOther takes the messages that have no row.
+func (d *decoder) decodeOther(data []byte) error {
 	message, err := pglogrepl.Parse(data)
 	if err != nil {
 		return fmt.Errorf("decode the log: %w", err)
@@ -64,12 +78,6 @@ func (d *decoder) decode(data []byte) error {
 		d.handler.Reached(m.TransactionEndLSN)
 	case *pglogrepl.RelationMessage:
 		d.relations[m.RelationID], d.described = m, m.RelationID
-	case *pglogrepl.InsertMessage:
-		return d.hand(m.RelationID, nil, m.Tuple, false)
-	case *pglogrepl.UpdateMessage:
-		return d.hand(m.RelationID, m.OldTuple, m.NewTuple, true)
-	case *pglogrepl.DeleteMessage:
-		return d.hand(m.RelationID, m.OldTuple, nil, false)
 	case *pglogrepl.TruncateMessage:
 		d.described = 0
 		for _, id := range m.RelationIDs {

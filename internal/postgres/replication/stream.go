@@ -67,6 +67,8 @@ type Stream struct {
 func Open(ctx context.Context, config *pgconn.Config, req Request) (*Stream, error) {
 	config = config.Copy()
 	config.RuntimeParams["replication"] = "database"
+	build := config.BuildFrontend
+	config.BuildFrontend = func(r io.Reader, w io.Writer) *pgproto3.Frontend { return build(&gatherer{Reader: r}, w) }
 	conn, err := pgconn.ConnectConfig(ctx, config)
 	if err != nil {
 		return nil, fmt.Errorf("open a replication connection: %w; the source's URL must lead to the server itself, "+
