@@ -494,3 +494,17 @@ func TestACorrectedFileKeepsWhatABackfillOfItsTimeGave(t *testing.T) {
 	drop(map[int]string{1: "id,v,w\n1,,x\n2,,y\n"})
 	b.has("1 A 1 open", "2 A 1 1", "2 A 1 open")
 }
+
+func TestACorrectionTakesBackAKeptValueThatReplacedAnAdoptedVersion(t *testing.T) {
+	b := newBench(t)
+	b.exec(`create table dim (dim_key bigint, id text, v text, w text, ts timestamp, checksum text,
+			start_date timestamp, end_date timestamp);
+		insert into dim values (1, '1', 'rome', 'x', '2024-01-04', null, '2024-01-04', '9999-12-31')`)
+	b.dim.EffectiveAt, b.dim.Missing = "ts", scd.MissingClose
+	b.dim.Columns = []scd.Column{{Name: "v", IgnoreNulls: true}}
+	const header = "id,v,w,ts\n"
+	drop := b.dropFolder()
+	drop(map[int]string{4: header + "1,oslo,y,2024-01-04\n", 6: header + "1,,y,2024-01-05\n"})
+	drop(map[int]string{4: header + "2,,y,2024-01-03\n"})
+	b.expect("select v from dim where id = '1' and start_date < end_date", "~")
+}

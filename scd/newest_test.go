@@ -319,3 +319,15 @@ func TestFirstStartGoesToTheOldestRowOfTheFirstDay(t *testing.T) {
 	b.load(6, rows("id,v,ts", "1,A,2024-01-03 12:00"))
 	b.has("1 A 1 3", "1 B 3 3", "1 C 3 open")
 }
+
+func TestAKeyReturnsThoughADeleteFollowedItsAbsence(t *testing.T) {
+	b := newBench(t)
+	b.dim.EffectiveAt, b.dim.Missing = "ts", scd.MissingClose
+	b.dim.DeletedWhen = scd.DeletedWhen{Column: "op", Equals: "D"}
+	const header, other = "id,v,ts,op", "2,A,2024-01-03,U"
+	b.once(4, rows(header, other, "1,A,2024-01-03,U"))
+	b.once(5, rows(header, other))
+	b.once(7, rows(header, other, "1,,2024-01-07,D"))
+	b.load(9, rows(header, other, "1,B,2024-01-01,U"))
+	b.has("1 A 3 5", "1 B 9 open", "2 A 3 open")
+}

@@ -244,8 +244,7 @@ func (p *Planner) returns(g *rowGroup) bool {
 	switch {
 	case last != nil && last.At > g.load.At:
 		return false
-	case last != nil && (last.Kind == Absent || last.Kind == Deleted && last.absences > 0 && g.load.ShowsPresent):
-		// A delete that came after the absence has closed nothing.
+	case last != nil && (last.Kind == Absent || g.load.ShowsPresent && p.closedNothing(last, v)):
 		return own < last.At
 	case last != nil && last.Kind == Ended:
 		return (p.Live || g.load.ShowsPresent) && own < last.At
@@ -256,6 +255,19 @@ func (p *Planner) returns(g *rowGroup) bool {
 	}
 	// Another tool closed the key, or a load without effective_at.
 	return (p.Live || g.load.ShowsPresent) && v != nil && g.at < v.End
+}
+
+// closedNothing reports whether an event is a delete that came after an absence, or
+// another tool, had closed the key's last version. That version may be nil.
+func (p *Planner) closedNothing(e *event, last *version) bool {
+	if e.Kind != Deleted || e.absences > 0 {
+		return e.Kind == Deleted
+	}
+	if last == nil || last.End >= e.At {
+		return false
+	}
+	closer := p.lastEventAt(last.End)
+	return closer == nil || closer.Kind != Deleted
 }
 
 // outranked reports whether the rows' instant has a row with a newer effective_at. That happens

@@ -91,8 +91,8 @@ func keepsAtFirst(c *Column, i int, rows []Row) bool {
 }
 
 // gaveValue reports whether a standing row that its next row replaced at once gave a version its value in a column.
-func (p *Planner) gaveValue(v *version, c *Column, u *Undo) bool {
-	if v.old == nil || v.old.Start != v.old.End || has(u.Undone, v.ID) && v.replayed == nil {
+func (p *Planner) gaveValue(v *version, lostMaker bool, c *Column, u *Undo) bool {
+	if v.old == nil || v.old.Start != v.old.End || lostMaker && v.replayed == nil {
 		return false
 	}
 	for _, kind := range []EventKind{KeptValue, KeptAtFirst} {
@@ -206,8 +206,8 @@ func (p *Planner) findUndoneKept(i int, isUndone func(*version) bool) map[string
 
 // replaceUndoneKept gives a version the value of the one before it in
 // column i, where it has an undone value that no standing row gave. It returns the stored values that it replaces.
-func (p *Planner) replaceUndoneKept(i int, undone map[string]bool, u *Undo) (replaced []Cell) {
-	c := &p.Columns[i]
+func (p *Planner) replaceUndoneKept(i int, found undoneValues, u *Undo) (replaced []Cell) {
+	c, undone := &p.Columns[i], found.kept[i]
 	if c.Role != Ignored {
 		for _, o := range p.rowsGiving(c, u) {
 			if o.version != nil && !p.keptAtFirst(o, c, u) {
@@ -215,7 +215,7 @@ func (p *Planner) replaceUndoneKept(i int, undone map[string]bool, u *Undo) (rep
 			}
 		}
 		for _, v := range p.versions.all() {
-			if p.gaveValue(v, c, u) {
+			if p.gaveValue(v, found.lostMaker[v], c, u) {
 				delete(undone, string(v.Values[i]))
 			}
 		}

@@ -20,6 +20,8 @@ type undoneValues struct {
 	ignored map[*version]*replacement
 	// kept has, for each column that ignores NULLs, the values that later rows may have kept.
 	kept map[int]map[string]bool
+	// lostMaker has the versions that were made by a load which does not count, if kept has a tracked column.
+	lostMaker map[*version]bool
 }
 
 // replacement is what takes the place of undone values.
@@ -66,14 +68,22 @@ func (p *Planner) findUndoneValues(images []Image, u *Undo) (found undoneValues)
 	}
 	slices.SortStableFunc(images, func(a, b Image) int { return cmp.Compare(a.Run, b.Run) })
 	makers := p.newMakers(u)
-	found = undoneValues{map[int]*replacement{}, p.findUndoneIgnored(images, makers), map[int]map[string]bool{}}
+	found = undoneValues{
+		fixed: map[int]*replacement{}, ignored: p.findUndoneIgnored(images, makers),
+		kept: map[int]map[string]bool{}, lostMaker: map[*version]bool{},
+	}
 	for i := range p.Columns {
 		c := &p.Columns[i]
 		switch {
 		case c.Role == Fixed:
 			found.fixed[i] = p.findUndoneFixed(c, images, makers)
 		case c.IgnoreNulls && c.Role == Tracked:
-			found.kept[i] = p.findUndoneKept(i, func(v *version) bool { return makers.lostMaker(v) || makers.outlivedGiver(v, c) })
+			for _, v := range p.versions.all() {
+				found.lostMaker[v] = has(u.Undone, v.ID) || !u.counts(makers.of(v))
+			}
+			found.kept[i] = p.findUndoneKept(i, func(v *version) bool {
+				return makers.lostMaker(v) || makers.outlivedGiver(v, c)
+			})
 		case c.IgnoreNulls && c.Role == Ignored:
 			found.kept[i] = p.findUndoneKept(i, func(v *version) bool { return found.ignored[v] != nil })
 		}
