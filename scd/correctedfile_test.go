@@ -508,3 +508,19 @@ func TestACorrectionTakesBackAKeptValueThatReplacedAnAdoptedVersion(t *testing.T
 	drop(map[int]string{4: header + "2,,y,2024-01-03\n"})
 	b.expect("select v from dim where id = '1' and start_date < end_date", "~")
 }
+
+func TestUndoingACorrectionMovesAnAdoptedStartBackAgain(t *testing.T) {
+	b := newBench(t)
+	b.exec(`create table dim (dim_key bigint, id text, v text, ts timestamp, checksum text,
+			start_date timestamp, end_date timestamp);
+		insert into dim values (1, '1', 'A', '2024-01-02', null, '2024-01-02', '2024-01-04'),
+			(2, '1', 'A', '2024-01-04', null, '2024-01-04', '9999-12-31')`)
+	b.dim.EffectiveAt = "ts"
+	const header = "id,v,ts\n"
+	drop := b.dropFolder()
+	drop(map[int]string{7: header + "1,A,2024-01-03\n"})
+	drop(map[int]string{10: header + "1,B,2024-01-02\n"})
+	drop(map[int]string{7: header})
+	b.undo(0)
+	b.has("1 A 2 2", "1 B 2 3", "1 A 3 open")
+}

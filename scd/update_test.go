@@ -105,3 +105,31 @@ func TestAnUndoKeepsTheValueOfARowWhoseVersionItsOwnRunSplit(t *testing.T) {
 	b.undo(first.RunID)
 	b.expect(seenInOrder, "B|3", "A|2")
 }
+
+func TestUndoKeepsTheNewestUpdateOfADayThatWasLoadedTwice(t *testing.T) {
+	b := newBench(t)
+	b.exec(`create table dim (dim_key bigint, id text, v text, u text, ts timestamp, checksum text,
+		start_date date, end_date date)`)
+	b.dim.EffectiveAt, b.dim.Columns = "ts", []scd.Column{{Name: "u", Change: scd.ChangeUpdate}}
+	for range 2 {
+		b.backfill(map[int]source.Source{
+			17: rows("id,v,u,ts", "1,A,old,2024-01-16 06:00"),
+			18: rows("id,v,u,ts", "1,A,new,2024-01-16 12:00"),
+		})
+	}
+	b.undo(1)
+	b.expect("select u from dim", "new")
+}
+
+func TestARowUpdatesTheAdoptedVersionThatWasMadeFromIt(t *testing.T) {
+	b := newBench(t)
+	b.exec(`create table dim (dim_key bigint, id text, v text, u text, ts timestamp, checksum text,
+			start_date timestamp, end_date timestamp);
+		insert into dim values (1, '1', 'A', 'first', '2024-01-02', null, '2024-01-02', '2024-01-03'),
+			(2, '1', 'A', 'old', '2024-01-03', null, '2024-01-04', '9999-12-31')`)
+	b.dim.EffectiveAt, b.dim.Late = "ts", scd.LateSplice
+	b.dim.Columns = []scd.Column{{Name: "u", Change: scd.ChangeUpdate}}
+	b.load(8, rows("id,v,u,ts", "1,A,new,2024-01-03"))
+	b.has("1 A 2 3", "1 A 3 open")
+	b.expect("select u from dim order by start_date", "first", "new")
+}

@@ -121,8 +121,9 @@ func (p *Planner) restate(at, effective row.Time) {
 func (p *Planner) mergeEqualNeighbours() {
 	all := p.versions.all()
 	kept := all[:0]
-	for _, v := range all {
-		if len(kept) == 0 || !p.canMerge(kept[len(kept)-1], v) {
+	for i, v := range all {
+		belongsToNext := i+1 < len(all) && p.hasRowOf(v, all[i+1])
+		if len(kept) == 0 || belongsToNext && kept[len(kept)-1].old != nil || !p.canMerge(kept[len(kept)-1], v) {
 			kept = append(kept, v)
 			continue
 		}
@@ -145,6 +146,16 @@ func (p *Planner) mergeEqualNeighbours() {
 	if len(kept) < len(all) {
 		p.setVersions(kept)
 	}
+}
+
+// hasRowOf reports whether a new version was made from the same row as the stored one that it touches.
+// Another tool may have begun that one at a later load's time.
+func (p *Planner) hasRowOf(v, next *version) bool {
+	if !p.Dated || v.old != nil || v.copied != nil || next.old == nil || !p.canMerge(v, next) {
+		return false
+	}
+	effective := p.storedEffective(next)
+	return effective != Never && effective == p.effectiveIn(v.Values)
 }
 
 func (p *Planner) canMerge(before, v *version) bool {

@@ -41,6 +41,10 @@ func (p *Planner) rebuild(from row.Time, u *Undo) {
 		}
 		if next != nil {
 			next.Start, next.End = o.at, Open
+			if goesOn && current.old == nil && next.origin != nil {
+				// A load would have moved this row's start back, and made no copy.
+				next.Start, versions = current.Start, versions[:len(versions)-1]
+			}
 			versions = append(versions, next)
 		}
 		current = next

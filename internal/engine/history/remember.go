@@ -131,7 +131,10 @@ func (p *Planner) markIfLoadedBefore(g *rowGroup) bool {
 	}
 	if i >= 0 {
 		e := candidates[i]
-		overruled := p.lastEventAt(e.At) != e || edit != nil && edit != e
+		// Where the bounds cut times, a newer row of the same version and instant overrules nothing.
+		last := p.lastEventAt(e.At)
+		onlyOutranked := last != nil && last.version == e.version && last.Effective > e.Effective
+		overruled := last != e && !onlyOutranked || edit != nil && edit != e
 		if overruled {
 			p.markEvent(g.load, e)
 			p.setValuesAside(g.last(), e.version, e.At)

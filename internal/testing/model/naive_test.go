@@ -36,7 +36,7 @@ type keyModel struct {
 	lostFirstRow bool
 	// tookBack means that an undo or a corrected file has taken something back.
 	tookBack bool
-	// lostNewestRow means that a late delete restated the row that gave its Type 1 value.
+	// lostNewestRow means that the row that gave its Type 1 value was restated by a late delete, or left no version.
 	lostNewestRow bool
 	// trimmed means that a compaction may have dropped some of its versions.
 	trimmed bool

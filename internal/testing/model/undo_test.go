@@ -80,6 +80,12 @@ func (w *world) undo(taken []loadRun, call func(confirm func(scd.Undone) bool) (
 	before := w.stored
 	w.model, w.runs = next, standing
 	w.check()
+	for k := range w.model {
+		// A row that a delete followed at once keeps no version alive, so its Type 1 value may have gone.
+		if len(w.stored.versions[k]) == 0 && len(w.model[k].withValues()) > 0 {
+			w.model[k].lostNewestRow = true
+		}
+	}
 	w.checkErasedKeysAreGone()
 	w.checkErasedColumnsAreGone(nil)
 	w.checkUndoRestores(taken, before)
