@@ -524,3 +524,31 @@ func TestUndoingACorrectionMovesAnAdoptedStartBackAgain(t *testing.T) {
 	b.undo(0)
 	b.has("1 A 2 2", "1 B 2 3", "1 A 3 open")
 }
+
+func TestACorrectedRowWithAnIgnoredNullKeepsTheValueBeforeIt(t *testing.T) {
+	b := newBench(t)
+	b.dim.EffectiveAt, b.dim.Columns = "ts", []scd.Column{{Name: "v", IgnoreNulls: true}}
+	const header = "id,v,ts\n"
+	drop := b.dropFolder()
+	drop(map[int]string{
+		1: header + "1,oslo,2024-01-01\n",
+		2: header + "1,rome,2024-01-02\n",
+		3: header + "1,oslo,2024-01-03\n2,rome,2024-01-03\n",
+		4: header + "2,,2024-01-04\n",
+	})
+	drop(map[int]string{3: header + "1,,2024-01-03\n2,,2024-01-04\n"})
+	b.expect("select id, v from dim where end_date = '9999-12-31' order by id", "1|rome", "2|~")
+	b.undo(0)
+	b.expect("select id, v from dim where end_date = '9999-12-31' order by id", "1|oslo", "2|rome")
+}
+
+func TestACorrectionThatRestatesTakesBackItsFilesType1Value(t *testing.T) {
+	b := newBench(t)
+	b.dim.EffectiveAt, b.dim.Late = "ts", scd.LateRestate
+	b.dim.Columns = []scd.Column{{Name: "n", Change: scd.ChangeOverwrite, IgnoreNulls: true}}
+	const header = "id,v,n,ts\n"
+	drop := b.dropFolder()
+	drop(map[int]string{1: header + "1,A,,2024-01-02\n", 3: header + "1,B,BAD,2024-01-03\n1,A,WORSE,2024-01-05\n"})
+	drop(map[int]string{3: header + "1,A,,2024-01-04\n"})
+	b.expect("select distinct n from dim", "~")
+}

@@ -380,3 +380,15 @@ func TestUndoKeepsTheType1ValueOfARowThatRepeatsAnEarlyStart(t *testing.T) {
 	b.undo(0)
 	b.expect("select distinct n from dim", "new")
 }
+
+func TestAKeptValueGoesBackThoughAnOlderVersionHasItToo(t *testing.T) {
+	b := newBench(t)
+	b.dim.Columns = []scd.Column{{Name: "city", IgnoreNulls: true}}
+	b.once(1, rows("id,v,city", "1,A,oslo"))
+	b.once(2, rows("id,v,city", "1,B,rome"))
+	bad := b.once(3, rows("id,v,city", "1,C,oslo"))
+	b.once(4, rows("id,v,city", "1,D,"))
+	b.undo(bad.RunID)
+	b.expect("select v, city from dim order by start_date", "A|oslo", "B|rome", "D|rome")
+	b.sound()
+}

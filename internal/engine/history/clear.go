@@ -33,7 +33,7 @@ func (p *Planner) clearUndoneValues(found undoneValues, images []Image, u *Undo)
 		}
 	}
 	for _, i := range slices.Sorted(maps.Keys(found.kept)) {
-		kept := p.replaceUndoneKept(i, found, u)
+		kept := p.replaceUndoneKept(i, found.kept[i], u)
 		switch {
 		case p.Columns[i].Role != Tracked:
 		case u.KeepRows:

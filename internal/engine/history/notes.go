@@ -90,29 +90,6 @@ func keepsAtFirst(c *Column, i int, rows []Row) bool {
 	return first >= 0 && first < len(rows)-1 && c.ignores(rows[first].Values[i])
 }
 
-// gaveValue reports whether a standing row that its next row replaced at once gave a version its value in a column.
-func (p *Planner) gaveValue(v *version, lostMaker bool, c *Column, u *Undo) bool {
-	if v.old == nil || v.old.Start != v.old.End || lostMaker && v.replayed == nil {
-		return false
-	}
-	for _, kind := range []EventKind{KeptValue, KeptAtFirst} {
-		for _, at := range []row.Time{v.old.Start, Never} {
-			kept := p.notes[note{kind, at, c.tag()}]
-			if kept != nil && u.lists(kept) {
-				return false
-			}
-		}
-	}
-	return true
-}
-
-// keptAtFirst reports whether an observation's version may have been made by a row with an ignored NULL
-// in a column, and replaced at once by one that gave a value.
-func (p *Planner) keptAtFirst(o observation, c *Column, u *Undo) bool {
-	kept := p.notes[note{KeptAtFirst, o.at, c.tag()}]
-	return o.version.empty() && kept != nil && u.lists(kept)
-}
-
 // hasValue allows for a new version getting its Type 1 values only at the end of the plan,
 // perhaps from a later file of the run.
 func (p *Planner) hasValue(v *version, i int) bool {
@@ -188,80 +165,6 @@ func (p *Planner) forgetNotes(u *Undo) {
 	for _, v := range p.versions.all() {
 		if v.replayed != nil && !u.lists(v.replayed) && !has(u.replaced.Events, v.replayed.ID) {
 			p.forget(&v.replayed)
-		}
-	}
-}
-
-// findUndoneKept returns the values of column i that an undone run was the first to bring.
-func (p *Planner) findUndoneKept(i int, isUndone func(*version) bool) map[string]bool {
-	undone := map[string]bool{}
-	for _, v := range p.versionsByAge() {
-		_, known := undone[string(v.Values[i])]
-		if v.Values[i] != nil && !known {
-			undone[string(v.Values[i])] = isUndone(v)
-		}
-	}
-	return undone
-}
-
-// replaceUndoneKept gives a version the value of the one before it in
-// column i, where it has an undone value that no standing row gave. It returns the stored values that it replaces.
-func (p *Planner) replaceUndoneKept(i int, found undoneValues, u *Undo) (replaced []Cell) {
-	c, undone := &p.Columns[i], found.kept[i]
-	if c.Role != Ignored {
-		for _, o := range p.rowsGiving(c, u) {
-			if o.version != nil && !p.keptAtFirst(o, c, u) {
-				delete(undone, string(o.version.Values[i]))
-			}
-		}
-		for _, v := range p.versions.all() {
-			if p.gaveValue(v, found.lostMaker[v], c, u) {
-				delete(undone, string(v.Values[i]))
-			}
-		}
-	}
-	var before *version
-	for _, v := range p.versions.all() {
-		if v.Values[i] != nil && undone[string(v.Values[i])] && v.retracted == nil {
-			var value row.Value
-			if before != nil && before.End >= v.Start {
-				value = before.Values[i]
-			}
-			if v.old != nil {
-				replaced = append(replaced, Cell{Column: c.Name, Version: &v.ID, Value: v.Values[i].Pointer()})
-			}
-			p.set(v, i, value)
-		}
-		if p.follows(v, before) {
-			before = v
-		}
-	}
-	return replaced
-}
-
-// restoreKept puts back the values of the tracked column i that an undone correction had replaced,
-// unless a row has given the version its value since.
-func (p *Planner) restoreKept(i int, images []Image, u *Undo) {
-	if len(images) == 0 {
-		return
-	}
-	c := &p.Columns[i]
-	byID, lastGivenBy := p.versionsByID(), map[*version]int64{}
-	for _, o := range p.rowsGiving(c, u) {
-		lastGivenBy[o.version] = max(lastGivenBy[o.version], o.run)
-	}
-	for _, image := range slices.Backward(images) {
-		if !has(u.Runs, image.Run) || image.cell(c.Name) != nil {
-			continue
-		}
-		for _, cell := range image.Cells {
-			if cell.Column != c.Name {
-				continue
-			}
-			v := byID[*cell.Version]
-			if v != nil && lastGivenBy[v] <= image.Run {
-				p.set(v, i, cell.value())
-			}
 		}
 	}
 }

@@ -79,8 +79,30 @@ func (u *Undo) imagesInOrder(images []Image) []Image {
 
 // mayBeWithdrawn reports whether a column's value may be a corrected file's, which the key's other rows only kept.
 func (p *Planner) mayBeWithdrawn(c *Column, images []Image, u *Undo) bool {
-	allRowsShow := p.Horizon == nil && len(p.restates) == 0
-	return c.IgnoreNulls && u.Corrected && allRowsShow && p.wasOverwritten(images, c)
+	return c.IgnoreNulls && u.Corrected && p.Horizon == nil && p.wasOverwritten(images, c) && !p.restatedRowGave(c, u)
+}
+
+// restatedRowGave reports whether a row of a standing load may have given a column a value, and then been restated.
+func (p *Planner) restatedRowGave(c *Column, u *Undo) bool {
+	if len(p.restates) == 0 {
+		return false
+	}
+	keptIn := p.snapshotsKeeping(c)
+	for _, s := range p.snapshots.spans {
+		for i := s.from; s.version != nil && i < s.to; i++ {
+			if !keptIn.Contains(uint64(i)) {
+				return true
+			}
+		}
+	}
+	for id, e := range p.notes {
+		if id.kind == BeforeDelete && id.column == c.tag() && u.lists(e) {
+			return true
+		}
+	}
+	return slices.ContainsFunc(p.voided, func(e *event) bool {
+		return e.version != nil && (u.lastRun(e) == 0 || p.lastRunGiving(e, c, u) > 0)
+	})
 }
 
 // neverGiven reports whether no standing row gave a value in a column.

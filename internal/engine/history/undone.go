@@ -19,9 +19,7 @@ type undoneValues struct {
 	fixed   map[int]*replacement
 	ignored map[*version]*replacement
 	// kept has, for each column that ignores NULLs, the values that later rows may have kept.
-	kept map[int]map[string]bool
-	// lostMaker has the versions that were made by a load which does not count, if kept has a tracked column.
-	lostMaker map[*version]bool
+	kept map[int]keptDoubts
 }
 
 // replacement is what takes the place of undone values.
@@ -68,24 +66,16 @@ func (p *Planner) findUndoneValues(images []Image, u *Undo) (found undoneValues)
 	}
 	slices.SortStableFunc(images, func(a, b Image) int { return cmp.Compare(a.Run, b.Run) })
 	makers := p.newMakers(u)
-	found = undoneValues{
-		fixed: map[int]*replacement{}, ignored: p.findUndoneIgnored(images, makers),
-		kept: map[int]map[string]bool{}, lostMaker: map[*version]bool{},
-	}
+	found = undoneValues{map[int]*replacement{}, p.findUndoneIgnored(images, makers), map[int]keptDoubts{}}
 	for i := range p.Columns {
 		c := &p.Columns[i]
 		switch {
 		case c.Role == Fixed:
 			found.fixed[i] = p.findUndoneFixed(c, images, makers)
 		case c.IgnoreNulls && c.Role == Tracked:
-			for _, v := range p.versions.all() {
-				found.lostMaker[v] = has(u.Undone, v.ID) || !u.counts(makers.of(v))
-			}
-			found.kept[i] = p.findUndoneKept(i, func(v *version) bool {
-				return makers.lostMaker(v) || makers.outlivedGiver(v, c)
-			})
+			found.kept[i] = p.findTrackedDoubts(i, makers)
 		case c.IgnoreNulls && c.Role == Ignored:
-			found.kept[i] = p.findUndoneKept(i, func(v *version) bool { return found.ignored[v] != nil })
+			found.kept[i] = keptDoubts{values: p.findUndoneKept(i, func(v *version) bool { return found.ignored[v] != nil })}
 		}
 	}
 	maps.DeleteFunc(found.fixed, func(_ int, r *replacement) bool { return r == nil })

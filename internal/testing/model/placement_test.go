@@ -246,6 +246,9 @@ func (m *keyModel) changesHistory(s settings, group []observation, at instant) b
 	}
 	before, after := m.timeline(s), spliced.timeline(s)
 	if slices.Equal(before, after) {
+		if s[dateBounds] && last(group).cells == nil {
+			m.giveUp("a late delete that a newer row of its day follows may or may not be a change of history")
+		}
 		return false
 	}
 	if slices.Equal(before.from(never), after.from(never)) {
