@@ -94,6 +94,22 @@ func TestReadingByTransactionID(t *testing.T) {
 			b.expect("select v, start_date from dim where id = 4 order by 2 desc limit 1", "A|2024-01-02 00:00:00")
 			b.readsAll(4, src, "has come between")
 		},
+		"a version deleted by hand, and the unknown row in its place": func(b *bench) {
+			b.exec(tenRows)
+			b.once(1, src)
+			b.exec("delete from dim where id = 1")
+			orders := fact.Fact{
+				Name: "orders", Key: []string{"num"}, Sources: []source.Source{rows("num,id", "1,99")},
+				References: []fact.Reference{
+					{Column: "dim_key", Dimension: b.dim, Match: []string{"id"}, Unmatched: fact.UnmatchedUnknown},
+				},
+			}
+			if _, err := fact.Load(b.Context(), b.Warehouse, orders, scd.Options{}); err != nil {
+				b.Fatal(err)
+			}
+			b.counts(b.readsAll(2, src, "has written").Counts, scd.Counts{Read: 10, New: 1, Unchanged: 9})
+			b.fetches(3, src, scd.MethodChanges, 0)
+		},
 		"a source with no unique index": func(b *bench) {
 			ordered := postgres.Source{Table: "src", OrderBy: []string{"v"}}
 			b.exec("create table src as select id, 'A' as v from generate_series(1, 10) id")

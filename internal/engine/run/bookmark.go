@@ -54,6 +54,6 @@ func (in *Input) rememberChanges(ctx context.Context, r *Run) (_ *ledger.Bookmar
 	if !in.counted && in.seals.last == nil && !r.Table.Empty {
 		*seal, _, err = in.sealed(r).Check(ctx, r.Tx, target.Seal{}, target.Writers{})
 	}
-	seal.LastKey = r.Table.Ledger.State.LastVersion
+	seal.LastKey, seal.Unkeyed = r.Table.Ledger.State.LastVersion, unkeyedRows(in.sealed(r), r.Table)
 	return mark, err
 }

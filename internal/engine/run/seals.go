@@ -21,6 +21,8 @@ type sealCheck struct {
 	// tables begins with the run's own. last is nil if there is no bookmark to go on from.
 	tables []target.Sealed
 	last   *ledger.Bookmark
+	// unkeyed has each table's Seal.Unkeyed, as the run found it.
+	unkeyed []int64
 
 	// seals has the tables' seals as they are now. With no bookmark, the first is left for the load to count.
 	seals  []target.Seal
@@ -31,19 +33,29 @@ type sealCheck struct {
 
 func (in *Input) newSealCheck(r *Run, last *ledger.Bookmark) *sealCheck {
 	c := &sealCheck{tables: []target.Sealed{in.sealed(r)}, last: last}
+	c.unkeyed = []int64{unkeyedRows(c.tables[0], r.Table)}
 	for i, t := range r.Dimensions {
 		sealed := target.Sealed{Table: t.Catalog}
 		key := t.Catalog.Find(r.locks[i].SurrogateKey)
 		if key != nil && target.IsNumber(key.Type) && !t.Ledger.State.Descending {
 			sealed.Key = key.Name
 		}
-		c.tables = append(c.tables, sealed)
+		c.tables, c.unkeyed = append(c.tables, sealed), append(c.unkeyed, unkeyedRows(sealed, t))
 	}
 	c.seals = make([]target.Seal, len(c.tables))
 	if last != nil && len(last.Seals) != len(c.tables) {
 		c.last = nil
 	}
 	return c
+}
+
+// unkeyedRows returns a table's Seal.Unkeyed.
+func unkeyedRows(sealed target.Sealed, t *Table) int64 {
+	state := &t.Ledger.State
+	if sealed.Key == "" {
+		return state.UnknownRows + state.LastVersion
+	}
+	return state.UnknownRows
 }
 
 // sealed returns the rows of the run's table that a full read would be compared with.
@@ -68,7 +80,8 @@ func (c *sealCheck) run(ctx context.Context, tx pgx.Tx) (err error) {
 		if c.seals[i], same, err = table.Check(ctx, tx, old[i], writers); err != nil {
 			return err
 		}
-		intact = intact && same
+		c.seals[i].Unkeyed = c.unkeyed[i]
+		intact = intact && same && old[i].Unkeyed == c.unkeyed[i]
 	}
 	c.intact = intact
 	return nil

@@ -65,6 +65,8 @@ type State struct {
 	// LastVersion and LastEvent are the highest version ID and event ID issued.
 	LastVersion int64 `json:"last_version,omitempty"`
 	LastEvent   int64 `json:"last_event,omitempty"`
+	// UnknownRows counts the times that a run has inserted the unknown row.
+	UnknownRows int64 `json:"unknown_rows,omitempty"`
 	// Descending means that the surrogate keys count down, and a version's ID is its key negated.
 	Descending bool `json:"descending,omitempty"`
 	// Active is about how many keys are active.

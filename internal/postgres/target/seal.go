@@ -18,6 +18,8 @@ type Seal struct {
 	LastKey int64 `json:"last_key,omitempty"`
 	// TableRows is how many rows the whole table had, or 0 if that is not known.
 	TableRows int64 `json:"table_rows,omitempty"`
+	// Unkeyed grows whenever a run adds a row that LastKey cannot tell. In a count, that would hide a deleted one.
+	Unkeyed int64 `json:"unkeyed,omitempty"`
 }
 
 // Sealed is the rows of a table that a Seal is about.

@@ -116,6 +116,7 @@ func (d *Dimension) Unknown(ctx context.Context) (row.Value, error) {
 			"insert it yourself, with 0 in %s and a key that no source has", t, t.DistributedBy, t.SurrogateKey.Name)
 	default:
 		d.unknown = true
+		d.Ledger.State.UnknownRows++
 		_, err = d.add(d.Planner.Unknown())
 	}
 	return d.surrogateKey(history.UnknownID), err
