@@ -552,3 +552,18 @@ func TestACorrectionThatRestatesTakesBackItsFilesType1Value(t *testing.T) {
 	drop(map[int]string{3: header + "1,A,,2024-01-04\n"})
 	b.expect("select distinct n from dim", "~")
 }
+
+func TestALateRowKeepsTheValueThatItsRunWithdrewFromAnotherFile(t *testing.T) {
+	for _, change := range []scd.Change{scd.ChangeOverwrite, scd.ChangeUpdate} {
+		t.Run(string(change), func(t *testing.T) {
+			b := newBench(t)
+			b.dim.Columns = []scd.Column{{Name: "n", Change: change}}
+			drop := b.dropFolder()
+			first := drop(map[int]string{9: "id,v,n\n1,A,one\n", 11: "id,v,n\n1,A,two\n"})
+			drop(map[int]string{5: "id,v,n\n1,A,two\n", 11: "id,v,n\n"})
+			b.expect("select n from dim", "one")
+			b.undo(first.RunID)
+			b.expect("select n from dim", "two")
+		})
+	}
+}

@@ -1,6 +1,7 @@
 package scd_test
 
 import (
+	"slices"
 	"testing"
 	"time"
 
@@ -391,4 +392,19 @@ func TestAKeptValueGoesBackThoughAnOlderVersionHasItToo(t *testing.T) {
 	b.undo(bad.RunID)
 	b.expect("select v, city from dim order by start_date", "A|oslo", "B|rome", "D|rome")
 	b.sound()
+}
+
+func TestUndoingTheLastLoadPutsItsType1ValueBackExactly(t *testing.T) {
+	b := newBench(t)
+	b.dim.Columns = []scd.Column{{Name: "n", Change: scd.ChangeOverwrite, IgnoreNulls: true}}
+	b.dim.Late = scd.LateSplice
+	b.once(5, rows("id,v,n", "1,A,first"))
+	b.once(8, rows("id,v,n", "1,A,"))
+	b.once(7, rows("id,v,n", "1,A,late"))
+	before := b.dump()
+	b.once(9, rows("id,v,n", "1,B,last"))
+	b.undo(0)
+	if after := b.dump(); !slices.Equal(after, before) {
+		t.Errorf("got %v, want %v", after, before)
+	}
 }

@@ -29,6 +29,9 @@ func (p *Planner) restoreOverwritten(images []Image, firstUndone bool, u *Undo) 
 			continue
 		case p.followsOverwrite(c):
 			p.restorePrevious(i, images, u)
+		case c.Role == Overwrite && u.Rewinds && !firstUndone:
+			before := observation{at: Open, run: int64(u.Runs.Minimum()) - 1}
+			p.restoreColumn(i, imageSeenBy(before, images, c.Name))
 		case c.Role == Overwrite && (firstUndone || p.mayBeWithdrawn(c, images, u)) && p.neverGiven(c, images, u):
 			p.spread(i, had, nil)
 		case c.ExcludedBy != 0:
@@ -174,27 +177,44 @@ func (p *Planner) lastGivenBy(run int64, c *Column, u *Undo) row.Time {
 	return last
 }
 
-// imageSeenBy returns the image with the value of a column that an observation saw, or nil if
-// the table still has it. That is the one that its run set aside, or else the first later one.
+// imageSeenBy returns the image with the value of a column that an observation saw, or nil if the table still has it.
 func imageSeenBy(o observation, images []Image, column string) *Image {
-	i := slices.IndexFunc(images, func(image Image) bool {
+	image, _ := cellSeenBy(o, images, func(image *Image) *Cell {
 		cell := image.cell(column)
 		// With no row to go by, a value that an undo has taken back cannot be the one.
-		return cell != nil && image.isSeenBy(o) && (o.at != Never || cell.Handover == nil)
+		if cell != nil && o.at == Never && cell.Handover != nil {
+			return nil
+		}
+		return cell
 	})
-	if i < 0 {
-		return nil
-	}
-	return &images[i]
+	return image
 }
 
-// isSeenBy reports whether an observation's run set the image aside, or a later run replaced its values.
-func (image *Image) isSeenBy(o observation) bool {
-	if image.Late == Never {
-		return image.Run > o.run
+// cellSeenBy returns the cell with the value that an observation saw, of those that pick finds in the images.
+// That is the one that its run set aside, or else the first that was replaced after its row.
+func cellSeenBy(o observation, images []Image, pick func(*Image) *Cell) (replacedIn *Image, replaced *Cell) {
+	for i := range images {
+		image := &images[i]
+		cell := pick(image)
+		switch {
+		case cell == nil:
+		case image.Late != Never:
+			if image.Run == o.run && image.Late >= o.at {
+				return image, cell
+			}
+		case replaced != nil:
+		case image.Run > o.run:
+			return image, cell
+		case image.Run == o.run && o.at != Open && cell.isWithdrawn():
+			// A run takes back what its corrected files said after it has loaded its rows.
+			replacedIn, replaced = image, cell
+		}
 	}
-	return image.Run == o.run && image.Late >= o.at
+	return replacedIn, replaced
 }
+
+// isWithdrawn reports whether an undo or a correction replaced the value, and no row.
+func (c *Cell) isWithdrawn() bool { return c.Handover != nil && *c.Handover == Handover{} }
 
 // restoreColumn writes an image's values of column i to the versions.
 func (p *Planner) restoreColumn(i int, image *Image) {

@@ -23,6 +23,8 @@ type Undoing struct {
 	Orphaned *roaring64.Bitmap
 	// MadeBy has the run that made each of the keys' versions.
 	MadeBy map[int64]int64
+	// Rewinds means that no load or undo that stands has come after the first of the Runs.
+	Rewinds bool
 	// Corrected means that loads are being replaced, or count again.
 	Corrected bool
 	// KeepRows leaves empty the versions that would be deleted, as a load must.

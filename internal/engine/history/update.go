@@ -170,7 +170,8 @@ func (p *Planner) restoreUpdatedColumn(i int, images []Image, u *Undo) (replaced
 			value = p.valueSeenBy(observation{at: v.Start, run: u.MadeBy[v.ID], version: v}, i, images)
 		}
 		if v.old != nil && !c.Equal(v.Values[i], value) {
-			replaced = append(replaced, Cell{Column: c.Name, Version: &v.ID, Value: v.Values[i].Pointer()})
+			had := Cell{Column: c.Name, Version: &v.ID, Value: v.Values[i].Pointer(), Handover: new(Handover)}
+			replaced = append(replaced, had)
 		}
 		p.setDerived(v, i, value)
 	}
@@ -182,16 +183,14 @@ func (p *Planner) restoreUpdatedColumn(i int, images []Image, u *Undo) (replaced
 func (p *Planner) valueSeenBy(o observation, i int, images []Image) row.Value {
 	name := p.Columns[i].Name
 	isOwn := func(c Cell) bool { return c.Column == name && c.Version != nil && *c.Version == o.version.ID }
-	for _, image := range images {
-		if !image.isSeenBy(o) {
-			continue
-		}
+	_, cell := cellSeenBy(o, images, func(image *Image) *Cell {
 		if own := slices.IndexFunc(image.Cells, isOwn); own >= 0 {
-			return image.Cells[own].value()
+			return &image.Cells[own]
 		}
-		if common := image.cell(name); common != nil {
-			return common.value()
-		}
+		return image.cell(name)
+	})
+	if cell != nil {
+		return cell.value()
 	}
 	return cmp.Or(o.version.old, &o.version.Version).Values[i]
 }

@@ -50,6 +50,12 @@ func (t *Table) PlanUndo(ctx context.Context, runs []int64) (*Undo, error) {
 	}
 	u := t.newUndo(past, runs, corrections)
 	u.compare(func(storedLoad) bool { return true })
+	const undoneSince = "select exists (select from dimload.runs where table_id = $1 and id < $2 and undone_by > $2)"
+	var olderUndone bool
+	if err := t.tx.QueryRow(ctx, undoneSince, t.ID, runs[0]).Scan(&olderUndone); err != nil {
+		return nil, pg.Explain(err)
+	}
+	u.undoing.Rewinds = u.LastRun < runs[0] && !olderUndone
 
 	// What an earlier undo left standing may have rested on these runs.
 	const query = "select made, touched from dimload.journal where table_id = $1 and (undone or run_id = any($2))"

@@ -119,10 +119,6 @@ func (w *world) checkUndoRestores(taken []loadRun, beforeUndo *tables) {
 		if w.model[k].hasRowZero && w.model[k].reordered && w.settings[missingClose] {
 			continue
 		}
-		// A late row writes no Type 1 value, but after an undo it counts if the newer rows had only ignored NULLs.
-		if w.settings[nameKeepsNull] && w.model[k].reordered {
-			columns = filter(columns, func(c column) bool { return c != name })
-		}
 		was, is := run.before.versions[k].show(columns), w.stored.versions[k].show(columns)
 		if was != is {
 			fail("undo restores", "%v was %s before the run, and is %s", k, was, is)
