@@ -408,3 +408,15 @@ func TestUndoingTheLastLoadPutsItsType1ValueBackExactly(t *testing.T) {
 		t.Errorf("got %v, want %v", after, before)
 	}
 }
+
+func TestUndoLeavesTheValueThatARestatedRowGave(t *testing.T) {
+	b := newBench(t)
+	b.dim.Late, b.dim.Columns = scd.LateRestate, []scd.Column{{Name: "v", IgnoreNulls: true}}
+	b.once(1, rows("id,v", "2,A"))
+	b.undo(0)
+	b.once(9, rows("id,v", "1,", "1,oslo"))
+	b.once(2, rows("id,v", "1,rome"))
+	b.once(13, rows("id,v", "2,B"))
+	b.undo(0)
+	b.expect("select v from dim order by dim_key", "~", "oslo", "rome")
+}

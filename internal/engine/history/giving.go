@@ -47,6 +47,29 @@ func (p *Planner) rowsGiving(c *Column, u *Undo) []observation {
 	return rows
 }
 
+// givenByRestated returns the versions whose rows gave a value in a column, and were then restated.
+// Without effective_at, it also has those whose rows were not.
+func (p *Planner) givenByRestated(c *Column, u *Undo) (versions []*version) {
+	if len(p.restates) == 0 {
+		return nil
+	}
+	keptIn := p.snapshotsKeeping(c)
+	for _, s := range p.snapshots.spans {
+		for i := s.from; s.version != nil && i < s.to; i++ {
+			if !keptIn.Contains(uint64(i)) {
+				versions = append(versions, s.version)
+				break
+			}
+		}
+	}
+	for _, e := range p.voided {
+		if e.version != nil && (u.lastRun(e) == 0 || p.lastRunGiving(e, c, u) > 0) {
+			versions = append(versions, e.version)
+		}
+	}
+	return versions
+}
+
 // turnsOf takes the observations of events, and returns what orders those of one time. That is their last run,
 // except that a load which runs again does not put an overruled event after the one that overruled it.
 func turnsOf(events []observation) func(observation) int64 {

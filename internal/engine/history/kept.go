@@ -91,6 +91,9 @@ func (p *Planner) versionsGiven(c *Column, doubts keptDoubts, u *Undo) map[*vers
 			given[part] = true
 		}
 	}
+	for _, v := range p.givenByRestated(c, u) {
+		given[v] = true
+	}
 	for _, v := range p.versions.all() {
 		if p.gaveValue(v, doubts.made[v], c, u) {
 			given[v] = true

@@ -90,22 +90,12 @@ func (p *Planner) restatedRowGave(c *Column, u *Undo) bool {
 	if len(p.restates) == 0 {
 		return false
 	}
-	keptIn := p.snapshotsKeeping(c)
-	for _, s := range p.snapshots.spans {
-		for i := s.from; s.version != nil && i < s.to; i++ {
-			if !keptIn.Contains(uint64(i)) {
-				return true
-			}
-		}
-	}
 	for id, e := range p.notes {
 		if id.kind == BeforeDelete && id.column == c.tag() && u.lists(e) {
 			return true
 		}
 	}
-	return slices.ContainsFunc(p.voided, func(e *event) bool {
-		return e.version != nil && (u.lastRun(e) == 0 || p.lastRunGiving(e, c, u) > 0)
-	})
+	return len(p.givenByRestated(c, u)) > 0
 }
 
 // neverGiven reports whether no standing row gave a value in a column.
