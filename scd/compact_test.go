@@ -230,3 +230,17 @@ func TestCompactMergesNothingIntoASpecialRow(t *testing.T) {
 	b.once(5, rows("id,v", "2,A"))
 	b.has("1 A 2 3", "1 A 3 5", "2 A 4 open")
 }
+
+func TestAKeyInATableIsActiveThoughItsRowLiesInTheDroppedPast(t *testing.T) {
+	b := newBench(t)
+	b.dim.EffectiveAt, b.dim.DeletedWhen = "ts", scd.DeletedWhen{Column: "op", Equals: "D"}
+	b.exec(`create table src (id text primary key, v text, ts timestamp, op text);
+		insert into src values ('1', 'A', '2024-01-07', 'D'), ('2', 'A', '2024-01-01', 'U')`)
+	b.once(7, src)
+	b.exec("update src set v = 'B', ts = '2024-01-08' where id = '2'")
+	b.once(8, src)
+	b.compactWith(scd.CompactOptions{Before: day(9)})
+	b.exec("update src set op = 'U', ts = '2024-01-04' where id = '1'")
+	b.load(12, src)
+	b.has("1 A 12 open", "2 B 8 open")
+}

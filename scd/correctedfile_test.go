@@ -567,3 +567,16 @@ func TestALateRowKeepsTheValueThatItsRunWithdrewFromAnotherFile(t *testing.T) {
 		})
 	}
 }
+
+func TestARetractedVersionKeepsNoUpdateOfAnUndoneRun(t *testing.T) {
+	b := newBench(t)
+	b.dim.Columns = []scd.Column{{Name: "n", Change: scd.ChangeUpdate}}
+	drop := b.dropFolder()
+	first := drop(map[int]string{4: "id,v,n\n1,A,BAD\n"})
+	drop(map[int]string{6: "id,v,n\n1,A,later\n"})
+	correction := drop(map[int]string{6: "id,v,n\n"})
+	b.undo(first.RunID)
+	b.expect("select n from dim", "~")
+	b.undo(correction.RunID)
+	b.expect("select n from dim where end_date = '9999-12-31'", "later")
+}

@@ -331,3 +331,12 @@ func TestAKeyReturnsThoughADeleteFollowedItsAbsence(t *testing.T) {
 	b.load(9, rows(header, other, "1,B,2024-01-01,U"))
 	b.has("1 A 3 5", "1 B 9 open", "2 A 3 open")
 }
+
+func TestANewFixedColumnTakesTheFirstRowEvenIfItsOwnRunRestatesThat(t *testing.T) {
+	b := newBench(t)
+	b.dim.EffectiveAt, b.dim.Late = "ts", scd.LateRestate
+	b.once(1, rows("id,v,ts", "2,A,2024-01-01"))
+	b.dim.Columns = []scd.Column{{Name: "f", Change: scd.ChangeFixed}}
+	b.dropFolder()(map[int]string{4: "id,v,f,ts\n1,A,first,2024-01-04\n", 5: "id,v,f,ts\n1,B,second,2024-01-02\n"})
+	b.expect("select distinct f from dim where id = '1'", "first")
+}

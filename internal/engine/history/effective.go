@@ -249,8 +249,8 @@ func (p *Planner) returns(g *rowGroup) bool {
 	case last != nil && last.Kind == Ended:
 		return (p.Live || g.load.ShowsPresent) && own < last.At
 	case last != nil && last.Kind == Deleted:
-		// A row that would change the past stays a late row.
-		late := p.firstChange(g.at, g.rows) < len(g.rows)
+		// A row that would change the past stays a late row, unless a compaction has dropped that past.
+		late := p.firstChange(g.at, g.rows) < len(g.rows) && !p.MayBeDropped(last.At)
 		return p.Live && p.Late != Splice && g.effective < last.Effective && !late
 	}
 	// Another tool closed the key, or a load without effective_at.

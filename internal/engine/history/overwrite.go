@@ -18,7 +18,7 @@ func (p *Planner) overwrite(first *sighting) (replaced []Cell) {
 		if c.Role != Overwrite {
 			continue
 		}
-		by := first
+		by := &p.firstSeen
 		if !c.KeepsFirst {
 			p.keepPassingValues(i, had[i])
 			by = p.newestSighting(i)

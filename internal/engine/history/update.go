@@ -165,7 +165,7 @@ func (p *Planner) restoreUpdatedColumn(i int, images []Image, u *Undo) (replaced
 			value = p.valueBefore(v, i)
 		case v.old != nil && v.empty() && has(u.Orphaned, v.ID):
 			value = v.Values[i] // the images would give the value of the run that was undone
-		case v.old != nil && (v.retracted != nil || u.counts(makers.of(v))):
+		case v.old != nil && (v.retracted != nil && u.keepsLoadsOf(u.MadeBy[v.ID]) || u.counts(makers.of(v))):
 			// No load lists the version of a row that its next row replaced at once.
 			value = p.valueSeenBy(observation{at: v.Start, run: u.MadeBy[v.ID], version: v}, i, images)
 		}
