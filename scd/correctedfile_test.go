@@ -580,3 +580,21 @@ func TestARetractedVersionKeepsNoUpdateOfAnUndoneRun(t *testing.T) {
 	b.undo(correction.RunID)
 	b.expect("select n from dim where end_date = '9999-12-31'", "later")
 }
+
+func TestAFileThatRepeatsAnIgnoredNullGivesNoValue(t *testing.T) {
+	b := newBench(t)
+	b.dim.Columns = []scd.Column{{Name: "n", Change: scd.ChangeOverwrite, IgnoreNulls: true}}
+	drop := b.dropFolder()
+	drop(map[int]string{8: "id,v,n\n1,A,BAD\n1,A,\n", 10: "id,v,n\n1,A,\n"})
+	drop(map[int]string{8: "id,v,n\n"})
+	b.expect("select n from dim", "~")
+}
+
+func TestACorrectionThatAddsARowKeepsTheVersionBeforeItInTheChain(t *testing.T) {
+	b := newBench(t)
+	b.dim.Columns = []scd.Column{{Name: "v", Previous: "was"}}
+	drop := b.dropFolder()
+	drop(map[int]string{4: "id,v\n1,A\n"})
+	drop(map[int]string{4: "id,v\n1,A\n1,B\n"})
+	b.expect("select v, was from dim where end_date = '9999-12-31'", "B|A")
+}

@@ -420,3 +420,15 @@ func TestUndoLeavesTheValueThatARestatedRowGave(t *testing.T) {
 	b.undo(0)
 	b.expect("select v from dim order by dim_key", "~", "oslo", "rome")
 }
+
+func TestAnOverruledRowThatIsLoadedAgainStillGivesNoValue(t *testing.T) {
+	b := newBench(t)
+	b.dim.EffectiveAt, b.dim.Columns = "ts", []scd.Column{{Name: "city", IgnoreNulls: true}}
+	const header = "id,v,city,ts"
+	first := b.once(8, rows(header, "1,A,oslo,2024-01-07"))
+	for range 2 {
+		b.backfill(map[int]source.Source{9: rows(header, "1,A,,2024-01-07"), 10: rows(header, "1,B,,2024-01-07")})
+	}
+	b.undo(first.RunID)
+	b.expect("select distinct city from dim", "~")
+}

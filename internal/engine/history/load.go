@@ -177,6 +177,8 @@ func (p *Planner) applyRows(g *rowGroup) error {
 		}
 	}
 	p.markReplayed(g, first)
+	before := p.inForce(g.at)
+	repeatsBefore := before != nil && changes && p.matches(before, &g.rows[0])
 	for i := range g.rows {
 		r, counted := &g.rows[i], false
 		// A delete that a row follows at once changes nothing that can be seen.
@@ -184,6 +186,10 @@ func (p *Planner) applyRows(g *rowGroup) error {
 			counted = p.applyState(g.load, g.at, r)
 		}
 		p.noteSighting(g, r, counted)
+	}
+	if repeatsBefore {
+		// The later rows leave that version empty if it began at their instant.
+		p.noteReplay(g, &g.rows[0], before)
 	}
 	p.remember(g, p.inForce(g.at), changes)
 	return nil

@@ -22,7 +22,8 @@ type note struct {
 // tag identifies a column in an Event.
 func (c *Column) tag() int64 { return int64(crc32.ChecksumIEEE([]byte(c.LedgerName))) }
 
-// noteColumns marks the notes of rows that left a state in force, and reports whether there are any.
+// noteColumns marks the notes of rows that left a state in force.
+// It reports whether a load that repeats the last row would have one.
 func (p *Planner) noteColumns(g *rowGroup, state *version) (noted bool) {
 	for i := range p.Columns {
 		c := &p.Columns[i]
@@ -44,8 +45,8 @@ func (p *Planner) noteColumns(g *rowGroup, state *version) (noted bool) {
 			p.markNote(g, BeforeDelete, c)
 		case state != nil && !given && p.hasValue(state, i):
 			p.markNote(g, KeptValue, c)
-			noted = true
 		}
+		noted = noted || state != nil && c.ignores(g.last().Values[i]) && p.hasValue(state, i)
 	}
 	return noted
 }

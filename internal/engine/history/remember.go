@@ -49,15 +49,20 @@ func (p *Planner) markReplayed(g *rowGroup, replayed int) {
 		if n < 0 {
 			return
 		}
-		if v.old == nil || !v.empty() {
-			continue
-		}
-		if v.replayed == nil {
-			p.record(Replayed, g.at, g.at, v)
-		}
-		p.markEvent(g.load, v.replayed)
-		p.noteRepetition(g, &g.rows[n], v, false)
+		p.noteReplay(g, &g.rows[n], v)
 	}
+}
+
+// noteReplay notes that a row repeated a version, if that is stored and empty.
+func (p *Planner) noteReplay(g *rowGroup, r *Row, v *version) {
+	if v.old == nil || !v.empty() {
+		return
+	}
+	if v.replayed == nil {
+		p.record(Replayed, g.at, g.at, v)
+	}
+	p.markEvent(g.load, v.replayed)
+	p.noteRepetition(g, r, v, false)
 }
 
 func (p *Planner) rememberDated(g *rowGroup, state *version, changed bool) {
@@ -137,6 +142,9 @@ func (p *Planner) markIfLoadedBefore(g *rowGroup) bool {
 		overruled := last != e && !onlyOutranked || edit != nil && edit != e
 		if overruled {
 			p.markEvent(g.load, e)
+			remembered := *g
+			remembered.at = e.At
+			p.noteColumns(&remembered, e.version)
 			p.setValuesAside(g.last(), e.version, e.At)
 		}
 		return overruled
