@@ -340,3 +340,14 @@ func TestANewFixedColumnTakesTheFirstRowEvenIfItsOwnRunRestatesThat(t *testing.T
 	b.dropFolder()(map[int]string{4: "id,v,f,ts\n1,A,first,2024-01-04\n", 5: "id,v,f,ts\n1,B,second,2024-01-02\n"})
 	b.expect("select distinct f from dim where id = '1'", "first")
 }
+
+func TestABackfillThatRepeatsAnAdoptedVersionCanRunAgain(t *testing.T) {
+	b := newBench(t)
+	b.exec(`create table dim (dim_key bigint, id text, v text, ts timestamp, start_date date, end_date date);
+		insert into dim values (1, '1', 'A', '2024-01-03 06:00', '2024-01-04', '9999-12-31')`)
+	b.dim.EffectiveAt, b.dim.Late = "ts", scd.LateRestate
+	for range 2 {
+		b.backfill(map[int]source.Source{11: rows("id,v,ts", "1,A,2024-01-03 06:00"), 16: rows("id,v,ts", "1,B,2024-01-16")})
+		b.has("1 A 4 16", "1 B 16 open")
+	}
+}

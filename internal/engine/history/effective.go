@@ -175,10 +175,11 @@ func (p *Planner) placeEdit(g *rowGroup) {
 }
 
 // placeAtAdoptedStart remembers a row at a later version's start, if the row repeats it and the version was
-// made from such a row at a load's time. That is the active version, or the next one if newer rows follow.
+// made from such a row at a load's time. That is the active version,
+// or the next one if newer rows follow or the load runs again.
 func (p *Planner) placeAtAdoptedStart(g *rowGroup) {
 	v := p.active()
-	if next := p.lastingAfter(g.at); !g.final && next < p.lasting.len() {
+	if next := p.lastingAfter(g.at); (!g.final || g.load.Rerun) && next < p.lasting.len() {
 		v = p.lasting.at(next)
 	}
 	if v == nil || v.old == nil || v.Start <= g.at || !p.matches(v, g.last()) {

@@ -136,6 +136,10 @@ func (r removeStep) run(w *world) {
 	if !w.loaded || len(w.facts) > 0 || len(w.stored.lines()) == 0 {
 		return
 	}
+	// A key that a corrected file has withdrawn gets no placeholder, even once its versions are gone.
+	if w.settings[unmatchedInfer] && len(w.model[r.key].withdrawn) > 0 {
+		return
+	}
 	own := w.stored.versions[r.key]
 	if r.all || len(own) == len(w.stored.lines()) {
 		w.log("empty the table")
