@@ -351,3 +351,14 @@ func TestABackfillThatRepeatsAnAdoptedVersionCanRunAgain(t *testing.T) {
 		b.has("1 A 4 16", "1 B 16 open")
 	}
 }
+
+func TestAnEditReachesTheAdoptedVersionThatFollowsAnEqualOne(t *testing.T) {
+	b := newBench(t)
+	b.exec(`create table dim (dim_key bigint, id text, v text, ts timestamp, start_date timestamp, end_date timestamp);
+		insert into dim values (1, '1', 'A', '2024-01-01', '2024-01-01', '2024-01-04'),
+			(2, '1', 'A', '2024-01-03', '2024-01-04', '9999-12-31')`)
+	b.dim.EffectiveAt, b.dim.Late = "ts", scd.LateSplice
+	b.load(8, rows("id,v,ts", "1,A,2024-01-03"))
+	b.load(9, rows("id,v,ts", "1,B,2024-01-03"))
+	b.expect("select v from dim where end_date = '9999-12-31'", "B")
+}

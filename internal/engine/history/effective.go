@@ -215,7 +215,9 @@ func (p *Planner) placeCorrectionOfAdopted(g *rowGroup) {
 	first := p.lastEventAt(v.Start)
 	// At their own time, rows with an ignored NULL would keep a value that the tool's version may lack.
 	repeats := p.matches(v, g.last()) && p.Same(v.Values, p.withKeptValues(g.last(), p.inForce(g.at)))
-	if (first == nil || first.Kind == Origin) && !repeats {
+	// Rows that repeat the version before it too cannot show that this one began earlier.
+	showsNothing := p.matches(p.inForce(g.at), g.last())
+	if (first == nil || first.Kind == Origin) && (!repeats || showsNothing) {
 		g.at = v.Start
 	}
 }
