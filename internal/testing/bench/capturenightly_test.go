@@ -9,12 +9,14 @@ import (
 	"testing"
 	"time"
 
+	"golang.org/x/sync/errgroup"
+
 	"github.com/dimload/dimload/internal/postgres/localpg"
 	"github.com/dimload/dimload/internal/testing/pgtest"
 )
 
 // BenchmarkCaptureNightly captures a source on another server, beside SQL that has a copy of it in the target.
-// It also times the two things that no loader can do without: the source's decoding, and the target's writes.
+// Its floor is the source's decoding and, from the first change on, the lookup of the changed keys and the writes.
 func BenchmarkCaptureNightly(b *testing.B) {
 	origin := newCaptureRace(b, plain(""))
 	r := *origin
@@ -29,33 +31,33 @@ func BenchmarkCaptureNightly(b *testing.B) {
 	}{{"plain", 5}, {"sparse", 0.5}, {"unchanged", 0}} {
 		b.Run(c.name, func(b *testing.B) {
 			r.B, origin.B, r.ours, r.theirs, r.peak = b, b, nil, nil, 0
-			var decoding, waits, writes []float64
-			r.run(func() {
+			r.floors = nil
+			var waits []float64
+			r.runWithFloor(func() {
 				origin.change(c.percent)
-				origin.sql("vacuum analyze")
-				first, all := origin.timeDecoding()
-				waits, decoding = append(waits, first), append(decoding, all)
 				r.change(c.percent)
-				writes = append(writes, r.timeWrites())
+				writes := r.pendingWrites()
+				r.sql("drop table if exists changed; create unlogged table changed as select id from delta")
+				origin.sql("vacuum analyze")
+				r.sql("vacuum analyze")
+				first, all := origin.timeDecoding(func() {
+					r.together(r.fetching(changedKeysSQL, io.Discard), r.executing(writes))
+				})
+				waits, r.floors = append(waits, first), append(r.floors, all)
 				r.heat(r.nextSQL("src", "now()"), "load")
 			})
 			b.ReportMetric(median(waits), "first-change-s")
-			b.ReportMetric(median(decoding), "decoding-s")
-			b.ReportMetric(median(writes), "writes-s")
 		})
 	}
 }
 
-// timeWrites returns the seconds that the SQL takes to close and insert, once it has found the changed rows.
-func (r *race) timeWrites() float64 {
-	writes := r.pendingWrites()
-	r.sql("vacuum analyze")
-	return r.timed(func() { r.psql(writes) })
-}
+// changedKeysSQL is the least that a load must learn of the changed keys.
+const changedKeysSQL = `select dim_key, start_date, checksum from dim
+	where id = any(array(select id from changed)) and end_date = '9999-12-31'`
 
-// timeDecoding returns the seconds that pg_recvlogical takes to get the first change from a copy
-// of the slot, before which nothing can be written, and to get all of them.
-func (r *race) timeDecoding() (first, all float64) {
+// timeDecoding returns the seconds that pg_recvlogical takes to get the first change from a copy of the slot,
+// before which nothing can be written. It then calls write, and returns the seconds until both have ended.
+func (r *race) timeDecoding(write func()) (first, all float64) {
 	program, err := localpg.Tool("pg_recvlogical")
 	r.must(err)
 	slot := pgtest.Query(r, r.url, "select pubname from pg_publication")[0]
@@ -71,8 +73,13 @@ func (r *race) timeDecoding() (first, all float64) {
 		r.must(command.Start())
 		_, _ = io.CopyN(io.Discard, output, 1) // there may be no change
 		first = time.Since(start).Seconds()
-		_, err := io.Copy(io.Discard, output)
-		r.must(errors.Join(err, command.Wait()))
+		var decoding errgroup.Group
+		decoding.Go(func() error {
+			_, err := io.Copy(io.Discard, output)
+			return errors.Join(err, command.Wait())
+		})
+		write()
+		r.must(decoding.Wait())
 	})
 	for r.number(r.url, "select count(*) from pg_replication_slots where active") > 0 {
 		time.Sleep(10 * time.Millisecond)

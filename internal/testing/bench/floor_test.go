@@ -79,20 +79,23 @@ func (r *race) runWithFloor(f func()) {
 // floor times the parts, all at once.
 func (r *race) floor(parts ...part) {
 	r.sql("vacuum analyze")
-	r.floors = append(r.floors, r.timed(func() {
-		var all errgroup.Group
-		for _, work := range parts {
-			all.Go(func() error {
-				conn, err := pgconn.Connect(r.Context(), r.url)
-				if err != nil {
-					return err
-				}
-				defer conn.Close(r.Context())
-				return work(conn)
-			})
-		}
-		r.must(all.Wait())
-	}))
+	r.floors = append(r.floors, r.timed(func() { r.together(parts...) }))
+}
+
+// together does each part on a connection of its own.
+func (r *race) together(parts ...part) {
+	var all errgroup.Group
+	for _, work := range parts {
+		all.Go(func() error {
+			conn, err := pgconn.Connect(r.Context(), r.url)
+			if err != nil {
+				return err
+			}
+			defer conn.Close(r.Context())
+			return work(conn)
+		})
+	}
+	r.must(all.Wait())
 }
 
 func (r *race) executing(sql string) part {
