@@ -18,7 +18,8 @@ func (p *Planner) remember(g *rowGroup, state *version, changed bool) {
 	if state != nil {
 		p.noteRepetition(g, p.firstOfLastRun(g, state), state, changed)
 	}
-	p.plan.Unsettled = state != p.active()
+	// A row that is placed as a change, and then only fills a column, may be placed elsewhere the next time.
+	p.plan.Unsettled = state != p.active() || p.filled && g.at > g.effective
 	p.lastSeen = nil
 	if !p.noteColumns(g, state) && !p.Dated {
 		p.lastSeen = state
