@@ -432,3 +432,13 @@ func TestAnOverruledRowThatIsLoadedAgainStillGivesNoValue(t *testing.T) {
 	b.undo(first.RunID)
 	b.expect("select distinct city from dim", "~")
 }
+
+func TestUndoKeepsAValueThatAReplacedRowGaveUnderFirstStart(t *testing.T) {
+	b := newBench(t)
+	b.dim.EffectiveAt, b.dim.FirstStart, b.dim.Late = "ts", day(1), scd.LateSplice
+	b.dim.Columns = []scd.Column{{Name: "city", IgnoreNulls: true}}
+	first := b.once(6, rows("id,v,city,ts", "1,A,oslo,2024-01-05"))
+	b.once(7, rows("id,v,city,ts", "1,A,oslo,2024-01-05", "1,B,rome,2024-01-05"))
+	b.undo(first.RunID)
+	b.expect("select v, city from dim order by start_date", "A|oslo", "B|rome")
+}

@@ -104,11 +104,14 @@ func (p *Planner) versionsGiven(c *Column, doubts keptDoubts, u *Undo) map[*vers
 
 // gaveValue reports whether a standing row that its next row replaced at once gave a version its value in a column.
 func (p *Planner) gaveValue(v *version, lostMaker bool, c *Column, u *Undo) bool {
-	if v.old == nil || v.old.Start != v.old.End || lostMaker && v.replayed == nil {
+	if v.old == nil || lostMaker && v.replayed == nil {
+		return false
+	}
+	if stretched := p.IsFirstStart(v.old.Start) && v.empty(); v.old.Start != v.old.End && !stretched {
 		return false
 	}
 	for _, kind := range []EventKind{KeptValue, KeptAtFirst} {
-		for _, at := range []row.Time{v.old.Start, Never} {
+		for _, at := range []row.Time{v.old.End, Never} {
 			kept := p.notes[note{kind, at, c.tag()}]
 			if kept != nil && u.lists(kept) {
 				return false
