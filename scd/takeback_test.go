@@ -442,3 +442,15 @@ func TestUndoKeepsAValueThatAReplacedRowGaveUnderFirstStart(t *testing.T) {
 	b.undo(first.RunID)
 	b.expect("select v, city from dim order by start_date", "A|oslo", "B|rome")
 }
+
+func TestUndoLeavesTheValueOfARowBetweenAnIgnoredNullAndADelete(t *testing.T) {
+	b := newBench(t)
+	b.dim.DeletedWhen = scd.DeletedWhen{Column: "op", Equals: "D"}
+	b.dim.Columns = []scd.Column{{Name: "v", IgnoreNulls: true}}
+	b.once(1, rows("id,v,op", "1,,U", "1,oslo,U", "1,,D"))
+	for _, n := range []int{2, 3} {
+		b.once(n, rows("id,v,op", "2,A,U"))
+		b.undo(0)
+	}
+	b.expect("select v from dim order by dim_key", "~", "oslo")
+}

@@ -149,8 +149,10 @@ func (m *makers) outlivedGiver(v *version, c *Column) bool {
 			return slices.ContainsFunc(all.loads[s.from:s.to], isMaker)
 		})
 	}
+	// Only the first of an instant's rows is known to have had a NULL.
+	isFirst := v.empty() && p.versions.at(p.versionsAfter(v.Start-1)) == v
 	return listedByMaker(p.notes[note{KeptValue, at, c.tag()}]) ||
-		v.empty() && listedByMaker(p.notes[note{KeptAtFirst, at, c.tag()}])
+		isFirst && listedByMaker(p.notes[note{KeptAtFirst, at, c.tag()}])
 }
 
 // listingOwnRow returns the first of some loads that had the row whose effective_at a version stores.
