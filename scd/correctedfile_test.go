@@ -598,3 +598,23 @@ func TestACorrectionThatAddsARowKeepsTheVersionBeforeItInTheChain(t *testing.T) 
 	drop(map[int]string{4: "id,v\n1,A\n1,B\n"})
 	b.expect("select v, was from dim where end_date = '9999-12-31'", "B|A")
 }
+
+func TestACorrectedRowKeepsNoValueOfACopyThatItWithdraws(t *testing.T) {
+	b := newBench(t)
+	b.dim.EffectiveAt, b.dim.Columns = "ts", []scd.Column{{Name: "city", IgnoreNulls: true}}
+	const header = "id,v,city,ts\n"
+	drop := b.dropFolder()
+	drop(map[int]string{6: header + "1,A,rome,2024-01-06\n", 8: header + "1,A,rome,2024-01-03\n"})
+	drop(map[int]string{12: header + "1,A,oslo,2024-01-03\n"})
+	drop(map[int]string{6: header + "1,B,,2024-01-10\n"})
+	b.expect("select v, city from dim where end_date = '9999-12-31'", "B|oslo")
+}
+
+func TestUndoForgetsThatAVersionWhichItDeletesWasRetracted(t *testing.T) {
+	b := newBench(t)
+	drop := b.dropFolder()
+	first := drop(map[int]string{5: "id,v\n1,A\n"})
+	drop(map[int]string{5: "id,v\n"})
+	b.undo(first.RunID)
+	b.expect("select (select count(*) from dim), count(*) from dimload.events", "0|0")
+}

@@ -362,3 +362,13 @@ func TestAnEditReachesTheAdoptedVersionThatFollowsAnEqualOne(t *testing.T) {
 	b.load(9, rows("id,v,ts", "1,B,2024-01-03"))
 	b.expect("select v from dim where end_date = '9999-12-31'", "B")
 }
+
+func TestAnEditReachesTheAdoptedVersionThoughAnotherBeganOnItsDay(t *testing.T) {
+	b := newBench(t)
+	b.exec(`create table dim (dim_key bigint, id text, v text, ts timestamp, start_date date, end_date date);
+		insert into dim values (1, '1', 'A', '2024-01-05 06:00', '2024-01-05', '2024-01-06'),
+			(2, '1', 'B', '2024-01-05 18:00', '2024-01-06', '9999-12-31')`)
+	b.dim.EffectiveAt, b.dim.Late = "ts", scd.LateSplice
+	b.load(8, rows("id,v,ts", "1,C,2024-01-05 18:00"))
+	b.expect("select v from dim where end_date = '9999-12-31'", "C")
+}

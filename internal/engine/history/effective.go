@@ -209,7 +209,10 @@ func (p *Planner) placeCorrectionOfAdopted(g *rowGroup) {
 	}
 	// That the tool closed an earlier version at the rows' time does not make them that time's.
 	last := p.lastEventAt(g.at)
-	if p.observedAt(g.at) && (last == nil || last.Kind != Ended) {
+	// Nor does it that a version of another row began then, as it may where the bounds cut times.
+	then := p.inForce(g.at)
+	beganWithOtherRow := last == nil && then != nil && p.Clock.Step > 1 && p.storedEffective(then) != g.effective
+	if p.observedAt(g.at) && (last == nil || last.Kind != Ended) && !beganWithOtherRow {
 		return
 	}
 	first := p.lastEventAt(v.Start)

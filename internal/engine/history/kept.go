@@ -38,7 +38,9 @@ func (p *Planner) findTrackedDoubts(i int, makers *makers) keptDoubts {
 	var before *version
 	for _, v := range p.versions.all() {
 		doubts.made[v] = has(u.Undone, v.ID) || !u.counts(makers.of(v))
-		mayHaveKept := doubts.passedOn[before] && before.age() < v.age() && c.Equal(before.Values[i], v.Values[i])
+		// A correction's own rows may have kept the value of any version that it goes on to withdraw.
+		doubtsBefore := doubts.passedOn[before] || before != nil && has(u.Fresh, v.ID)
+		mayHaveKept := doubtsBefore && before.age() < v.age() && c.Equal(before.Values[i], v.Values[i])
 		doubts.passedOn[v] = doubts.made[v] || has(u.Orphaned, v.ID) || mayHaveKept
 		if p.follows(v, before) {
 			before = v

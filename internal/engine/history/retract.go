@@ -64,6 +64,9 @@ func (p *Planner) markRetractions(madeByReplaced map[*version]bool, u *Undo) {
 	for _, e := range p.withdrawn {
 		withdrawn[e.version] = true
 	}
+	for _, v := range p.removed {
+		p.forget(&v.retracted)
+	}
 	for _, v := range p.versions.all() {
 		wasSeen := madeByReplaced[v] || withdrawn[v] || has(u.replaced.Versions, v.ID)
 		leftOver := u.KeepRows && v.leftOver || u.staysRetracted(v)
