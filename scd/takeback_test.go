@@ -454,3 +454,26 @@ func TestUndoLeavesTheValueOfARowBetweenAnIgnoredNullAndADelete(t *testing.T) {
 	}
 	b.expect("select v from dim order by dim_key", "~", "oslo")
 }
+
+func TestUndoClearsAFilledValueOnAVersionThatHasBeenClosedSince(t *testing.T) {
+	b := newBench(t)
+	b.dim.NewColumns = scd.NewColumnsFill
+	b.once(1, rows("id,v", "1,A", "2,A"))
+	fill := b.once(2, rows("id,v,city", "1,A,BAD", "2,A,rome"))
+	b.once(3, rows("id,v,city", "1,B,oslo", "2,A,rome"))
+	b.once(4, rows("id,v,city", "2,B,oslo"))
+	b.undo(fill.RunID)
+	b.expect("select id, city from dim order by id, start_date", "1|~", "1|oslo", "2|rome", "2|oslo")
+	b.sound()
+}
+
+func TestUndoKeepsTheValueOfAFirstRowThatADeleteFollowed(t *testing.T) {
+	b := newBench(t)
+	b.dim.FirstStart, b.dim.Late = day(1), scd.LateSplice
+	b.dim.DeletedWhen = scd.DeletedWhen{Column: "op", Equals: "D"}
+	b.dim.Columns = []scd.Column{{Name: "v", IgnoreNulls: true}}
+	first := b.once(5, rows("id,v,op", "1,oslo,U"))
+	b.once(2, rows("id,v,op", "1,oslo,U", "1,,D"))
+	b.undo(first.RunID)
+	b.expect("select v from dim", "oslo")
+}

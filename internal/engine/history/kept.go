@@ -109,7 +109,8 @@ func (p *Planner) gaveValue(v *version, lostMaker bool, c *Column, u *Undo) bool
 	if v.old == nil || lostMaker && v.replayed == nil {
 		return false
 	}
-	if stretched := p.IsFirstStart(v.old.Start) && v.empty(); v.old.Start != v.old.End && !stretched {
+	unlisted := v.empty() || !p.Dated && len(u.snapshots.versions[v.ID]) == 0
+	if stretched := p.IsFirstStart(v.old.Start) && unlisted; v.old.Start != v.old.End && !stretched {
 		return false
 	}
 	for _, kind := range []EventKind{KeptValue, KeptAtFirst} {

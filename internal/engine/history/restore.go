@@ -38,6 +38,7 @@ func (p *Planner) restoreOverwritten(images []Image, firstUndone bool, u *Undo) 
 			p.restoreExcluded(i, images, u)
 		case !c.Role.Derived():
 			p.restoreColumn(i, imageSeenBy(p.newestGiving(c, images, u), images, c.Name))
+			p.unfill(i, images, u)
 		default:
 			continue
 		}
@@ -48,6 +49,32 @@ func (p *Planner) restoreOverwritten(images []Image, firstUndone bool, u *Undo) 
 		replaced = append(replaced, cells...)
 	}
 	p.keepImage(replaced, Never)
+}
+
+// unfill clears a new column on the version that an undone run filled, if no load has seen that version since.
+// The key's later versions keep the values of their own rows.
+func (p *Planner) unfill(i int, images []Image, u *Undo) {
+	c := &p.Columns[i]
+	var fill *Image
+	for n := range images {
+		if images[n].cell(c.Name) != nil {
+			fill = &images[n]
+		}
+	}
+	if !c.Role.compared() || fill == nil || !has(u.Runs, fill.Run) || fill.cell(c.Name).Value != nil {
+		return
+	}
+	seenSince := map[*version]bool{}
+	for _, o := range p.rowsGiving(c, u) {
+		seenSince[o.version] = seenSince[o.version] || o.run > fill.Run
+	}
+	for _, v := range p.versions.all() {
+		hadOwn := func(cell Cell) bool { return cell.Column == c.Name && cell.Version != nil && *cell.Version == v.ID }
+		isOlder := v.old != nil && u.MadeBy[v.ID] < fill.Run
+		if isOlder && v.End != Open && !seenSince[v] && !slices.ContainsFunc(fill.Cells, hadOwn) {
+			p.set(v, i, nil)
+		}
+	}
 }
 
 // imagesInOrder sorts images by run and time, and leaves out those of files that no longer matter.
