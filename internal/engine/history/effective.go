@@ -295,7 +295,7 @@ func (p *Planner) eventBefore(g *rowGroup) *event {
 	}
 	before := p.events.at(i - 1)
 	// The origin that first_start keeps may only repeat the event of the version's row.
-	if before.leads && i > 1 {
+	if before.Kind == Origin && i > 1 {
 		twin := p.events.at(i - 2)
 		if twin.At == before.At && twin.Effective == before.Effective && twin.version == before.version {
 			return twin

@@ -111,9 +111,11 @@ func (t *Table) Newest(ctx context.Context, dated bool, f func(key []byte, e his
 			awaits, history.Seen, history.Ended, history.Restated)
 	}
 	query := fmt.Sprintf(`select distinct on (key)
-			id, case when claimed < max(claimed) over (partition by key, at) then %[1]d else kind end::bigint, at, claimed, key
+			id, case when claimed < max(claimed) over instant or kind = %[4]d and count(*) over instant > 1
+				then %[1]d else kind end::bigint, at, claimed, key
 		from dimload.events where table_id = $1 and %[2]s
-		order by key, %[3]s desc, kind = %[1]d desc, at desc, id desc`, history.Restated, where, awaits)
+		window instant as (partition by key, at)
+		order by key, %[3]s desc, kind = %[1]d desc, at desc, id desc`, history.Restated, where, awaits, history.Origin)
 	return t.scan(ctx, query, nil, 4, 5, func(r row.Row) error {
 		e := history.Event{ID: pg.BinaryInt(r[0]), Kind: history.EventKind(pg.BinaryInt(r[1]))}
 		e.At, e.Effective = pg.BinaryTime(r[2]), pg.BinaryTime(r[3])
