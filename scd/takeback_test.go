@@ -477,3 +477,12 @@ func TestUndoKeepsTheValueOfAFirstRowThatADeleteFollowed(t *testing.T) {
 	b.undo(first.RunID)
 	b.expect("select v from dim", "oslo")
 }
+
+func TestADeleteThatARowFollowsAtOnceRestatesNothingUnderFirstStart(t *testing.T) {
+	b := newBench(t)
+	b.dim.EffectiveAt, b.dim.FirstStart, b.dim.Late = "ts", day(1), scd.LateRestate
+	b.dim.DeletedWhen = scd.DeletedWhen{Column: "op", Equals: "D"}
+	b.once(8, rows("id,v,ts,op", "1,A,2024-01-06,U", "1,B,2024-01-07,U"))
+	b.once(9, rows("id,v,ts,op", "1,,2024-01-02,D", "1,A,2024-01-02,U"))
+	b.has("1 A 1 7", "1 B 7 open")
+}

@@ -220,8 +220,10 @@ func (p *Planner) coveredByEarlyStart(g *rowGroup) bool {
 		return false
 	}
 	earliest := p.versions.at(0)
-	differs := func(r Row) bool { return r.Deleted || !earliest.standsFor(&r) && !p.Same(earliest.Values, r.Values) }
-	return !slices.ContainsFunc(g.rows, differs) && p.nextObserved(g.at, anySighting) == earliest.Start
+	differs := func(r Row) bool { return !r.Deleted && !earliest.standsFor(&r) && !p.Same(earliest.Values, r.Values) }
+	// A delete that a row follows at once changes nothing.
+	repeats := !g.last().Deleted && !slices.ContainsFunc(g.rows, differs)
+	return repeats && p.nextObserved(g.at, anySighting) == earliest.Start
 }
 
 // applyLatePolicy refuses or restates a change that later observations follow. r is nil for an absence.
