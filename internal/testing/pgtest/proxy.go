@@ -6,6 +6,7 @@ import (
 	"net"
 	"net/url"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -39,6 +40,8 @@ type Proxy struct {
 type link struct {
 	client, server net.Conn
 	cut            bool // guarded by Proxy.mu
+	// goesOn means that the client's last query begins another transaction right after its COMMIT.
+	goesOn atomic.Bool
 }
 
 // NewProxy starts a proxy to the database at target, for the length of the test.
@@ -95,6 +98,7 @@ func (p *Proxy) CutAfter(n int) {
 
 // CutCommitReply lets the nth COMMIT from now succeed on the server, then cuts
 // every open connection in place of its reply. An n of 0 calls that off.
+// It does not count "commit; begin", which a run sends to wake the WAL writer as often as its writes last.
 func (p *Proxy) CutCommitReply(n int) { p.locked(func() { p.cutCommit = n }) }
 
 // SetVersion makes the server announce another version to later connections.

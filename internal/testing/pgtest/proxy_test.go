@@ -73,7 +73,7 @@ func TestProxyLosesTheReplyToACommit(t *testing.T) {
 	proxy := pgtest.NewProxy(t, db)
 	bystander := connect(t, proxy.URL())
 	proxy.CutCommitReply(2)
-	if err := send(t.Context(), proxy.URL(), "begin", "create table t (n int)", "commit"); err != nil {
+	if err := send(t.Context(), proxy.URL(), "begin", "commit; begin", "create table t (n int)", "commit"); err != nil {
 		t.Fatal(err)
 	}
 	if err := send(t.Context(), proxy.URL(), "begin", "insert into t values (1)", "commit"); err == nil {

@@ -34,7 +34,10 @@ func (p *Proxy) relay(l *link, from, to net.Conn, first []byte) {
 				return
 			}
 		}
-		delay, ok := p.admit(l, from == l.server && isCommitReply(message))
+		if from == l.client && message[0] == 'Q' {
+			l.goesOn.Store(bytes.Contains(message, []byte("commit; begin")))
+		}
+		delay, ok := p.admit(l, from == l.server && isCommitReply(message) && !l.goesOn.Load())
 		if !ok {
 			return
 		}
