@@ -28,7 +28,7 @@ func (f *fetcher) fetchLoggedEvents(ctx context.Context, keys []wantedKey) error
 		isLate := k.from <= f.held.Ledger.LastSnapshot || slices.ContainsFunc(k.events, needsAll)
 		if isLate && slices.ContainsFunc(k.events, covers) {
 			k.events, late = nil, append(late, k)
-			lateKeys.Add(f.layout.AppendKey([]byte{}, k.key))
+			lateKeys.Add(f.layout.AppendKey(nil, k.key))
 		}
 	}
 	if len(late) == 0 {

@@ -81,6 +81,9 @@ func (a *amender) amend(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	if key, err = s.storedSpelling(ctx, key); err != nil {
+		return err
+	}
 	if err := errors.Join(a.readSpan(), a.readValues(ctx)); err != nil {
 		return err
 	}

@@ -153,7 +153,7 @@ func (r *keyReader) fetch(ctx context.Context, batch []row.Row) ([]storedKey, er
 	var inLedger pg.Array
 	for i, key := range batch {
 		inTable.Add(i, key)
-		inLedger.Add(layout.AppendKey([]byte{}, key))
+		inLedger.Add(layout.AppendKey(nil, key))
 	}
 	err := layout.Table.ByKeyFrom(ctx, r.table.Run.Tx, &inTable, r.from, func(i int, stored *target.Stored) error {
 		if !r.placeholders.Contains(uint64(stored.ID)) {

@@ -1,6 +1,7 @@
 package upkeep
 
 import (
+	"context"
 	"fmt"
 	"slices"
 	"strings"
@@ -8,6 +9,7 @@ import (
 	"golang.org/x/text/unicode/norm"
 
 	"github.com/dimload/dimload/internal/engine/schema"
+	"github.com/dimload/dimload/internal/postgres/target"
 	"github.com/dimload/dimload/scd/row"
 	"github.com/dimload/dimload/scd/scdtype"
 )
@@ -36,6 +38,22 @@ func parseKeyIn(format row.Format, l *schema.Layout, d *scdtype.Dimension, texts
 		}
 	}
 	return key, nil
+}
+
+// storedSpelling settles whether a typed key's empty parts are NULL or empty texts.
+// They are NULL unless the table lacks that key, and has one with empty texts.
+func (s editing) storedSpelling(ctx context.Context, typed row.Row) (row.Row, error) {
+	if !slices.ContainsFunc(typed, func(part row.Value) bool { return part == nil }) {
+		return typed, nil
+	}
+	key, isStored := typed, false
+	err := s.table.InOrder(ctx, s.run.Tx, typed, func(v *target.Stored) error {
+		if !isStored && !v.IsKeyless(len(typed)) {
+			key, isStored = v.Values[:len(typed)].Clone(), s.layout.SameKey(v.Values, typed)
+		}
+		return nil
+	})
+	return key, err
 }
 
 // readingsOfKey returns the keys that a search may mean, the likeliest first: the texts as they were typed,

@@ -13,8 +13,11 @@ import (
 )
 
 // AppendKeyPart appends the nth canonical value of a natural key as the ledger
-// spells keys: as a row in COPY's text format.
+// spells keys: as a row in COPY's text format. The result is never nil, which stands for no key.
 func AppendKeyPart(dst []byte, n int, v row.Value) []byte {
+	if dst == nil {
+		dst = []byte{} // an empty text appends nothing
+	}
 	if n > 0 {
 		dst = append(dst, '\t')
 	}

@@ -62,8 +62,8 @@ func (w *world) checkErasedKeysAreGone() {
 			continue
 		}
 		secrets = append(secrets, k.String()+"-")
-		if !w.settings[compositeKey] {
-			secrets = append(secrets, w.settings.keyCells(k)[id])
+		if spelt := w.settings.keyCells(k)[id]; !w.settings[compositeKey] && spelt != emptyText {
+			secrets = append(secrets, spelt)
 		}
 	}
 	if len(secrets) == 0 {

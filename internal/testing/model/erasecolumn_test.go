@@ -4,6 +4,7 @@ import (
 	"maps"
 	"regexp"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/dimload/dimload/scd"
@@ -56,7 +57,7 @@ func (e eraseColumnStep) run(w *world) {
 // keyValues spells a key as a command takes it.
 func (w *world) keyValues(k key) (values []string) {
 	for _, c := range w.settings.keyColumns() {
-		values = append(values, w.settings.keyCells(k)[c])
+		values = append(values, strings.TrimPrefix(w.settings.keyCells(k)[c], emptyText))
 	}
 	return values
 }

@@ -77,7 +77,7 @@ func (w *world) writeFacts(step factStep) (_ fact.Fact, rows []factRow) {
 		lines = append(lines, line)
 	}
 	header := append([]string{"number", "amount", "ordered_at"}, match...)
-	var from source.Source = w.writeCSV("orders.csv", header, lines)
+	from := w.writeLines("orders.csv", header, lines)
 	if w.factsFromFolder() {
 		number := step.at.time().Day() % factFolderFiles
 		w.writeCSV(fmt.Sprintf("orders_2024-01-0%d.csv", 1+number), header, lines)

@@ -33,6 +33,9 @@ const (
 // cells holds a row's values. NULL is the empty string.
 type cells map[column]string
 
+// emptyText is the cell of a text with no characters, as JSON spells it. No CSV file can hold one.
+const emptyText = `""`
+
 // show lists the given columns' values, with ~ for NULL.
 func (c cells) show(columns []column) string {
 	values := make([]string, len(columns))
@@ -88,6 +91,8 @@ func (s settings) keyCells(k key) cells {
 		}[k]
 	case s[integerKey]:
 		return cells{id: fmt.Sprint(1987654320 + int(k))}
+	case s[emptyKey] && !s[fromFolder] && k == 0:
+		return cells{id: emptyText}
 	}
 	return cells{id: "key-" + k.String()}
 }

@@ -35,6 +35,7 @@ const (
 	maxRejects     setting = "max_rejects"
 	compositeKey   setting = "composite key"
 	integerKey     setting = "integer key"
+	emptyKey       setting = "empty key"
 	otherZone      setting = "timezone"
 	smallMemory    setting = "small memory"
 	ownConnections setting = "no pool"
@@ -91,7 +92,7 @@ var settingGroups = []struct {
 	{percent: 15, oneOf: []setting{keepFirst, keepLast, keepLast, refuseRepeats}},
 	{percent: 25, oneOf: []setting{badRows}},
 	{percent: 85, needs: badRows, oneOf: []setting{maxRejects}},
-	{percent: 50, oneOf: []setting{compositeKey, integerKey}},
+	{percent: 60, oneOf: []setting{compositeKey, compositeKey, integerKey, integerKey, emptyKey}},
 	{percent: 15, oneOf: []setting{otherZone}},
 	{percent: 20, oneOf: []setting{smallMemory}},
 	{percent: 1, oneOf: []setting{ownConnections}},

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/dimload/dimload/scd/derive"
+	"github.com/dimload/dimload/scd/row"
 	"github.com/dimload/dimload/scd/source"
 	"github.com/dimload/dimload/scd/source/file"
 	"github.com/dimload/dimload/scd/source/postgres"
@@ -81,9 +82,26 @@ func (w *world) writeCSV(fileName string, header []string, lines [][]string) fil
 	return file.Source{Path: path}
 }
 
-func (w *world) writeDated(prefix string, s snapshot) file.Source {
+// writeLines is writeCSV, unless a key is emptyText, which only a source in memory keeps apart from NULL.
+func (w *world) writeLines(fileName string, header []string, lines [][]string) source.Source {
+	if w.settings.keyCells(0)[id] != emptyText {
+		return w.writeCSV(fileName, header, lines)
+	}
+	rows := make([]row.Row, len(lines))
+	for n, line := range lines {
+		rows[n] = make(row.Row, len(line))
+		for i, cell := range line {
+			if cell != "" {
+				rows[n][i] = row.Text(strings.TrimPrefix(cell, emptyText))
+			}
+		}
+	}
+	return source.Rows(header, rows...)
+}
+
+func (w *world) writeDated(prefix string, s snapshot) source.Source {
 	fileName := prefix + s.at.time().In(w.settings.zone()).Format("2006-01-02_1504") + ".csv"
-	return w.writeCSV(fileName, w.namesOf(w.sourceColumns()), w.sourceLines(s.rows))
+	return w.writeLines(fileName, w.namesOf(w.sourceColumns()), w.sourceLines(s.rows))
 }
 
 func (w *world) writeFile(s snapshot) source.Source { return w.writeDated("file_", s) }
@@ -98,7 +116,7 @@ func (w *world) writeStack(snapshots []snapshot) source.Source {
 			lines = append(lines, append(line, w.settings.local(s.at)))
 		}
 	}
-	return w.writeCSV("stack.csv", append(w.namesOf(w.sourceColumns()), snapshotColumn), lines)
+	return w.writeLines("stack.csv", append(w.namesOf(w.sourceColumns()), snapshotColumn), lines)
 }
 
 func (w *world) writeFolder(s snapshot) source.Source {
@@ -169,7 +187,7 @@ func insertInto(table string, lines [][]string) string {
 }
 
 func valuesOf(line []string) string {
-	return strings.ReplaceAll("('"+strings.Join(line, "', '")+"')", "''", "null")
+	return strings.NewReplacer("''", "null", emptyText, "").Replace("('" + strings.Join(line, "', '") + "')")
 }
 
 // filtered applies the setting where.

@@ -170,7 +170,7 @@ func (w *world) selectAll(table string) (rows []map[string]string, exists bool) 
 		row := map[string]string{}
 		for columnName, value := range values {
 			if string(value) != "null" {
-				row[columnName] = string(bytes.Trim(value, `"`))
+				row[columnName] = cmp.Or(string(bytes.Trim(value, `"`)), emptyText)
 			}
 		}
 		rows = append(rows, row)
