@@ -2,6 +2,7 @@ package capture_test
 
 import (
 	"errors"
+	"fmt"
 	"testing"
 	"time"
 
@@ -400,4 +401,33 @@ func TestAMaskedLongValueIsNotMaskedTwice(t *testing.T) {
 		t.Fatal(result.Warnings)
 	}
 	b.expect("select count(*), min(length(big)) from dim group by big order by min(id), 1", "1|64", "2|64", "3|64")
+}
+
+func TestAnEmptyTextIsAKeyLikeAnyOther(t *testing.T) {
+	b := newBench(t, "create table src (id text primary key, v text); insert into src values ('', 'A'), ('k', 'A')")
+	b.load()
+	b.counts(b.loadWith(scd.Options{Full: true}), scd.Counts{Read: 2, Unchanged: 2})
+	b.commit("update src set v = v", "delete from src where id = ''")
+	b.loads(":A closed", "k:A")
+}
+
+func TestLongValuesAreFoundByAKeyOfAnyType(t *testing.T) {
+	const pair = "create type pair as (a int, b int);"
+	for name, c := range map[string]struct{ setUp, kind, key string }{
+		"an extension's":        {"create schema ext; create extension ltree schema ext;", "ext.ltree", "a.b"},
+		"an enum":               {"create type mood as enum ('x');", "mood", "x"},
+		"a domain over an enum": {"create type mood as enum ('x'); create domain feeling as mood;", "feeling", "x"},
+		"a padded domain":       {"create domain code as char(3);", "code", "abc"},
+		"a composite":           {pair, "pair", "(1,2)"},
+		"an array of them":      {pair, "pair[]", `{"(1,2)"}`},
+	} {
+		t.Run(name, func(t *testing.T) {
+			table := fmt.Sprintf("create table src (id %s primary key, v text); insert into src values ('%s', 'A');", c.kind, c.key)
+			b := newBench(t, c.setUp+table+longColumn)
+			b.load()
+			b.commit("update src set v = 'B'")
+			b.load()
+			b.expect("select v, big = repeat(id::text, 9000) from dim order by dim_key", "A|t", "B|t")
+		})
+	}
 }

@@ -20,6 +20,9 @@ func (d *described) scan(ctx context.Context, selected, matched []int, rows []ro
 		names[i] = pg.Quote(d.columns[at].Name)
 	}
 	query := "select " + strings.Join(names, ", ") + " from " + d.Relation.SQL()
+	if err := d.learnEqualities(ctx); err != nil {
+		return err
+	}
 	condition, params := d.matchSQL(matched, rows)
 	if condition != "" {
 		query += " where " + condition
@@ -33,17 +36,30 @@ func (d *described) scan(ctx context.Context, selected, matched []int, rows []ro
 	})
 }
 
+// learnEqualities finds out, once, how to compare the columns' values.
+func (d *described) learnEqualities(ctx context.Context) (err error) {
+	if d.equalities != nil {
+		return nil
+	}
+	types := make([]uint32, len(d.Columns))
+	for at, c := range d.Columns {
+		types[at] = c.Type
+	}
+	d.equalities, err = pg.Equalities(ctx, d.Tx, types)
+	return err
+}
+
 func (d *described) matchSQL(matched []int, rows []row.Row) (condition string, params [][]byte) {
 	alternatives := make([]string, len(rows))
 	for n, values := range rows {
 		terms := make([]string, len(matched))
 		for i, at := range matched {
-			test := " is null"
+			column, equality := pg.Quote(d.columns[at].Name), d.equalities[d.Columns[at].Type]
+			terms[i] = column + " is null"
 			if values[at] != nil {
 				params = append(params, values[at])
-				test = fmt.Sprint(" = $", len(params))
+				terms[i] = equality.SQL(column, fmt.Sprint("$", len(params)))
 			}
-			terms[i] = pg.Quote(d.columns[at].Name) + test
 		}
 		alternatives[n] = strings.Join(terms, " and ")
 	}

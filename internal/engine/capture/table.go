@@ -37,6 +37,8 @@ type described struct {
 	key    []int
 	// identity has the positions of the columns that tell rows apart, or is nil if not all of them are read.
 	identity []int
+	// equalities has those of the columns' types, from the first scan on.
+	equalities map[uint32]pg.Equality
 }
 
 // describe refuses a table that cannot be captured, or that capture would harm.
@@ -127,7 +129,8 @@ func (d *described) gapSince(c *ledger.Capture) string {
 }
 
 func (d *described) aheadOfTable() string {
-	return "the replication slot " + d.Name + " was ahead of the table, as it is after a restore of the target"
+	return "the replication slot " + d.Name + " was ahead of the table, " +
+		"as it is once the target is restored, or another table has made a lost slot again"
 }
 
 // keep names the columns to take from the log: those that are read, also by the names that they had at the last load.

@@ -29,6 +29,9 @@ type Catalog struct {
 	OnCitus bool
 	// Triggers lists the triggers and rules that an insert or an update sets off, or is "".
 	Triggers string
+
+	// equalities has those of the columns' types.
+	equalities map[uint32]pg.Equality
 }
 
 // Column is a column of a Catalog. Its Type has text for an enum and the base
@@ -50,6 +53,8 @@ type Column struct {
 	UniqueAmongSome bool
 	// LooseCollation names its collation if texts that differ can be equal in that.
 	LooseCollation string
+
+	typeOID uint32
 }
 
 // columnsSQL describes each column of the table with the OID $1 and the name $2, and then the table.
@@ -61,7 +66,7 @@ const columnsSQL = pg.Reusable + `
 		exists (select from pg_index i where i.indrelid = $1 and i.indisunique and a.attnum = any(i.indkey)),
 		exists (select from pg_index i where i.indrelid = $1 and i.indisunique and a.attnum = any(i.indkey)
 			and i.indpred is not null),
-		coalesce((select collname from pg_collation where oid = a.attcollation and not collisdeterministic), ''),
+		coalesce((select collname from pg_collation where oid = a.attcollation and not collisdeterministic), ''), a.atttypid,
 		a.attrelid || '/' || coalesce(pg_relation_filenode(a.attrelid)::bigint,
 			(select sum(pg_relation_filenode(relid)::bigint) from pg_partition_tree(a.attrelid)), 0),
 		array_to_string(array(
@@ -90,8 +95,11 @@ func InspectWith(ctx context.Context, tx pgx.Tx, table pg.Relation, batch *pgx.B
 	if table.OID != 0 {
 		c.queueColumns(batch, &citus)
 	}
-	if err := tx.SendBatch(ctx, batch).Close(); err != nil || !citus {
+	if err := tx.SendBatch(ctx, batch).Close(); err != nil {
 		return c, pg.Explain(err)
+	}
+	if err := c.readEqualities(ctx, tx); err != nil || !citus {
+		return c, err
 	}
 	err := tx.QueryRow(ctx, `select coalesce(max(column_to_column_name(logicalrelid, partkey)), ''),
 		count(*) > 0 from pg_dist_partition where logicalrelid = $1::oid`, table.OID).Scan(&c.DistributedBy, &c.OnCitus)
@@ -110,7 +118,7 @@ func (c *Catalog) queueColumns(batch *pgx.Batch, citus *bool) {
 		var column Column
 		_, err := pgx.ForEachRow(rows, []any{
 			&column.Declared, &column.NotNull, &column.Defaulted, &column.Generated, &column.Sequence, &column.Increment,
-			&column.Indexed, &column.Unique, &column.UniqueAmongSome, &column.LooseCollation,
+			&column.Indexed, &column.Unique, &column.UniqueAmongSome, &column.LooseCollation, &column.typeOID,
 			&c.Storage, &c.Triggers, citus, &c.DroppedColumns,
 		}, func() error {
 			if len(c.Columns) < len(described) {
@@ -124,6 +132,15 @@ func (c *Catalog) queueColumns(batch *pgx.Batch, citus *bool) {
 		}
 		return nil
 	})
+}
+
+func (c *Catalog) readEqualities(ctx context.Context, tx pgx.Tx) (err error) {
+	types := make([]uint32, len(c.Columns))
+	for i := range c.Columns {
+		types[i] = c.Columns[i].typeOID
+	}
+	c.equalities, err = pg.Equalities(ctx, tx, types)
+	return err
 }
 
 // Exists reports whether the table is there.

@@ -63,7 +63,7 @@ func (k *Keys) groupwise(t *Table, f func(keys, on string, params [][]byte) erro
 			arrays += fmt.Sprintf(", $%d::text[]", len(params))
 			names += fmt.Sprintf(", k%d", i)
 			typed += fmt.Sprintf(", k%d::%s", i, t.typeSQL(c.Column))
-			terms = append(terms, fmt.Sprintf("%s = u.k%d", t.valueSQL(c.Name), i))
+			terms = append(terms, t.equalsSQL(c.Column, fmt.Sprint("u.k", i)))
 		}
 		keys := t.castRowsSQL(typed, fmt.Sprintf("unnest(%s) u (%s)", arrays, names))
 		if err := f(keys, strings.Join(terms, " and "), params); err != nil {

@@ -273,7 +273,7 @@ func (t *Table) InOrder(ctx context.Context, tx pgx.Tx, prefix row.Row, f func(*
 			continue
 		}
 		params = append(params, v)
-		where += fmt.Sprintf(" and %s = $%d::%s", t.valueSQL(c.Name), len(params), t.typeSQL(c.Column))
+		where += " and " + t.equalsSQL(c.Column, param(params)+"::"+t.typeSQL(c.Column))
 	}
 	order := fmt.Sprintf(" order by %s, t.%s, t.%s, %s",
 		t.keyList("t."), pg.Quote(t.Start.Name), pg.Quote(t.End.Name), t.idSQL())

@@ -120,6 +120,15 @@ func (t *Table) valueSQL(name string) string {
 	return "t." + pg.Quote(name)
 }
 
+// equalsSQL compares a column with a value that has been cast to its typeSQL.
+func (t *Table) equalsSQL(c row.Column, value string) string {
+	var equality pg.Equality
+	if stored := t.Column(c.Name); stored != nil && stored.Type == c.Type {
+		equality = t.equalities[stored.typeOID]
+	}
+	return equality.SQL(t.valueSQL(c.Name), value)
+}
+
 // typeSQL returns the type to cast a column's values to.
 func (t *Table) typeSQL(c row.Column) string {
 	if stored := t.Column(c.Name); stored != nil && stored.Type == c.Type {
