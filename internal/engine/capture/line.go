@@ -37,6 +37,8 @@ type line struct {
 	// addresses have led to the server, and publication is the OID that it last showed.
 	addresses   map[string]bool
 	publication uint32
+	// impasse is the position of the last transaction that no stream can get past, or 0.
+	impasse replication.LSN
 }
 
 func newLine(o origin) *line {
@@ -75,6 +77,10 @@ func (l *line) subscribe(ctx context.Context, req request) (*feed, *subscription
 		l.feed.Swap(nil).retire()
 		l.publication, f = req.capture.Publication, nil
 	}
+	l.noteImpasse(f)
+	if req.capture.LSN <= l.impasse {
+		return nil, nil, errImpasse
+	}
 	if req.follows && f.isOpen() && f.isCopy && req.slot.Active {
 		l.elsewhere.Store(true)
 		return nil, nil, ErrElsewhere
@@ -89,6 +95,19 @@ func (l *line) subscribe(ctx context.Context, req request) (*feed, *subscription
 	}
 	f.subscriptions[id].hold()
 	return f, f.subscriptions[id], nil
+}
+
+// errImpasse means that a table's position lies before a transaction that cannot be streamed.
+var errImpasse = errors.New("a change in the source's log had text that its server cannot convert to UTF-8")
+
+// noteImpasse remembers the transaction at which a feed, which may be nil, could not go on.
+func (l *line) noteImpasse(f *feed) {
+	if f == nil || f.isOpen() {
+		return
+	}
+	if impasse, ok := errors.AsType[*replication.UnconvertibleError](f.stream.Err()); ok {
+		l.impasse = max(l.impasse, impasse.LSN)
+	}
 }
 
 func (f *feed) serves(req request) bool {
@@ -112,7 +131,7 @@ func (l *line) open(ctx context.Context, req request) (*feed, error) {
 		if !asked && req.loaded(c.Name) {
 			keep = c.Wanted
 		}
-		if keep != nil {
+		if keep != nil && c.LSN > l.impasse {
 			from = min(from, c.LSN)
 		}
 		f.subscribe(c.TableID, newSubscription(&c, keep))

@@ -45,6 +45,8 @@ type Load struct {
 	reader *Reader
 	// start is set once SetUp has run.
 	start *start
+	// replaced is the OID of another table that the dimension last captured from this slot, or 0.
+	replaced uint32
 	// subscription and batch are nil unless the load goes on from a position.
 	subscription *subscription
 	batch        *batch
@@ -139,8 +141,7 @@ func (l *Load) ReadChanges(ctx context.Context, recall Recall, memory int64, tab
 	if l.long.lost != "" {
 		l.Warnings = append(l.Warnings, fmt.Sprintf("some changes make no version, since the log left out "+
 			"their long value of %s, which neither the source nor the dimension is sure to have still; "+
-			"to keep all, run: alter table %s replica identity full",
-			l.long.lost, l.table.Members[0].SQL))
+			"to keep all, run: %s", l.long.lost, l.table.FullIdentitySQL(l.table.Members[0])))
 	}
 	if l.arriving != nil {
 		l.arriving.ctx = ctx

@@ -10,6 +10,7 @@ import (
 
 	"github.com/dimload/dimload/internal/postgres/ledger"
 	"github.com/dimload/dimload/internal/postgres/pg"
+	"github.com/dimload/dimload/internal/postgres/replication"
 	"github.com/dimload/dimload/internal/postgres/slot"
 	"github.com/dimload/dimload/scd/row"
 )
@@ -33,6 +34,9 @@ func (l *Load) Resume(ctx context.Context, target pgx.Tx, book *ledger.Table, ha
 	last, err := book.Capture(ctx)
 	if err != nil {
 		return err
+	}
+	if last != nil && last.Slot == t.Name && last.System == t.System && last.Table != t.Relation.OID {
+		l.replaced = last.Table
 	}
 	if last == nil || !hasRows {
 		return ErrNoPosition
@@ -92,10 +96,12 @@ func (l *Load) takeChanges(
 	ctx context.Context, target pgx.Tx, book *ledger.Table, last *ledger.Capture,
 ) (gap string, err error) {
 	const invalidSlot, noPublication = "55000", "42704"
-	for err = errRetired; errors.Is(err, errRetired); {
+	for err = errRetired; callsForAnotherFeed(err); {
 		last, err = l.subscribe(ctx, target, book, last)
 	}
 	switch {
+	case errors.Is(err, errImpasse):
+		return err.Error(), nil
 	case errors.Is(err, errSlotAhead):
 		return l.table.aheadOfTable(), nil
 	case pg.Code(err) == invalidSlot || pg.Code(err) == noPublication:
@@ -107,6 +113,13 @@ func (l *Load) takeChanges(
 		return "", err
 	}
 	return "", l.AwaitChanges(ctx)
+}
+
+// callsForAnotherFeed reports whether a feed has ended for a reason that may not concern the table:
+// a transaction that cannot be streamed may be one that only other tables lack.
+func callsForAnotherFeed(err error) bool {
+	_, unconvertible := errors.AsType[*replication.UnconvertibleError](err)
+	return unconvertible || errors.Is(err, errRetired)
 }
 
 var errSlotAhead = errors.New("the slot is ahead of the table")

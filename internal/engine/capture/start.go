@@ -22,17 +22,22 @@ type start struct {
 	hold           pg.Tx
 	// used means that a run has stored the position.
 	used bool
+	// published means that the load has added the table to the publication itself.
+	published bool
+	// replaced is the OID of the table whose place it takes, or 0.
+	replaced uint32
 }
 
 // SetUp makes what the source lacks, and finds a position to start from. No run may be open:
 // making a slot waits for every transaction that has written. target has the settings of a connection there.
 func (l *Load) SetUp(ctx context.Context, target *pgx.ConnConfig) (err error) {
-	s := &start{source: l.table.source(), target: reach(target), made: l.table.Source}
+	s := &start{source: l.table.source(), target: reach(target), made: l.table.Source, replaced: l.replaced}
 	l.Restart()
 	if !s.made.Publication.HasTable {
 		if err := s.made.Publish(ctx, s.source, l.patience); err != nil {
 			return err
 		}
+		s.published = true
 	}
 	if s.hold, err = s.target.Begin(ctx, pgx.ReadOnly); err != nil {
 		return err
@@ -80,25 +85,25 @@ func (l *Load) begin(ctx context.Context) error {
 	return l.flush(ctx)
 }
 
-// close lets the slot move on. One that a failed first load has left to no table would only keep the log,
-// so it is dropped.
+// close lets the slot move on, and removes what is of no use: the slot and the table's place
+// in the publication after a failed first load, or the place of a table that was replaced.
 func (s *start) close(ctx context.Context) {
 	if s == nil {
 		return
 	}
 	s.hold.Close()
-	if s.used {
+	if s.used && s.replaced == 0 {
 		return
 	}
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), settlePatience)
 	defer cancel()
-	if err := s.dropUnusedSlot(ctx); err != nil {
+	if err := s.removeUnused(ctx); err != nil {
 		zerolog.Ctx(ctx).Warn().Err(err).Str("slot", s.made.Name).
-			Msg("the replication slot may be of no use; `dimload capture` shows it")
+			Msg("the replication slot, or a table of its publication, may be of no use")
 	}
 }
 
-func (s *start) dropUnusedSlot(ctx context.Context) error {
+func (s *start) removeUnused(ctx context.Context) error {
 	tx, err := s.target.Begin(ctx, pgx.ReadOnly)
 	if err != nil {
 		return err
@@ -109,8 +114,29 @@ func (s *start) dropUnusedSlot(ctx context.Context) error {
 		return err
 	}
 	captures, err := ledger.Captures(ctx, tx, s.made.Name)
-	if err != nil || slices.ContainsFunc(captures, func(c ledger.Capture) bool { return c.System == s.made.System }) {
+	if err != nil {
 		return err
 	}
-	return slot.DropSlot(ctx, s.source, s.made.Name)
+	captures = slices.DeleteFunc(captures, func(c ledger.Capture) bool { return c.System != s.made.System })
+	if len(captures) == 0 {
+		if err := slot.DropSlot(ctx, s.source, s.made.Name); err != nil {
+			return err
+		}
+	}
+	table := s.needlessTable()
+	if table == 0 || slices.ContainsFunc(captures, func(c ledger.Capture) bool { return c.Table == table }) {
+		return nil
+	}
+	return slot.Unpublish(ctx, s.source, s.made.Name, table)
+}
+
+// needlessTable returns the OID of a published table that this dimension does not read, or 0.
+func (s *start) needlessTable() uint32 {
+	switch {
+	case s.used:
+		return s.replaced
+	case s.published:
+		return s.made.Table.OID
+	}
+	return 0
 }

@@ -37,6 +37,15 @@ const OldestVersion = 15
 // ErrInUse means that another stream has the slot.
 var ErrInUse = errors.New("the replication slot is in use")
 
+// UnconvertibleError ends a stream at a transaction with text that the server cannot give as UTF-8.
+// Only a stream that starts after the transaction gets past it.
+type UnconvertibleError struct{ LSN LSN }
+
+// Error leaves the server's words out, since they quote bytes of a column that may be excluded.
+func (e *UnconvertibleError) Error() string {
+	return "the transaction at " + e.LSN.String() + " has text that the server cannot convert to UTF-8"
+}
+
 // Request says what to stream.
 type Request struct {
 	Slot, Publication string
@@ -51,6 +60,7 @@ type Stream struct {
 	// Slot is the one that is read: the request's, or its copy.
 	Slot string
 
+	from     LSN
 	conn     net.Conn
 	frontend *pgproto3.Frontend
 	// ended is closed after err is set.
@@ -84,7 +94,7 @@ func Open(ctx context.Context, config *pgconn.Config, req Request) (*Stream, err
 		_ = conn.Close(ctx) // it has its error already
 		return nil, err
 	}
-	s := &Stream{Slot: slot, conn: hijacked.Conn, frontend: hijacked.Frontend}
+	s := &Stream{Slot: slot, from: req.From, conn: hijacked.Conn, frontend: hijacked.Frontend}
 	s.ended, s.heardAt = make(chan struct{}), time.Now()
 	return s, nil
 }
@@ -137,6 +147,10 @@ func (s *Stream) receive(d *decoder) error {
 				return err
 			}
 		case *pgproto3.ErrorResponse:
+			const untranslatableCharacter, characterNotInRepertoire = "22P05", "22021"
+			if m.Code == untranslatableCharacter || m.Code == characterNotInRepertoire {
+				return &UnconvertibleError{LSN: max(d.change.LSN, s.from)}
+			}
 			return pgconn.ErrorResponseToPgError(m)
 		case *pgproto3.CopyDone, *pgproto3.CommandComplete:
 			return pg.Transient{Err: errors.New("the server is shutting down")}

@@ -77,12 +77,26 @@ func (s *Source) memberFault(m Member, needs Needs) error {
 		return nil
 	case len(m.Identity) == 0:
 		return fmt.Errorf("%s has no replica identity, so its updates and deletes would fail once it is published; "+
-			"give it a primary key, or run: alter table %[1]s replica identity full", m.SQL)
+			"give it a primary key, or run: %s", m.SQL, s.FullIdentitySQL(m))
 	case len(Lacking(needed, m.Identity)) > 0:
 		return fmt.Errorf("the replica identity of %s lacks %s, so the log would not say which key a delete closes; "+
-			"run: alter table %[1]s replica identity full", m.SQL, quoteAll(Lacking(needed, m.Identity)))
+			"run: %s", m.SQL, quoteAll(Lacking(needed, m.Identity)), s.FullIdentitySQL(m))
 	}
 	return nil
+}
+
+// FullIdentitySQL has the log give a member's whole old rows. A publication that lists columns must
+// cease to, or the table's updates and deletes would fail.
+func (s *Source) FullIdentitySQL(m Member) string {
+	sql := "alter table " + m.SQL + " replica identity full"
+	if s.Publication.Listed {
+		return s.republishSQL() + "; " + sql
+	}
+	return sql
+}
+
+func (s *Source) republishSQL() string {
+	return fmt.Sprintf("alter publication %s drop table %s; alter publication %[1]s add table %[2]s", s.Name, s.Members[0].SQL)
 }
 
 // canLog reports whether the server can put a column in the log.
@@ -118,6 +132,8 @@ func (s *Source) publicationFault(needs Needs) error {
 	leftOut := func(c Column) bool {
 		return s.canLog(c) && slices.Contains(needs.Wanted, c.Name) && !slices.Contains(p.Columns, c.Name)
 	}
+	// No list covers a whole row, not even one of all the columns.
+	unlisted := func(m Member) bool { return m.Kind != "p" && (m.Full || len(Lacking(m.Identity, p.Columns)) > 0) }
 	switch {
 	case p.OID == 0:
 		return nil
@@ -125,8 +141,10 @@ func (s *Source) publicationFault(needs Needs) error {
 		return fmt.Errorf("the publication %s leaves changes out; "+
 			"run: alter publication %[1]s set (%s)", s.Name, s.options())
 	case p.HasTable && (p.Filtered || slices.ContainsFunc(s.Columns, leftOut)):
-		return fmt.Errorf("the publication %s leaves out rows or columns of %s; "+
-			"run: alter publication %[1]s drop table %[2]s; alter publication %[1]s add table %[2]s", s.Name, table)
+		return fmt.Errorf("the publication %s leaves out rows or columns of %s; run: %s", s.Name, table, s.republishSQL())
+	case p.Listed && slices.ContainsFunc(s.Members, unlisted):
+		return fmt.Errorf("the updates and deletes of %s fail, since the columns that the publication %s lists "+
+			"do not cover its replica identity; choose a smaller one, or run: %s", table, s.Name, s.republishSQL())
 	}
 	return nil
 }

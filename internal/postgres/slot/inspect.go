@@ -87,7 +87,8 @@ type Publication struct {
 	HasTable bool
 	Entry    uint32
 	Columns  []string
-	Filtered bool
+	// Filtered means that it has a condition on the table's rows, and Listed that it names the Columns.
+	Filtered, Listed bool
 }
 
 const serverSQL = pg.Reusable + `
@@ -132,7 +133,8 @@ const publicationSQL = pg.Reusable + `
 				where pnpubid = p.oid and c.oid = $2), 0),
 		array(select attname::text from pg_attribute
 			where attrelid = $2 and attnum > 0 and (t.attrs is null or attnum = any(t.attrs::int2[]))),
-		t.qual is not null
+		t.qual is not null,
+		exists (select from pg_publication_rel where prpubid = p.oid and prrelid = $2 and prattrs is not null)
 	from pg_publication p left join lateral pg_get_publication_tables(p.pubname::text) t on t.relid = $2
 	where p.pubname = $1`
 
