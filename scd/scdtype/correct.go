@@ -10,7 +10,7 @@ import (
 
 // Correction sets tracked values of one key for From <= t < To.
 type Correction struct {
-	// Key has one value per key column, with "" for NULL.
+	// Key has one value per key column, with "" for NULL or the empty text.
 	Key []string
 	// A version must be in force at From. The default of To is that version's end.
 	From, To time.Time

@@ -131,6 +131,7 @@ func (s editing) findVersions(ctx context.Context, d *scdtype.Dimension, key row
 		}
 	}
 	e.addSpelling(s.layout, key)
+	e.addSpelling(s.layout, withEmptyTexts(s.layout, key))
 	// A reject has its cells as the source spelt them: 007 for 7, or a uuid in capitals.
 	format := row.Format{Zone: d.Location()}
 	err := s.book.RejectedCells(ctx, func(text row.Value) {

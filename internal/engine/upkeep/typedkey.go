@@ -40,6 +40,17 @@ func parseKeyIn(format row.Format, l *schema.Layout, d *scdtype.Dimension, texts
 	return key, nil
 }
 
+// withEmptyTexts returns a typed key with an empty text for each NULL, where its column can hold one.
+func withEmptyTexts(l *schema.Layout, typed row.Row) row.Row {
+	key := slices.Clone(typed)
+	for i, part := range key {
+		if part == nil && l.Table.Values[i].Type.Kind == row.KindText {
+			key[i] = row.Value{}
+		}
+	}
+	return key
+}
+
 // storedSpelling settles whether a typed key's empty parts are NULL or empty texts.
 // They are NULL unless the table lacks that key, and has one with empty texts.
 func (s editing) storedSpelling(ctx context.Context, typed row.Row) (row.Row, error) {
