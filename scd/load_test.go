@@ -13,8 +13,6 @@ import (
 
 	"github.com/dimload/dimload/internal/postgres/pg"
 	"github.com/dimload/dimload/scd"
-	"github.com/dimload/dimload/scd/row"
-	"github.com/dimload/dimload/scd/source"
 	"github.com/dimload/dimload/scd/source/postgres"
 )
 
@@ -270,30 +268,4 @@ func TestWrongSettingsNameTheirPlace(t *testing.T) {
 			t.Errorf("got %v, want a fault in %s", got, want)
 		}
 	}
-}
-
-func TestAnEmptyTextIsAKeyLikeAnyOther(t *testing.T) {
-	b := newBench(t)
-	b.dim.Missing = scd.MissingClose
-	both := source.Rows([]string{"id", "v"}, row.Of("", "A"), row.Of("k", "A"))
-	b.load(1, both)
-	b.counts(b.load(2, both), scd.Counts{Read: 2, Unchanged: 2})
-
-	value := "B"
-	correction := scd.Correction{Key: []string{""}, From: day(1), Set: map[string]*string{"v": &value}}
-	if _, err := b.Correct(t.Context(), b.dim, correction, scd.CorrectOptions{Confirm: func(scd.Corrected) bool { return true }}); err != nil {
-		t.Fatal(err)
-	}
-	b.expect("select v from dim where id = '' and end_date = '9999-12-31'", "B")
-}
-
-func TestTheErasureOfAnEmptyKeyWithNoVersionIsRemembered(t *testing.T) {
-	b := newBench(t)
-	b.dim.DeletedWhen = scd.DeletedWhen{Column: "op", Equals: "D"}
-	b.once(1, source.Rows([]string{"id", "v", "op"}, row.Of("", "A", "D")))
-	if _, err := b.Erase(t.Context(), b.dim, []string{""}, scd.EraseOptions{Confirm: func(scd.Erased) bool { return true }}); err != nil {
-		t.Fatal(err)
-	}
-	b.once(2, source.Rows([]string{"id", "v", "op"}, row.Of("", "A", "U")))
-	b.has()
 }

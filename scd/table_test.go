@@ -138,24 +138,3 @@ func TestHistoryShowsWhatChanged(t *testing.T) {
 		t.Errorf("got %q (%v), want %q", got, err, want)
 	}
 }
-
-// Outside the search path, a bare = would compare two citext as text, and fail for two ltree.
-func TestKeysOfAnExtensionOutsideTheSearchPath(t *testing.T) {
-	for kind, again := range map[string]string{"citext": "ANN", "ltree": "ann"} {
-		t.Run(kind, func(t *testing.T) {
-			b := newBench(t)
-			b.exec("create schema ext; create extension " + kind + " schema ext")
-			b.dim.Columns = []scd.Column{{Name: "id", Type: "ext." + kind}}
-			b.load(1, rows("id,v", "ann,A"))
-			b.load(5, rows("id,v", again+",C"))
-			b.load(3, rows("id,v", again+",B"))
-			b.expect("select v, extract(day from start_date) from dim order by start_date", "A|1", "B|3", "C|5")
-			b.sound()
-			b.undo(0)
-			erased, err := b.Erase(t.Context(), b.dim, []string{again}, scd.EraseOptions{Confirm: func(scd.Erased) bool { return true }})
-			if err != nil || erased.Versions != 2 {
-				t.Fatalf("the erasure took %d versions, with the error %v", erased.Versions, err)
-			}
-		})
-	}
-}

@@ -40,11 +40,13 @@ func pass(t *testing.T, l lookup.Lookup, input lookup.Input, texts ...string) st
 func TestEveryCacheMatchesByTheTypesOwnEquality(t *testing.T) {
 	url := pgtest.URL(t)
 	// Under these settings the server prints values otherwise than the cache holds them.
-	pgtest.Exec(t, url, `create extension citext; create table ref (v text); insert into ref values ('hit');
+	pgtest.Exec(t, url, `create extension citext; create schema ext; create extension hstore schema ext;
+		create table ref (v text); insert into ref values ('hit');
 		do $$ begin execute format('alter database %I set timezone = ''Asia/Tokyo'';
 			alter database %1$I set extra_float_digits = -3', current_database()); end $$`)
 	for sql, c := range map[string]struct{ stored, equal, other string }{
 		"citext":      {"Ann", "aNN", "Anne"},
+		"ext.hstore":  {"a=>1", `"a" => "1"`, "a=>2"},
 		"interval(0)": {"1 day", "24 hours", "25:00"},
 		"inet":        {"2001:db8::1", "2001:0DB8:0::1/128", "10.0.0.1"},
 		"jsonb":       {`{"a": 1.0, "b": 2}`, `{"b":2,"a":1}`, `{"a":1}`},
@@ -142,6 +144,26 @@ func TestOptionsOfAnotherCacheAreRefused(t *testing.T) {
 		set(&l)
 		if err := l.Validate(); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %s", err, want)
+		}
+	}
+}
+
+func TestEveryCacheMatchesAPaddedInputAsAJoinDoes(t *testing.T) {
+	url := pgtest.URL(t)
+	pgtest.Exec(t, url, `create schema ext; create extension citext schema ext;
+		create table ref as select 'ab'::varchar(9) as plain, 'AB'::ext.citext as folded, 'hit' as v`)
+	for _, column := range []string{"plain", "folded"} {
+		l := byKey(postgres.Source{Table: "ref"}, column+" = x")
+		for _, l.Cache = range []lookup.Cache{"static", "none"} {
+			var got string
+			input := lookup.Input{Target: url, Source: postgres.Source{Query: "select 'ab'::char(4) as x"}}
+			err := l.Pass(t.Context(), input, func(r row.Row) error {
+				got = r[1].String()
+				return nil
+			})
+			if err != nil || got != "hit" {
+				t.Errorf("%s, %s: got %s, and the error %v", column, l.Cache, got, err)
+			}
 		}
 	}
 }

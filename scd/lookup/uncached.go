@@ -30,7 +30,7 @@ func (o *opener) uncached(ctx context.Context, database postgres.Source) (cache,
 			at := row.Index(layout.Columns, c.Column)
 			switch {
 			case values[i] == nil:
-				terms = append(terms, pg.Quote(layout.Columns[at].Name)+" is null")
+				terms = append(terms, pg.IsNullSQL(pg.Quote(layout.Columns[at].Name), layout.Columns[at].Type))
 			case !retyped[at]:
 				term, arg := comparison(layout.Columns[at], c.Operator, values[i], len(args)+1)
 				terms, args = append(terms, term), append(args, arg)
@@ -67,6 +67,9 @@ func comparison(column row.Column, op dynlookup.Operator, value row.Value, param
 		// The role's lc_monetary might not read the dollars that the value is spelt in.
 		left, as = left+"::numeric", "numeric"
 		value = row.Text(strings.NewReplacer("$", "", ",", "").Replace(string(value)))
+	case t.Kind == row.KindOther && strings.Contains(as, "."):
+		// The type is outside the search path, and so are its operators. Arrays are compared by those all the same.
+		return fmt.Sprintf("array[%s::%s] %s array[$%d::%[2]s]", left, as, op, param), value
 	case t.Kind == row.KindOther:
 		left += "::" + as // an array of enums is described as one of text
 	case t.Kind == row.KindFloat:

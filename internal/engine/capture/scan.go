@@ -55,7 +55,7 @@ func (d *described) matchSQL(matched []int, rows []row.Row) (condition string, p
 		terms := make([]string, len(matched))
 		for i, at := range matched {
 			column, equality := pg.Quote(d.columns[at].Name), d.equalities[d.Columns[at].Type]
-			terms[i] = column + " is null"
+			terms[i] = pg.IsNullSQL(column, d.columns[at].Type)
 			if values[at] != nil {
 				params = append(params, values[at])
 				terms[i] = equality.SQL(column, fmt.Sprint("$", len(params)))

@@ -1,4 +1,4 @@
-// Package cast lets lookups and expressions, which go row by row, read text as
+// Package cast lets lookups, expressions and keys, which go row by row, read text as
 // the types that only PostgreSQL can.
 package cast
 
@@ -35,8 +35,12 @@ type question struct{ typeName, text string }
 
 // NewServer returns the server at url, or else the request's target. The context covers its whole use.
 func NewServer(ctx context.Context, url string, req source.Request) *Server {
+	return At(ctx, pg.Reach(url, req.Target, req.Connect))
+}
+
+// At returns the server of a database, which may be nil.
+func At(ctx context.Context, database *pg.Database) *Server {
 	s := &Server{ctx: ctx, memo: map[question]pg.Cast{}}
-	database := pg.Reach(url, req.Target, req.Connect)
 	if database != nil {
 		s.caster = pg.NewCaster(database)
 	}
@@ -53,6 +57,21 @@ func (s *Server) Cast(t row.Type, v row.Value) (row.Value, error) {
 		// The server's reason quotes the value, which a Problem must not.
 		problem := fmt.Sprintf("it cannot be read as %s", t)
 		return nil, &dynlookup.RowError{Problem: problem, Found: answer.Fault.Error()}
+	}
+	return answer.Value, nil
+}
+
+// Fit returns a value that Parse gave as its type prints it, or nil if the type cannot hold it whole.
+func (s *Server) Fit(t row.Type, v row.Value) (row.Value, error) {
+	if t.Kind != row.KindOther || t.IsPrinted(v) && t.Unbounded() == t {
+		return v, nil
+	}
+	answer, err := s.ask(t, v)
+	if err != nil {
+		return nil, fmt.Errorf("read a value as %s: %w", t, err)
+	}
+	if answer.Fault != nil {
+		return nil, nil //nolint:nilerr // a value that does not fit is no failure
 	}
 	return answer.Value, nil
 }

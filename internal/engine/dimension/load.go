@@ -112,7 +112,7 @@ func (l *loader) Write(ctx context.Context, r *run.Run, in *run.Input, result *s
 	for _, change := range in.Layout.Table.Changes() {
 		result.SchemaChanges = append(result.SchemaChanges, change.String())
 	}
-	if err := in.Start(ctx); err != nil {
+	if err := in.Start(ctx, r.Tx); err != nil {
 		return err
 	}
 	store, err := Open(ctx, r, r.Table, in.Layout)

@@ -96,7 +96,7 @@ func (l *loader) Write(ctx context.Context, r *run.Run, in *run.Input, result *s
 		return err
 	}
 	in.NamesErased = table.namesErased
-	if err := in.Start(ctx); err != nil {
+	if err := in.Start(ctx, r.Tx); err != nil {
 		return err
 	}
 

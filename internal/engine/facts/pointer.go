@@ -1,10 +1,14 @@
 package facts
 
 import (
+	"context"
 	"fmt"
 	"time"
 
+	"github.com/jackc/pgx/v5"
+
 	"github.com/dimload/dimload/dynlookup"
+	"github.com/dimload/dimload/internal/engine/cast"
 	"github.com/dimload/dimload/internal/engine/facts/reference"
 	"github.com/dimload/dimload/scd/row"
 	"github.com/dimload/dimload/scd/scdtype"
@@ -24,7 +28,9 @@ type pointer struct {
 func (p *pointer) infers() bool { return p.settings.Unmatched == scdtype.UnmatchedInfer }
 
 // bind checks that the fact's columns can be compared with the dimension's key.
-func (p *pointer) bind(columns []row.Column, zone *time.Location) error {
+func (p *pointer) bind(
+	ctx context.Context, tx pgx.Tx, columns []row.Column, zone *time.Location, server *cast.Server,
+) (err error) {
 	p.key, p.parts = make(row.Row, len(p.positions)), make([]reference.KeyPart, len(p.positions))
 	for i, key := range p.dimension.key {
 		from := columns[p.positions[i]]
@@ -33,7 +39,9 @@ func (p *pointer) bind(columns []row.Column, zone *time.Location) error {
 				from.Name, from.Type, p.dimension.name, key.Name, key.Type)
 			return wrongSetting(reason, "dimensions", p.settings.Column, "match")
 		}
-		p.parts[i] = reference.NewKeyPart(from, key.Type, zone)
+		if p.parts[i], err = reference.NewKeyPart(ctx, tx, from, p.dimension.layout.Table, i, zone, server); err != nil {
+			return err
+		}
 	}
 	return nil
 }

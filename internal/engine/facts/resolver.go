@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/dimload/dimload/internal/engine/facts/reference"
 	"github.com/dimload/dimload/internal/engine/intake"
 	"github.com/dimload/dimload/internal/engine/run"
 	"github.com/dimload/dimload/scd/row"
@@ -120,7 +121,7 @@ func (r *resolver) lookUp(ctx context.Context, b *batch, n int) (unmatched []int
 			unmatched = append(unmatched, i)
 		}
 	}
-	return unmatched, nil
+	return unmatched, reference.Err(p.parts)
 }
 
 // naturalKey returns the key of fact i in a pointer's dimension, or nil. It leaves the fact's values in r.values.

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/dimload/dimload/internal/engine/cast"
 	"github.com/dimload/dimload/internal/engine/intake"
 	"github.com/dimload/dimload/internal/engine/run"
 	"github.com/dimload/dimload/internal/engine/schema"
@@ -20,6 +21,9 @@ var timestamptz = row.MustType("timestamptz")
 // table is a fact table as one run uses it. A row has the columns that the source
 // gives, then one for each pointer, then scdtype.FirstLoaded if the fact has no At.
 type table struct {
+	// server reads the match columns as the key types that Go does not know.
+	server *cast.Server
+
 	fact       *scdtype.Fact
 	layout     *schema.Layout
 	columns    []row.Column
@@ -33,10 +37,10 @@ func (l *loader) openTable(ctx context.Context, r *run.Run, layout *schema.Layou
 	catalog := r.Table.Catalog
 	layout.Rules.Summed = nil // facts have no checksum
 
-	t := &table{fact: l.fact, layout: layout}
+	t := &table{fact: l.fact, layout: layout, server: cast.At(ctx, r.DB)}
 	err := t.openPointers(ctx, r, l.options)
 	if err == nil {
-		err = t.chooseColumns(catalog)
+		err = t.chooseColumns(ctx, r)
 	}
 	if err != nil {
 		t.close()
@@ -79,8 +83,8 @@ func (t *table) openPointers(ctx context.Context, r *run.Run, o scdtype.Options)
 }
 
 // chooseColumns settles the types that a fact's settings imply, and adds the columns that dimload fills in.
-func (t *table) chooseColumns(catalog *target.Catalog) error {
-	sourced := t.layout.Table.Values
+func (t *table) chooseColumns(ctx context.Context, r *run.Run) error {
+	catalog, sourced := r.Table.Catalog, t.layout.Table.Values
 	if at := t.layout.EffectiveAt; at >= 0 && t.isTextByDefault(at) {
 		sourced[at].Type = timestamptz
 	}
@@ -95,7 +99,7 @@ func (t *table) chooseColumns(catalog *target.Catalog) error {
 
 	t.columns = t.layout.SourcedColumns()
 	for _, p := range t.pointers {
-		if err := p.bind(t.columns, t.fact.Location()); err != nil {
+		if err := p.bind(ctx, r.Tx, t.columns, t.fact.Location(), t.server); err != nil {
 			return err
 		}
 		t.columns = append(t.columns, ownColumn(catalog, p.settings.Column, p.dimension.surrogateKeyType))
@@ -198,6 +202,7 @@ func (t *table) namesErased(bad *intake.Bad) bool {
 }
 
 func (t *table) close() {
+	_ = t.server.Close() // it was only read
 	for _, d := range t.dimensions {
 		d.close()
 	}

@@ -52,7 +52,7 @@ func (c *converter) castColumn(ctx context.Context, t row.Type, f *field, values
 	for n := range values {
 		v := &values[n]
 		if v.Value != nil && f.parse {
-			v.Value, v.Fault = t.Parse([]byte{}, v.Value, f.format)
+			v.Value, v.Fault = f.read([]byte{}, v.Value, &t)
 		}
 		if v.Fault != nil || onlyEncoding && isASCII(v.Value) || v.Value == nil && f.ignoreNulls {
 			continue

@@ -152,7 +152,7 @@ func (c *converter) typeRow(recipe *recipe, n int, r *Row, packed []byte) (keyed
 			v, err = c.casts[i][n].Value, c.casts[i][n].Fault
 		case v != nil && field.parse:
 			start := len(c.scratch)
-			c.scratch, err = field.kind.Parse(c.scratch, v, field.format)
+			c.scratch, err = field.read(c.scratch, v, &field.kind)
 			v = c.scratch[start:]
 		}
 		if err != nil {

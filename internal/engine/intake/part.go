@@ -32,6 +32,8 @@ type Spec struct {
 	Target *pg.Database
 	// NarrowEncoding means that the target's encoding is not UTF8, so that it may lack characters.
 	NarrowEncoding bool
+	// Unpadded has the positions of the layout's columns in which a character(n) loses its trailing spaces.
+	Unpadded map[int]bool
 }
 
 // Part is one source of a run.

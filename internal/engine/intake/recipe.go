@@ -1,6 +1,7 @@
 package intake
 
 import (
+	"bytes"
 	"cmp"
 	"fmt"
 	"slices"
@@ -34,9 +35,19 @@ type field struct {
 	kind row.Type
 	// parse means that Go must read them, and cast that the server must as well.
 	parse, cast bool
+	// unpad means that their trailing spaces are dropped first.
+	unpad bool
 	// declared is the column's own type in SQL, which may be an enum or a domain.
 	declared             string
 	notNull, ignoreNulls bool
+}
+
+// read appends a value, which is not NULL, as a type spells it.
+func (f *field) read(dst []byte, v row.Value, as *row.Type) ([]byte, error) {
+	if f.unpad {
+		v = bytes.TrimRight(v, " ")
+	}
+	return as.Parse(dst, v, f.format)
 }
 
 func (s *Spec) recipe(index int, part *Part) (*recipe, error) {
@@ -61,7 +72,7 @@ func (s *Spec) recipe(index int, part *Part) (*recipe, error) {
 		if f.parse || f.cast || f.notNull {
 			r.work = append(r.work, i)
 		}
-		if f.cast || f.notNull || f.parse && f.kind.Name != "text" {
+		if f.cast || f.notNull || f.unpad || f.parse && f.kind.Name != "text" {
 			r.typed = append(r.typed, i)
 		}
 		r.plain = r.plain && !f.parse && !f.cast
@@ -96,7 +107,8 @@ func (s *Spec) field(part *Part, at, column int) field {
 	}
 	if at >= 0 {
 		from := part.Columns[at].Type
-		f.parse = !part.Printed || from.Name == "" || !from.Widens(to.Type)
+		f.unpad = from.Padded && s.Unpadded[column]
+		f.parse = f.unpad || !part.Printed || from.Name == "" || !from.Widens(to.Type)
 		mayBeUnicode := to.Type.Kind == row.KindText || to.Type.Kind == row.KindOther
 		f.cast = f.parse && to.Type.Kind == row.KindOther || s.NarrowEncoding && mayBeUnicode && masked == nil
 	}

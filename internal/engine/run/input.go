@@ -32,8 +32,9 @@ type Input struct {
 	described []schema.Source
 	// narrowEncoding means that the target's encoding is not UTF8.
 	narrowEncoding bool
-	// memoBytes is as in intake.Spec.
+	// memoBytes and unpadded are as in intake.Spec.
 	memoBytes int64
+	unpadded  map[int]bool
 	// stream is nil until Start.
 	stream *intake.Stream
 

@@ -5,17 +5,43 @@ import (
 	"iter"
 	"maps"
 
+	"github.com/jackc/pgx/v5"
+
 	"github.com/dimload/dimload/internal/engine/history"
 	"github.com/dimload/dimload/internal/engine/intake"
+	"github.com/dimload/dimload/internal/engine/mask"
 	"github.com/dimload/dimload/scd/row"
 	"github.com/dimload/dimload/scd/scdtype"
 	"github.com/dimload/dimload/scd/source"
 )
 
 // Start begins to read, type and checksum the rows in the background. The layout's types must be final.
-func (in *Input) Start(ctx context.Context) (err error) {
+func (in *Input) Start(ctx context.Context, tx pgx.Tx) (err error) {
+	if err := in.findUnpadded(ctx, tx); err != nil {
+		return err
+	}
 	in.stream, err = intake.Read(ctx, in.spec(), in.Parts)
 	return err
+}
+
+// findUnpadded decides what becomes of the trailing spaces of the sources' character(n) columns.
+func (in *Input) findUnpadded(ctx context.Context, tx pgx.Tx) (err error) {
+	table := in.Layout.Table
+	in.unpadded = map[int]bool{}
+	for n, part := range in.Parts {
+		for column, at := range in.Layout.Inputs[n] {
+			_, decided := in.unpadded[column]
+			// A masked column's hashes do not show whether their values were padded.
+			if decided || at < 0 || !part.Columns[at].Type.Padded || mask.Find(in.Layout.Masks, column) != nil {
+				continue
+			}
+			in.unpadded[column], err = table.DropsPadding(ctx, tx, part.Columns[at].Type, table.Values[column].Column)
+			if err != nil {
+				return err
+			}
+		}
+	}
+	return nil
 }
 
 func (in *Input) spec() *intake.Spec {
@@ -24,7 +50,7 @@ func (in *Input) spec() *intake.Spec {
 		Layout: in.Layout, Zone: s.Zone, Target: in.db, TimeSetting: s.TimeSetting,
 		Hides:   s.Settings.Skip() != nil || s.Settings.Masks(),
 		Deletes: source.Deletes(s.DeletedWhen), SnapshotColumn: s.SnapshotColumn, NarrowEncoding: in.narrowEncoding,
-		MemoBytes: in.memoBytes,
+		MemoBytes: in.memoBytes, Unpadded: in.unpadded,
 	}
 }
 

@@ -56,7 +56,7 @@ func (s editing) eraseColumns(
 	}
 	erasure := ledger.Erasure{KeyTypes: s.layout.KeyTypes(), At: row.TimeOf(s.run.Now)}
 	if !o.AllKeys {
-		redaction.Key, err = parseKey(s.layout, d, texts)
+		redaction.Key, err = parseKey(ctx, s.run, s.layout, d, texts)
 		if err != nil {
 			return erased, err
 		}

@@ -77,7 +77,7 @@ type amender struct {
 
 func (a *amender) amend(ctx context.Context) error {
 	s := a.store
-	key, err := parseKey(s.layout, a.dimension, a.correction.Key)
+	key, err := parseKey(ctx, s.run, s.layout, a.dimension, a.correction.Key)
 	if err != nil {
 		return err
 	}

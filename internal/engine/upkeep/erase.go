@@ -52,7 +52,7 @@ func erase(
 		if err != nil {
 			return err
 		}
-		key, err := parseKey(layout, d, texts)
+		key, err := parseKey(ctx, r, layout, d, texts)
 		if err != nil {
 			return err
 		}
@@ -130,8 +130,9 @@ func (s editing) findVersions(ctx context.Context, d *scdtype.Dimension, key row
 			e.Parts[i] = []string{texts[i]}
 		}
 	}
-	e.addSpelling(s.layout, key)
-	e.addSpelling(s.layout, withEmptyTexts(s.layout, key))
+	for _, spelling := range spellingsOf(s.layout, key) {
+		e.addSpelling(s.layout, spelling)
+	}
 	// A reject has its cells as the source spelt them: 007 for 7, or a uuid in capitals.
 	format := row.Format{Zone: d.Location()}
 	err := s.book.RejectedCells(ctx, func(text row.Value) {

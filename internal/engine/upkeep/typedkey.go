@@ -8,15 +8,39 @@ import (
 
 	"golang.org/x/text/unicode/norm"
 
+	"github.com/dimload/dimload/internal/engine/cast"
+	"github.com/dimload/dimload/internal/engine/run"
 	"github.com/dimload/dimload/internal/engine/schema"
 	"github.com/dimload/dimload/internal/postgres/target"
 	"github.com/dimload/dimload/scd/row"
 	"github.com/dimload/dimload/scd/scdtype"
 )
 
-// parseKey reads the first parts of a key by their columns' types.
-func parseKey(l *schema.Layout, d *scdtype.Dimension, texts []string) (row.Row, error) {
-	return parseKeyIn(row.Format{}, l, d, texts)
+// parseKey reads a key by its columns' types. It refuses a part that a cast would cut or round into another key's.
+func parseKey(ctx context.Context, r *run.Run, l *schema.Layout, d *scdtype.Dimension, texts []string) (row.Row, error) {
+	key, err := parseKeyIn(row.Format{}, l, d, texts)
+	if err != nil {
+		return nil, err
+	}
+	server := cast.At(ctx, r.DB)
+	defer server.Close()
+	for i, part := range key {
+		if part == nil {
+			continue
+		}
+		c := &l.Table.Values[i]
+		if key[i], err = server.Fit(c.Type, part); err != nil {
+			return nil, err
+		}
+		if key[i] == nil {
+			return nil, unreadablePart(c.Column, texts[i])
+		}
+	}
+	return key, nil
+}
+
+func unreadablePart(c row.Column, text string) error {
+	return fmt.Errorf("the key column %s has the type %s, and %q cannot be read as that", c.Name, c.Type, text)
 }
 
 func parseKeyIn(format row.Format, l *schema.Layout, d *scdtype.Dimension, texts []string) (key row.Row, err error) {
@@ -33,22 +57,31 @@ func parseKeyIn(format row.Format, l *schema.Layout, d *scdtype.Dimension, texts
 		key[i], err = c.Type.Parse(nil, row.Text(text), &format)
 		if err != nil {
 			// The parser's advice is about a source's settings, which do not help with a key that someone typed.
-			return nil, fmt.Errorf("the key column %s has the type %s, and %q cannot be read as that",
-				c.Name, c.Type, text)
+			return nil, unreadablePart(c.Column, text)
 		}
 	}
 	return key, nil
 }
 
-// withEmptyTexts returns a typed key with an empty text for each NULL, where its column can hold one.
-func withEmptyTexts(l *schema.Layout, typed row.Row) row.Row {
-	key := slices.Clone(typed)
-	for i, part := range key {
-		if part == nil && l.Table.Values[i].Type.Kind == row.KindText {
+// mostEmptyParts bounds the parts of a key whose every combination of NULL and the empty text is tried.
+const mostEmptyParts = 8
+
+// spellingsOf returns the keys that a typed one stands for: each empty part may be NULL or an empty text.
+func spellingsOf(l *schema.Layout, typed row.Row) []row.Row {
+	keys := []row.Row{typed}
+	for i, part := range typed {
+		kind := &l.Table.Values[i].Type
+		holdsText := kind.Kind == row.KindText || kind.Kind == row.KindOther
+		if part != nil || !holdsText || len(keys) == 1<<mostEmptyParts {
+			continue
+		}
+		for _, key := range keys {
+			key = slices.Clone(key)
 			key[i] = row.Value{}
+			keys = append(keys, key)
 		}
 	}
-	return key
+	return keys
 }
 
 // storedSpelling settles whether a typed key's empty parts are NULL or empty texts.

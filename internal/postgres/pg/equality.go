@@ -2,10 +2,11 @@ package pg
 
 import (
 	"context"
-	"fmt"
 	"slices"
 
 	"github.com/jackc/pgx/v5"
+
+	"github.com/dimload/dimload/scd/row"
 )
 
 // firstUserOID is the least OID of an object that PostgreSQL does not come with.
@@ -46,8 +47,29 @@ func Equalities(ctx context.Context, tx pgx.Tx, types []uint32) (map[uint32]Equa
 
 // SQL compares two expressions.
 func (e Equality) SQL(a, b string) string {
-	if e.base == "" {
-		return a + " = " + b
+	return e.AsBase(a) + " " + e.Operator() + " " + e.AsBase(b)
+}
+
+// IsNullSQL tests an expression of a type for NULL. IS NULL alone is also true of a composite whose fields are all NULL.
+func IsNullSQL(expression string, t row.Type) string {
+	if t.Kind == row.KindOther {
+		return expression + " is not distinct from null"
 	}
-	return fmt.Sprintf("%s::%s operator(%s.=) %s::%[2]s", a, e.base, e.schema, b)
+	return expression + " is null"
+}
+
+// AsBase casts an expression to the type below its domains, if it needs that to be compared.
+func (e Equality) AsBase(expression string) string {
+	if e.base == "" {
+		return expression
+	}
+	return expression + "::" + e.base
+}
+
+// Operator is the = for expressions that have passed through AsBase.
+func (e Equality) Operator() string {
+	if e.base == "" {
+		return "="
+	}
+	return "operator(" + e.schema + ".=)"
 }

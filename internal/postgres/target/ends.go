@@ -35,7 +35,7 @@ const usualStepSQL = `select extract(epoch from step)::float8, count(*) from (
 		select lead(t.%[3]s::timestamp) over (partition by %[2]s order by t.%[3]s, t.%[4]s)
 			- case when isfinite(t.%[4]s) then t.%[4]s::timestamp end as step
 		from %[1]s t
-		where isfinite(t.%[3]s) and t.%[5]s in (select t.%[5]s from %[1]s t where not %[6]s limit 10000)) steps
+		where isfinite(t.%[3]s) and %[5]s %[7]s any (select %[5]s from %[1]s t where not %[6]s limit 10000)) steps
 	where step between '0' and '1 second' or step in ('1 minute', '1 day')
 	group by step order by count(*) desc, step limit 1`
 
@@ -43,8 +43,9 @@ const usualStepSQL = `select extract(epoch from step)::float8, count(*) from (
 func (t *Table) CheckEnds(ctx context.Context, tx pgx.Tx) error {
 	const day = 24 * 60 * 60
 	end := pg.Quote(t.End.Name)
-	query := fmt.Sprintf(usualStepSQL,
-		t.SQL(), t.keyList("t."), pg.Quote(t.Start.Name), end, pg.Quote(t.Values[0].Name), t.ActiveSQL())
+	equality := t.equalityOf(t.Values[0].Column)
+	query := fmt.Sprintf(usualStepSQL, t.SQL(), t.keyList("t."), pg.Quote(t.Start.Name), end,
+		equality.AsBase(t.valueSQL(t.Values[0].Name)), t.ActiveSQL(), equality.Operator())
 	var seconds float64
 	var count int64
 	err := tx.QueryRow(ctx, query).Scan(&seconds, &count)

@@ -56,7 +56,7 @@ func (k *Keys) groupwise(t *Table, f func(keys, on string, params [][]byte) erro
 		arrays, names, typed := "$1::bigint[]", "n", "n"
 		for i, c := range t.Values[:t.Keys] {
 			if pattern[i] == 'n' {
-				terms = append(terms, t.valueSQL(c.Name)+" is null")
+				terms = append(terms, pg.IsNullSQL(t.valueSQL(c.Name), c.Type))
 				continue
 			}
 			params = append(params, group.parts[i].Param())

@@ -269,7 +269,7 @@ func (t *Table) InOrder(ctx context.Context, tx pgx.Tx, prefix row.Row, f func(*
 		c := t.Values[i]
 		if len(v) == 0 {
 			// A command line cannot tell NULL from the empty string.
-			where += fmt.Sprintf(" and (%[1]s is null or %[1]s::text = '')", t.valueSQL(c.Name))
+			where += fmt.Sprintf(" and (%s or %s::text = '')", pg.IsNullSQL(t.valueSQL(c.Name), c.Type), t.valueSQL(c.Name))
 			continue
 		}
 		params = append(params, v)

@@ -122,11 +122,14 @@ func (t *Table) valueSQL(name string) string {
 
 // equalsSQL compares a column with a value that has been cast to its typeSQL.
 func (t *Table) equalsSQL(c row.Column, value string) string {
-	var equality pg.Equality
+	return t.equalityOf(c).SQL(t.valueSQL(c.Name), value)
+}
+
+func (t *Table) equalityOf(c row.Column) pg.Equality {
 	if stored := t.Column(c.Name); stored != nil && stored.Type == c.Type {
-		equality = t.equalities[stored.typeOID]
+		return t.equalities[stored.typeOID]
 	}
-	return equality.SQL(t.valueSQL(c.Name), value)
+	return pg.Equality{}
 }
 
 // typeSQL returns the type to cast a column's values to.

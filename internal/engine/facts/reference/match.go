@@ -1,10 +1,16 @@
 package reference
 
 import (
+	"bytes"
+	"cmp"
 	"context"
 	"time"
 
+	"github.com/jackc/pgx/v5"
+
+	"github.com/dimload/dimload/internal/engine/cast"
 	"github.com/dimload/dimload/internal/postgres/pg"
+	"github.com/dimload/dimload/internal/postgres/target"
 	"github.com/dimload/dimload/scd/row"
 )
 
@@ -13,16 +19,25 @@ type KeyPart struct {
 	kind row.Type
 	// format is nil if every value of the fact's column is one of the key's as it stands.
 	format *row.Format
+	// unpad means that the fact's column is a character(n), whose trailing spaces the key lacks.
+	unpad  bool
+	server *cast.Server
 	text   []byte
+	err    error
 }
 
-// NewKeyPart returns the KeyPart for a fact's column. zone is that of its times that have none.
-func NewKeyPart(from row.Column, key row.Type, zone *time.Location) KeyPart {
-	part := KeyPart{kind: key, text: []byte{}}
-	if !from.Type.Widens(key) {
+// NewKeyPart returns the KeyPart for a fact's column and the nth column of a table's key.
+// zone is that of the fact's times that have none. The server reads the types that Go does not.
+func NewKeyPart(
+	ctx context.Context, tx pgx.Tx, from row.Column, table *target.Table, n int, zone *time.Location, server *cast.Server,
+) (part KeyPart, err error) {
+	key := table.Values[n].Column
+	part = KeyPart{kind: key.Type, server: server, text: []byte{}}
+	if !from.Type.Widens(key.Type) {
 		part.format = row.Format{Zone: zone}.For(from)
 	}
-	return part
+	part.unpad, err = table.DropsPadding(ctx, tx, from.Type, key)
+	return part, err
 }
 
 // Read returns a value in the key's type, if that can hold it. It is valid until the next call.
@@ -30,12 +45,26 @@ func (k *KeyPart) Read(v row.Value) (_ row.Value, fits bool) {
 	if k.format == nil || v == nil {
 		return v, true
 	}
+	if k.unpad {
+		v = bytes.TrimRight(v, " ")
+	}
 	text, err := k.kind.Parse(k.text[:0], v, k.format)
-	if err != nil {
+	if err != nil || k.err != nil {
 		return nil, false
 	}
 	k.text = text
-	return text, true
+	v, k.err = k.server.Fit(k.kind, text)
+	return v, v != nil
+}
+
+// Err reports that the server could not be asked, so that Read took values for ones that do not fit.
+func Err(parts []KeyPart) error {
+	for i := range parts {
+		if parts[i].err != nil {
+			return parts[i].err
+		}
+	}
+	return nil
 }
 
 // adopt points the waiting facts whose keys have arrived to those keys' first versions.
@@ -43,8 +72,14 @@ func (k *KeyPart) Read(v row.Value) (_ row.Value, fits bool) {
 func (r *repointer) adopt(ctx context.Context, p *pointer, arrived map[string]row.Value) (int64, error) {
 	tx, match := r.dimension.Run.Tx, p.reference.Match
 	parts, key := make([]KeyPart, len(match)), make(row.Row, len(match))
+	server := cast.At(ctx, r.dimension.Run.DB)
+	defer server.Close()
 	for i, name := range match {
-		parts[i] = NewKeyPart(p.Facts.Column(name).Column, p.Dimension.Values[i].Type, p.Zone)
+		part, err := NewKeyPart(ctx, tx, p.Facts.Column(name).Column, p.Dimension, i, p.Zone, server)
+		if err != nil {
+			return 0, err
+		}
+		parts[i] = part
 	}
 	var found []pg.Array
 	err := p.Waiting(ctx, tx, match, r.waitingOn, func(values, texts row.Row) {
@@ -59,7 +94,7 @@ func (r *repointer) adopt(ctx context.Context, p *pointer, arrived map[string]ro
 			found = appendRow(found, append(texts, version))
 		}
 	})
-	if err != nil || found == nil {
+	if err = cmp.Or(err, Err(parts)); err != nil || found == nil {
 		return 0, err
 	}
 	return p.Adopt(ctx, tx, match, r.waitingOn, found)
