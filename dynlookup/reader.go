@@ -1,7 +1,6 @@
 package dynlookup
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
 	"time"
@@ -27,9 +26,9 @@ type reader struct {
 	format *row.Format
 	// parse is false where the values are spelt rightly already.
 	parse bool
-	// unpad means that a character(n) is read as another type, and so loses its trailing spaces.
-	unpad bool
-	cast  Cast
+	// padded is the column's type if that is a character(n), which loses its trailing spaces in another.
+	padded *row.Type
+	cast   Cast
 	// wall, if set, is the zone in which an instant becomes a time without one.
 	wall        *time.Location
 	text, local []byte
@@ -39,7 +38,9 @@ func newReader(l Layout, at int, to row.Type) reader {
 	from := l.Columns[at]
 	r := reader{Column: row.Column{Name: from.Name, Type: to}, at: at, format: l.FormatOf(from), cast: l.Cast}
 	r.text = []byte{} // an empty result is not NULL
-	r.unpad = from.Type.Padded && !to.Padded
+	if from.Type.Padded && !to.Padded {
+		r.padded = &from.Type
+	}
 	switch {
 	case to.Kind == row.KindText && to.Size == 0:
 	case from.Type.Kind == row.KindTimestamptz && to.Kind == row.KindTimestamp && l.Format.Zone != nil:
@@ -53,8 +54,8 @@ func newReader(l Layout, at int, to row.Type) reader {
 // read returns a value that is valid until the next call.
 func (r *reader) read(values row.Row) (row.Value, error) {
 	v := values[r.at]
-	if r.unpad {
-		v = v[:len(bytes.TrimRight(v, " "))]
+	if r.padded != nil {
+		v = r.padded.Canonical(v)
 	}
 	if !r.parse || v == nil {
 		return v, nil

@@ -1,7 +1,6 @@
 package intake
 
 import (
-	"bytes"
 	"cmp"
 	"fmt"
 	"slices"
@@ -35,8 +34,8 @@ type field struct {
 	kind row.Type
 	// parse means that Go must read them, and cast that the server must as well.
 	parse, cast bool
-	// unpad means that their trailing spaces are dropped first.
-	unpad bool
+	// padded is their own type, if that is a character(n) whose trailing spaces are dropped first.
+	padded *row.Type
 	// declared is the column's own type in SQL, which may be an enum or a domain.
 	declared             string
 	notNull, ignoreNulls bool
@@ -44,8 +43,8 @@ type field struct {
 
 // read appends a value, which is not NULL, as a type spells it.
 func (f *field) read(dst []byte, v row.Value, as *row.Type) ([]byte, error) {
-	if f.unpad {
-		v = bytes.TrimRight(v, " ")
+	if f.padded != nil {
+		v = f.padded.Canonical(v)
 	}
 	return as.Parse(dst, v, f.format)
 }
@@ -72,7 +71,7 @@ func (s *Spec) recipe(index int, part *Part) (*recipe, error) {
 		if f.parse || f.cast || f.notNull {
 			r.work = append(r.work, i)
 		}
-		if f.cast || f.notNull || f.unpad || f.parse && f.kind.Name != "text" {
+		if f.cast || f.notNull || f.padded != nil || f.parse && f.kind.Name != "text" {
 			r.typed = append(r.typed, i)
 		}
 		r.plain = r.plain && !f.parse && !f.cast
@@ -107,8 +106,10 @@ func (s *Spec) field(part *Part, at, column int) field {
 	}
 	if at >= 0 {
 		from := part.Columns[at].Type
-		f.unpad = from.Padded && s.Unpadded[column]
-		f.parse = f.unpad || !part.Printed || from.Name == "" || !from.Widens(to.Type)
+		if from.Padded && s.Unpadded[column] {
+			f.padded = &from
+		}
+		f.parse = f.padded != nil || !part.Printed || from.Name == "" || !from.Widens(to.Type)
 		mayBeUnicode := to.Type.Kind == row.KindText || to.Type.Kind == row.KindOther
 		f.cast = f.parse && to.Type.Kind == row.KindOther || s.NarrowEncoding && mayBeUnicode && masked == nil
 	}

@@ -126,7 +126,7 @@ func (t *Table) equalsSQL(c row.Column, value string) string {
 }
 
 func (t *Table) equalityOf(c row.Column) pg.Equality {
-	if stored := t.Column(c.Name); stored != nil && stored.Type == c.Type {
+	if stored := t.storedAs(c); stored != nil {
 		return t.equalities[stored.typeOID]
 	}
 	return pg.Equality{}
@@ -134,10 +134,18 @@ func (t *Table) equalityOf(c row.Column) pg.Equality {
 
 // typeSQL returns the type to cast a column's values to.
 func (t *Table) typeSQL(c row.Column) string {
-	if stored := t.Column(c.Name); stored != nil && stored.Type == c.Type {
+	if stored := t.storedAs(c); stored != nil {
 		return stored.Declared
 	}
 	return c.Type.String()
+}
+
+// storedAs returns the table's column of a name, or nil if it lacks that or has it in another type.
+func (t *Table) storedAs(c row.Column) *Column {
+	if stored := t.Column(c.Name); stored != nil && stored.Type == c.Type {
+		return stored
+	}
+	return nil
 }
 
 // appendEnd appends an end as the table spells it. It returns nil for NULL.

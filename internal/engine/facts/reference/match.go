@@ -1,7 +1,6 @@
 package reference
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"time"
@@ -19,8 +18,8 @@ type KeyPart struct {
 	kind row.Type
 	// format is nil if every value of the fact's column is one of the key's as it stands.
 	format *row.Format
-	// unpad means that the fact's column is a character(n), whose trailing spaces the key lacks.
-	unpad  bool
+	// padded is the type of the fact's column, if that is a character(n) whose trailing spaces the key lacks.
+	padded *row.Type
 	server *cast.Server
 	text   []byte
 	err    error
@@ -36,7 +35,10 @@ func NewKeyPart(
 	if !from.Type.Widens(key.Type) {
 		part.format = row.Format{Zone: zone}.For(from)
 	}
-	part.unpad, err = table.DropsPadding(ctx, tx, from.Type, key)
+	drops, err := table.DropsPadding(ctx, tx, from.Type, key)
+	if drops {
+		part.padded = &from.Type
+	}
 	return part, err
 }
 
@@ -45,8 +47,8 @@ func (k *KeyPart) Read(v row.Value) (_ row.Value, fits bool) {
 	if k.format == nil || v == nil {
 		return v, true
 	}
-	if k.unpad {
-		v = bytes.TrimRight(v, " ")
+	if k.padded != nil {
+		v = k.padded.Canonical(v)
 	}
 	text, err := k.kind.Parse(k.text[:0], v, k.format)
 	if err != nil || k.err != nil {
