@@ -119,3 +119,26 @@ func TestATypedKeyIsNotCutToAnotherKey(t *testing.T) {
 	b.says(err, "bit(3)", "cannot be read")
 	b.has("101 A 1 open")
 }
+
+// (1.0,a) and (1.00,a) are one key to PostgreSQL, and would be two to dimload.
+func TestAKeyWhoseInnerPartHasEqualSpellingsIsRefused(t *testing.T) {
+	const types = `create type pair as (a numeric, b text); create domain span as interval; create type inner_one as (a span[]);
+		create type outer_one as (a inner_one); create type band as range (subtype = numeric);`
+	for kind, value := range map[string]string{"pair": "(1.0,a)", "pair[]": "{}", "outer_one": "()", "band": "empty"} {
+		t.Run(kind, func(t *testing.T) {
+			b := newBench(t)
+			b.exec(types + "create table src as select '" + value + "'::" + kind + " as id, 'A' as v")
+			b.refuses(1, src, "rows are matched by", "cannot follow its =")
+			b.adoptable(kind, value)
+			b.refuses(2, source.Rows([]string{"id", "v"}, row.Of(value, "B")), "the key column", "cannot follow its =")
+		})
+	}
+}
+
+func TestACompositeKeyWithOneSpellingLoads(t *testing.T) {
+	b := newBench(t)
+	b.exec("create type pair as (a numeric(3,1), b int[]); create table src as select '(1,{})'::pair as id, 'A' as v")
+	b.load(1, src)
+	b.load(2, source.Rows([]string{"id", "v"}, row.Of("(1.00,{})", "B")))
+	b.has("(1.0,{}) A 1 2", "(1.0,{}) B 2 open")
+}

@@ -48,3 +48,22 @@ func TestAFactsColumnIsReadAsTheKeysType(t *testing.T) {
 		}
 	}
 }
+
+func TestAKeyThatAnEnumOrADomainRefusesGetsNoPlaceholder(t *testing.T) {
+	for _, kind := range []string{"type code as enum ('a', 'b')", "domain code as text check (value < 'c')"} {
+		t.Run(kind, func(t *testing.T) {
+			s := newStar(t, fact.UnmatchedInfer)
+			pgtest.Exec(t, s.url, "create "+kind+`;
+				create table dim (dim_key serial primary key, id code, v text, start_date timestamp, end_date timestamp);
+				create table keys as select 'a' as id, 'A' as v;
+				create table sold as select num::int, customer, date '2024-01-05' as at
+					from unnest('{a,b,z}'::text[]) with ordinality u (customer, num)`)
+			s.dim.Sources = []source.Source{postgres.Source{Table: "keys"}}
+			s.fact.Sources = []source.Source{postgres.Source{Table: "sold"}}
+			_, err := s.w.Load(t.Context(), s.dim, scd.Options{At: day(1)})
+			s.ok(err)
+			s.orders(6, "", "3 0 0")
+			s.rows("select coalesce(id::text, 'unknown') from orders join dim using (dim_key) order by num", "a b unknown")
+		})
+	}
+}

@@ -4,7 +4,6 @@ package cast
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"sync"
 
@@ -31,7 +30,7 @@ type Server struct {
 	size int
 }
 
-type question struct{ typeName, text string }
+type question struct{ declared, text string }
 
 // NewServer returns the server at url, or else the request's target. The context covers its whole use.
 func NewServer(ctx context.Context, url string, req source.Request) *Server {
@@ -49,9 +48,9 @@ func At(ctx context.Context, database *pg.Database) *Server {
 
 // Cast is a dynlookup.Cast.
 func (s *Server) Cast(t row.Type, v row.Value) (row.Value, error) {
-	answer, err := s.ask(t, v)
+	answer, err := s.ask(t, t.Name, v)
 	if err != nil {
-		return nil, fmt.Errorf("read a value as %s: %w", t, err)
+		return nil, err
 	}
 	if answer.Fault != nil {
 		// The server's reason quotes the value, which a Problem must not.
@@ -66,29 +65,33 @@ func (s *Server) Fit(t row.Type, v row.Value) (row.Value, error) {
 	if t.Kind != row.KindOther || t.IsPrinted(v) && t.Unbounded() == t {
 		return v, nil
 	}
-	answer, err := s.ask(t, v)
-	if err != nil {
-		return nil, fmt.Errorf("read a value as %s: %w", t, err)
-	}
-	if answer.Fault != nil {
-		return nil, nil //nolint:nilerr // a value that does not fit is no failure
+	answer, err := s.ask(t, t.Name, v)
+	if err != nil || answer.Fault != nil {
+		return nil, err
 	}
 	return answer.Value, nil
 }
 
-func (s *Server) ask(t row.Type, v row.Value) (pg.Cast, error) {
+// Admits reports whether a value of a base type is a label of the declared enum, or passes the declared domain's checks.
+func (s *Server) Admits(base row.Type, declared string, v row.Value) (bool, error) {
+	answer, err := s.ask(base, declared, v)
+	return err == nil && answer.Fault == nil, err
+}
+
+func (s *Server) ask(t row.Type, declared string, v row.Value) (pg.Cast, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	asked := question{t.Name, string(v)}
+	asked := question{declared, string(v)}
 	if answer, known := s.memo[asked]; known {
 		return answer, nil
 	}
 	if s.caster == nil {
-		return pg.Cast{}, errors.New("only PostgreSQL can do that; name a target, or give the column the type text")
+		return pg.Cast{}, fmt.Errorf("read a value as %s: only PostgreSQL can do that; "+
+			"name a target, or give the column the type text", t)
 	}
 	answers := []pg.Cast{{Value: v}}
-	if err := s.caster.Cast(s.ctx, t, t.Name, answers); err != nil {
-		return pg.Cast{}, err
+	if err := s.caster.Cast(s.ctx, t, declared, answers); err != nil {
+		return pg.Cast{}, fmt.Errorf("read a value as %s: %w", declared, err)
 	}
 	s.size += entryBytes + 2*len(v)
 	if s.size > memoBytes {

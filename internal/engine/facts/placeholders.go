@@ -29,7 +29,7 @@ func (s *spool) listWanted(wanted *spill.Buckets[wantedIn]) error {
 			}
 			values.Unpack(r.Values)
 			key := p.naturalKey(values)
-			if !p.dimension.mayInfer(key) {
+			if !p.mayInfer(key) {
 				continue
 			}
 			encoded = p.dimension.layout.AppendKey(encoded[:0], key)

@@ -66,3 +66,13 @@ func (p *pointer) naturalKey(values row.Row) row.Row {
 	}
 	return p.key
 }
+
+// mayInfer reports whether a key that has no version for a fact can get a placeholder.
+func (p *pointer) mayInfer(key row.Row) bool {
+	for i, part := range key {
+		if !p.parts[i].CanStore(part) {
+			return false
+		}
+	}
+	return p.dimension.mayInfer(key)
+}

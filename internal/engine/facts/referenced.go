@@ -83,7 +83,7 @@ func (d *referenced) erased(key row.Row) bool {
 	return key != nil && d.hasErasures() && d.versions.Erased.Has(key)
 }
 
-// mayInfer reports whether a key that has no version for a fact can get a placeholder.
+// mayInfer reports whether a key's past allows it a placeholder.
 func (d *referenced) mayInfer(key row.Row) bool {
 	if key == nil || d.erased(key) {
 		return false

@@ -70,8 +70,11 @@ func (r *resolver) provide(ctx context.Context, b *batch) error {
 		}
 		// A dry run has not written its placeholders, so it may not find them.
 		unmatched = slices.DeleteFunc(unmatched, func(i int) bool {
-			return p.infers() && p.dimension.held.Mode != run.Write && p.dimension.mayInfer(r.naturalKey(b, i, p))
+			return p.infers() && p.dimension.held.Mode != run.Write && p.mayInfer(r.naturalKey(b, i, p))
 		})
+		if err := reference.Err(p.parts); err != nil {
+			return err
+		}
 		if len(unmatched) == 0 {
 			continue
 		}

@@ -53,6 +53,8 @@ type Column struct {
 	UniqueAmongSome bool
 	// LooseCollation names its collation if texts that differ can be equal in that.
 	LooseCollation string
+	// LoosePart is the same for a composite or a range that a user defined: the type of its part.
+	LoosePart string
 
 	typeOID uint32
 }
@@ -139,7 +141,19 @@ func (c *Catalog) readEqualities(ctx context.Context, tx pgx.Tx) (err error) {
 	for i := range c.Columns {
 		types[i] = c.Columns[i].typeOID
 	}
-	c.equalities, err = pg.Equalities(ctx, tx, types)
+	if c.equalities, err = pg.Equalities(ctx, tx, types); err != nil {
+		return err
+	}
+	var userDefined []row.Column
+	for _, column := range c.Columns {
+		if _, ok := c.equalities[column.typeOID]; ok {
+			userDefined = append(userDefined, column.Column)
+		}
+	}
+	parts, err := pg.LooseParts(ctx, tx, userDefined)
+	for i := range c.Columns {
+		c.Columns[i].LoosePart = parts[c.Columns[i].Type.Name]
+	}
 	return err
 }
 

@@ -46,10 +46,31 @@ func (s *Session) describe(ctx context.Context, from string, req source.Request)
 	if req.Tracking != nil && version >= pg.MomentVersion {
 		s.signs = queueSigns(&batch, s.table)
 	}
-	if err := s.tx.SendBatch(ctx, &batch).Close(); err != nil || len(loose) == 0 {
+	if err := s.tx.SendBatch(ctx, &batch).Close(); err != nil {
 		return err
 	}
-	return checkCollations(ctx, s.tx, from, s.info.Columns, req.Key, loose)
+	var key []row.Column
+	for _, name := range slices.Concat(req.Key...) {
+		if at := row.Index(s.info.Columns, name); at >= 0 {
+			key = append(key, s.info.Columns[at])
+		}
+	}
+	if err := checkParts(ctx, s.tx, key); err != nil || len(loose) == 0 {
+		return err
+	}
+	return checkCollations(ctx, s.tx, from, key, loose)
+}
+
+// checkParts refuses to match rows by a composite or a range whose equal values can differ in text.
+func checkParts(ctx context.Context, tx pgx.Tx, key []row.Column) error {
+	parts, err := pg.LooseParts(ctx, tx, key)
+	for _, c := range key {
+		if part := parts[c.Type.Name]; part != "" {
+			return fmt.Errorf("rows are matched by %s, whose type %s holds a %s, and dimload cannot follow its =; "+
+				"read its parts as columns in a query, and match by those", pg.Quote(c.Name), c.Type, part)
+		}
+	}
+	return err
 }
 
 // queueUniqueSets lists the indexes that hold for every row that a scan returns.
@@ -81,13 +102,12 @@ func queueLooseCollations(batch *pgx.Batch, into *[]string) {
 }
 
 // checkCollations refuses to match rows by a column that has one of the loose collations.
-func checkCollations(ctx context.Context, tx pgx.Tx, from string, columns []row.Column, key [][]string, loose []string) error {
-	for _, name := range slices.Concat(key...) {
-		at := row.Index(columns, name)
-		if at < 0 || columns[at].Type.Kind != row.KindText {
+func checkCollations(ctx context.Context, tx pgx.Tx, from string, key []row.Column, loose []string) error {
+	for _, c := range key {
+		if c.Type.Kind != row.KindText {
 			continue
 		}
-		column := pg.Quote(columns[at].Name)
+		column := pg.Quote(c.Name)
 		query := fmt.Sprintf("select coalesce(pg_collation_for((select %s::text from %s limit 0)), '')", column, from)
 		var collation string
 		if err := tx.QueryRow(ctx, query).Scan(&collation); err != nil {

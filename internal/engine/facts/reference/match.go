@@ -16,6 +16,8 @@ import (
 // KeyPart reads one of a fact's match columns as a column of a dimension's key.
 type KeyPart struct {
 	kind row.Type
+	// declared is the key's enum or domain, if it has one.
+	declared string
 	// format is nil if every value of the fact's column is one of the key's as it stands.
 	format *row.Format
 	// padded is the type of the fact's column, if that is a character(n) whose trailing spaces the key lacks.
@@ -32,6 +34,9 @@ func NewKeyPart(
 ) (part KeyPart, err error) {
 	key := table.Values[n].Column
 	part = KeyPart{kind: key.Type, server: server, text: []byte{}}
+	if stored := table.Column(key.Name); stored != nil && stored.Declared != stored.Type.Name {
+		part.declared = stored.Declared
+	}
 	if !from.Type.Widens(key.Type) {
 		part.format = row.Format{Zone: zone}.For(from)
 	}
@@ -59,7 +64,18 @@ func (k *KeyPart) Read(v row.Value) (_ row.Value, fits bool) {
 	return v, v != nil
 }
 
-// Err reports that the server could not be asked, so that Read took values for ones that do not fit.
+// CanStore reports whether the key's column takes a value that Read returned. An enum or a domain may not.
+func (k *KeyPart) CanStore(v row.Value) (admitted bool) {
+	if k.declared == "" || v == nil {
+		return true
+	}
+	if k.err == nil {
+		admitted, k.err = k.server.Admits(k.kind, k.declared, v)
+	}
+	return admitted
+}
+
+// Err reports that the server could not be asked, so that Read and CanStore took values for ones that do not fit.
 func Err(parts []KeyPart) error {
 	for i := range parts {
 		if parts[i].err != nil {
