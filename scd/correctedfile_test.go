@@ -618,3 +618,13 @@ func TestUndoForgetsThatAVersionWhichItDeletesWasRetracted(t *testing.T) {
 	b.undo(first.RunID)
 	b.expect("select (select count(*) from dim), count(*) from dimload.events", "0|0")
 }
+
+func TestACorrectedRowKeepsNoNullOfTheFormerContent(t *testing.T) {
+	b := newBench(t)
+	b.dim.EffectiveAt, b.dim.Columns = "ts", []scd.Column{{Name: "n", IgnoreNulls: true}}
+	drop := b.dropFolder()
+	drop(map[int]string{11: "id,v,n,ts\n1,A,,2024-01-05\n"})
+	drop(map[int]string{11: "id,v,n,ts\n1,B,rome,2024-01-01\n1,C,,2024-01-10\n"})
+	b.expect("select v, n from dim where start_date < end_date order by start_date", "B|rome", "C|rome")
+	b.sound()
+}

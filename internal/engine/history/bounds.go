@@ -184,6 +184,13 @@ func (p *Planner) earliestVersion() *version {
 		return earliest
 	}
 	// Where the bounds cut times, a late row may be older than the one that made the instant's first version.
+	// If its next row replaced it at once it has no event, and only its version shows its time.
+	for _, v := range p.versions.all()[i:p.versionsAfter(earliest.Start)] {
+		at := p.effectiveAtStart(v)
+		if v.empty() && p.mayBeEarliest(v) && at > v.Start && at < p.effectiveAtStart(earliest) {
+			earliest = v
+		}
+	}
 	for _, e := range p.events.all()[p.eventsAfter(earliest.Start-1):p.eventsAfter(earliest.Start)] {
 		if e.version == nil || e.Effective >= p.effectiveAtStart(earliest) {
 			continue

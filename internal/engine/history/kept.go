@@ -67,7 +67,11 @@ func (p *Planner) replaceUndoneKept(i int, doubts keptDoubts, u *Undo) (replaced
 		if before != nil && before.End >= v.Start {
 			value = before.Values[i]
 		}
-		if isUndone && v.Values[i] != nil && v.retracted == nil && !c.Equal(v.Values[i], value) {
+		if v.Values[i] == nil {
+			// No row gives a NULL. A correction's row may have kept one that only the file's former content had.
+			isUndone = doubts.passedOn[v] && v.old != nil && has(u.Fresh, v.ID)
+		}
+		if isUndone && v.retracted == nil && !c.Equal(v.Values[i], value) {
 			if v.old != nil {
 				replaced = append(replaced, Cell{Column: c.Name, Version: &v.ID, Value: v.Values[i].Pointer()})
 			}

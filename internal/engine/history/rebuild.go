@@ -23,7 +23,12 @@ func (p *Planner) rebuild(from row.Time, u *Undo) {
 	if current != nil {
 		current.End = Open
 	}
+	// before is the version that held until the instant at hand.
+	before := current
 	for n, o := range observations {
+		if n > 0 && observations[n-1].at < o.at {
+			before = current
+		}
 		replaced := n+1 < len(observations) && observations[n+1].at == o.at
 		if replaced && (!pool.unused[o.version] || o.version.Start > o.at) {
 			continue
@@ -35,6 +40,10 @@ func (p *Planner) rebuild(from row.Time, u *Undo) {
 		}
 		if current != nil {
 			current.End = o.at
+		}
+		if next == nil && p.wasNeverSplit(before, o) {
+			before.End, current = Open, before
+			continue
 		}
 		if next == nil && o.version != nil {
 			next = p.copyOf(o.version, o.at, Open)
@@ -57,6 +66,12 @@ func (p *Planner) rebuild(from row.Time, u *Undo) {
 		}
 		return undone
 	}))
+}
+
+// wasNeverSplit reports whether a stored version, which may be nil, goes on through an observation that repeats it.
+// A late row of the same instant leaves an empty version inside it, and needs no copy.
+func (p *Planner) wasNeverSplit(v *version, o observation) bool {
+	return v != nil && v.old != nil && v.old.End > o.at && o.version != nil && p.Same(v.Values, o.version.Values)
 }
 
 // copiesForgotten reports whether a later run made a version only for an observation that is now dropped.
