@@ -133,3 +133,16 @@ func TestARowUpdatesTheAdoptedVersionThatWasMadeFromIt(t *testing.T) {
 	b.has("1 A 2 3", "1 A 3 open")
 	b.expect("select u from dim order by start_date", "first", "new")
 }
+
+func TestAnUndoFindsTheUpdatedValueOfAVersionThatWasMerged(t *testing.T) {
+	b := newUpdateBench(t)
+	b.exec(`create table dim (dim_key serial, id text, v text, seen text, start_date timestamp, end_date timestamp);
+		insert into dim values (default, '1', 'A', '1', '2024-01-03', '2024-01-05'), (default, '1', 'A', '1', '2024-01-05', '9999-12-31')`)
+	drop := b.dropFolder()
+	const header = "id,v,seen\n"
+	drop(map[int]string{9: header, 11: header + "1,A,2\n"})
+	drop(map[int]string{9: header + "1,B,3\n"})
+	b.compact()
+	b.undo(drop(map[int]string{12: header + "1,A,4\n"}).RunID)
+	b.expect(seenInOrder, "A|1", "B|3", "A|2")
+}

@@ -201,6 +201,16 @@ func (c *compactor) recordMerges(ctx context.Context) error {
 	if err := c.store.run.Writes.Wait(); err != nil {
 		return err
 	}
+	// A version that stays takes the others' Updated values, and so their earlier ones too.
+	var updated []string
+	for _, column := range c.store.Planner.Columns {
+		if column.Role == history.Updated {
+			updated = append(updated, column.LedgerName)
+		}
+	}
+	if err := c.store.book.RepointImages(ctx, c.merges, updated); err != nil {
+		return err
+	}
 	err := c.store.book.RecordMerges(ctx, c.merges)
 	c.merges = c.merges[:0]
 	return err

@@ -91,6 +91,33 @@ func (r *relister) survivorOf(id int64) int64 {
 	return id
 }
 
+// repointImagesSQL puts the newest version's cell first, since the first of a version's is the one that counts.
+const repointImagesSQL = `
+	with cells as (
+		select i.ctid as place, n, cell, gone, stays
+		from dimload.images i cross join jsonb_array_elements(i.cells) with ordinality c (cell, n)
+			left join unnest($2::bigint[], $3::bigint[]) merged (gone, stays)
+				on (cell ->> 'version')::bigint = gone and cell ->> 'column' = any($4)
+		where i.table_id = $1),
+	repointed as (
+		select place, jsonb_agg(coalesce(jsonb_set(cell, '{version}', to_jsonb(stays)), cell)
+			order by gone desc nulls last, n) as cells
+		from cells group by place having count(stays) > 0)
+	update dimload.images i set cells = repointed.cells from repointed where i.ctid = place`
+
+// RepointImages gives the values that merged versions once had in some columns to the versions that they went into.
+func (t *Table) RepointImages(ctx context.Context, merges []history.Merge, columns []string) error {
+	if len(merges) == 0 || len(columns) == 0 {
+		return nil
+	}
+	gone, stays := make([]int64, len(merges)), make([]int64, len(merges))
+	for i, merge := range merges {
+		gone[i], stays[i] = merge.From, merge.Into
+	}
+	_, err := t.tx.Exec(ctx, repointImagesSQL, t.ID, gone, stays, columns)
+	return pg.Explain(err)
+}
+
 // StillUndoable returns the IDs of the loads and repairs that an undo can take back, oldest first.
 func (t *Table) StillUndoable(ctx context.Context) ([]int64, error) {
 	if t.ID == 0 {
