@@ -372,3 +372,12 @@ func TestAnEditReachesTheAdoptedVersionThoughAnotherBeganOnItsDay(t *testing.T) 
 	b.load(8, rows("id,v,ts", "1,C,2024-01-05 18:00"))
 	b.expect("select v from dim where end_date = '9999-12-31'", "C")
 }
+
+func TestRowsThatFirstStartCoversAreNotLateForAnIgnoredNull(t *testing.T) {
+	b := newBench(t)
+	b.dim.FirstStart, b.dim.Late = day(0), scd.LateError
+	b.dim.Columns = []scd.Column{{Name: "v", IgnoreNulls: true}}
+	b.once(5, rows("id,v", "1,A"))
+	b.once(2, rows("id,v", "1,A", "1,"))
+	b.has("1 A 0 open")
+}

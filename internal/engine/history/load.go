@@ -220,9 +220,13 @@ func (p *Planner) coveredByEarlyStart(g *rowGroup) bool {
 		return false
 	}
 	earliest := p.versions.at(0)
-	differs := func(r Row) bool { return !r.Deleted && !earliest.standsFor(&r) && !p.Same(earliest.Values, r.Values) }
-	// A delete that a row follows at once changes nothing.
-	repeats := !g.last().Deleted && !slices.ContainsFunc(g.rows, differs)
+	if g.last().Deleted {
+		return false
+	}
+	// A delete that a row follows at once changes nothing. The first row has no value to keep for an ignored NULL.
+	first := &g.rows[slices.IndexFunc(g.rows, func(r Row) bool { return !r.Deleted })]
+	differs := func(r Row) bool { return !r.Deleted && !p.matches(earliest, &r) }
+	repeats := (earliest.standsFor(first) || p.Same(earliest.Values, first.Values)) && !slices.ContainsFunc(g.rows, differs)
 	return repeats && p.nextObserved(g.at, anySighting) == earliest.Start
 }
 
