@@ -628,3 +628,12 @@ func TestACorrectedRowKeepsNoNullOfTheFormerContent(t *testing.T) {
 	b.expect("select v, n from dim where start_date < end_date order by start_date", "B|rome", "C|rome")
 	b.sound()
 }
+
+func TestAKeyThatReturnsBesideACorrectionKeepsItsOwnIgnoredValue(t *testing.T) {
+	b := newBench(t)
+	b.dim.Missing, b.dim.Columns = scd.MissingClose, []scd.Column{{Name: "n", Change: scd.ChangeIgnore}}
+	drop := b.dropFolder()
+	drop(map[int]string{5: "id,v,n\n1,A,x\n"})
+	drop(map[int]string{5: "id,v,n\n2,A,\n", 7: "id,v,n\n1,A,x\n"})
+	b.expect("select n from dim where id = '1' and start_date < end_date", "x")
+}

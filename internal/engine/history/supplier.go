@@ -204,14 +204,30 @@ func (m *makers) listingStart(v *version, among span) int {
 	return first
 }
 
-// madeFromOwnRow reports whether a version is known to be no copy. Without effective_at, a run
-// of several loads may also have seen the copies that it made, so it proves nothing.
+// madeFromOwnRow reports whether a version is known to be no copy. Without effective_at, a run of several loads
+// may also have seen the copies that it made. But a copy starts at a time when the key was observed before.
 func (m *makers) madeFromOwnRow(v *version) bool {
 	run := m.undo.loadsOf(m.undo.MadeBy[v.ID])
 	if m.planner.storedEffective(v) != Never {
 		return m.listingOwnRow(v, run) < run.to
 	}
-	return run.to-run.from == 1 && run.first(m.undo.arrivals().versions[v.ID]) < run.to
+	listing := run.first(m.undo.arrivals().versions[v.ID])
+	if listing == run.to {
+		return false
+	}
+	return run.to-run.from == 1 || m.undo.isFirstLoadAt(listing, v.Start) && len(m.ofTime[v.Start]) == 0
+}
+
+// isFirstLoadAt reports whether the load at a position among the arrivals was the first to have a time.
+func (u *Undo) isFirstLoadAt(position int, t row.Time) bool {
+	if u.firstAt == nil {
+		u.firstAt = map[row.Time]int{}
+		for i, load := range slices.Backward(u.arrivals().loads) {
+			u.firstAt[load.At] = i
+		}
+	}
+	first, found := u.firstAt[t]
+	return found && first == position
 }
 
 // ofKey returns the load that had the key's first row. oldest is the version that was made first.

@@ -45,8 +45,9 @@ type Undo struct {
 	standing                 map[Supplier]bool
 	// superseded has the positions in dated of the loads that ran again behind newer ones, and so closed no key.
 	superseded map[int]bool
-	// all and takenSpans are made on first use.
+	// These are made on first use.
 	all        *loadIndex
+	firstAt    map[row.Time]int
 	takenSpans []span
 }
 

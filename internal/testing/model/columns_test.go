@@ -1,6 +1,9 @@
 package model
 
-import "fmt"
+import (
+	"fmt"
+	"slices"
+)
 
 // expectEverywhere checks a column that has one value on all of a key's versions.
 func (s subject) expectEverywhere(check string, c column, want string) {
@@ -115,4 +118,21 @@ func checkPreviousAndCurrent(s subject) {
 // may have left, which counts for nothing.
 func (s subject) mayHaveWithdrawnVersion() bool {
 	return len(s.model.withdrawn) > 0 && len(filter(s.versions, version.held)) < len(s.versions)
+}
+
+// checkCorrectedValues checks that a key's only row gives the fixed and ignored values, where it replaces a file's former content.
+func (w *world) checkCorrectedValues(run int64) {
+	for k := range allKeys {
+		m := &w.model[k]
+		isOwn := func(o observation) bool { return o.run == run }
+		if len(m.withdrawn) == 0 || m.unpromised != "" || len(m.said()) != 1 || !slices.ContainsFunc(m.withValues(), isOwn) {
+			continue
+		}
+		columns := []column{born, note}
+		for _, v := range filter(w.stored.versions[k], version.held) {
+			if want := m.said()[0].show(columns); v.cells.show(columns) != want {
+				fail("corrected file", "the version %s of %v should have %s", v.surrogateKey, k, want)
+			}
+		}
+	}
 }

@@ -143,10 +143,30 @@ func (f factStep) run(w *world) {
 	if w.settings[foreignKey] && !w.settings[adopted] && len(w.facts) == 0 && len(facts) > 0 {
 		w.exec("alter table dw.%s add foreign key (person_key) references %s", w.factTable, w.tableName())
 	}
+	before := w.model
 	w.model, w.facts = next, facts
 	w.check()
+	w.checkNewPlaceholders(&before)
 	if result.Rejected != int64(rejected) {
 		fail("counts", "%d facts were rejected, not %d", result.Rejected, rejected)
+	}
+}
+
+// checkNewPlaceholders checks that a key which only this load's facts have named starts with the earliest of them.
+func (w *world) checkNewPlaceholders(before *naiveModel) {
+	for k, all := range w.stored.versions {
+		if !w.settings[factsHaveTime] || before[k].mentioned || len(all) != 1 || !all[0].isPlaceholder() {
+			continue
+		}
+		earliest := openEnd
+		for _, r := range w.facts {
+			if r.key == key(k) {
+				earliest = min(earliest, w.settings.bound(r.at))
+			}
+		}
+		if all[0].start != earliest {
+			fail("placeholder", "that of %v should start at %v", key(k), earliest)
+		}
 	}
 }
 

@@ -169,6 +169,7 @@ func (l loadStep) once(w *world) bool {
 	w.checkNoVersionWasDeleted(run.before)
 	w.checkErasedColumnsAreGone(snapshots)
 	w.checkNewestRowsAreActive(&before, result.RunID)
+	w.checkCorrectedValues(result.RunID)
 	return true
 }
 

@@ -1,5 +1,10 @@
 package model
 
+import (
+	"maps"
+	"slices"
+)
+
 // plot is a mix of settings and steps that chance alone brings together too rarely.
 // Everything else about its scenario is drawn as usual.
 type plot struct {
@@ -9,7 +14,7 @@ type plot struct {
 }
 
 // seedsPerPlot says how many scenarios there are for each one that follows a plot.
-const seedsPerPlot = 8
+const seedsPerPlot = 4
 
 var plots = []plot{
 	// An undo needs the overwritten values of a column that has been renamed since.
@@ -27,7 +32,7 @@ var plots = []plot{
 		settings: []setting{effectiveAt, missingClose},
 		without:  []setting{fromFolder, adopted, deletedWhen},
 		steps: []func(*drawer) step{
-			drawLoad, drawEmptyLoad, drawLoad, drawEmptyLoad, func(*drawer) step { return undoStep{fromEnd: 2} }, drawLoadOfOlderRows,
+			drawLoad, drawEmptyLoad, drawLoad, drawEmptyLoad, drawUndoOfLastButOne, drawLoadOfOlderRows,
 		},
 	},
 	// Late data comes for keys that have only been rejected so far.
@@ -36,16 +41,72 @@ var plots = []plot{
 		without:  []setting{effectiveAt, fromTable, fromQuery, lateError, lateRestate, refuseRepeats},
 		steps:    []func(*drawer) step{drawLoadWithBadRows, drawEarlierLoad, drawLoad, drawUndo},
 	},
+	// The load that closed the keys is undone, so the next one that lacked them must close them.
+	{
+		settings: []setting{effectiveAt, missingClose},
+		without:  []setting{badRows},
+		steps:    []func(*drawer) step{drawLoad, drawEmptyLoad, drawEmptyLoad, drawUndoOfLastButOne, drawLoad},
+	},
+	// A row whose key cannot be read may be that of any key that seems to be missing.
+	{
+		settings: []setting{missingClose, badRows, maxRejects},
+		without:  []setting{uniqueSource},
+		steps:    []func(*drawer) step{drawCalmLoad, drawLoadWithBadKey, drawLoad, drawUndo},
+	},
+	// Someone deletes versions of keys that the source does not write again.
+	{
+		settings: []setting{fromTable, uniqueSource},
+		without:  []setting{badRows},
+		steps:    []func(*drawer) step{drawCalmLoad, drawCalmLoad, drawRemoval, drawCalmLoad, drawRemoval, drawCalmLoad},
+	},
+	// Several facts want one placeholder.
+	{
+		settings: []setting{withFacts, factsHaveTime, unmatchedInfer},
+		without:  []setting{adopted, missingClose},
+		steps:    []func(*drawer) step{drawEmptyLoad, drawManyFacts, drawLoad, drawFactLoad, drawUndo},
+	},
+	// Late data comes between the observations of versions that have been merged.
+	{
+		without: []setting{effectiveAt, fromTable, fromQuery, lateError, lateRestate, badRows},
+		steps: []func(*drawer) step{
+			drawCalmLoad, drawPassingChange, drawCalmLoad, drawUndoOfLastButOne,
+			func(*drawer) step { return compactStep{before: never} }, drawEarlierLoad, drawEarlierLoad,
+		},
+	},
+	// A file is corrected in the values that make no versions.
+	{
+		settings: []setting{fromFolder, withBorn, withNote},
+		without:  []setting{adopted, lateError, lateRestate, badRows},
+		steps:    []func(*drawer) step{drawCalmLoad, drawCorrectedFile, drawLoad, drawUndo},
+	},
+	// A late row differs only in a column that is updated in place.
+	{
+		settings: []setting{withVisits},
+		without:  []setting{effectiveAt, withCity, badRows},
+		steps:    []func(*drawer) step{drawCalmLoad, drawSteadyLoad, drawSteadyLoad, drawEarlierSteadyLoad, drawUndo},
+	},
+}
+
+// impose turns the plot's settings on and off, and with them those that they rule out.
+func (p plot) impose(s settings) {
+	for _, name := range p.without {
+		delete(s, name)
+	}
+	isOwn := func(name setting) bool { return slices.Contains(p.settings, name) }
+	for _, name := range p.settings {
+		s[name] = true
+	}
+	for _, group := range settingGroups {
+		for _, name := range group.oneOf {
+			if !isOwn(name) && (slices.ContainsFunc(group.oneOf, isOwn) || !s.allow(group.needs)) {
+				delete(s, name)
+			}
+		}
+	}
 }
 
 // draw returns a scenario that follows the plot after some first steps.
 func (p plot) draw(d *drawer, steps []step) scenario {
-	for _, name := range p.settings {
-		d.settings[name] = true
-	}
-	for _, name := range p.without {
-		delete(d.settings, name)
-	}
 	d.disorder = 0
 	for _, draw := range p.steps {
 		steps = append(steps, draw(d))
@@ -68,6 +129,40 @@ func drawLoadWithBadRows(d *drawer) step { return d.biased(bias{badValues: 35}) 
 
 func drawEarlierLoad(d *drawer) step { return d.biased(bias{earlier: 100}) }
 
+func drawUndoOfLastButOne(*drawer) step { return undoStep{fromEnd: 2} }
+
+// drawCalmLoad draws a load that has the last row of every key.
+func drawCalmLoad(d *drawer) step { return d.biased(bias{calm: 100}) }
+
+func drawSteadyLoad(d *drawer) step { return d.biased(bias{steady: true}) }
+
+func drawEarlierSteadyLoad(d *drawer) step { return d.biased(bias{steady: true, earlier: 100}) }
+
+// drawPassingChange draws a load whose rows the next one does not go on from.
+func drawPassingChange(d *drawer) step {
+	before := maps.Clone(d.lastRows)
+	defer func() { d.lastRows = before }()
+	return loadStep{snapshots: d.snapshots(1)}
+}
+
+func drawLoadWithBadKey(d *drawer) step {
+	today := d.loadDay()
+	unreadable := d.row(0, today)
+	unreadable.flaw, unreadable.deleted = badKey, false
+	return loadStep{snapshots: []snapshot{{at: noon(today), rows: []record{unreadable, d.row(1, today)}}}}
+}
+
+// drawCorrectedFile draws new content for a drop folder's last file.
+func drawCorrectedFile(d *drawer) step {
+	return loadStep{snapshots: []snapshot{{at: noon(d.today), rows: d.rows(d.today)}}}
+}
+
+func drawManyFacts(d *drawer) step {
+	load := drawFactLoad(d).(factStep)
+	load.rows = append(load.rows, drawFactLoad(d).(factStep).rows...)
+	return load
+}
+
 // bias leans a load towards something. The zero bias leaves it to chance.
 type bias struct {
 	// absent, badValues and earlier are the percentages of keys that it
@@ -75,6 +170,9 @@ type bias struct {
 	absent, badValues, earlier int
 	// rowAge is how many days before the load its edits are dated.
 	rowAge int
+	// calm is the drawer's, for one load. steady means that no edit changes the grade.
+	calm   int
+	steady bool
 }
 
 func (d *drawer) biased(b bias) step {

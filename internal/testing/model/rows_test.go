@@ -122,7 +122,7 @@ func (d *drawer) rows(today int) []record {
 		if d.leans(d.bias.absent) {
 			continue
 		}
-		if d.leans(d.calm) {
+		if d.leans(max(d.calm, d.bias.calm)) {
 			if _, known := d.lastRows[k]; !known {
 				d.row(k, today)
 			}
@@ -173,7 +173,9 @@ func (d *drawer) edit(k key, old record, today int) record {
 		}
 	}
 	d.serial++
-	change(grade, 75, "1", "2", "3")
+	if isFirst || !d.bias.steady {
+		change(grade, 75, "1", "2", "3")
+	}
 	change(city, 40, "oslo", "rome", "")
 	change(phone, 30, "p1", "p2", "")
 	change(name, 60, "ann", "bo", fmt.Sprint("n", d.serial), "")

@@ -66,6 +66,11 @@ func drawScenario(seed uint64) scenario {
 	d := &drawer{Rand: rand.New(rand.NewPCG(seed, 0)), today: 3, lastRows: map[key]record{}}
 	d.settings = drawSettings(d)
 	d.disorder = pick(d, 0, 10, 25, 50)
+	var followed *plot
+	if seed%seedsPerPlot == 0 {
+		followed = &plots[seed/seedsPerPlot%uint64(len(plots))]
+		followed.impose(d.settings)
+	}
 	var steps []step
 	if d.settings[adopted] {
 		steps = append(steps, drawAdoption(d))
@@ -73,8 +78,8 @@ func drawScenario(seed uint64) scenario {
 	if d.settings[fromTable] {
 		d.calm = pick(d, 0, 60, 85)
 	}
-	if seed%seedsPerPlot == 0 {
-		return plots[seed/seedsPerPlot%uint64(len(plots))].draw(d, steps)
+	if followed != nil {
+		return followed.draw(d, steps)
 	}
 	steps = append(steps, drawLoad(d))
 	for range 3 + d.IntN(5) {
