@@ -79,6 +79,12 @@ var plots = []plot{
 		without:  []setting{adopted, lateError, lateRestate, badRows},
 		steps:    []func(*drawer) step{drawCalmLoad, drawCorrectedFile, drawLoad, drawUndo},
 	},
+	// A key is erased whose overwritten values the ledger has.
+	{
+		settings: []setting{withName},
+		without:  []setting{masked},
+		steps:    []func(*drawer) step{drawCalmLoad, drawLoad, drawLoad, drawErase, drawErase, drawLoad, drawUndo},
+	},
 	// A late row differs only in a column that is updated in place.
 	{
 		settings: []setting{withVisits},
