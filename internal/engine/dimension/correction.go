@@ -4,7 +4,9 @@ import (
 	"context"
 	"fmt"
 
+	"github.com/dimload/dimload/internal/engine/history"
 	"github.com/dimload/dimload/internal/postgres/ledger"
+	"github.com/dimload/dimload/scd/row"
 	"github.com/dimload/dimload/scd/scdtype"
 )
 
@@ -50,9 +52,25 @@ func (m *mapping) fileRows() []int64 {
 	return rows
 }
 
-// withdrawReplaced takes back what the run's changed files no longer say.
-func (m *mapping) withdrawReplaced(ctx context.Context, result *scdtype.Result) error {
-	if len(m.replaced) == 0 {
+// lateFrom returns the time of the first snapshot with effective_at that newer loads may have closed keys after, or Open.
+// One that only runs again is not late.
+func (m *mapping) lateFrom() row.Time {
+	if !m.input.Layout.Rules.Dated || m.commits != nil || m.dimension.Missing != scdtype.MissingClose {
+		return history.Open
+	}
+	for _, s := range m.snapshots {
+		if s.at < m.run.Table.Ledger.LastLoad && (!s.rerun || s.corrects) {
+			return s.at
+		}
+	}
+	return history.Open
+}
+
+// reconcile takes back what the run's changed files no longer say. After a late
+// snapshot, it also leaves each key absent or present as the newer loads found it.
+func (m *mapping) reconcile(ctx context.Context, result *scdtype.Result) error {
+	late := m.lateFrom()
+	if len(m.replaced) == 0 && late == history.Open {
 		return nil
 	}
 	if err := m.store.settle(); err != nil {
@@ -63,7 +81,7 @@ func (m *mapping) withdrawReplaced(ctx context.Context, result *scdtype.Result) 
 		return err
 	}
 	m.store.replacing = nil
-	past, err := m.run.Table.Ledger.PlanCorrection(ctx, m.run.ID, m.replaced, m.store.journal)
+	past, err := m.run.Table.Ledger.PlanCorrection(ctx, m.run.ID, m.replaced, late, m.store.journal)
 	if err != nil {
 		return err
 	}
@@ -72,8 +90,8 @@ func (m *mapping) withdrawReplaced(ctx context.Context, result *scdtype.Result) 
 		return err
 	}
 	// The counts are of the rows that were read, so they do not show this.
-	if moved := u.undone.Restored + u.undone.Added; moved > 0 {
-		const warning = "rows were removed from files that had been loaded, and that changed %d of the versions; " +
+	if moved := u.undone.Restored + u.undone.Added; moved > 0 && len(m.replaced) > 0 {
+		const warning = "files that had been loaded have changed, and taking back what they said changed %d of the versions; " +
 			"`dimload undo` takes that back"
 		result.Warnings = append(result.Warnings, fmt.Sprintf(warning, moved))
 	}

@@ -151,7 +151,7 @@ func (l *loader) Write(ctx context.Context, r *run.Run, in *run.Input, result *s
 	} else if err := book.AddObservations(ctx, observations); err != nil {
 		return fmt.Errorf("record what the run saw: %w", err)
 	}
-	if err := m.withdrawReplaced(ctx, result); err != nil {
+	if err := m.reconcile(ctx, result); err != nil {
 		return err
 	}
 	if err := store.Finish(ctx); err != nil {

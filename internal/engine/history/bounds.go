@@ -104,7 +104,7 @@ func (p *Planner) omitImpliedEvents() {
 }
 
 func (e *event) impliedByStart() bool {
-	if e.stored || e.version == nil {
+	if e.stored || e.version == nil || e.Kind == Present {
 		return false
 	}
 	v := e.version.resolve()

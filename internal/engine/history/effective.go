@@ -87,7 +87,7 @@ func (p *Planner) shownBy(v *version) row.Time {
 		return p.effectiveAtStart(v)
 	case stored != Never:
 		return stored
-	case first != nil && first.isRow():
+	case first != nil && (first.isRow() || first.Kind == Present):
 		return Never
 	}
 	return v.Start
@@ -99,7 +99,8 @@ func (p *Planner) placeNewest(g *rowGroup) {
 	switch {
 	case p.nextObserved(g.at, anySighting) > g.load.At:
 		g.newest = true
-	case p.inClosingGap(g):
+	case p.inClosingGap(g) && g.load.At >= p.LastLoad:
+		// A late load would overrule the absences that newer loads found, too.
 		p.restate(g.at, g.effective)
 	default:
 		p.placeAfterOthers(g)

@@ -35,7 +35,7 @@ func (e *event) turn() int {
 }
 
 func (k EventKind) hasVersion() bool {
-	return k == Seen || k == Origin || k == Placeholder || k == WasEmpty || k == Retracted || k == Replayed
+	return k == Seen || k == Origin || k == Placeholder || k == WasEmpty || k == Retracted || k == Replayed || k == Present
 }
 
 func (p *Planner) readEvents(stored []Event) {

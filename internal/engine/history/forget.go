@@ -9,7 +9,7 @@ import (
 // forgetting is what an undo has done with a key's events so far.
 type forgetting struct {
 	kept []*event
-	// from is the earliest time of an event that has changed, or Open. lostGap means that one of those had no version.
+	// from is the earliest time of an event that has changed, or Open. lostGap means that one of those began or ended a gap.
 	from    row.Time
 	lostGap bool
 	// lastRunAt has the last standing run that made or repeated an observation, by its time.
@@ -18,7 +18,7 @@ type forgetting struct {
 
 func (f *forgetting) noteChanged(e *event) {
 	f.from = min(f.from, e.At)
-	f.lostGap = f.lostGap || e.version == nil
+	f.lostGap = f.lostGap || e.version == nil || e.Kind == Present
 	if e.version != nil && e.version.origin == e {
 		e.version.origin = nil
 	}
@@ -39,10 +39,11 @@ func (p *Planner) forgetEvents(u *Undo) row.Time {
 	p.forgetRestatements(f, u)
 	p.setEvents(f.kept)
 	p.forgetNotes(u)
-	if f.lostGap {
-		p.restoreAbsences(f.from, u)
+	from := u.Reordered
+	if f.lostGap || from != Open {
+		from = min(from, f.from)
 	}
-	return f.from
+	return min(f.from, p.restorePresence(from, u))
 }
 
 func (p *Planner) forgetObservations(f *forgetting, u *Undo) {
@@ -137,11 +138,8 @@ func (u *Undo) fateOf(e *event) fate {
 		return withdrawn
 	case e.Kind != Origin && has(u.replaced.Events, e.ID):
 		return withdrawn
-	case e.Kind == Absent && has(u.intactRuns, e.Run):
-		// An earlier undo restored it, so its load does not list it.
-		return stands
 	}
-	return forgotten
+	return forgotten // an absence or a presence that no load lists is restored if it is still needed
 }
 
 // lists reports whether any standing load lists an event.

@@ -84,6 +84,9 @@ const (
 	// FirstOrigin is an Origin that no load lists, and that only first_start needs: the version was replaced
 	// at once, or the row that began it is withdrawn. It applies before the other events of its instant.
 	FirstOrigin EventKind = 18
+	// Present is an observation that no load lists: a complete load with effective_at had the key's row,
+	// which is remembered at another time. Each undo works these out anew.
+	Present EventKind = 19
 )
 
 // Event is something about a key that its versions and the snapshots do not show.

@@ -150,7 +150,8 @@ func (m *memory) load(loads ...load) (wrote bool, err error) {
 func (m *memory) undo(runs ...int64) {
 	p := m.planner()
 	u := history.Undoing{
-		Runs: roaring64.New(), Made: roaring64.New(), Undone: roaring64.New(), MadeBy: map[int64]int64{}, Since: history.Open,
+		Runs: roaring64.New(), Made: roaring64.New(), Undone: roaring64.New(), MadeBy: map[int64]int64{},
+		Since: history.Open, Reordered: history.Open,
 	}
 	for _, run := range runs {
 		u.Runs.Add(uint64(run))

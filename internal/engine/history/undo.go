@@ -17,6 +17,8 @@ type Undoing struct {
 	Standing, Replaced, TakenBack []Snapshot
 	// Since is the earliest time of a load without effective_at that ceases or begins to count, or Open.
 	Since row.Time
+	// Reordered is the earliest time of a load with effective_at that is corrected, counts again or has come late, or Open.
+	Reordered row.Time
 	// Made has every version that dimload made, and Undone those that only loads which do not count brought.
 	Made, Undone *roaring64.Bitmap
 	// Orphaned has the versions that have outlived an earlier undo of the run that made them.
@@ -48,6 +50,7 @@ type Undo struct {
 	// These are made on first use.
 	all        *loadIndex
 	firstAt    map[row.Time]int
+	complete   []int
 	takenSpans []span
 }
 
@@ -158,43 +161,4 @@ func (p *Planner) recordedAt(t row.Time) bool {
 // tool made the version, or a load with effective_at that stands saw it begin.
 func (u *Undo) originStands(v *version) bool {
 	return !has(u.Made, v.ID) || len(u.dated.versions[v.ID]) > 0
-}
-
-// restoreAbsences records the absences, from a time on, that had no event because the key was closed already.
-func (p *Planner) restoreAbsences(from row.Time, u *Undo) {
-	loads := u.dated.loads
-	listed := p.datedLoadsListing(u)
-	for i := u.dated.nextComplete[0]; i < len(loads); i = u.dated.nextComplete[i+1] {
-		load := &loads[i]
-		if load.At < from || listed.Contains(uint64(i)) || u.superseded[i] {
-			continue
-		}
-		last := p.lastEventUpTo(load.At)
-		if last == nil || last.version == nil {
-			continue
-		}
-		// A row that arrived after the load has overruled this absence.
-		arrivals := u.dated.spansOf(last)
-		adopted := last.Kind == Origin && !has(u.Made, last.version.ID)
-		if !adopted && len(arrivals) > 0 && arrivals[0].from > i {
-			continue
-		}
-		absent := p.newEvent(Absent, load.At, load.At, nil)
-		absent.Run = load.Run
-		p.add(absent)
-	}
-}
-
-// datedLoadsListing returns the positions of the standing loads with effective_at that had a row of the key.
-func (p *Planner) datedLoadsListing(u *Undo) *roaring64.Bitmap {
-	positions := roaring64.New()
-	for _, v := range p.versions.all() {
-		addSpans(positions, u.dated.versions[v.ID])
-	}
-	for _, e := range slices.Concat(p.events.all(), p.voided, []*event{p.rejected}) {
-		if e != nil && e.Kind != Absent {
-			addSpans(positions, u.dated.spansOf(e))
-		}
-	}
-	return positions
 }

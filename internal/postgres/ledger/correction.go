@@ -44,9 +44,9 @@ func (t *Table) Replacing(ctx context.Context, run int64, loads []int64) (*Undo,
 	return t.newUndo(past, nil, t.correctionsWith(run, loads)), nil
 }
 
-// PlanCorrection works out what it changes that a run replaces some loads. The
-// run's observations have been added, and the journal has what it has written so far.
-func (t *Table) PlanCorrection(ctx context.Context, run int64, loads []int64, written Journal) (*Undo, error) {
+// PlanCorrection works out what it changes that a run replaces some loads, or that its loads with effective_at are
+// late from a time on, which is otherwise Open. The run's observations have been added, and the journal has what it has written so far.
+func (t *Table) PlanCorrection(ctx context.Context, run int64, loads []int64, late row.Time, written Journal) (*Undo, error) {
 	observations := t.takeDeferred()
 	if err := t.tx.SendBatch(ctx, &observations).Close(); err != nil {
 		return nil, pg.Explain(err)
@@ -56,12 +56,19 @@ func (t *Table) PlanCorrection(ctx context.Context, run int64, loads []int64, wr
 		return nil, err
 	}
 	past.addJournal(run, past.loads[len(past.loads)-1].Dated, written)
-	t.State.Corrections = t.correctionsWith(run, loads)
+	if len(loads) > 0 {
+		t.State.Corrections = t.correctionsWith(run, loads)
+	}
 	u := t.newUndo(past, nil, t.State.Corrections)
 	u.undoing.KeepRows, u.undoing.Fresh = true, written.Made.Clone()
 	// The run itself has dealt with what its changed files still say.
 	u.compare(func(load storedLoad) bool { return load.Run == run && u.times[load.At] })
 	u.addNewNotes(run)
+	u.undoing.Reordered = min(u.undoing.Reordered, late)
+	if late != history.Open {
+		u.Versions.Or(written.Made)
+		u.Versions.Or(written.Touched)
+	}
 
 	// The replaced loads may have reopened or moved versions that another tool made.
 	const query = "select touched from dimload.journal where table_id = $1 and run_id = any($2)"

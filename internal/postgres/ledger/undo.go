@@ -74,7 +74,8 @@ func (t *Table) newUndo(past *Past, runs []int64, corrections map[int64][]int64)
 		times: map[row.Time]bool{}, changing: map[int64]bool{},
 	}
 	u.undoing = history.Undoing{
-		Runs: roaring64.New(), Made: past.made, Undone: roaring64.New(), Orphaned: roaring64.New(), Since: history.Open,
+		Runs: roaring64.New(), Made: past.made, Undone: roaring64.New(), Orphaned: roaring64.New(),
+		Since: history.Open, Reordered: history.Open,
 	}
 	for _, run := range runs {
 		u.undoing.Runs.Add(uint64(run))
@@ -156,6 +157,9 @@ func (u *Undo) compare(vouches func(storedLoad) bool) {
 		if changes {
 			u.undoing.Corrected = u.undoing.Corrected || !u.takesBack(load)
 			u.noteTime(load)
+			if load.Dated && !u.takesBack(load) {
+				u.undoing.Reordered = min(u.undoing.Reordered, load.At)
+			}
 			// No load lists the version of a row that its next row replaced at once.
 			unlisted.Or(roaring64.AndNot(cmp.Or(u.past.madeBy[load.Run], roaring64.New()), load.Seen.Versions))
 		}
@@ -188,8 +192,9 @@ func (u *Undo) runsParam() []byte {
 // Keys calls f with each key whose events or images are concerned, perhaps more than once.
 func (u *Undo) Keys(ctx context.Context, f func(key []byte) error) error {
 	runs := [][]byte{u.runsParam()}
-	// No load lists a restatement, withdrawn or not, or an absence that an earlier undo restored.
-	concerned := fmt.Sprintf("abs(kind) = %d or kind = %d and run_id = any($2)", history.Restated, history.Absent)
+	// No load lists a restatement, withdrawn or not, or an absence or presence that an earlier undo restored.
+	concerned := fmt.Sprintf("abs(kind) = %d or kind = %d or kind = %d and (run_id = any($2) or %t)",
+		history.Restated, history.Present, history.Absent, u.undoing.Reordered != history.Open)
 	if !u.undoing.Orphaned.IsEmpty() {
 		// A value that was kept from an undone version may have stayed only because one of these loads gave it again.
 		concerned += fmt.Sprintf(" or kind in (%d, %d)", history.KeptValue, history.KeptAtFirst)

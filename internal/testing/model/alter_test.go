@@ -155,7 +155,7 @@ func (r removeStep) run(w *world) {
 			w.exec("delete from %s where %s = '%s'", w.tableName(), surrogateKey, v.surrogateKey)
 		}
 		m := &w.model[r.key]
-		left := keyModel{erasedAt: m.erasedAt, mentioned: true}
+		left := keyModel{erasedAt: m.erasedAt, mentioned: true, wasRemoved: true}
 		if w.settings[missingClose] || w.settings[deletedWhen] {
 			left.giveUp("deletes and absences belong to no version, so they may or may not be forgotten")
 			for _, seen := range m.sightings {

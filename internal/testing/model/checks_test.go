@@ -18,6 +18,7 @@ type subject struct {
 var keyChecks = []func(subject){
 	checkBounds,
 	checkTimeline,
+	checkPresence,
 	checkValuesHaveASource,
 	checkOverwritten,
 	checkFixed,

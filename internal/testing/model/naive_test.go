@@ -44,6 +44,8 @@ type keyModel struct {
 	keepsCorrection bool
 	// hasRowZero means that another tool gave one of its versions the surrogate key 0, or a special one below it.
 	hasRowZero bool
+	// wasRemoved means that someone has deleted its versions by hand.
+	wasRemoved bool
 	// isUnloaded means that every load has been undone, and first_start with them.
 	isUnloaded bool
 	// inferred means that a fact gave it a placeholder.

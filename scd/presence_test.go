@@ -1,0 +1,113 @@
+package scd_test
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"strings"
+	"testing"
+
+	"github.com/dimload/dimload/scd"
+)
+
+// drawFiles returns a drop folder's files by their days, in which keys come, change and go at random.
+// other has the keys that the first lacks on each day, so that it can correct any of them.
+func drawFiles(days []int, keys int) (files, other map[int]string) {
+	random := rand.New(rand.NewPCG(1, 2))
+	files, other = map[int]string{}, map[int]string{}
+	for _, n := range days {
+		files[n], other[n] = "id,v,ts\n", "id,v,ts\n"
+	}
+	for id := range keys {
+		v, changed := 'A', 1
+		for _, n := range days {
+			if random.IntN(2) == 0 {
+				v, changed = 'A'+random.Int32N(3), n-random.IntN(4)
+			}
+			into := []map[int]string{files, files, other}[random.IntN(3)]
+			into[n] += fmt.Sprintf("%d,%c,2024-01-%02d\n", id, v, changed)
+		}
+	}
+	return files, other
+}
+
+// agreesWith checks that each file's rows hold on its day. A key that it lacks must be
+// closed then, unless a later file has a row from before that day, which may lie in the gap.
+func (b *bench) agreesWith(files map[int]string) {
+	b.Helper()
+	for n, text := range files {
+		want, mayHold := map[string]string{}, map[string]bool{}
+		for _, line := range strings.Fields(text)[1:] {
+			cells := strings.Split(line, ",")
+			want[cells[0]] = cells[1]
+		}
+		for later, text := range files {
+			for _, line := range strings.Fields(text)[1:] {
+				cells := strings.Split(line, ",")
+				mayHold[cells[0]] = mayHold[cells[0]] || later > n && cells[2] <= day(n).Format("2006-01-02")
+			}
+		}
+		got := map[string]string{}
+		for _, line := range b.query(fmt.Sprintf("select id, v from dim where tsrange(start_date, end_date) @> timestamp '2024-01-%02d'", n)) {
+			id, v, _ := strings.Cut(line, "|")
+			got[id] = v
+		}
+		for id := range mayHold {
+			if got[id] != want[id] && (want[id] != "" || !mayHold[id]) {
+				b.Fatalf("on day %d the key %s has %q, not %q", n, id, got[id], want[id])
+			}
+		}
+	}
+	b.sound()
+}
+
+func TestEachFileHoldsOnItsDayWhateverCameLateOrWasCorrected(t *testing.T) {
+	days := []int{5, 10, 15, 20}
+	for _, n := range days {
+		for _, event := range []string{"late", "corrected", "corrected twice"} {
+			t.Run(fmt.Sprint(n, " ", event), func(t *testing.T) {
+				b := newBench(t)
+				b.dim.EffectiveAt, b.dim.Missing = "ts", scd.MissingClose
+				try := b.tryFolder()
+				files, other := drawFiles(days, 600)
+				own := files[n]
+				drop := func(text string) int64 {
+					files[n] = text
+					result, err := try(scd.Options{AllowMissing: true}, files)
+					b.must(err)
+					b.agreesWith(files)
+					return result.RunID
+				}
+				if event == "late" {
+					delete(files, n)
+					_, err := try(scd.Options{AllowMissing: true}, files)
+					b.must(err)
+				} else {
+					drop(own)
+				}
+				if event == "corrected twice" {
+					drop(other[n])
+					other[n] = own
+				}
+				const lasting = "select id, v, start_date, end_date from dim where start_date < end_date order by id, start_date"
+				before := b.query(lasting)
+				b.undo(drop(other[n]))
+				b.expect(lasting, before...)
+			})
+		}
+	}
+}
+
+func TestARowThatACorrectionBringsBackStartsAtItsOwnTime(t *testing.T) {
+	const header, returned = "id,v,ts\n2,X,2024-01-01\n", "1,B,2024-01-08\n"
+	for name, later := range map[string]map[int]string{"last": nil, "followed": {20: header + returned}} {
+		t.Run(name, func(t *testing.T) {
+			b := newBench(t)
+			b.dim.EffectiveAt, b.dim.Missing = "ts", scd.MissingClose
+			drop := b.dropFolder()
+			drop(map[int]string{6: header + "1,A,2024-01-05\n", 10: header})
+			drop(later)
+			drop(map[int]string{10: header + returned})
+			b.has("1 A 5 8", "1 B 8 open", "2 X 1 open")
+		})
+	}
+}
