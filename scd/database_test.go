@@ -174,6 +174,7 @@ func TestAKeyUnderANondeterministicCollationIsRefused(t *testing.T) {
 	b.exec(`create collation blind (provider = icu, locale = 'und-u-ks-level2', deterministic = false);
 		create table src (id text collate blind, v text collate blind); insert into src values ('a', 'A')`)
 	b.refuses(1, src, "blind", "nondeterministic")
+	b.refuses(1, postgres.Source{Query: "select array[id] as id from src"}, "blind", "nondeterministic")
 	b.load(1, postgres.Source{Query: `select id collate "default" as id, v from src`})
 	b.has("a A 1 open")
 }

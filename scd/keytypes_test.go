@@ -129,8 +129,12 @@ func TestAKeyWhoseInnerPartHasEqualSpellingsIsRefused(t *testing.T) {
 			b := newBench(t)
 			b.exec(types + "create table src as select '" + value + "'::" + kind + " as id, 'A' as v")
 			b.refuses(1, src, "rows are matched by", "cannot follow its =")
+			untyped := source.Rows([]string{"id", "v"}, row.Of(value, "B"))
+			b.dim.Columns = []scd.Column{{Name: "id", Type: kind}}
+			b.refuses(1, untyped, "the key column", "cannot follow its =")
+			b.dim.Columns = nil
 			b.adoptable(kind, value)
-			b.refuses(2, source.Rows([]string{"id", "v"}, row.Of(value, "B")), "the key column", "cannot follow its =")
+			b.refuses(2, untyped, "the key column", "cannot follow its =")
 		})
 	}
 }

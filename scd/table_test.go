@@ -138,3 +138,13 @@ func TestHistoryShowsWhatChanged(t *testing.T) {
 		t.Errorf("got %q (%v), want %q", got, err, want)
 	}
 }
+
+func TestATableIsKnownAfterNewChecksumsAndARewrite(t *testing.T) {
+	b := newBench(t)
+	b.once(1, rows("id,v,n", "1,A,x"))
+	b.dim.Exclude = []string{"n"}
+	b.once(2, rows("id,v", "1,A"))
+	b.exec("vacuum full dim")
+	b.once(3, rows("id,v", "1,B"))
+	b.has("1 A 1 3", "1 B 3 open")
+}

@@ -67,3 +67,22 @@ func TestAKeyThatAnEnumOrADomainRefusesGetsNoPlaceholder(t *testing.T) {
 		})
 	}
 }
+
+func TestAPlaceholderNeedsNoPrivilegeOnTheSchemaOfTheKeysDomain(t *testing.T) {
+	s := newStar(t, fact.UnmatchedInfer)
+	pgtest.Exec(t, s.url, `create schema types; create domain types.code as text;
+		create table dim (dim_key serial primary key, id types.code, v text, start_date timestamp, end_date timestamp);
+		create table keys as select 'a' as id, 'A' as v; create table sold as select 1 as num, 'b' as customer, date '2024-01-05' as at`)
+	s.dim.Sources = []source.Source{postgres.Source{Table: "keys"}}
+	s.fact.Sources = []source.Source{postgres.Source{Table: "sold"}}
+	_, err := s.w.Load(t.Context(), s.dim, scd.Options{At: day(1)})
+	s.ok(err)
+	role := "loader_" + pgtest.Query(t, s.url, "select current_database()")[0]
+	pgtest.Exec(t, s.url, fmt.Sprintf(`create role %s; grant all on schema public, dimload to %[1]s;
+		grant all on all tables in schema public, dimload to %[1]s; grant all on all sequences in schema public, dimload to %[1]s`, role))
+	t.Cleanup(func() { pgtest.Exec(t, s.url, fmt.Sprintf("drop owned by %s cascade; drop role %[1]s", role)) })
+	s.w, err = scd.Open(pgtest.With(s.url, "role="+role))
+	s.ok(err)
+	s.orders(6, "", "1 0 0")
+	s.rows("select id from orders join dim using (dim_key)", "b")
+}

@@ -50,7 +50,7 @@ func (s *Store) readActive(
 	if err != nil || !replaces {
 		return err
 	}
-	l.Trusted = true
+	l.Trusted, s.held.SamplesHold = true, false // the samples have their checksums
 	return s.replaceChecksums(ctx, &outdated)
 }
 

@@ -2,9 +2,12 @@ package run
 
 import (
 	"context"
+	"fmt"
 
 	"github.com/dimload/dimload/internal/engine/schema"
+	"github.com/dimload/dimload/internal/postgres/pg"
 	"github.com/dimload/dimload/internal/postgres/target"
+	"github.com/dimload/dimload/scd/row"
 )
 
 // StoredLayout lays out one of the run's tables as it stands, for work that reads no source.
@@ -26,7 +29,24 @@ func (r *Run) loadLayout(ctx context.Context, settings *schema.Settings, sources
 	if err != nil {
 		return nil, err
 	}
+	if err := r.checkKeyTypes(ctx, layout.Table); err != nil {
+		return nil, err
+	}
 	return layout, r.CheckEnds(ctx, layout, settings)
+}
+
+// checkKeyTypes refuses a key of a composite or a range whose equal values can differ in text.
+func (r *Run) checkKeyTypes(ctx context.Context, table *target.Table) error {
+	var key []row.Column
+	for _, c := range table.Values[:table.Keys] {
+		key = append(key, c.Column)
+	}
+	loose, part, err := pg.FindLoosePart(ctx, r.Tx, key)
+	if err != nil || part == "" {
+		return err
+	}
+	return fmt.Errorf("the key column %s has the type %s, which holds a %s, and dimload cannot follow its =; "+
+		"put its parts in columns of their own, and make those the key", loose.Name, loose.Type, part)
 }
 
 // CheckEnds refuses to take on another tool's table if its ends are inclusive.

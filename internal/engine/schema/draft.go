@@ -173,12 +173,7 @@ func (d *Draft) checkKeyIndex() error {
 // checkKeyColumns refuses a key whose equal values dimload cannot tell.
 func (d *Draft) checkKeyColumns() error {
 	for _, c := range d.Table.Values[:d.Table.Keys] {
-		stored := d.Table.Column(c.Name)
-		if stored != nil && stored.LoosePart != "" {
-			return refuse("the key column %s.%s has the type %s, which holds a %s, and dimload cannot follow its =; "+
-				"put its parts in columns of their own, and make those the key", d.Table, c.Name, c.Type, stored.LoosePart)
-		}
-		if stored != nil && stored.LooseCollation != "" {
+		if stored := d.Table.Column(c.Name); stored != nil && stored.LooseCollation != "" {
 			return refuse("the key column %s.%s has the collation %s, in which different texts can be equal, and dimload "+
 				"cannot follow it; make the column a citext, or give it a deterministic collation",
 				d.Table, c.Name, stored.LooseCollation)

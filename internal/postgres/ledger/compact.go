@@ -91,7 +91,7 @@ func (r *relister) survivorOf(id int64) int64 {
 	return id
 }
 
-// repointImagesSQL puts the newest version's cell first, since the first of a version's is the one that counts.
+// repointImagesSQL puts the cell of the version that was made last first, since a version's first cell counts.
 const repointImagesSQL = `
 	with cells as (
 		select i.ctid as place, n, cell, gone, stays

@@ -53,8 +53,6 @@ type Column struct {
 	UniqueAmongSome bool
 	// LooseCollation names its collation if texts that differ can be equal in that.
 	LooseCollation string
-	// LoosePart is the same for a composite or a range that a user defined: the type of its part.
-	LoosePart string
 
 	typeOID uint32
 }
@@ -141,19 +139,7 @@ func (c *Catalog) readEqualities(ctx context.Context, tx pgx.Tx) (err error) {
 	for i := range c.Columns {
 		types[i] = c.Columns[i].typeOID
 	}
-	if c.equalities, err = pg.Equalities(ctx, tx, types); err != nil {
-		return err
-	}
-	var userDefined []row.Column
-	for _, column := range c.Columns {
-		if _, ok := c.equalities[column.typeOID]; ok {
-			userDefined = append(userDefined, column.Column)
-		}
-	}
-	parts, err := pg.LooseParts(ctx, tx, userDefined)
-	for i := range c.Columns {
-		c.Columns[i].LoosePart = parts[c.Columns[i].Type.Name]
-	}
+	c.equalities, err = pg.Equalities(ctx, tx, types)
 	return err
 }
 
@@ -181,6 +167,18 @@ func (c *Catalog) Column(name string) *Column {
 		return &c.Columns[i]
 	}
 	return nil
+}
+
+// Restriction returns a column's enum or domain, which may refuse a value of its Type.
+// It is "" if there is none, or if the role lacks the privilege to name it.
+func (c *Catalog) Restriction(ctx context.Context, tx pgx.Tx, column string) (declared string, err error) {
+	stored := c.Column(column)
+	if stored == nil || stored.Declared == stored.Type.Name {
+		return "", nil
+	}
+	const query = "select case when has_schema_privilege(typnamespace, 'usage') then $2 else '' end from pg_type where oid = $1"
+	err = tx.QueryRow(ctx, query, stored.typeOID, stored.Declared).Scan(&declared)
+	return declared, pg.Explain(err)
 }
 
 // HasValues reports whether any row has a value in a column.

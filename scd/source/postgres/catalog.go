@@ -63,14 +63,12 @@ func (s *Session) describe(ctx context.Context, from string, req source.Request)
 
 // checkParts refuses to match rows by a composite or a range whose equal values can differ in text.
 func checkParts(ctx context.Context, tx pgx.Tx, key []row.Column) error {
-	parts, err := pg.LooseParts(ctx, tx, key)
-	for _, c := range key {
-		if part := parts[c.Type.Name]; part != "" {
-			return fmt.Errorf("rows are matched by %s, whose type %s holds a %s, and dimload cannot follow its =; "+
-				"read its parts as columns in a query, and match by those", pg.Quote(c.Name), c.Type, part)
-		}
+	loose, part, err := pg.FindLoosePart(ctx, tx, key)
+	if err != nil || part == "" {
+		return err
 	}
-	return err
+	return fmt.Errorf("rows are matched by %s, whose type %s holds a %s, and dimload cannot follow its =; "+
+		"read its parts as columns in a query, and match by those", pg.Quote(loose.Name), loose.Type, part)
 }
 
 // queueUniqueSets lists the indexes that hold for every row that a scan returns.
@@ -104,7 +102,7 @@ func queueLooseCollations(batch *pgx.Batch, into *[]string) {
 // checkCollations refuses to match rows by a column that has one of the loose collations.
 func checkCollations(ctx context.Context, tx pgx.Tx, from string, key []row.Column, loose []string) error {
 	for _, c := range key {
-		if c.Type.Kind != row.KindText {
+		if c.Type.Kind != row.KindText && c.Type.Kind != row.KindOther {
 			continue
 		}
 		column := pg.Quote(c.Name)

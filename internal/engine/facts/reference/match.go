@@ -34,8 +34,8 @@ func NewKeyPart(
 ) (part KeyPart, err error) {
 	key := table.Values[n].Column
 	part = KeyPart{kind: key.Type, server: server, text: []byte{}}
-	if stored := table.Column(key.Name); stored != nil && stored.Declared != stored.Type.Name {
-		part.declared = stored.Declared
+	if part.declared, err = table.Restriction(ctx, tx, key.Name); err != nil {
+		return part, err
 	}
 	if !from.Type.Widens(key.Type) {
 		part.format = row.Format{Zone: zone}.For(from)
