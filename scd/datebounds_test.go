@@ -31,3 +31,11 @@ func TestAnUndoLeavesFirstStartWithTheOldestRowOfItsDay(t *testing.T) {
 	b.undo(b.once(1, rows("id,v,ts", "1,A,2024-01-02 06:00")).RunID)
 	b.expect("select v from dim where id = '1' and start_date = '2023-12-31'", "B")
 }
+
+func TestAnOlderRowOfTheDayDoesNotUpdateAVersionThatItsRunCloses(t *testing.T) {
+	b := newDateBench(t)
+	b.dim.Columns = []scd.Column{{Name: "n", Change: scd.ChangeUpdate}}
+	b.once(5, rows("id,v,n,ts", "1,A,new,2024-01-04 12:00"))
+	b.once(7, rows("id,v,n,ts", "1,A,old,2024-01-04 06:00", "1,B,next,2024-01-06 12:00"))
+	b.expect("select v, n from dim order by start_date", "A|new", "B|next")
+}

@@ -111,3 +111,40 @@ func TestARowThatACorrectionBringsBackStartsAtItsOwnTime(t *testing.T) {
 		})
 	}
 }
+
+func TestAnUndoMovesARowBackPastAnAbsenceWithItsOwnUpdatedValue(t *testing.T) {
+	b := newBench(t)
+	b.dim.EffectiveAt, b.dim.Missing = "ts", scd.MissingClose
+	b.dim.Columns = []scd.Column{{Name: "n", Change: scd.ChangeUpdate}}
+	const header, old = "id,v,n,ts\n2,X,,2024-01-01\n", "1,A,old,2024-01-05\n"
+	drop := b.dropFolder()
+	first := drop(map[int]string{4: header + old, 7: header})
+	second := drop(map[int]string{8: header + old, 10: header + "1,A,new,2024-01-08\n"})
+	b.undo(first.RunID)
+	drop(map[int]string{12: header})
+	b.undo(second.RunID)
+	b.has("1 A 5 7", "2 X 1 open")
+	b.expect("select n from dim where id = '1'", "old")
+}
+
+func TestALateFileThatOnlyRepeatsARowMakesALaterAbsenceCount(t *testing.T) {
+	b := newBench(t)
+	b.dim.EffectiveAt, b.dim.Missing = "ts", scd.MissingClose
+	const header, old = "id,v,ts\n2,X,2024-01-01\n", "1,A,2024-01-01\n"
+	drop := b.dropFolder()
+	drop(map[int]string{4: header, 6: header + old})
+	late := drop(map[int]string{2: header + old})
+	b.has("1 A 1 4", "1 A 6 open", "2 X 1 open")
+	b.undo(late.RunID)
+	b.has("1 A 1 open", "2 X 1 open")
+}
+
+func TestANewFixedColumnTakesTheFirstOfRowsThatAreWithdrawnAtOnce(t *testing.T) {
+	b := newBench(t)
+	b.dim.EffectiveAt, b.dim.Missing = "ts", scd.MissingClose
+	b.once(1, rows("id,v,ts", "2,X,2024-01-01"))
+	b.dim.Columns = []scd.Column{{Name: "f", Change: scd.ChangeFixed}}
+	const header = "id,v,f,ts\n2,X,,2024-01-01\n"
+	b.dropFolder()(map[int]string{4: header + "1,A,first,2024-01-06\n1,B,second,2024-01-06\n", 5: header})
+	b.expect("select f from dim where id = '1'", "first", "first")
+}

@@ -73,6 +73,7 @@ func (p *Planner) forgetObservations(f *forgetting, u *Undo) {
 			p.moveNotes(e.At, at)
 			e.At, e.changed = at, true
 			f.noteChanged(e)
+			f.lostGap = true // it may now come before an absence
 		}
 		f.kept = append(f.kept, e)
 		f.lastRunAt[e.At] = max(f.lastRunAt[e.At], u.lastRun(e))

@@ -100,11 +100,11 @@ func (p *Planner) alignNewVersions() {
 	first := p.valuesSoFar(cmp.Or(p.firstSeen.row, &Row{Values: versions[0].Values}))
 	newest := p.valuesSoFar(&Row{Values: versions[len(versions)-1].Values})
 	for i := range p.Columns {
-		switch p.Columns[i].Role {
-		case Overwrite:
-			p.spread(i, newest[i], newest[i])
-		case Fixed:
+		switch c := &p.Columns[i]; {
+		case c.Role == Fixed || c.KeepsFirst:
 			p.spread(i, first[i], first[i])
+		case c.Role == Overwrite:
+			p.spread(i, newest[i], newest[i])
 		}
 	}
 }

@@ -122,7 +122,9 @@ func (p *Planner) keepPassingValues(i int, value row.Value) {
 			continue
 		case before == nil || before.since != s.since || before.load == s.load:
 			// A value that came and went within one load's instant was never the newest.
-			if s.since != imaged {
+			// Nothing comes before the run's first row, which an undo may move back from a load's time to its own.
+			isMovedFirst := before == nil && s.load.Index == 0 && s.effective < s.since
+			if s.since != imaged && !isMovedFirst {
 				p.keepImage([]Cell{cell}, s.since-1)
 			}
 			imaged = s.since

@@ -83,7 +83,9 @@ func (p *Planner) mayUpdate(v *version, s *sighting) bool {
 	}
 	stored := cmp.Or(v.copied, v).old
 	wasClosed := stored != nil && stored.End != Open
-	return !wasClosed && p.nextRecorded(s.at, v.End, withValues) == v.End
+	newerOfInstant := p.events.all()[p.rowPosition(s.at, s.effective):p.eventsAfter(s.at)]
+	isOwn := func(e *event) bool { return e.version != nil && e.version.resolve() == v }
+	return !wasClosed && !slices.ContainsFunc(newerOfInstant, isOwn) && p.nextRecorded(s.at, v.End, withValues) == v.End
 }
 
 // inheritUpdated is for a column that ignores NULLs. A new version whose rows gave no value

@@ -68,6 +68,7 @@ func (t *Table) PlanCorrection(ctx context.Context, run int64, loads []int64, la
 	if late != history.Open {
 		u.Versions.Or(written.Made)
 		u.Versions.Or(written.Touched)
+		u.addUnsteady(run, late)
 	}
 
 	// The replaced loads may have reopened or moved versions that another tool made.
@@ -77,6 +78,23 @@ func (t *Table) PlanCorrection(ctx context.Context, run int64, loads []int64, la
 		u.Versions.Or(roaring64.AndNot(touched, past.made))
 		return err
 	})
+}
+
+// addUnsteady adds what a late run saw and some complete load from then on did not. Even an
+// unchanged row shows that its key was there before, so that such a load's lack of it now counts.
+func (u *Undo) addUnsteady(run int64, late row.Time) {
+	seen := history.NewMarks()
+	for load := range u.past.standing(history.Marks{}) {
+		if load.Run == run {
+			seen.Add(load.Seen)
+		}
+	}
+	for load := range u.past.standing(seen) {
+		if load.Run != run && load.Dated && load.Complete && load.At > late && u.counts(load) {
+			u.Versions.Or(roaring64.AndNot(seen.Versions, load.Seen.Versions))
+			u.events.Or(roaring64.AndNot(seen.Events, load.Seen.Events))
+		}
+	}
 }
 
 // addNewNotes adds the events that a run's changed files list, and the loads that they replace did not.
