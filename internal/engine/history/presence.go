@@ -21,18 +21,25 @@ func (p *Planner) restorePresence(from row.Time, u *Undo) row.Time {
 	if len(positions) == 0 {
 		return changed
 	}
-	listed, rows := p.datedLoadsListing(u), p.lastRowsByLoad(u)
+	listed := p.datedLoadsListing(u)
+	// Most keys have no absence and no row at a load's time, and so need no look at each load's rows.
+	var rows map[int]*event
 	for _, i := range positions {
+		load := &u.dated.loads[i]
 		var restored *event
-		if !listed.Contains(uint64(i)) {
+		switch last := p.lastEventUpTo(load.At); {
+		case !listed.Contains(uint64(i)):
 			restored = p.neededAbsence(i, u)
-		} else if rows[i] != nil {
-			restored = p.neededPresence(&u.dated.loads[i], rows[i], u)
+		case len(p.moved) > 0 || last != nil && last.Kind == Absent:
+			if rows == nil {
+				rows = p.lastRowsByLoad(u)
+			}
+			restored = p.neededPresence(load, rows[i], u)
 		}
 		if restored == nil {
 			continue
 		}
-		restored.Run = u.dated.loads[i].Run
+		restored.Run = load.Run
 		if restored.Kind == Absent || !p.void(restored) {
 			p.add(restored)
 			changed = min(changed, restored.At)
@@ -58,11 +65,12 @@ func (p *Planner) neededAbsence(i int, u *Undo) *event {
 }
 
 // neededPresence returns the event that makes a load's last row hold at that load's time, or nil.
+// seen is nil if the load has no row that counts.
 func (p *Planner) neededPresence(load *Snapshot, seen *event, u *Undo) *event {
-	own := p.Clock.Truncate(seen.Effective)
-	if seen.version == nil || own > load.At {
+	if seen == nil || seen.version == nil || p.Clock.Truncate(seen.Effective) > load.At {
 		return nil
 	}
+	own := p.Clock.Truncate(seen.Effective)
 	present := func(at row.Time) *event { return p.newEvent(Present, at, at, seen.version) }
 	last, before := p.lastEventUpTo(load.At), p.lastEventUpTo(load.At-1)
 	// The row is remembered at the time of a later load, or of a file's former content.
@@ -74,7 +82,7 @@ func (p *Planner) neededPresence(load *Snapshot, seen *event, u *Undo) *event {
 		return nil // the load's instant has its own observations, and the last of them counts
 	case last != nil && last.Kind == Absent:
 		return present(load.At)
-	case displaced && last.version != nil && !p.Same(last.version.Values, seen.version.Values) && last.Effective < seen.Effective:
+	case displaced && last != nil && last.version != nil && !p.Same(last.version.Values, seen.version.Values) && last.Effective < seen.Effective:
 		return present(load.At)
 	}
 	return nil
