@@ -148,3 +148,14 @@ func TestANewFixedColumnTakesTheFirstOfRowsThatAreWithdrawnAtOnce(t *testing.T) 
 	b.dropFolder()(map[int]string{4: header + "1,A,first,2024-01-06\n1,B,second,2024-01-06\n", 5: header})
 	b.expect("select f from dim where id = '1'", "first", "first")
 }
+
+func TestALateRowThatEndsTheNeedForAReturnOverwrites(t *testing.T) {
+	b := newBench(t)
+	b.dim.EffectiveAt, b.dim.Missing = "ts", scd.MissingClose
+	b.dim.Columns = []scd.Column{{Name: "n", Change: scd.ChangeOverwrite}}
+	const header, other = "id,v,n,ts", "2,X,,2024-01-01"
+	b.once(20, rows(header, other, "1,A,old,2024-01-04"))
+	b.once(14, rows(header, other))
+	b.load(16, rows(header, other, "1,B,new,2024-01-12"))
+	b.expect("select v, n from dim where id = '1' and end_date = '9999-12-31'", "B|new")
+}

@@ -326,7 +326,9 @@ func (p *Planner) findType1Doubts(images []Image, u *Undo) type1Doubts {
 		slices.ContainsFunc(images, func(image Image) bool { return has(u.Runs, image.Run) }) ||
 		slices.ContainsFunc(p.versions.all(), func(v *version) bool { return lists(all.versions[v.ID]) })
 	for _, e := range slices.Concat(p.events.all(), p.voided, slices.Collect(maps.Values(p.notes))) {
-		doubts.concerned = doubts.concerned || (e.version != nil || e.Kind == BeforeDelete) && lists(all.spansOf(e))
+		isUndone := (e.version != nil || e.Kind == BeforeDelete) && lists(all.spansOf(e))
+		// A late row has not written its values if a presence followed it, and that may now go.
+		doubts.concerned = doubts.concerned || isUndone || e.Kind == Present
 	}
 	return doubts
 }
