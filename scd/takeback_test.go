@@ -486,3 +486,15 @@ func TestADeleteThatARowFollowsAtOnceRestatesNothingUnderFirstStart(t *testing.T
 	b.once(9, rows("id,v,ts,op", "1,,2024-01-02,D", "1,A,2024-01-02,U"))
 	b.has("1 A 1 7", "1 B 7 open")
 }
+
+func TestARowThatChangesNothingKeepsNoUndoneRestatementAlive(t *testing.T) {
+	b := newBench(t)
+	b.dim.Late = scd.LateRestate
+	b.once(1, rows("id,v", "1,A"))
+	b.once(6, rows("id,v", "1,C"))
+	restating := b.once(2, rows("id,v", "1,B"))
+	b.once(2, rows("id,v", "1,A"))
+	b.undo(restating.RunID)
+	b.expect("select distinct v from dim where start_date <= '2024-01-03' and end_date > '2024-01-03'", "A")
+	b.expect("select v from dim where end_date = '9999-12-31'", "C")
+}

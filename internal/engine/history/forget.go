@@ -80,44 +80,6 @@ func (p *Planner) forgetObservations(f *forgetting, u *Undo) {
 	}
 }
 
-func (p *Planner) forgetRestatements(f *forgetting, u *Undo) {
-	observations := f.kept
-	for _, r := range slices.Concat(p.restates, p.withdrawn) {
-		if !r.restates() {
-			continue
-		}
-		// A later run that saw the same instant would have restated it too.
-		o, observed := p.snapshots.lastAt(r.At)
-		sawAgain := f.lastRunAt[r.At] > r.Run || observed && o.run >= r.Run && (o.version != nil || p.inForce(r.At-1) != nil)
-		counts := p.runStillRestates(r, observations, u) || !r.Withdrawn && sawAgain
-		if !counts && !u.keepsLoadsOf(r.Run) {
-			f.noteChanged(r)
-			p.drop(r)
-			continue
-		}
-		f.setWithdrawn(r, !counts)
-		f.kept = append(f.kept, r)
-	}
-}
-
-// runStillRestates reports whether the run that made a restatement has a standing load that saw the
-// key then or later. If the file that restated is corrected, the run's next one would have done so.
-func (p *Planner) runStillRestates(r *event, observations []*event, u *Undo) bool {
-	if intact := has(u.intactRuns, r.Run); intact || !has(u.standingRuns, r.Run) {
-		return intact
-	}
-	for i := p.snapshots.after(r.At - 1); i < len(p.snapshots.loads); i++ {
-		if o, observed := p.snapshots.observation(i); observed && o.run == r.Run {
-			return true
-		}
-	}
-	ofRun := func(load Snapshot) bool { return load.Run == r.Run }
-	return slices.ContainsFunc(observations, func(e *event) bool {
-		listedByRun := func(s span) bool { return slices.ContainsFunc(u.dated.loads[s.from:s.to], ofRun) }
-		return e.At >= r.At && slices.ContainsFunc(u.dated.spansOf(e), listedByRun)
-	})
-}
-
 // fate is what an undo does with an event.
 type fate uint8
 
