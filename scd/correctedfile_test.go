@@ -637,3 +637,15 @@ func TestAKeyThatReturnsBesideACorrectionKeepsItsOwnIgnoredValue(t *testing.T) {
 	drop(map[int]string{5: "id,v,n\n2,A,\n", 7: "id,v,n\n1,A,x\n"})
 	b.expect("select n from dim where id = '1' and start_date < end_date", "x")
 }
+
+func TestAnUndoRestoresAType1ValueWhoseVersionACompactionDropped(t *testing.T) {
+	b := newBench(t)
+	b.dim.Missing, b.dim.Columns = scd.MissingClose, []scd.Column{{Name: "n", Change: scd.ChangeOverwrite}}
+	const header = "id,v,n\n2,X,\n"
+	drop := b.dropFolder()
+	drop(map[int]string{2: header + "1,A,old\n", 5: header, 7: header + "1,B,old\n"})
+	drop(map[int]string{7: header})
+	b.compactWith(scd.CompactOptions{Before: day(6)})
+	b.undo(drop(map[int]string{13: header + "1,C,new\n"}).RunID)
+	b.expect("select v, n from dim where id = '1'", "B|old")
+}

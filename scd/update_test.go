@@ -146,3 +146,15 @@ func TestAnUndoFindsTheUpdatedValueOfAVersionThatWasMerged(t *testing.T) {
 	b.undo(drop(map[int]string{12: header + "1,A,4\n"}).RunID)
 	b.expect(seenInOrder, "A|1", "B|3", "A|2")
 }
+
+func TestARowThatCountsAgainAfterARestatementGivesItsUpdatedValue(t *testing.T) {
+	b := newUpdateBench(t)
+	b.dim.Late, b.dim.Missing = scd.LateRestate, scd.MissingClose
+	const header, other = "id,v,seen", "2,X,"
+	b.once(5, rows(header, other, "1,A,1"))
+	b.once(8, rows(header, other, "1,A,2"))
+	restating := b.once(7, rows(header, other))
+	b.once(7, rows(header, other, "1,A,1"))
+	b.undo(restating.RunID)
+	b.expect("select seen from dim where id = '1'", "2")
+}

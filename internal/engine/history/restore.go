@@ -29,7 +29,8 @@ func (p *Planner) restoreOverwritten(images []Image, firstUndone bool, u *Undo) 
 			continue
 		case p.followsOverwrite(c):
 			p.restorePrevious(i, images, u)
-		case c.Role == Overwrite && u.Rewinds && !firstUndone:
+		case c.Role == Overwrite && u.Rewinds && (!firstUndone || p.Horizon != nil):
+			// After a compaction, the row that gave the value may have no version left to show it.
 			before := observation{at: Open, run: int64(u.Runs.Minimum()) - 1}
 			p.restoreColumn(i, imageSeenBy(before, images, c.Name))
 		case c.Role == Overwrite && (firstUndone || p.mayBeWithdrawn(c, images, u)) && p.neverGiven(c, images, u):

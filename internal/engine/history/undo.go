@@ -102,7 +102,10 @@ func (p *Planner) Undo(key *Key, u *Undo) *Plan {
 		p.readSnapshots(new(loadIndex)) // no load that stands has had its key, so none has missed it
 	}
 	from := min(u.Since, p.saveStandingStarts(u))
+	restatements := len(p.restates)
 	from = min(from, p.forgetEvents(u))
+	// The rows that a restatement had overruled may be the newest again.
+	doubts.concerned = doubts.concerned || len(p.restates) < restatements && len(key.Images) > 0
 	p.rebuild(from, u)
 	p.markRetractions(replaced, u)
 

@@ -85,6 +85,14 @@ var plots = []plot{
 		without:  []setting{masked},
 		steps:    []func(*drawer) step{drawCalmLoad, drawLoad, drawLoad, drawErase, drawErase, drawLoad, drawUndo},
 	},
+	// A restatement is undone after another load of its time, which only repeats what held before.
+	{
+		settings: []setting{lateRestate},
+		without:  []setting{effectiveAt, fromFolder, badRows},
+		steps: []func(*drawer) step{
+			drawCalmLoad, drawPassingChange, dayBefore(drawPassingChange), dayBefore(drawCalmLoad), drawUndoOfLastButOne,
+		},
+	},
 	// A late row differs only in a column that is updated in place.
 	{
 		settings: []setting{withVisits},
@@ -149,6 +157,16 @@ func drawPassingChange(d *drawer) step {
 	before := maps.Clone(d.lastRows)
 	defer func() { d.lastRows = before }()
 	return loadStep{snapshots: d.snapshots(1)}
+}
+
+// dayBefore moves a load to the day before the newest so far.
+func dayBefore(draw func(*drawer) step) func(*drawer) step {
+	return func(d *drawer) step {
+		today := d.today
+		load := draw(d).(loadStep)
+		d.today, load.snapshots[0].at = today, noon(today-1)
+		return load
+	}
 }
 
 func drawLoadWithBadKey(d *drawer) step {
