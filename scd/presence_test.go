@@ -159,3 +159,28 @@ func TestALateRowThatEndsTheNeedForAReturnOverwrites(t *testing.T) {
 	b.load(16, rows(header, other, "1,B,new,2024-01-12"))
 	b.expect("select v, n from dim where id = '1' and end_date = '9999-12-31'", "B|new")
 }
+
+func TestARestoredReturnHasTheUpdatedValueOfItsRow(t *testing.T) {
+	b := newBench(t)
+	b.dim.EffectiveAt, b.dim.Missing = "ts", scd.MissingClose
+	b.dim.Columns = []scd.Column{{Name: "n", Change: scd.ChangeUpdate}}
+	const header, other = "id,v,n,ts", "2,X,,2024-01-01"
+	undone := b.once(7, rows(header, other, "1,A,BAD,2024-01-06"))
+	b.once(5, rows(header, other, "1,A,good,2024-01-03"))
+	b.undo(undone.RunID)
+	b.once(4, rows(header, other))
+	b.expect("select n from dim where id = '1'", "good", "good")
+}
+
+func TestARestoredReturnGoesWithTheFileThatHadTheKey(t *testing.T) {
+	b := newBench(t)
+	b.dim.EffectiveAt, b.dim.Missing, b.dim.FirstStart = "ts", scd.MissingClose, day(0)
+	const header = "id,v,ts\n2,X,2024-01-01\n"
+	drop := b.dropFolder()
+	drop(map[int]string{6: header + "1,A,2024-01-01\n"})
+	drop(map[int]string{4: header})
+	correction := drop(map[int]string{6: header})
+	b.expect("select count(*) from dim where id = '1' and start_date < end_date", "0")
+	b.undo(correction.RunID)
+	b.has("1 A 0 4", "1 A 6 open", "2 X 0 open")
+}

@@ -13,9 +13,7 @@ func (p *Planner) rowsGiving(c *Column, u *Undo) []observation {
 	var rows []observation
 	for _, e := range p.events.all() {
 		switch {
-		case e.version == nil, e.Kind == Present && c.IgnoreNulls:
-		case e.Kind == Present:
-			rows = append(rows, observation{e.At, e.Effective, e.Run, e.version})
+		case e.version == nil, e.Kind == Present:
 		case e.Kind == Origin && u.lastRun(e) == 0:
 			// Another tool began the version at a load's time, but its values are as old as its row.
 			rows = append(rows, observation{min(e.At, p.Clock.Truncate(e.Effective)), e.Effective, 0, e.version})

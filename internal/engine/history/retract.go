@@ -68,7 +68,7 @@ func (p *Planner) markRetractions(madeByReplaced map[*version]bool, u *Undo) {
 		p.forget(&v.retracted)
 	}
 	for _, v := range p.versions.all() {
-		wasSeen := madeByReplaced[v] || withdrawn[v] || has(u.replaced.Versions, v.ID)
+		wasSeen := madeByReplaced[v] || withdrawn[v] || has(u.replaced.Versions, v.ID) || p.lostPresence(v)
 		leftOver := u.KeepRows && v.leftOver || u.staysRetracted(v)
 		listed := counts[v] || len(u.snapshots.versions[v.ID]) > 0
 		stillSeen := listed && !v.outlived && !u.staysRetracted(v) || v.replayed != nil && u.lists(v.replayed)
@@ -83,6 +83,13 @@ func (p *Planner) markRetractions(madeByReplaced map[*version]bool, u *Undo) {
 			p.record(Retracted, Never, Never, v)
 		}
 	}
+}
+
+// lostPresence reports whether a version began at a presence that has been dropped.
+func (p *Planner) lostPresence(v *version) bool {
+	return slices.ContainsFunc(p.forgotten[v.Start], func(e *event) bool {
+		return e.Kind == Present && p.Same(e.version.Values, v.Values)
+	})
 }
 
 // staysRetracted reports whether a version was retracted by a run that stands.

@@ -138,12 +138,13 @@ func (p *Planner) restoreUpdated(images []Image, u *Undo) {
 
 func (p *Planner) restoreUpdatedColumn(i int, images []Image, u *Undo) (replaced []Cell) {
 	c, makers := &p.Columns[i], p.newMakers(u)
-	newest := map[*version]observation{}
+	newest, lastRowOf := map[*version]observation{}, map[*version]observation{}
 	for _, o := range p.rowsGiving(c, u) {
 		v := p.inForce(o.at)
 		if o.version == nil {
 			continue
 		}
+		lastRowOf[o.version] = o
 		holds := v != nil && p.Same(v.Values, o.version.Values)
 		if o.version.empty() || !holds && o.version.End == o.at {
 			newest[o.version] = o
@@ -156,6 +157,13 @@ func (p *Planner) restoreUpdatedColumn(i int, images []Image, u *Undo) (replaced
 			o.version = v
 		}
 		newest[v] = o
+	}
+	// A version that only a presence holds up has the values of the row that this repeats.
+	for _, e := range p.events.all() {
+		repeated, gave := lastRowOf[e.version]
+		if v := p.inForce(e.At); e.Kind == Present && gave && newest[v].version == nil {
+			newest[v] = repeated
+		}
 	}
 	for _, v := range p.versions.all() {
 		var value row.Value
