@@ -649,3 +649,15 @@ func TestAnUndoRestoresAType1ValueWhoseVersionACompactionDropped(t *testing.T) {
 	b.undo(drop(map[int]string{13: header + "1,C,new\n"}).RunID)
 	b.expect("select v, n from dim where id = '1'", "B|old")
 }
+
+func TestARestatedType1ValueThatALateFileRepeatsOutlastsACorrection(t *testing.T) {
+	b := newBench(t)
+	b.dim.EffectiveAt, b.dim.Missing, b.dim.Late = "ts", scd.MissingClose, scd.LateRestate
+	b.dim.Columns = []scd.Column{{Name: "n", Change: scd.ChangeOverwrite, IgnoreNulls: true}}
+	const header, newest = "id,v,n,ts\n2,X,,2024-01-01\n", "1,A,good,2024-01-09\n"
+	drop := b.dropFolder()
+	drop(map[int]string{6: header + "1,A,BAD,2024-01-03\n"})
+	drop(map[int]string{7: header + "1,A,,2024-01-05\n", 8: header + newest})
+	drop(map[int]string{2: header + newest, 6: header})
+	b.expect("select distinct n from dim where id = '1'", "good")
+}

@@ -158,3 +158,16 @@ func TestARowThatCountsAgainAfterARestatementGivesItsUpdatedValue(t *testing.T) 
 	b.undo(restating.RunID)
 	b.expect("select seen from dim where id = '1'", "2")
 }
+
+func TestAMergedVersionKeepsNoEarlierValueOfItsOlderPart(t *testing.T) {
+	b := newUpdateBench(t)
+	drop := b.dropFolder()
+	const header = "id,v,seen\n"
+	drop(map[int]string{5: header + "1,A,4\n"})
+	undone := drop(map[int]string{7: header + "1,A,5\n1,B,5\n"})
+	drop(map[int]string{9: header + "1,A,4\n"})
+	b.undo(undone.RunID)
+	b.compact()
+	drop(map[int]string{5: header})
+	b.expect("select seen from dim where end_date = '9999-12-31'", "4")
+}

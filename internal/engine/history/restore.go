@@ -188,7 +188,8 @@ func (p *Planner) lastGivenBy(run int64, c *Column, u *Undo) row.Time {
 		}
 	}
 	for _, e := range p.voided {
-		if e.version != nil && p.lastRunGiving(e, c, u) == run {
+		// A later run may have repeated the row.
+		if e.version != nil && (p.lastRunGiving(e, c, u) == run || e.Run == run && p.lastRunGiving(e, c, u) > run) {
 			last = max(last, e.At)
 		}
 	}

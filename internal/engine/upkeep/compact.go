@@ -201,7 +201,7 @@ func (c *compactor) recordMerges(ctx context.Context) error {
 	if err := c.store.run.Writes.Wait(); err != nil {
 		return err
 	}
-	// A version that stays takes the others' Updated values, and so their earlier ones too.
+	// A version that stays takes the last one's Updated values, and so its earlier ones too.
 	var updated []string
 	for _, column := range c.store.Planner.Columns {
 		if column.Role == history.Updated {

@@ -91,30 +91,31 @@ func (r *relister) survivorOf(id int64) int64 {
 	return id
 }
 
-// repointImagesSQL puts the cell of the version that was made last first, since a version's first cell counts.
 const repointImagesSQL = `
 	with cells as (
-		select i.ctid as place, n, cell, gone, stays
+		select i.ctid as place, n, cell, to_id
 		from dimload.images i cross join jsonb_array_elements(i.cells) with ordinality c (cell, n)
-			left join unnest($2::bigint[], $3::bigint[]) merged (gone, stays)
-				on (cell ->> 'version')::bigint = gone and cell ->> 'column' = any($4)
+			left join unnest($2::bigint[], $3::bigint[]) renamed (from_id, to_id)
+				on (cell ->> 'version')::bigint = from_id and cell ->> 'column' = any($4)
 		where i.table_id = $1),
 	repointed as (
-		select place, jsonb_agg(coalesce(jsonb_set(cell, '{version}', to_jsonb(stays)), cell)
-			order by gone desc nulls last, n) as cells
-		from cells group by place having count(stays) > 0)
+		select place, jsonb_agg(coalesce(jsonb_set(cell, '{version}', to_jsonb(to_id)), cell) order by n) as cells
+		from cells group by place having count(to_id) > 0)
 	update dimload.images i set cells = repointed.cells from repointed where i.ctid = place`
 
-// RepointImages gives the values that merged versions once had in some columns to the versions that they went into.
+// RepointImages gives each version that stays the earlier values, in some columns, of the last one that it has absorbed.
+// Its own go to that one, where nothing looks for them. Each key's merges are in order of time.
 func (t *Table) RepointImages(ctx context.Context, merges []history.Merge, columns []string) error {
 	if len(merges) == 0 || len(columns) == 0 {
 		return nil
 	}
-	gone, stays := make([]int64, len(merges)), make([]int64, len(merges))
+	var old, renamed []int64
 	for i, merge := range merges {
-		gone[i], stays[i] = merge.From, merge.Into
+		if i+1 == len(merges) || merges[i+1].Into != merge.Into {
+			old, renamed = append(old, merge.From, merge.Into), append(renamed, merge.Into, merge.From)
+		}
 	}
-	_, err := t.tx.Exec(ctx, repointImagesSQL, t.ID, gone, stays, columns)
+	_, err := t.tx.Exec(ctx, repointImagesSQL, t.ID, old, renamed, columns)
 	return pg.Explain(err)
 }
 

@@ -115,9 +115,10 @@ func checkPreviousAndCurrent(s subject) {
 }
 
 // mayHaveWithdrawnVersion reports a version of no length that a corrected file
-// may have left, which counts for nothing.
+// may have left, or a return that a late load has made needless. It counts for nothing.
 func (s subject) mayHaveWithdrawnVersion() bool {
-	return len(s.model.withdrawn) > 0 && len(filter(s.versions, version.held)) < len(s.versions)
+	mayHaveReturned := s.settings[effectiveAt] && s.settings[missingClose] && !slices.IsSorted(s.model.loadTimes)
+	return (len(s.model.withdrawn) > 0 || mayHaveReturned) && len(filter(s.versions, version.held)) < len(s.versions)
 }
 
 // checkCorrectedValues checks that a key's only row gives the fixed and ignored values, where it replaces a file's former content.
