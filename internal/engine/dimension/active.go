@@ -50,7 +50,7 @@ func (s *Store) readActive(
 	if err != nil || !replaces {
 		return err
 	}
-	l.Trusted, s.held.SamplesHold = true, false // the samples have their checksums
+	l.Trusted, s.held.SamplesHold = true, false // the sampled rows get new checksums too
 	return s.replaceChecksums(ctx, &outdated)
 }
 

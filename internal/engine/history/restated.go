@@ -44,7 +44,9 @@ func (p *Planner) runStillRestates(r *event, observations []*event, u *Undo) boo
 // changedAgain reports whether the runs after a restatement saw anything at its instant but what would hold there without it.
 func (p *Planner) changedAgain(r *event, observations []*event, u *Undo) bool {
 	held := p.heldWithout(r, observations)
-	differs := func(v *version) bool { return (v == nil) != (held == nil) || v != nil && !p.Same(v.Values, held.Values) }
+	differs := func(v *version) bool {
+		return (v == nil) != (held == nil) || v != nil && !p.Same(v.Values, held.Values)
+	}
 	for i := p.snapshots.after(r.At - 1); i < p.snapshots.after(r.At); i++ {
 		if o, observed := p.snapshots.observation(i); observed && o.run >= r.Run && differs(o.version) {
 			return true
